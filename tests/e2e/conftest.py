@@ -1,0 +1,91 @@
+"""Fixtures. Each test gets a keygate home, an origin and a resolver of its own, all on loopback."""
+
+import os
+import resource
+from pathlib import Path
+
+import pytest
+
+pytest.register_assert_rewrite("harness")
+
+from harness import API, Authority, Gate, Origin, Resolver, hygiene, namespace  # noqa: E402
+
+CHECKOUT = Path(__file__).resolve().parents[2]
+
+
+def pytest_configure():
+    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+
+
+def pytest_pyfunc_call(pyfuncitem):
+    if pyfuncitem.get_closest_marker("namespace") and not namespace.inside():
+        namespace.rerun(pyfuncitem)
+        return True
+    return None
+
+
+def program(variable, default):
+    path = Path(os.environ.get(variable) or CHECKOUT / default).resolve()
+    if not path.is_file():
+        pytest.fail(f"{path} does not exist: build it, or set {variable}", pytrace=False)
+    return path
+
+
+@pytest.fixture(scope="session")
+def authority(tmp_path_factory):
+    """The CA of the origins. keygate trusts it; sandboxes do not."""
+    return Authority(tmp_path_factory.mktemp("authority"), "Origin root")
+
+
+@pytest.fixture
+def origins(authority):
+    """Starts one more origin a call, with Origin's arguments."""
+    started = []
+
+    def start(**options):
+        started.append(Origin(authority, **options))
+        return started[-1]
+
+    yield start
+    for each in started:
+        each.close()
+
+
+@pytest.fixture
+def origin(origins):
+    return origins()
+
+
+@pytest.fixture
+def resolver():
+    started = Resolver()
+    yield started
+    started.close()
+
+
+@pytest.fixture
+def gate(tmp_path, authority, origin, resolver):
+    """An initialised home, not yet serving, with api.test, other.test and denied.test pinned to `origin`."""
+    made = Gate(program("KEYGATE_BIN", "build/test/keygate"), tmp_path)
+    made.settings.update(dns=resolver.address, upstream_ca=authority.root_file)
+    made.hosts.update(dict.fromkeys(["api.test", "other.test", "denied.test"], origin.address))
+    made.cli("init")
+    made.write_policy(API)
+    yield made
+    hygiene.finish(made)
+
+
+@pytest.fixture
+def release_gate(gate):
+    """The gate on the optimised build, for what the sanitizers would distort: memory and the clock."""
+    gate.program = program("KEYGATE_RELEASE_BIN", "build/release/keygate")
+    return gate
+
+
+@pytest.fixture(params=["running", "stopped"])
+def any_gate(request, gate):
+    """Runs a test twice: commands go to the server, then straight to the store."""
+    if request.param == "running":
+        gate.serve()
+    return gate

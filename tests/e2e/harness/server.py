@@ -1,0 +1,73 @@
+"""One `keygate serve` process."""
+
+import re
+import resource
+import signal
+import subprocess
+import threading
+from pathlib import Path
+
+from .waiting import PATIENCE, wait_for
+
+LISTENING = re.compile(r"listening on \[?([0-9a-f.:]+?)\]?:(\d+)\n")
+
+
+class Server:
+    def __init__(self, command, env, folder):
+        # A pipe, not a file, so that a limit on file size leaves the server's messages alone.
+        self.process = subprocess.Popen(command, env=env, cwd=folder, stdin=subprocess.DEVNULL, text=True,
+                                        errors="replace", stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+        self.pid = self.process.pid
+        self._stdout, self._stderr = [], []
+        self._readers = [
+            threading.Thread(target=self._collect, args=pipe_and_lines, daemon=True)
+            for pipe_and_lines in [(self.process.stdout, self._stdout), (self.process.stderr, self._stderr)]]
+        for reader in self._readers:
+            reader.start()
+
+    @staticmethod
+    def _collect(pipe, lines):
+        with pipe:
+            for line in pipe:
+                lines.append(line)
+
+    @property
+    def stdout(self):
+        return "".join(self._stdout)
+
+    @property
+    def stderr(self):
+        return "".join(self._stderr)
+
+    @property
+    def addresses(self):
+        return [(host, int(port)) for host, port in LISTENING.findall(self.stderr)]
+
+    def wait_until_ready(self):
+        wait_for(lambda: self.addresses or self.process.poll() is not None, "the server to listen")
+        if not self.addresses:
+            raise AssertionError(f"serve exited with {self.wait()}:\n{self.stderr}")
+
+    def signal(self, number):
+        self.process.send_signal(number)
+
+    def wait(self):
+        """Returns the exit status. A server that does not exit by itself is killed, and reports that."""
+        try:
+            self.process.wait(PATIENCE)
+        except subprocess.TimeoutExpired:
+            self.signal(signal.SIGKILL)
+            self.process.wait()
+        for reader in self._readers:
+            reader.join()
+        return self.process.returncode
+
+    def memory(self, field):
+        """VmRSS or VmHWM, in bytes."""
+        status = Path(f"/proc/{self.pid}/status").read_text()
+        return int(re.search(rf"{field}:\s*(\d+) kB", status)[1]) * 1024
+
+    def limit(self, which, soft=None):
+        """Lowers a resource limit of the running server, or with no value lifts it again."""
+        _, hard = resource.prlimit(self.pid, which)
+        resource.prlimit(self.pid, which, (hard if soft is None else soft, hard))
