@@ -1,0 +1,62 @@
+cmake_minimum_required(VERSION 3.18)
+project(keygate VERSION 0.1.0 LANGUAGES C)
+
+option(KEYGATE_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(KEYGATE_STRICT "Treat warnings as errors" OFF)
+option(KEYGATE_TESTS "Build the unit tests" OFF)
+
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_STANDARD_REQUIRED ON)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+if(NOT CMAKE_BUILD_TYPE)
+    set(CMAKE_BUILD_TYPE RelWithDebInfo)
+endif()
+
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(OPENSSL REQUIRED IMPORTED_TARGET openssl>=3)
+pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET
+    inih jansson libcares libevent_core libevent_extra libidn2 sqlite3 zlib)
+
+add_compile_definitions(_GNU_SOURCE KEYGATE_VERSION="${PROJECT_VERSION}")
+add_compile_options(
+    -Wall -Wextra -Wconversion -Wshadow -Wformat=2 -Wvla -Wstrict-prototypes -Wmissing-prototypes
+    -Wwrite-strings -Wundef -fstack-protector-strong -fstack-clash-protection
+    $<$<BOOL:${KEYGATE_STRICT}>:-Werror>)
+add_link_options(-pie LINKER:-z,relro,-z,now)
+if(KEYGATE_SANITIZE)
+    add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer -O1)
+    add_link_options(-fsanitize=address,undefined)
+elseif(NOT CMAKE_BUILD_TYPE STREQUAL "Debug")
+    add_compile_options(-U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2)
+    include(CheckIPOSupported)
+    check_ipo_supported(RESULT CMAKE_INTERPROCEDURAL_OPTIMIZATION)
+endif()
+
+file(GLOB proxy_sources CONFIGURE_DEPENDS proxy/*/*.c)
+add_library(proxy STATIC ${proxy_sources})
+target_include_directories(proxy PUBLIC include)
+target_link_libraries(proxy PUBLIC PkgConfig::OPENSSL PkgConfig::LIBRARIES Threads::Threads)
+
+# Turns a file into a list of bytes that C can #include.
+function(embed file output)
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
+    file(READ ${file} hex HEX)
+    string(REGEX REPLACE "(..)" "0x\\1," bytes "${hex}")
+    file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/embedded/${output} CONTENT "${bytes}\n")
+endfunction()
+embed(${PROJECT_SOURCE_DIR}/conf/keygate.ini starter_policy.inc)
+
+file(GLOB cli_sources CONFIGURE_DEPENDS tools/cli/*.c)
+add_executable(keygate ${cli_sources})
+target_include_directories(keygate PRIVATE ${PROJECT_BINARY_DIR}/embedded)
+target_link_libraries(keygate PRIVATE proxy)
+
+add_subdirectory(tools/bench)
+if(KEYGATE_TESTS)
+    enable_testing()
+    add_subdirectory(tests/unit)
+endif()

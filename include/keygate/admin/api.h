@@ -1,0 +1,36 @@
+/* The admin API: JSON in, JSON out. The server runs it for its socket; with no server, a command runs it
+ * itself. */
+#pragma once
+
+#include "keygate/control/control.h"
+
+#include <jansson.h>
+
+struct admin_call {
+    const char *method, *path;
+    json_t *input; /* an object, or NULL */
+};
+
+/* The body is an object, or NULL if memory ran out. It has `error` unless the status is 200. */
+struct admin_reply {
+    int status;
+    json_t *body;
+};
+
+MUST_USE struct admin_reply admin_handle(struct control *control, const struct admin_call *call,
+                                         const char *actor);
+
+/* Sends the call to the running server, or else takes the lock and handles it here. */
+MUST_USE bool admin_send(const struct home *home, const struct admin_call *call, struct admin_reply *reply,
+                         struct error *error);
+
+struct admin_server;
+
+/* Serves the home's admin socket from the control thread's loop. */
+MUST_USE struct admin_server *admin_server_start(struct control *control, struct event_base *base,
+                                                 struct error *error);
+void admin_server_stop(struct admin_server *server);
+
+/* Makes jansson and libevent wipe what they free, since keys pass through both. Call it before using either.
+ */
+void admin_wipe_library_memory(void);

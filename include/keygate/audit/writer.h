@@ -1,0 +1,28 @@
+/* The writing end of the audit log. Any thread may use it. */
+#pragma once
+
+#include "keygate/audit/chain.h"
+
+struct audit;
+
+/*
+ * `path` names a file, or is NULL to write to `stream_fd`. The chain goes on from `checkpoint`, or from the
+ * log's own last line if that is newer. A log that cannot be written yet is no error: each write tries again.
+ */
+MUST_USE struct audit *audit_open(const char *path, int stream_fd, const struct digest *key,
+                                  const struct checkpoint *checkpoint);
+void audit_close(struct audit *audit);
+
+/*
+ * Chains and writes two piles of drafts. `permits` are for things that will happen only if this succeeds, so
+ * on failure they are dropped. `reports` tell what has happened already, so they are kept, up to 4 MiB, until
+ * the log can be written again.
+ */
+MUST_USE bool audit_write(struct audit *audit, struct slice permits, struct slice reports,
+                          struct error *error);
+
+/* False, with the cause, from a failed write until one succeeds. */
+MUST_USE bool audit_is_healthy(struct audit *audit, struct error *error);
+
+/* Puts all that was written on disk, and gives its last line. */
+MUST_USE bool audit_sync(struct audit *audit, struct checkpoint *synced, struct error *error);

@@ -1,0 +1,48 @@
+/*
+ * A growing run of bytes with a cap: written at the end, consumed from the front.
+ *
+ * A write that would pass the cap, or finds no memory, sets `failed`, and later writes do nothing. So code
+ * writes a whole message and checks once. A zeroed buffer is empty and has the default cap.
+ */
+#pragma once
+
+#include "keygate/base/slice.h"
+
+#include <stdarg.h>
+
+enum { BUFFER_DEFAULT_CAP = 4 * 1024 * 1024 };
+
+struct buffer {
+    char *data;
+    size_t start; /* bytes before this have been consumed */
+    size_t len;
+    size_t size;
+    size_t cap;
+    bool failed;
+    bool sensitive; /* wipe memory before giving it back */
+};
+
+static inline struct slice buffer_slice(const struct buffer *buffer)
+{
+    return (struct slice){ buffer->data ? buffer->data + buffer->start : "", buffer->len };
+}
+
+/* Room for `count` more bytes, or NULL. buffer_commit() then says how many were written. */
+MUST_USE char *buffer_reserve(struct buffer *buffer, size_t count);
+void buffer_commit(struct buffer *buffer, size_t count);
+
+void buffer_add(struct buffer *buffer, struct slice bytes);
+void buffer_add_text(struct buffer *buffer, const char *text);
+void buffer_add_byte(struct buffer *buffer, char byte);
+void buffer_add_number(struct buffer *buffer, uint64_t number);
+PRINTF_LIKE(2, 3) void buffer_printf(struct buffer *buffer, const char *format, ...);
+PRINTF_LIKE(2, 0) void buffer_vprintf(struct buffer *buffer, const char *format, va_list arguments);
+
+/* The content with a terminator after it, valid until the next write. "" if the buffer has failed. */
+const char *buffer_string(struct buffer *buffer);
+
+void buffer_consume(struct buffer *buffer, size_t count);
+/* Keeps the first `len` bytes, and forgets a failure. */
+void buffer_truncate(struct buffer *buffer, size_t len);
+/* Gives the memory back. The buffer keeps its cap and sensitivity, and can be used again. */
+void buffer_free(struct buffer *buffer);

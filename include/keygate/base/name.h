@@ -1,0 +1,20 @@
+/* The names that people give to credentials, rules, profiles and sandboxes, and help with mistyped words. */
+#pragma once
+
+#include "keygate/base/slice.h"
+
+enum { NAME_SIZE = 65 };
+
+#define NAME_RULES "up to 64 letters, digits, '-', '_' or '.', starting with a letter or digit"
+
+/* A valid name needs no escaping in a URL, a header, JSON or a shell. */
+bool name_is_valid(struct slice name);
+
+/* Finds the known word that is fewest edits from the typed one. Set `typed`, then offer each word. */
+struct suggestion {
+    struct slice typed;
+    const char *nearest; /* NULL until a word is offered */
+    size_t distance;
+};
+
+void suggestion_offer(struct suggestion *suggestion, const char *word);

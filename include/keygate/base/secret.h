@@ -1,0 +1,25 @@
+/*
+ * A real key. The type is opaque, so a key cannot be handed to "%s", and its bytes come out only into a
+ * buffer that will be wiped.
+ */
+#pragma once
+
+#include "keygate/base/buffer.h"
+#include "keygate/base/hmac.h"
+
+enum {
+    SECRET_MAX = 16 * 1024,
+    SECRET_MASKED_MIN = 8, /* a shorter key would match ordinary text by chance */
+};
+
+struct secret;
+
+/* Copies the bytes; the caller wipes its own. NULL if there is no memory. */
+MUST_USE struct secret *secret_new(struct slice bytes);
+/* Wipes and frees. Takes NULL. */
+void secret_free(struct secret *secret);
+
+/* Marks the buffer sensitive, then appends the key. */
+void secret_append_to(const struct secret *secret, struct buffer *out);
+/* Overwrites each copy of the key in `text` with asterisks, and says whether there was one. */
+bool secret_mask_in(const struct secret *secret, char *text, size_t len);

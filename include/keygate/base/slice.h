@@ -1,0 +1,108 @@
+/* A borrowed run of bytes. Everything that comes from the network is read through one. */
+#pragma once
+
+#include "keygate/base/compiler.h"
+
+#include <string.h>
+
+struct slice {
+    const char *ptr;
+    size_t len;
+};
+
+#define SLICE(literal) ((struct slice){ "" literal, sizeof(literal) - 1 })
+/* The two arguments that "%.*s" takes. */
+#define SLICE_ARG(slice) (int)(slice).len, (slice).len ? (slice).ptr : ""
+
+/* These ignore the locale, unlike <ctype.h>. */
+static inline bool ascii_is_digit(char c)
+{
+    return c >= '0' && c <= '9';
+}
+
+static inline bool ascii_is_letter(char c)
+{
+    return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z');
+}
+
+static inline bool ascii_is_alnum(char c)
+{
+    return ascii_is_letter(c) || ascii_is_digit(c);
+}
+
+static inline bool ascii_is_one_of(char c, const char *set)
+{
+    return c != '\0' && strchr(set, c) != NULL;
+}
+
+static inline char ascii_lower(char c)
+{
+    return (char)(c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c);
+}
+
+static inline char ascii_upper(char c)
+{
+    return (char)(c >= 'a' && c <= 'z' ? c - 'a' + 'A' : c);
+}
+
+/* NULL gives the empty slice. */
+static inline struct slice slice_of(const char *text)
+{
+    return (struct slice){ text, text ? strlen(text) : 0 };
+}
+
+/* At most the first `count` bytes. */
+static inline struct slice slice_head(struct slice text, size_t count)
+{
+    return (struct slice){ text.ptr, size_min(count, text.len) };
+}
+
+/* What follows the first `count` bytes, which may be nothing. */
+static inline struct slice slice_from(struct slice text, size_t count)
+{
+    count = size_min(count, text.len);
+    return count ? (struct slice){ text.ptr + count, text.len - count } : text;
+}
+
+static inline bool slice_equal(struct slice a, struct slice b)
+{
+    return a.len == b.len && (a.len == 0 || memcmp(a.ptr, b.ptr, a.len) == 0);
+}
+
+static inline bool slice_equal_nocase(struct slice a, struct slice b)
+{
+    if (a.len != b.len)
+        return false;
+    for (size_t i = 0; i < a.len; i++) {
+        if (ascii_lower(a.ptr[i]) != ascii_lower(b.ptr[i]))
+            return false;
+    }
+    return true;
+}
+
+static inline bool slice_has(struct slice text, char c)
+{
+    return text.len > 0 && memchr(text.ptr, c, text.len) != NULL;
+}
+
+bool slice_starts_with(struct slice text, struct slice start);
+bool slice_ends_with(struct slice text, struct slice end);
+bool slice_all(struct slice text, bool (*accepts)(char));
+bool slice_is_ascii(struct slice text);
+/* The offset of the first `needle`, or text.len if there is none. */
+size_t slice_find(struct slice text, struct slice needle);
+/* Without spaces and tabs at either end. */
+struct slice slice_trim(struct slice text);
+
+/* Cursors. Each moves `rest` past what it took, and leaves it alone when it returns false. */
+MUST_USE bool slice_take(struct slice *rest, size_t count, struct slice *taken);
+MUST_USE bool slice_take_until(struct slice *rest, char separator, struct slice *taken);
+bool slice_skip(struct slice *rest, struct slice start);
+bool slice_skip_nocase(struct slice *rest, struct slice start);
+/* Takes everything up to the separator, or up to the end if there is none. */
+struct slice slice_next(struct slice *rest, char separator);
+
+/* Decimal digits only: no sign, no space, nothing above `max`. */
+MUST_USE bool slice_to_number(struct slice text, uint64_t max, uint64_t *number);
+/* Copies and terminates; false if it does not fit. */
+MUST_USE bool slice_to_string(struct slice text, char *out, size_t size);

@@ -1,0 +1,29 @@
+/* Times, durations and sizes, as people write them. Reading the clock is os/clock.h's job. */
+#pragma once
+
+#include "keygate/base/slice.h"
+
+/* A duration, or a moment counted from the Unix epoch or on the monotonic clock. */
+typedef int64_t millis;
+
+#define SECOND ((millis)1000)
+#define MINUTE (60 * SECOND)
+#define HOUR (60 * MINUTE)
+#define DAY (24 * HOUR)
+#define NEVER INT64_MAX
+
+/* 500ms, 90s, 15m, 8h, 30d, or several joined (1h30m). More than zero, at most a hundred years. */
+MUST_USE bool duration_parse(struct slice text, millis *duration);
+/* Bytes, or 512k, 10m, 1g in powers of 1024. */
+MUST_USE bool size_parse(struct slice text, uint64_t *size);
+/* RFC 3339, section 5.6. */
+MUST_USE bool time_parse(struct slice text, millis *time);
+
+struct time_text {
+    char text[32];
+};
+
+/* 2030-01-02T03:04:05.678Z */
+struct time_text time_format(millis time);
+/* Rounded to its largest unit: 45s, 3h, 29d. */
+struct time_text duration_format(millis duration);

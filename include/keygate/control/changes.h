@@ -1,0 +1,55 @@
+/*
+ * Every change of state. Each returns once the change is durable, logged, and in force in every worker.
+ *
+ * A change that grants something happens only if it can be stored and logged. One that takes something away
+ * (revoke, pause) is put in force first, and stands even if the store or the log then fails.
+ */
+#pragma once
+
+#include "keygate/control/control.h"
+
+/* Set `actor`, zero the rest, and read the rest afterwards. */
+struct change {
+    const char *actor;
+    enum change_result {
+        CHANGE_DONE,
+        CHANGE_INVALID,
+        CHANGE_NOT_FOUND,
+        CHANGE_REFUSED,
+        CHANGE_FAILED
+    } result;
+    struct error error;   /* unless it is done */
+    struct error warning; /* or empty */
+    size_t streams_cut;
+};
+
+/* Sets the result and its error. It is false, like FAIL. */
+#define CHANGE_FAIL(change, outcome, ...) ((change)->result = (outcome), FAIL(&(change)->error, __VA_ARGS__))
+
+/* For a rotation that names no expiry. */
+#define EXPIRY_UNCHANGED ((millis)0)
+
+/* `key` loses one final line end. */
+bool change_secret_add(struct control *control, struct change *change, const char *name, struct slice key,
+                       millis expires);
+bool change_secret_rotate(struct control *control, struct change *change, const char *name, struct slice key,
+                          millis expires, bool cut);
+bool change_secret_revoke(struct control *control, struct change *change, const char *name);
+
+/* Reads name, profile, ttl and source from `wanted`. A live sandbox made the same way is left as it is. */
+bool change_sandbox_create(struct control *control, struct change *change,
+                           const struct sandbox_record *wanted);
+bool change_sandbox_renew(struct control *control, struct change *change, struct sandbox *sandbox,
+                          millis ttl);
+bool change_sandbox_revoke(struct control *control, struct change *change, struct sandbox *sandbox);
+bool change_sandbox_withdraw(struct control *control, struct change *change, struct sandbox *sandbox,
+                             const char *credential);
+
+bool change_sandbox_pause(struct control *control, struct change *change, struct sandbox *sandbox,
+                          bool paused);
+/* `credential` may be PAUSE_ALL. */
+bool change_credential_pause(struct control *control, struct change *change, const char *credential,
+                             bool paused);
+
+/* The policy's errors and warnings are left in `control->diagnostics`. */
+bool change_reload(struct control *control, struct change *change);

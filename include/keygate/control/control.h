@@ -1,0 +1,41 @@
+/*
+ * The owner of the store and the state. A server has one, on its control thread. With no server, a command
+ * makes one for itself. Whoever opens one must hold the home's lock.
+ */
+#pragma once
+
+#include "keygate/audit/writer.h"
+#include "keygate/control/state.h"
+#include "keygate/net/crew.h"
+
+struct control {
+    struct home home;
+    struct store *store;
+    struct audit *audit;
+    struct state state;
+    struct crew *crew;              /* NULL when no server runs */
+    struct diagnostics diagnostics; /* of the last attempt to load the policy */
+
+    struct file_path log_path;    /* or "stdout" */
+    struct settings started_with; /* only its listen and workers */
+    struct arena arena;
+    uint64_t saved_seq;
+    bool log_is_down, store_is_down;
+    millis started;
+};
+
+/* An invalid policy is no failure here: it leaves `state.policy` NULL. Call control_close() whatever happens.
+ */
+MUST_USE bool control_open(struct control *control, const struct home *home, bool serving,
+                           struct error *error);
+/* Loads the CA and starts the workers, which get the control as their `shared`. It needs a valid policy. */
+MUST_USE bool control_start(struct control *control, const struct crew_job *job, struct error *error);
+/* Once a second: syncs the log, then saves the chain's head and the usage counts. */
+void control_tick(struct control *control);
+/* Stops accepting connections, and closes each as it falls idle. */
+void control_drain(struct control *control);
+void control_close(struct control *control);
+
+/* Where the log is: as the policy says or, with no valid policy, where it was last written. */
+struct file_path control_log_path(const struct home *home, const struct policy *policy,
+                                  const struct file_path *last);

@@ -1,0 +1,27 @@
+/* Who a client is, and whether it and its credentials may be used right now. Any thread may ask. */
+#pragma once
+
+#include "keygate/control/state.h"
+
+/* The sandbox that a client is, or NULL. `login` is NAME:TOKEN, or empty. An ended sandbox is still known. */
+struct sandbox *standing_identify(const struct state *state, struct slice login, const struct ip *peer,
+                                  millis now);
+
+bool sandbox_is_live(const struct sandbox *sandbox, millis now);
+struct refusal standing_of_sandbox(const struct state *state, const struct sandbox *sandbox, millis now);
+
+/* Whether the credential was revoked while the sandbox existed, or taken from it. */
+bool sandbox_has_lost(const struct state *state, const struct sandbox *sandbox, const char *credential);
+/* On success, `*secret` has a key. */
+struct refusal standing_of_credential(const struct state *state, const struct sandbox *sandbox,
+                                      const char *credential, millis now, struct stored_secret **secret);
+
+/* What the policy needs to know about sending to `endpoint` for `origin`. */
+struct candidate standing_of_address(const struct state *state, const struct origin *origin,
+                                     const struct endpoint *endpoint);
+/* Where a line of [hosts] sends `origin`. */
+struct endpoint pin_endpoint(const struct pin *pin, size_t index, const struct origin *origin);
+
+/* "active", "paused", "expired" or "revoked". */
+const char *sandbox_state_name(const struct state *state, const struct sandbox *sandbox, millis now);
+const char *secret_state_name(const struct state *state, const struct stored_secret *secret, millis now);

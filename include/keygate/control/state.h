@@ -1,0 +1,77 @@
+/*
+ * Everything that a request is judged against, in memory. Workers read it freely and write only its atomic
+ * counters. The control thread changes it while the crew is held, and never frees a sandbox or a secret's
+ * entry while workers run, so an exchange can keep pointers to those.
+ */
+#pragma once
+
+#include "keygate/net/tls.h"
+#include "keygate/policy/decide.h"
+#include "keygate/store/store.h"
+
+#include <stdatomic.h>
+
+struct stored_secret {
+    struct table_entry entry;
+    struct link link;
+    struct secret_record record;
+    uint64_t cut_before; /* streams that used an earlier version must end */
+    _Atomic millis last_use;
+};
+
+/* A credential's name, in a list of paused or withdrawn ones. */
+struct named_link {
+    struct link link;
+    char name[NAME_SIZE];
+};
+
+struct sandbox {
+    struct table_entry by_name, by_mark;
+    struct link link, source_link;
+    struct sandbox_record record; /* its usage is as last saved */
+    struct identity identity;
+    struct minted token;
+    struct list withdrawn;
+
+    atomic_uint connections;
+    _Atomic uint64_t held_bytes; /* of bodies in memory */
+    _Atomic uint64_t allowed, denied;
+    _Atomic millis last_use;
+    atomic_bool unsaved;
+    struct sandbox *next_unsaved;
+};
+
+struct state {
+    struct policy *policy; /* NULL only when no server runs and the file is invalid */
+    struct tls *tls;
+    uint64_t policy_era; /* rises with each reload */
+    struct endpoints listeners;
+    bool draining;
+
+    struct list secrets, sandboxes;
+    struct list by_source; /* sandboxes that are known by their address, oldest first */
+    struct table secrets_by_name, sandboxes_by_name, sandboxes_by_mark;
+    struct list paused;
+    uint64_t last_sandbox_id;
+    _Atomic(struct sandbox *) unsaved; /* a stack of those whose usage has changed */
+};
+
+MUST_USE bool state_load(struct state *state, struct store *store, struct error *error);
+void state_free(struct state *state);
+
+/* Making is apart from adding, which cannot fail: so a change is never durable but out of force. */
+MUST_USE struct sandbox *sandbox_new(const struct sandbox_record *record);
+void sandbox_free(struct sandbox *sandbox);
+void state_add_sandbox(struct state *state, struct sandbox *sandbox);
+MUST_USE struct stored_secret *stored_secret_new(const char *name);
+void state_add_secret(struct state *state, struct stored_secret *secret);
+MUST_USE struct named_link *named_link_new(const char *name);
+struct named_link *named_link_find(const struct list *list, const char *name);
+
+/* Each gives NULL if there is none. By name, it is the newest sandbox of that name. */
+struct stored_secret *state_secret(const struct state *state, const char *name);
+struct sandbox *state_sandbox(const struct state *state, const char *name);
+struct sandbox *state_sandbox_by_mark(const struct state *state, struct slice minted);
+
+/* Any thread may call it. */
+void state_count_request(struct state *state, struct sandbox *sandbox, bool allowed, millis now);

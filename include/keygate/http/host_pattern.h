@@ -1,0 +1,31 @@
+/* The `host` of a rule or a credential. */
+#pragma once
+
+#include "keygate/base/error.h"
+#include "keygate/http/host.h"
+
+struct host_pattern {
+    enum { HOST_ANY, HOST_EXACT, HOST_BELOW, HOST_RANGE } kind;
+    char name[HOST_SIZE]; /* EXACT and BELOW */
+    struct cidr range;    /* RANGE, which covers a single address too */
+    uint16_t port;
+    bool tls;
+    bool port_written, scheme_written;
+};
+
+struct host_patterns {
+    struct host_pattern *items;
+    size_t count;
+};
+
+/* [http:// or https://] then a name, *.name, *, an address or a range, then [:PORT]. */
+MUST_USE bool host_pattern_parse(struct slice text, struct host_pattern *pattern, struct error *error);
+
+/* Whether the host alone fits, on any port and scheme. */
+bool host_pattern_names(const struct host_pattern *pattern, const struct host *host);
+/* As a deny rule reads it: a scheme or port that was not written is any. */
+bool host_pattern_covers_service(const struct host_pattern *pattern, const struct origin *origin);
+/* As everything else reads it: 443 with TLS unless written. */
+bool host_patterns_match(const struct host_patterns *patterns, const struct origin *origin);
+/* Whether some origin matches both. */
+bool host_patterns_overlap(const struct host_patterns *a, const struct host_patterns *b);

@@ -1,0 +1,50 @@
+/* Header fields and responses, in the one form that every protocol is read into and written from. */
+#pragma once
+
+#include "keygate/base/slice.h"
+
+enum { HEAD_MAX = 64 * 1024, TARGET_MAX = 16 * 1024, FIELDS_MAX = 200 };
+
+/* The length of a body that is not declared in advance. */
+#define LENGTH_UNKNOWN (-1)
+
+struct field {
+    struct slice name, value;
+};
+
+struct fields {
+    struct field *items;
+    size_t count;
+};
+
+/* RFC 9110, section 5.6.2. */
+bool is_token(struct slice text);
+/* RFC 9110, section 5.5: no control character but tab. */
+bool is_field_value(struct slice text);
+
+/* Ignores case, and takes `_` for `-`, as servers that follow CGI do. */
+bool field_name_resembles(struct slice name, struct slice wanted);
+/* The first field of that name, or NULL. */
+const struct field *fields_find(struct fields fields, struct slice name);
+size_t fields_count(struct fields fields, struct slice name);
+/* Whether the comma-separated lists under `name` hold `item`. */
+bool fields_list_has(struct fields fields, struct slice name, struct slice item);
+/* Removes, in place, the fields that `unwanted` picks. */
+void fields_remove(struct fields *fields, bool (*unwanted)(struct slice name));
+/*
+ * Removes, in place, what belongs to one connection and not to the message (RFC 9110, section 7.6.1), and the
+ * framing, which whoever sends the message on writes afresh.
+ */
+void fields_remove_hop_by_hop(struct fields *fields);
+
+/* Borrows all its text. */
+struct response {
+    int status;
+    struct slice reason;
+    struct fields fields; /* end-to-end only */
+    int64_t length;       /* as declared, which a response to HEAD does with no body */
+    bool has_body;
+};
+
+/* The usual phrase for a status that keygate gives itself. */
+const char *status_reason(int status);

@@ -1,0 +1,76 @@
+/* Every way in which keygate answers a request itself. */
+#pragma once
+
+#include "keygate/base/buffer.h"
+
+/* Name, status, wire code, whether trying again can help, and what an agent should do next. */
+#define REFUSALS(X)                                                                                          \
+    X(BAD_REQUEST, 400, "bad_request", false, "Correct the request.")                                        \
+    X(HOST_MISMATCH, 400, "host_mismatch", false, "Name one host in CONNECT, TLS and the request.")          \
+    X(AMBIGUOUS_PATH, 400, "ambiguous_path", false, "Write the path plainly.")                               \
+    X(TIMEOUT, 408, "timeout", true, "Send the request without long pauses.")                                \
+    X(TARGET_TOO_LARGE, 414, "too_large", false, "Shorten the URL.")                                         \
+    X(HEAD_TOO_LARGE, 431, "too_large", false, "Send fewer or shorter headers.")                             \
+    X(PROXY_AUTH_REQUIRED, 407, "proxy_auth_required", false,                                                \
+      "Use the proxy URL that `keygate sandbox env` prints.")                                                \
+    X(NO_RULE, 403, "no_rule", false, "Ask the operator for a rule if the task needs this request.")         \
+    X(DENIED, 403, "denied", false,                                                                          \
+      "Do not retry or look for a way round; tell the operator if the task needs it.")                       \
+    X(SANDBOX_EXPIRED, 403, "sandbox_expired", false, "Stop, and ask the operator for a new sandbox.")       \
+    X(SANDBOX_REVOKED, 403, "sandbox_revoked", false, "Stop, and tell the operator.")                        \
+    X(PAUSED, 403, "paused", false, "Wait for the operator to resume it.")                                   \
+    X(CREDENTIAL_EXPIRED, 403, "credential_expired", false, "Ask the operator to rotate the key.")           \
+    X(CREDENTIAL_REVOKED, 403, "credential_revoked", false,                                                  \
+      "Stop using this service, and tell the operator.")                                                     \
+    X(CREDENTIAL_MISSING, 403, "credential_missing", false, "Ask the operator to add the key.")              \
+    X(CREDENTIAL_NOT_ALLOWED, 403, "credential_not_allowed", false,                                          \
+      "Leave the placeholder out, or ask the operator for a rule.")                                          \
+    X(FOREIGN_CREDENTIAL, 403, "foreign_credential", false,                                                  \
+      "Use only the key in this sandbox's environment.")                                                     \
+    X(PRIVATE_ADDRESS, 403, "private_address", false, "Ask the operator if the task needs this address.")    \
+    X(UNINSPECTABLE_BODY, 403, "uninspectable_body", false, "Correct the body.")                             \
+    X(DNS_FAILED, 502, "dns_failed", true, "Check the host name, or try again.")                             \
+    X(UPSTREAM_UNREACHABLE, 502, "upstream_unreachable", true, "Try again later.")                           \
+    X(UPSTREAM_TLS, 502, "upstream_tls", false, "Tell the operator.")                                        \
+    X(UPSTREAM_PROTOCOL, 502, "upstream_protocol", false, "Retry only if it is safe to repeat the request.") \
+    X(UPSTREAM_TIMEOUT, 504, "upstream_timeout", true, "Retry only if it is safe to repeat the request.")    \
+    X(AUDIT_UNAVAILABLE, 503, "audit_unavailable", true, "Try again later, and tell the operator.")          \
+    X(OVERLOADED, 503, "overloaded", true, "Close idle connections and try again.")
+
+enum refusal_code {
+    REFUSAL_NONE,
+#define X(name, status, code, retry, advice) REFUSAL_##name,
+    REFUSALS(X)
+#undef X
+};
+
+/* A code with its cause. A zeroed one means that nothing is wrong. */
+struct refusal {
+    enum refusal_code code;
+    const char *cause; /* a clause that outlives the refusal, and quotes nothing from the request */
+};
+
+#define REFUSE(name, why) ((struct refusal){ REFUSAL_##name, (why) })
+#define NO_REFUSAL ((struct refusal){ REFUSAL_NONE, NULL })
+
+struct refusal_kind {
+    int status;
+    const char *code; /* NULL for REFUSAL_NONE */
+    bool retry;
+    const char *advice;
+};
+
+const struct refusal_kind *refusal_kind(enum refusal_code code);
+
+/* What a refusal's body tells. Parts that are not known are empty. */
+struct problem {
+    struct refusal refusal;
+    struct slice subject; /* "GET https://a.example/b" */
+    const char *rule;
+    const char *reason; /* the rule's own words */
+    const char *request_id;
+    bool sent; /* the origin may have received the request */
+};
+
+/* Writes the application/problem+json body (RFC 9457). */
+void problem_write(const struct problem *problem, struct buffer *out);

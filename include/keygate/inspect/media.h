@@ -1,0 +1,21 @@
+/* What kind of body a request has. */
+#pragma once
+
+#include "keygate/http/message.h"
+
+enum media {
+    MEDIA_OTHER,
+    MEDIA_UNSTATED,
+    MEDIA_JSON,
+    MEDIA_FORM,
+    MEDIA_MULTIPART,
+    MEDIA_AMBIGUOUS, /* Content-Type is repeated, or is a list */
+};
+
+enum media media_of(struct fields fields);
+
+/*
+ * Finds `name` among the `; name=value` parameters of a header, and strips its quotes. False if it is
+ * missing, or if servers could disagree on it: repeated, escaped, or in the name* form.
+ */
+MUST_USE bool media_parameter(struct slice header, struct slice name, struct slice *value);

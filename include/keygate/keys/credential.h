@@ -1,0 +1,45 @@
+/* Where one key may go, and how it is put into a request. The key itself is not here. */
+#pragma once
+
+#include "keygate/http/host_pattern.h"
+#include "keygate/keys/frame.h"
+#include "keygate/keys/identity.h"
+#include "keygate/keys/place.h"
+
+struct strings {
+    const char **items;
+    size_t count;
+};
+
+struct credential {
+    const char *name;
+    struct host_patterns hosts;
+    struct strings variables;
+    const char *prefix;
+    struct places places;
+    struct places foreign_places; /* further places to watch, beside `places` and Authorization */
+    bool allows_foreign;
+    bool adds;
+    struct frame added_frame;
+};
+
+struct credentials {
+    const struct credential **items;
+    size_t count;
+};
+
+/* Whether the key may travel to this origin. */
+bool credential_is_bound(const struct credential *credential, const struct origin *origin);
+/* Whether keys at this origin are the credential's concern: where it is bound, and on port 80 of those hosts.
+ */
+bool credential_guards(const struct credential *credential, const struct origin *origin);
+bool credential_has_placeholder(const struct credential *credential, const struct identity *identity,
+                                struct slice text);
+
+bool credentials_contain(struct credentials credentials, const struct credential *credential);
+/* Whether some credential has a place in a body that starts with `start`, so that the body must be held. */
+bool credentials_need_body(struct credentials credentials, const struct request *request, struct slice start);
+/* Whether a field of this name is some credential's place at this origin. */
+bool credentials_use_field(struct credentials credentials, const struct origin *origin, struct slice name);
+/* The part of the request's path where a key would stand, or an empty slice. */
+struct slice credentials_find_in_path(struct credentials credentials, const struct request *request);

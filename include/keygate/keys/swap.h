@@ -1,0 +1,45 @@
+/*
+ * Swapping has two halves. The plan is made when a request is decided: it sees no key, and says which
+ * placeholders stand where. It is applied at the moment of sending, to a copy that is wiped afterwards.
+ */
+#pragma once
+
+#include "keygate/base/name.h"
+#include "keygate/base/secret.h"
+#include "keygate/keys/credential.h"
+
+enum { SWAP_USES_MAX = 8 };
+
+/* A plan points into its request and body, but not into the policy, so it survives a reload. */
+struct swap {
+    char credentials[SWAP_USES_MAX][NAME_SIZE];
+    size_t count;
+    struct swap_edit *edits;
+};
+
+struct swap_input {
+    const struct request *request;
+    struct slice body; /* all of it, if credentials_need_body() */
+    const struct identity *identity;
+    struct credentials known;   /* every credential of the policy */
+    struct credentials granted; /* those that this request may carry */
+};
+
+/* `swap` must be empty, and needs swap_free() whatever the outcome. */
+MUST_USE struct refusal swap_plan(const struct swap_input *input, struct swap *swap);
+void swap_free(struct swap *swap);
+
+/* The request as the origin gets it. */
+struct swapped {
+    struct request request;
+    struct field fields[FIELDS_MAX + SWAP_USES_MAX];
+    struct buffer text;
+};
+
+/*
+ * `keys[i]` is the key of `swap->credentials[i]`. If the plan edits the body, `body` is replaced by the
+ * edited copy, and the plan cannot be applied again. `swapped->text` needs buffer_free() whatever the
+ * outcome.
+ */
+MUST_USE bool swap_apply(const struct swap *swap, const struct secret *const keys[],
+                         const struct request *request, struct buffer *body, struct swapped *swapped);

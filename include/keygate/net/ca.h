@@ -1,0 +1,27 @@
+/* The certificate authority that sandboxes trust, and the leaves that it signs for each host. */
+#pragma once
+
+#include "keygate/base/error.h"
+#include "keygate/base/units.h"
+#include "keygate/http/host.h"
+
+#include <openssl/types.h>
+
+/* A leaf is valid for a good while longer than this, so it can be cached this long. */
+#define LEAF_REUSE DAY
+
+struct ca;
+
+/* Writes a new self-signed CA. */
+MUST_USE bool ca_create(const char *cert_path, const char *key_path, struct error *error);
+/* The certificate file holds the signer, then any certificates above it. */
+MUST_USE struct ca *ca_load(const char *cert_path, const char *key_path, struct error *error);
+void ca_free(struct ca *ca);
+
+/* Writes the top of the chain, alone and after the system's roots, into the folder that sandboxes may see. */
+MUST_USE bool ca_publish(const struct ca *ca, const char *folder, struct error *error);
+
+/* NULL on failure. Any thread may call these. */
+MUST_USE X509 *ca_mint(const struct ca *ca, const struct host *host, millis now);
+/* Makes a connection present `leaf` and the chain above it. */
+MUST_USE bool ca_present(const struct ca *ca, X509 *leaf, SSL *ssl);

@@ -1,0 +1,19 @@
+/* Non-blocking TCP sockets, addressed by `struct endpoint`. Each gives -1 with errno set on failure. */
+#pragma once
+
+#include "keygate/base/ip.h"
+
+/* Fills in the port if it was 0. */
+MUST_USE int socket_listen(struct endpoint *endpoint);
+MUST_USE int socket_accept(int listener, struct endpoint *peer);
+/* The connection is made, or has failed, once the socket is writable. Only the dialler calls this. */
+MUST_USE int socket_connect(const struct endpoint *endpoint);
+/* Closes with a reset, so that the kernel discards what it has not sent. */
+void socket_reset(int fd);
+
+/* Whether a connection to `target` would arrive at a socket that listens on `listener`. */
+bool socket_leads_to(const struct endpoint *target, const struct endpoint *listener);
+
+struct sockaddr;
+/* False for anything but IPv4 and IPv6. */
+MUST_USE bool endpoint_from_sockaddr(const struct sockaddr *address, struct endpoint *endpoint);

@@ -1,0 +1,62 @@
+/*
+ * A TCP connection, with or without TLS, as two buffers. Input gathers until its owner consumes it, and
+ * reading stops while too much has gathered: that is all the back-pressure there is. Output is sent at the
+ * end of the loop's turn.
+ */
+#pragma once
+
+#include "keygate/base/buffer.h"
+#include "keygate/base/units.h"
+#include "keygate/net/loop.h"
+
+#include <openssl/types.h>
+
+struct stream;
+
+enum stream_input {
+    INPUT_OPEN,
+    INPUT_ENDED,  /* by FIN, or by close_notify under TLS */
+    INPUT_BROKEN, /* by a reset, an error, or TLS that just stopped */
+};
+
+/* Called from the loop after any change: new input, the end of input, a finished handshake, drained output.
+ */
+typedef void stream_observer(void *owner);
+
+/* Takes over `fd`, and closes it on failure. */
+MUST_USE struct stream *stream_new(struct loop *loop, int fd);
+void stream_observe(struct stream *stream, stream_observer *observer, void *owner);
+
+/* Takes over `ssl` and starts its handshake. Input that was not consumed becomes the first bytes of TLS. */
+void stream_start_tls(struct stream *stream, SSL *ssl);
+SSL *stream_tls(const struct stream *stream);
+bool stream_is_handshaking(const struct stream *stream);
+/* OpenSSL's reason, if TLS is what broke the input; otherwise NULL. */
+const char *stream_tls_failure(const struct stream *stream);
+
+/* Valid until the next stream_consume() or turn of the loop. */
+struct slice stream_input(const struct stream *stream);
+void stream_consume(struct stream *stream, size_t count);
+enum stream_input stream_input_state(const struct stream *stream);
+/* Asks the kernel whether the peer has sent or closed anything that the loop has not seen yet. */
+bool stream_is_quiet(const struct stream *stream);
+
+/* A buffer to write small things into, at once. A failure of it breaks the stream. */
+struct buffer *stream_output(struct stream *stream);
+void stream_write(struct stream *stream, struct slice bytes);
+/* Whether writers should wait for the observer before they write more. */
+bool stream_is_congested(const struct stream *stream);
+/* Whether the kernel has been given all output. */
+bool stream_is_flushed(const struct stream *stream);
+bool stream_output_failed(const struct stream *stream);
+/* Whether the peer has taken any output since the last call. */
+bool stream_made_progress(struct stream *stream);
+
+/*
+ * Sends what is left and then the end of output, with close_notify if `complete`. Input is discarded from now
+ * on, so that closing does not reset the connection before the peer has read everything.
+ */
+void stream_finish(struct stream *stream, bool complete);
+/* Both free the stream at the end of the turn. Aborting discards unsent bytes and resets the connection. */
+void stream_close(struct stream *stream);
+void stream_abort(struct stream *stream);

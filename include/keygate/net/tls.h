@@ -1,0 +1,34 @@
+/* TLS towards sandboxes and towards origins. Ciphers and groups are left to the system's configuration. */
+#pragma once
+
+#include "keygate/base/cache.h"
+#include "keygate/net/ca.h"
+#include "keygate/os/home.h"
+#include "keygate/policy/policy.h"
+
+/* Shared by all workers, and replaced on reload. Connections that were made from it outlive it. */
+struct tls {
+    struct ca *ca;
+    SSL_CTX *server, *client;
+};
+
+/* Whether the certificates and the key that the settings name can be used. */
+MUST_USE bool tls_check_files(const struct settings *settings, struct error *error);
+/* With the CA that the settings name, or else the home's own. */
+MUST_USE struct tls *tls_new(const struct settings *settings, const struct home *home, struct error *error);
+void tls_free(struct tls *tls);
+
+/* A connection that completes only if the origin proves to be `host`. NULL if there is no memory. */
+MUST_USE SSL *tls_connect(const struct tls *tls, const struct host *host);
+/* Why the origin's certificate was refused, or NULL if it was not. */
+const char *tls_verify_failure(const SSL *ssl);
+
+/* Sessions are never resumed, so `choose_leaf` runs in every handshake. It returns 1 to go on. */
+MUST_USE SSL *tls_accept(const struct tls *tls, int (*choose_leaf)(SSL *ssl, void *context), void *context);
+/* The name that the client asked for, or an empty slice. */
+struct slice tls_server_name(const SSL *ssl);
+
+/* One worker's leaves. Clear it when the CA changes. */
+struct cache tls_leaf_cache(void);
+MUST_USE bool tls_present_leaf(const struct tls *tls, struct cache *leaves, const struct host *host,
+                               SSL *ssl);

@@ -1,0 +1,37 @@
+/* Where keygate keeps its files. */
+#pragma once
+
+#include "keygate/os/file.h"
+
+#define HOME_STORE "store.db"
+#define HOME_MASTER_KEY "master.key"
+#define HOME_CA_CERT "ca.crt"
+#define HOME_CA_KEY "ca.key"
+#define HOME_AUDIT "audit.jsonl"
+#define HOME_SOCKET "admin.sock"
+#define HOME_LOCK "lock"
+#define HOME_PUBLIC "public"
+#define PUBLIC_CA "ca.pem"
+#define PUBLIC_BUNDLE "bundle.pem"
+
+/* Both are absolute. */
+struct home {
+    struct file_path folder;
+    struct file_path policy;
+};
+
+/* `folder` and `policy` are what the user gave, or NULL for KEYGATE_HOME and the XDG folders. */
+MUST_USE bool home_locate(const char *folder, const char *policy, struct home *home, struct error *error);
+struct file_path home_file(const struct home *home, const char *name);
+/* Fails with advice if `keygate init` has not run. */
+MUST_USE bool home_check(const struct home *home, struct error *error);
+
+enum lock_result { LOCK_TAKEN, LOCK_BUSY, LOCK_FAILED };
+
+/* The right to change the store and write the log. Closing `*fd` gives it up. */
+MUST_USE enum lock_result home_lock(const struct home *home, int *fd, struct error *error);
+
+/* A socket listening on, or connected to, the admin socket; or -1 with errno set. Listening needs the lock.
+ */
+MUST_USE int home_socket_listen(const struct home *home);
+MUST_USE int home_socket_connect(const struct home *home);

@@ -1,0 +1,102 @@
+/*
+ * What must survive a restart. Keys and sandbox seeds are encrypted before they reach the database. One
+ * thread uses a store at a time, and only the holder of the home's lock writes to it.
+ */
+#pragma once
+
+#include "keygate/base/ip.h"
+#include "keygate/base/name.h"
+#include "keygate/base/secret.h"
+#include "keygate/base/units.h"
+#include "keygate/os/home.h"
+
+/* A time that has not come to pass is 0 in all records; an expiry that will not is NEVER. */
+struct secret_record {
+    char name[NAME_SIZE];
+    uint64_t version;   /* counts every add and rotation under this name */
+    struct secret *key; /* NULL once revoked */
+    millis added, expires, last_use;
+    uint64_t revoked_through; /* sandboxes with ids up to this one lost it for good */
+};
+
+struct usage {
+    uint64_t allowed, denied;
+    millis last_use;
+};
+
+struct sandbox_record {
+    uint64_t id; /* rises, and is never reused */
+    char name[NAME_SIZE], profile[NAME_SIZE];
+    struct digest seed;
+    millis created, ttl, expires;
+    bool revoked, paused;
+    bool has_source;
+    struct cidr source;
+    struct usage usage;
+};
+
+/* A key that is, or once was, stored. Only a keyed fingerprint of it is kept. */
+struct key_history {
+    char name[NAME_SIZE]; /* empty if the key is unknown */
+    uint64_t version;
+    bool revoked;
+    millis last_use;
+};
+
+enum { CHAIN_MAC_LEN = 32 };
+
+/* The newest line of the audit log that is known to be on disk. */
+struct checkpoint {
+    uint64_t seq;
+    char mac[CHAIN_MAC_LEN + 1];
+};
+
+/* Stands for all traffic where a paused credential's name would. */
+#define PAUSE_ALL "*"
+
+/* Each returns false when out of memory. Sandboxes come in the order of their ids, before their withdrawals.
+ */
+struct store_visitor {
+    bool (*secret)(void *context, struct secret_record *record); /* takes over the key */
+    bool (*sandbox)(void *context, const struct sandbox_record *record);
+    bool (*withdrawal)(void *context, const struct digest *seed, const char *credential);
+    bool (*pause)(void *context, const char *credential);
+};
+
+struct store;
+
+/* Makes whichever of the master key and the store is missing. */
+MUST_USE bool store_create(const struct home *home, struct error *error);
+/* A store of a newer format is refused, untouched. */
+MUST_USE struct store *store_open(const struct home *home, struct error *error);
+void store_close(struct store *store);
+
+MUST_USE bool store_load(struct store *store, const struct store_visitor *visitor, void *context,
+                         struct error *error);
+MUST_USE bool store_find_key(struct store *store, struct slice key, struct key_history *history,
+                             struct error *error);
+
+struct digest store_audit_key(const struct store *store);
+/* `log_path` is where the log was last written, or empty. */
+MUST_USE bool store_get_checkpoint(struct store *store, struct checkpoint *checkpoint,
+                                   struct file_path *log_path, struct error *error);
+
+/*
+ * Writes go between store_begin() and one of store_commit() and store_rollback(). The first failure is kept,
+ * makes the rest do nothing, and is reported by store_check() and store_commit(). A commit is durable.
+ */
+void store_begin(struct store *store);
+MUST_USE bool store_check(struct store *store, struct error *error);
+MUST_USE bool store_commit(struct store *store, struct error *error);
+void store_rollback(struct store *store);
+
+/* Any key that this replaces is erased from the files at the commit. */
+void store_put_secret(struct store *store, const struct secret_record *record);
+void store_put_secret_use(struct store *store, const struct secret_record *record);
+/* Sets the record's id. */
+void store_add_sandbox(struct store *store, struct sandbox_record *record);
+void store_update_sandbox(struct store *store, const struct sandbox_record *record);
+void store_put_sandbox_usage(struct store *store, uint64_t id, const struct usage *usage);
+void store_put_withdrawal(struct store *store, uint64_t sandbox_id, const char *credential);
+void store_put_pause(struct store *store, const char *credential, bool paused);
+void store_put_checkpoint(struct store *store, const struct checkpoint *checkpoint, const char *log_path);

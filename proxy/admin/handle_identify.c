@@ -1,0 +1,137 @@
+/* identify: what a leaked string is, or was */
+#include "handlers.h"
+
+enum { WORDS_MAX = 256 };
+
+struct finding {
+    const char *kind; /* NULL if it is unknown */
+    struct sandbox *sandbox;
+    char credential[NAME_SIZE];
+    bool is_current_key;
+    struct key_history key;
+};
+
+static bool is_placeholder_of(const struct sandbox *sandbox, const char *name, struct slice text,
+                              struct finding *finding)
+{
+    struct minted placeholder = identity_placeholder(&sandbox->identity, name);
+    return minted_equal(&placeholder, text) &&
+           slice_to_string(slice_of(name), finding->credential, NAME_SIZE);
+}
+
+static bool find_placeholder(const struct state *state, struct slice text, struct finding *finding)
+{
+    LIST_EACH(link, &state->secrets) {
+        if (is_placeholder_of(finding->sandbox, CONTAINER_OF(link, struct stored_secret, link)->record.name,
+                              text, finding))
+            return true;
+    }
+    return false;
+}
+
+static void find_minted(const struct state *state, struct slice text, struct finding *finding)
+{
+    struct slice minted;
+    enum minted_kind kind = minted_find(text, &minted);
+    finding->sandbox = kind != MINTED_NONE ? state_sandbox_by_mark(state, minted) : NULL;
+    if (finding->sandbox && minted_equal(&finding->sandbox->token, minted))
+        finding->kind = "token";
+    else if (finding->sandbox && find_placeholder(state, minted, finding))
+        finding->kind = "placeholder";
+    else
+        finding->sandbox = NULL;
+}
+
+static bool find_key(struct call *call, struct slice text, struct finding *finding)
+{
+    if (finding->kind || text.len == 0)
+        return true;
+    if (!store_find_key(call->control->store, text, &finding->key, &call->change.error)) {
+        call->change.result = CHANGE_FAILED;
+        return false;
+    }
+    const struct stored_secret *secret = state_secret(call->state, finding->key.name);
+    if (secret) {
+        finding->kind = "key";
+        finding->is_current_key = secret->record.version == finding->key.version;
+        memcpy(finding->credential, finding->key.name, NAME_SIZE);
+    }
+    return true;
+}
+
+static struct slice take_word(struct slice *rest)
+{
+    size_t len = 0;
+    while (len < rest->len && !ascii_is_one_of(rest->ptr[len], " \t\r\n\"'`"))
+        len++;
+    struct slice word = slice_head(*rest, len);
+    *rest = slice_from(*rest, len + 1);
+    return word;
+}
+
+/* People paste whole lines, such as `Authorization: Bearer KEY` or `export NAME="KEY"`. */
+static bool find(struct call *call, struct slice text, struct finding *finding)
+{
+    struct slice line =
+        slice_head(text, size_min(slice_find(text, SLICE("\r")), slice_find(text, SLICE("\n"))));
+    bool ok = find_key(call, slice_trim(line), finding);
+    struct slice rest = text;
+    for (int i = 0; ok && i < WORDS_MAX && rest.len > 0; i++) {
+        struct slice word = take_word(&rest);
+        ok = find_key(call, word, finding) &&
+             find_key(call, slice_from(word, slice_find(word, SLICE("=")) + 1), finding);
+    }
+    if (!finding->kind)
+        find_minted(call->state, text, finding);
+    return ok;
+}
+
+static bool revoke(struct call *call, const struct finding *finding)
+{
+    if (finding->sandbox && finding->credential[0])
+        return change_sandbox_withdraw(call->control, &call->change, finding->sandbox, finding->credential);
+    if (finding->sandbox)
+        return change_sandbox_revoke(call->control, &call->change, finding->sandbox);
+    return change_secret_revoke(call->control, &call->change, finding->credential);
+}
+
+static void output_finding(struct call *call, const struct finding *finding)
+{
+    const struct sandbox *sandbox = finding->sandbox;
+    const struct stored_secret *secret = state_secret(call->state, finding->credential);
+    const char *state;
+    if (sandbox)
+        state = secret && sandbox_has_lost(call->state, sandbox, finding->credential)
+                    ? "revoked"
+                    : sandbox_state_name(call->state, sandbox, call->now);
+    else
+        state = finding->is_current_key ? secret_state_name(call->state, secret, call->now)
+                : finding->key.revoked  ? "revoked"
+                                        : "rotated";
+    output(call, "credential", secret ? json_string(finding->credential) : json_null());
+    output(call, "sandbox", sandbox ? json_string(sandbox->record.name) : json_null());
+    output(call, "state", json_string(state));
+    output(call, "last_use",
+           view_time(sandbox                   ? sandbox->last_use
+                     : finding->is_current_key ? secret->last_use
+                                               : finding->key.last_use));
+}
+
+bool handle_identify(struct call *call)
+{
+    struct finding finding = { 0 };
+    if (!find(call, input_bytes(call, "value"), &finding))
+        return false;
+    output(call, "kind", json_string(finding.kind ? finding.kind : "unknown"));
+    if (!finding.kind)
+        return true;
+    /* A key that has been replaced is gone from keygate already, and its successor has not leaked. */
+    bool revokes =
+        json_is_true(json_object_get(call->input, "revoke")) && (finding.sandbox || finding.is_current_key);
+    if (revokes && !revoke(call, &finding))
+        return false;
+    output_finding(call, &finding);
+    output(call, "revoked", json_boolean(revokes));
+    output_streams_cut(call);
+    return true;
+}

@@ -1,0 +1,104 @@
+/* status, reload, pause and resume */
+#include "handlers.h"
+
+#include <unistd.h>
+
+#define EXPIRES_SOON (7 * DAY)
+
+static void output_secret_summary(struct call *call)
+{
+    json_t *expiring = json_array();
+    json_int_t usable = 0;
+    LIST_EACH(link, &call->state->secrets) {
+        const struct secret_record *record = &CONTAINER_OF(link, struct stored_secret, link)->record;
+        usable += record->key && record->expires > call->now;
+        if (record->key && record->expires - call->now < EXPIRES_SOON)
+            json_array_append_new(
+                expiring, json_pack("{ss so}", "name", record->name, "expires", view_time(record->expires)));
+    }
+    output(call, "secrets", json_integer(usable));
+    output(call, "expiring", expiring);
+}
+
+static void output_pauses(struct call *call)
+{
+    json_t *credentials = json_array();
+    LIST_EACH(link, &call->state->paused) {
+        const char *name = CONTAINER_OF(link, struct named_link, link)->name;
+        if (strcmp(name, PAUSE_ALL) != 0)
+            json_array_append_new(credentials, json_string(name));
+    }
+    output(call, "paused", json_boolean(named_link_find(&call->state->paused, PAUSE_ALL)));
+    output(call, "paused_credentials", credentials);
+}
+
+bool handle_status(struct call *call)
+{
+    struct control *control = call->control;
+    struct census census = crew_census(control->crew);
+    json_t *listen = json_array();
+    for (size_t i = 0; i < call->state->listeners.count; i++)
+        json_array_append_new(listen, json_string(endpoint_format(&call->state->listeners.items[i]).text));
+    json_int_t live = 0;
+    LIST_EACH(link, &call->state->sandboxes)
+        live += sandbox_is_live(CONTAINER_OF(link, struct sandbox, link), call->now);
+    if (control->crew)
+        control_tick(control);
+
+    output(call, "running", json_boolean(control->crew));
+    output(call, "pid", control->crew ? json_integer(getpid()) : json_null());
+    output(call, "started", view_time(control->started));
+    output(call, "listen", listen);
+    output(call, "workers", json_integer((json_int_t)crew_size(control->crew)));
+    output(call, "connections", json_integer((json_int_t)census.connections));
+    output(call, "streams", json_integer((json_int_t)census.streams));
+    output(call, "home", view_text(slice_of(control->home.folder.text)));
+    output(call, "policy", view_text(slice_of(control->home.policy.text)));
+    output(call, "policy_valid", json_boolean(call->state->policy));
+    output(call, "audit", view_text(slice_of(control->log_path.text)));
+    output(call, "audit_failing", json_boolean(control->log_is_down));
+    output(call, "sandboxes", json_integer(live));
+    output_secret_summary(call);
+    output_pauses(call);
+    return true;
+}
+
+bool handle_reload(struct call *call)
+{
+    bool ok = change_reload(call->control, &call->change);
+    view_diagnostics(&call->control->diagnostics, call->output);
+    output(call, "running", json_boolean(call->control->crew));
+    output_streams_cut(call);
+    return ok;
+}
+
+static bool set_paused(struct call *call, bool paused)
+{
+    const char *name = input_text(call, "sandbox"), *credential = input_text(call, "credential");
+    bool all = json_is_true(json_object_get(call->input, "all"));
+    if ((name != NULL) + (credential != NULL) + all != 1)
+        return CHANGE_FAIL(&call->change, CHANGE_INVALID, "name one target: a sandbox, a credential, or all");
+
+    struct sandbox *sandbox;
+    bool ok = name ? require_sandbox(call, name, &sandbox) &&
+                         change_sandbox_pause(call->control, &call->change, sandbox, paused)
+              : all ? change_credential_pause(call->control, &call->change, PAUSE_ALL, paused)
+                    : input_name(call, "credential", NULL, call->name) &&
+                          change_credential_pause(call->control, &call->change, call->name, paused);
+    output(call, "paused", json_boolean(paused));
+    output_streams_cut(call);
+    if (ok && !paused && !all && named_link_find(&call->state->paused, PAUSE_ALL))
+        error_format(&call->change.warning,
+                     "all traffic is still paused; lift that with `keygate resume --all`");
+    return ok;
+}
+
+bool handle_pause(struct call *call)
+{
+    return set_paused(call, true);
+}
+
+bool handle_resume(struct call *call)
+{
+    return set_paused(call, false);
+}

@@ -1,0 +1,89 @@
+/* The admin API over HTTP on a Unix socket. The socket's mode is its only login. */
+#include "keygate/admin/api.h"
+#include "keygate/admin/views.h"
+
+#include <event2/buffer.h>
+#include <event2/bufferevent.h>
+#include <event2/http.h>
+#include <stdlib.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+enum { BODY_MAX = 1024 * 1024, TIMEOUT_SECONDS = 30 };
+
+struct admin_server {
+    struct control *control;
+    struct evhttp *http;
+};
+
+static struct actor actor_of(struct evhttp_request *request)
+{
+    struct ucred peer;
+    int fd = bufferevent_getfd(evhttp_connection_get_bufferevent(evhttp_request_get_connection(request)));
+    return getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){ sizeof peer }) == 0
+               ? view_actor(peer.uid)
+               : (struct actor){ "unknown" };
+}
+
+static int add_to_evbuffer(const char *bytes, size_t len, void *buffer)
+{
+    return evbuffer_add(buffer, bytes, len);
+}
+
+static void on_request(struct evhttp_request *request, void *context)
+{
+    struct admin_server *server = context;
+    struct evbuffer *body = evhttp_request_get_input_buffer(request);
+    size_t len = evbuffer_get_length(body);
+    struct admin_call call = {
+        .method = evhttp_request_get_command(request) == EVHTTP_REQ_GET ? "GET" : "POST",
+        .path = evhttp_request_get_uri(request),
+        .input = len ? json_loadb((const char *)evbuffer_pullup(body, -1), len,
+                                  JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL, NULL)
+                     : NULL,
+    };
+    struct admin_reply reply =
+        len > 0 && !json_is_object(call.input)
+            ? (struct admin_reply){ 400, json_pack("{ss}", "error", "the body is not a JSON object") }
+            : admin_handle(server->control, &call, actor_of(request).text);
+    bool written = json_dump_callback(reply.body, add_to_evbuffer, evhttp_request_get_output_buffer(request),
+                                      JSON_COMPACT) == 0;
+    evhttp_add_header(evhttp_request_get_output_headers(request), "Content-Type", "application/json");
+    evhttp_send_reply(request, written ? reply.status : 500, NULL, NULL);
+    json_decref(call.input);
+    json_decref(reply.body);
+}
+
+struct admin_server *admin_server_start(struct control *control, struct event_base *base, struct error *error)
+{
+    int fd = home_socket_listen(&control->home);
+    if (fd < 0) {
+        error_format_errno(error, "cannot listen on %s", home_file(&control->home, HOME_SOCKET).text);
+        return NULL;
+    }
+    struct admin_server *server = malloc(sizeof *server);
+    if (server)
+        *server = (struct admin_server){ control, evhttp_new(base) };
+    if (!server || !server->http || evhttp_accept_socket(server->http, fd) != 0) {
+        error_format(error, "out of memory");
+        close(fd);
+        admin_server_stop(server);
+        return NULL;
+    }
+    evhttp_set_allowed_methods(server->http, EVHTTP_REQ_GET | EVHTTP_REQ_POST);
+    evhttp_set_max_body_size(server->http, BODY_MAX);
+    evhttp_set_max_headers_size(server->http, HEAD_MAX);
+    evhttp_set_timeout(server->http, TIMEOUT_SECONDS);
+    evhttp_set_gencb(server->http, on_request, server);
+    return server;
+}
+
+void admin_server_stop(struct admin_server *server)
+{
+    if (!server)
+        return;
+    unlink(home_file(&server->control->home, HOME_SOCKET).text);
+    if (server->http)
+        evhttp_free(server->http);
+    free(server);
+}

@@ -1,0 +1,161 @@
+#include "sink.h"
+
+#include "keygate/audit/reader.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { STREAM_PATIENCE_MS = 1000 };
+
+static struct slice read_tail(const struct sink *sink, struct buffer *tail)
+{
+    size_t len = sink->size > 0 ? size_min((size_t)sink->size, LOG_LINE_MAX) : 0;
+    char *room = len ? buffer_reserve(tail, len) : NULL;
+    if (room && pread(sink->fd, room, len, sink->size - (off_t)len) == (ssize_t)len)
+        buffer_commit(tail, len);
+    return buffer_slice(tail);
+}
+
+static struct slice after_last_line_end(struct slice text)
+{
+    const char *end = text.len ? memrchr(text.ptr, '\n', text.len) : NULL;
+    return slice_from(text, end ? (size_t)(end - text.ptr) + 1 : 0);
+}
+
+/*
+ * A crash can leave the start of a line. That write never returned, so its requests were never sent, and it
+ * is dropped. Any other text with no line end is kept, and ended, for `log verify` to find.
+ */
+static bool mend_tail(struct sink *sink)
+{
+    struct buffer tail = { 0 };
+    struct slice fragment = after_last_line_end(read_tail(sink, &tail)), start = SLICE("{\"time\":");
+    struct chained whole;
+    bool ok = true;
+    if (fragment.len > 0 && slice_starts_with(start, slice_head(fragment, start.len)) &&
+        !chain_parse(fragment, &whole) && ftruncate(sink->fd, sink->size - (off_t)fragment.len) == 0)
+        sink->size -= (off_t)fragment.len;
+    else if (fragment.len > 0 && (ok = file_write_all(sink->fd, SLICE("\n"))))
+        sink->size++;
+    buffer_free(&tail);
+    return ok;
+}
+
+static bool reopen(struct sink *sink, struct error *error)
+{
+    struct stat status;
+    sink_close(sink);
+    sink->fd = open(sink->path.text, O_RDWR | O_APPEND | O_CREAT | O_CLOEXEC | O_NONBLOCK, 0600);
+    if (sink->fd >= 0 && fstat(sink->fd, &status) == 0) {
+        sink->device = status.st_dev;
+        sink->inode = status.st_ino;
+        sink->size = S_ISREG(status.st_mode) ? status.st_size : -1;
+        if (sink->size == 0)
+            folder_sync_for(sink->path.text);
+        if (mend_tail(sink))
+            return true;
+    }
+    error_format_errno(error, "cannot write %s", sink->path.text);
+    sink_close(sink);
+    return false;
+}
+
+bool sink_prepare(struct sink *sink, bool *follows_rotation, struct error *error)
+{
+    *follows_rotation = false;
+    if (sink->path.text[0] == '\0')
+        return true;
+
+    /* Asked before every write: a line in a deleted file would be a request with no record. */
+    struct stat status;
+    bool same = sink->fd >= 0 && stat(sink->path.text, &status) == 0 && status.st_dev == sink->device &&
+                status.st_ino == sink->inode;
+    if (same && (sink->size < 0 || (status.st_size == sink->size && (status.st_mode & S_IWUSR)))) {
+        *follows_rotation = sink->size == 0 && log_has_rotated_files(sink->path.text);
+        return true;
+    }
+    bool moved = !same && sink->fd >= 0 && fstat(sink->fd, &status) == 0 && status.st_nlink > 0;
+    if (!reopen(sink, error))
+        return false;
+    *follows_rotation = sink->size == 0 && (moved || log_has_rotated_files(sink->path.text));
+    return true;
+}
+
+/* A reader that has stopped must not stop the workers, or a revocation would wait for it. */
+static bool write_stream(struct sink *sink, struct slice bytes)
+{
+    while (bytes.len > 0) {
+        struct pollfd ready = { .fd = sink->fd, .events = POLLOUT };
+        sink->stalled = poll(&ready, 1, sink->stalled ? 0 : STREAM_PATIENCE_MS) == 0;
+        if (sink->stalled) {
+            errno = ETIMEDOUT;
+            return false;
+        }
+        /* Whole lines where they fit, so that a failure seldom tears one. */
+        struct slice piece = slice_head(bytes, PIPE_BUF);
+        if (slice_has(piece, '\n'))
+            piece.len -= after_last_line_end(piece).len;
+        ssize_t written = write(sink->fd, piece.ptr, piece.len);
+        if (written < 0 && errno != EINTR)
+            return false;
+        if (written > 0) {
+            sink->torn = piece.ptr[written - 1] != '\n';
+            bytes = slice_from(bytes, (size_t)written);
+        }
+    }
+    return true;
+}
+
+bool sink_write(struct sink *sink, struct slice lines, struct error *error)
+{
+    const char *name = sink->path.text[0] ? sink->path.text : "the audit log";
+    if (sink->size < 0)
+        return ((!sink->torn || write_stream(sink, SLICE("\n"))) && write_stream(sink, lines)) ||
+               FAIL_ERRNO(error, "cannot write %s", name);
+    if (file_write_all(sink->fd, lines)) {
+        sink->size += (off_t)lines.len;
+        return true;
+    }
+    error_format_errno(error, "cannot write %s", name);
+    if (ftruncate(sink->fd, sink->size) != 0)
+        sink_close(sink); /* the next open mends the tail */
+    return false;
+}
+
+static void consider(const struct digest *key, struct slice line, struct checkpoint *head)
+{
+    struct chained chained;
+    if (chain_parse(line, &chained) && chained.self.seq > head->seq && chain_is_authentic(key, line))
+        *head = chained.self;
+}
+
+void sink_recover_head(const struct sink *sink, const struct digest *key, struct checkpoint *head)
+{
+    struct buffer tail = { 0 };
+    struct slice text = read_tail(sink, &tail);
+    consider(key, after_last_line_end(slice_head(text, text.len - 1)), head);
+    buffer_free(&tail);
+    if (sink->size != 0)
+        return;
+
+    struct error ignored;
+    struct log_reader *reader = log_reader_open(sink->path.text, &ignored);
+    if (!reader)
+        return;
+    log_reader_skip_old(reader);
+    for (struct log_line line; log_reader_next(reader, &line, &ignored) == LOG_LINE;)
+        consider(key, line.text, head);
+    log_reader_close(reader);
+}
+
+void sink_close(struct sink *sink)
+{
+    if (sink->fd < 0 || sink->path.text[0] == '\0')
+        return;
+    fdatasync(sink->fd);
+    close(sink->fd);
+    sink->fd = -1;
+}

@@ -1,0 +1,137 @@
+#include "keygate/base/buffer.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+enum { SMALLEST_SIZE = 1024 };
+
+static void release_memory(struct buffer *buffer)
+{
+    if (buffer->sensitive && buffer->data)
+        explicit_bzero(buffer->data, buffer->size);
+    free(buffer->data);
+}
+
+/* Not realloc(), which could leave a copy of sensitive bytes behind. */
+static bool grow(struct buffer *buffer, size_t needed, size_t cap)
+{
+    size_t size = size_min(buffer->size ? buffer->size * 2 : SMALLEST_SIZE, cap);
+    if (size < needed)
+        size = needed;
+    char *data = malloc(size ? size : 1);
+    if (!data)
+        return false;
+    memcpy(data, buffer_slice(buffer).ptr, buffer->len);
+    release_memory(buffer);
+    buffer->data = data;
+    buffer->size = size;
+    buffer->start = 0;
+    return true;
+}
+
+static bool make_room(struct buffer *buffer, size_t count)
+{
+    size_t cap = buffer->cap ? buffer->cap : BUFFER_DEFAULT_CAP;
+    if (buffer->len > cap || count > cap - buffer->len)
+        return false;
+    if (!buffer->data || buffer->len + count > buffer->size)
+        return grow(buffer, buffer->len + count, cap);
+    memmove(buffer->data, buffer->data + buffer->start, buffer->len);
+    buffer->start = 0;
+    return true;
+}
+
+char *buffer_reserve(struct buffer *buffer, size_t count)
+{
+    bool fits = buffer->data && count <= buffer->size - buffer->start - buffer->len;
+    if (buffer->failed || (!fits && !make_room(buffer, count))) {
+        buffer->failed = true;
+        return NULL;
+    }
+    return buffer->data + buffer->start + buffer->len;
+}
+
+void buffer_commit(struct buffer *buffer, size_t count)
+{
+    buffer->len += count;
+}
+
+void buffer_add(struct buffer *buffer, struct slice bytes)
+{
+    char *room = bytes.len ? buffer_reserve(buffer, bytes.len) : NULL;
+    if (!room)
+        return;
+    memcpy(room, bytes.ptr, bytes.len);
+    buffer_commit(buffer, bytes.len);
+}
+
+void buffer_add_text(struct buffer *buffer, const char *text)
+{
+    buffer_add(buffer, slice_of(text));
+}
+
+void buffer_add_byte(struct buffer *buffer, char byte)
+{
+    buffer_add(buffer, (struct slice){ &byte, 1 });
+}
+
+void buffer_add_number(struct buffer *buffer, uint64_t number)
+{
+    char digits[20];
+    size_t first = sizeof digits;
+    do {
+        digits[--first] = (char)('0' + number % 10);
+        number /= 10;
+    } while (number > 0);
+    buffer_add(buffer, (struct slice){ digits + first, sizeof digits - first });
+}
+
+void buffer_vprintf(struct buffer *buffer, const char *format, va_list arguments)
+{
+    va_list again;
+    va_copy(again, arguments);
+    int needed = vsnprintf(NULL, 0, format, again);
+    va_end(again);
+
+    char *room = buffer_reserve(buffer, needed < 0 ? SIZE_MAX : (size_t)needed + 1);
+    if (!room)
+        return;
+    vsnprintf(room, (size_t)needed + 1, format, arguments);
+    buffer_commit(buffer, (size_t)needed);
+}
+
+void buffer_printf(struct buffer *buffer, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    buffer_vprintf(buffer, format, arguments);
+    va_end(arguments);
+}
+
+const char *buffer_string(struct buffer *buffer)
+{
+    char *end = buffer_reserve(buffer, 1);
+    if (!end)
+        return "";
+    *end = '\0';
+    return buffer_slice(buffer).ptr;
+}
+
+void buffer_consume(struct buffer *buffer, size_t count)
+{
+    count = size_min(count, buffer->len);
+    buffer->len -= count;
+    buffer->start = buffer->len ? buffer->start + count : 0;
+}
+
+void buffer_truncate(struct buffer *buffer, size_t len)
+{
+    buffer->len = size_min(len, buffer->len);
+    buffer->failed = false;
+}
+
+void buffer_free(struct buffer *buffer)
+{
+    release_memory(buffer);
+    *buffer = (struct buffer){ .cap = buffer->cap, .sensitive = buffer->sensitive };
+}

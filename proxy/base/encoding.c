@@ -1,0 +1,187 @@
+#include "keygate/base/encoding.h"
+
+static const char base64_digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+
+int hex_digit_value(char digit)
+{
+    char lower = ascii_lower(digit);
+    return ascii_is_digit(digit) ? digit - '0' : lower >= 'a' && lower <= 'f' ? lower - 'a' + 10 : -1;
+}
+
+void hex_encode(struct slice bytes, char *out)
+{
+    for (size_t i = 0; i < bytes.len; i++) {
+        out[2 * i] = "0123456789abcdef"[(unsigned char)bytes.ptr[i] >> 4];
+        out[2 * i + 1] = "0123456789abcdef"[(unsigned char)bytes.ptr[i] & 15];
+    }
+}
+
+void base64_encode(struct slice bytes, struct buffer *out)
+{
+    for (; bytes.len > 0; bytes = slice_from(bytes, 3)) {
+        uint32_t group = 0;
+        for (size_t i = 0; i < 3; i++)
+            group = group << 8 | (i < bytes.len ? (unsigned char)bytes.ptr[i] : 0U);
+        char digits[4] = { '=', '=', '=', '=' };
+        for (size_t i = 0; i < 4 && i <= bytes.len; i++)
+            digits[i] = base64_digits[group >> (18 - 6 * i) & 63];
+        buffer_add(out, (struct slice){ digits, sizeof digits });
+    }
+}
+
+bool base64_decode(struct slice text, struct buffer *out)
+{
+    for (int i = 0; i < 2 && slice_ends_with(text, SLICE("=")); i++)
+        text.len--;
+    uint32_t bits = 0;
+    unsigned bit_count = 0;
+    for (size_t i = 0; i < text.len; i++) {
+        const char *digit = memchr(base64_digits, text.ptr[i], 64);
+        if (!digit)
+            return false;
+        bits = bits << 6 | (uint32_t)(digit - base64_digits);
+        bit_count += 6;
+        if (bit_count >= 8) {
+            bit_count -= 8;
+            buffer_add_byte(out, (char)(bits >> bit_count & 0xff));
+        }
+    }
+    return text.len % 4 != 1 && !out->failed;
+}
+
+bool percent_is_unreserved(char c)
+{
+    return ascii_is_alnum(c) || c == '-' || c == '.' || c == '_' || c == '~';
+}
+
+void percent_encode(struct slice bytes, const char *keep, struct buffer *out)
+{
+    for (size_t i = 0; i < bytes.len; i++) {
+        char byte = bytes.ptr[i];
+        if (percent_is_unreserved(byte) || ascii_is_one_of(byte, keep))
+            buffer_add_byte(out, byte);
+        else
+            buffer_printf(out, "%%%02X", (unsigned char)byte);
+    }
+}
+
+bool percent_take(struct slice *rest, char *byte)
+{
+    if (rest->len < 3 || rest->ptr[0] != '%')
+        return false;
+    int high = hex_digit_value(rest->ptr[1]), low = hex_digit_value(rest->ptr[2]);
+    if (high < 0 || low < 0)
+        return false;
+    *byte = (char)(high * 16 + low);
+    *rest = slice_from(*rest, 3);
+    return true;
+}
+
+static void decode_escapes(struct slice text, char plus, struct buffer *out)
+{
+    while (text.len > 0) {
+        char byte = (char)(text.ptr[0] == '+' ? plus : text.ptr[0]);
+        if (!percent_take(&text, &byte))
+            text = slice_from(text, 1);
+        buffer_add_byte(out, byte);
+    }
+}
+
+void percent_decode(struct slice text, struct buffer *out)
+{
+    decode_escapes(text, '+', out);
+}
+
+void percent_decode_form(struct slice text, struct buffer *out)
+{
+    decode_escapes(text, ' ', out);
+}
+
+/* RFC 3629, section 3. */
+bool utf8_take(struct slice *rest, uint32_t *code_point)
+{
+    static const uint32_t smallest[] = { 0, 0, 0x80, 0x800, 0x10000 };
+    if (rest->len == 0)
+        return false;
+    unsigned char lead = (unsigned char)rest->ptr[0];
+    size_t len = lead < 0x80 ? 1 : lead < 0xc0 ? 0 : lead < 0xe0 ? 2 : lead < 0xf0 ? 3 : lead < 0xf8 ? 4 : 0;
+    if (len == 0 || len > rest->len)
+        return false;
+    uint32_t value = len == 1 ? lead : lead & (0x7fU >> len);
+    for (size_t i = 1; i < len; i++) {
+        unsigned char next = (unsigned char)rest->ptr[i];
+        if ((next & 0xc0) != 0x80)
+            return false;
+        value = value << 6 | (next & 0x3fU);
+    }
+    if (value < smallest[len] || value > 0x10ffff || (value >= 0xd800 && value <= 0xdfff))
+        return false;
+    *code_point = value;
+    *rest = slice_from(*rest, len);
+    return true;
+}
+
+bool utf8_is_valid(struct slice text)
+{
+    uint32_t code_point;
+    while (utf8_take(&text, &code_point))
+        continue;
+    return text.len == 0;
+}
+
+void utf8_encode(uint32_t code_point, struct buffer *out)
+{
+    static const uint32_t leads[] = { 0, 0xc0, 0xe0, 0xf0 };
+    unsigned more = code_point < 0x80 ? 0 : code_point < 0x800 ? 1 : code_point < 0x10000 ? 2 : 3;
+    buffer_add_byte(out, (char)(leads[more] | code_point >> (6 * more)));
+    while (more-- > 0)
+        buffer_add_byte(out, (char)(0x80 | (code_point >> (6 * more) & 0x3f)));
+}
+
+/* Controls, line separators, and the marks that change the direction of text. */
+static bool steers_display(uint32_t c)
+{
+    return c < 0x20 || (c >= 0x7f && c <= 0x9f) || c == 0x61c || c == 0x200e || c == 0x200f ||
+           (c >= 0x2028 && c <= 0x202e) || (c >= 0x2066 && c <= 0x2069);
+}
+
+static void escape(struct slice text, bool for_json, struct buffer *out)
+{
+    while (text.len > 0) {
+        size_t plain = 0;
+        while (plain < text.len && text.ptr[plain] >= ' ' && text.ptr[plain] <= '~' &&
+               !(for_json && (text.ptr[plain] == '"' || text.ptr[plain] == '\\')))
+            plain++;
+        buffer_add(out, slice_head(text, plain));
+        text = slice_from(text, plain);
+        if (text.len == 0)
+            break;
+
+        uint32_t c = 0xfffd;
+        if (!utf8_take(&text, &c))
+            text = slice_from(text, 1);
+        if (c == '"' || c == '\\')
+            buffer_printf(out, "\\%c", (char)c);
+        else if (steers_display(c))
+            buffer_printf(out, "\\u%04x", c);
+        else
+            utf8_encode(c, out);
+    }
+}
+
+void json_escape(struct slice text, struct buffer *out)
+{
+    escape(text, true, out);
+}
+
+void json_quote(struct slice text, struct buffer *out)
+{
+    buffer_add_byte(out, '"');
+    json_escape(text, out);
+    buffer_add_byte(out, '"');
+}
+
+void terminal_escape(struct slice text, struct buffer *out)
+{
+    escape(text, false, out);
+}

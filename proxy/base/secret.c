@@ -1,0 +1,42 @@
+#include "keygate/base/secret.h"
+
+#include <stdlib.h>
+
+struct secret {
+    size_t len;
+    char bytes[];
+};
+
+struct secret *secret_new(struct slice bytes)
+{
+    struct secret *secret =
+        bytes.len > 0 && bytes.len <= SECRET_MAX ? malloc(sizeof *secret + bytes.len) : NULL;
+    if (!secret)
+        return NULL;
+    secret->len = bytes.len;
+    memcpy(secret->bytes, bytes.ptr, bytes.len);
+    return secret;
+}
+
+void secret_free(struct secret *secret)
+{
+    if (secret)
+        explicit_bzero(secret->bytes, secret->len);
+    free(secret);
+}
+
+void secret_append_to(const struct secret *secret, struct buffer *out)
+{
+    out->sensitive = true;
+    buffer_add(out, (struct slice){ secret->bytes, secret->len });
+}
+
+bool secret_mask_in(const struct secret *secret, char *text, size_t len)
+{
+    bool masked = false;
+    for (char *at = text; secret->len >= SECRET_MASKED_MIN &&
+                          (at = memmem(at, len - (size_t)(at - text), secret->bytes, secret->len));
+         at += secret->len, masked = true)
+        memset(at, '*', secret->len);
+    return masked;
+}

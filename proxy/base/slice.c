@@ -1,0 +1,119 @@
+#include "keygate/base/slice.h"
+
+bool slice_starts_with(struct slice text, struct slice start)
+{
+    return slice_equal(slice_head(text, start.len), start);
+}
+
+bool slice_ends_with(struct slice text, struct slice end)
+{
+    return text.len >= end.len && slice_equal(slice_from(text, text.len - end.len), end);
+}
+
+bool slice_all(struct slice text, bool (*accepts)(char))
+{
+    for (size_t i = 0; i < text.len; i++) {
+        if (!accepts(text.ptr[i]))
+            return false;
+    }
+    return true;
+}
+
+static bool is_ascii(char c)
+{
+    return (unsigned char)c < 0x80;
+}
+
+bool slice_is_ascii(struct slice text)
+{
+    return slice_all(text, is_ascii);
+}
+
+size_t slice_find(struct slice text, struct slice needle)
+{
+    if (needle.len == 0 || needle.len > text.len)
+        return text.len;
+    const char *found = memmem(text.ptr, text.len, needle.ptr, needle.len);
+    return found ? (size_t)(found - text.ptr) : text.len;
+}
+
+static bool is_blank(char c)
+{
+    return c == ' ' || c == '\t';
+}
+
+struct slice slice_trim(struct slice text)
+{
+    while (text.len > 0 && is_blank(text.ptr[0]))
+        text = slice_from(text, 1);
+    while (text.len > 0 && is_blank(text.ptr[text.len - 1]))
+        text.len--;
+    return text;
+}
+
+bool slice_take(struct slice *rest, size_t count, struct slice *taken)
+{
+    if (count > rest->len)
+        return false;
+    *taken = slice_head(*rest, count);
+    *rest = slice_from(*rest, count);
+    return true;
+}
+
+bool slice_take_until(struct slice *rest, char separator, struct slice *taken)
+{
+    const char *found = rest->len ? memchr(rest->ptr, separator, rest->len) : NULL;
+    if (!found)
+        return false;
+    *taken = slice_head(*rest, (size_t)(found - rest->ptr));
+    *rest = slice_from(*rest, taken->len + 1);
+    return true;
+}
+
+bool slice_skip(struct slice *rest, struct slice start)
+{
+    if (!slice_starts_with(*rest, start))
+        return false;
+    *rest = slice_from(*rest, start.len);
+    return true;
+}
+
+bool slice_skip_nocase(struct slice *rest, struct slice start)
+{
+    if (!slice_equal_nocase(slice_head(*rest, start.len), start))
+        return false;
+    *rest = slice_from(*rest, start.len);
+    return true;
+}
+
+struct slice slice_next(struct slice *rest, char separator)
+{
+    struct slice taken = *rest;
+    if (!slice_take_until(rest, separator, &taken))
+        *rest = slice_from(*rest, rest->len);
+    return taken;
+}
+
+bool slice_to_number(struct slice text, uint64_t max, uint64_t *number)
+{
+    uint64_t value = 0;
+    for (size_t i = 0; i < text.len; i++) {
+        if (!ascii_is_digit(text.ptr[i]) || __builtin_mul_overflow(value, 10, &value) ||
+            __builtin_add_overflow(value, text.ptr[i] - '0', &value))
+            return false;
+    }
+    if (text.len == 0 || value > max)
+        return false;
+    *number = value;
+    return true;
+}
+
+bool slice_to_string(struct slice text, char *out, size_t size)
+{
+    if (text.len >= size || slice_has(text, '\0'))
+        return false;
+    if (text.len > 0)
+        memcpy(out, text.ptr, text.len);
+    out[text.len] = '\0';
+    return true;
+}

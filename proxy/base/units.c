@@ -1,0 +1,135 @@
+#include "keygate/base/units.h"
+
+#include <stdio.h>
+#include <time.h>
+
+static const struct {
+    const char *suffix;
+    millis length;
+} time_units[] = { { "ms", 1 }, { "s", SECOND }, { "m", MINUTE }, { "h", HOUR }, { "d", DAY } };
+
+static struct slice take_digits(struct slice *rest)
+{
+    size_t count = 0;
+    while (count < rest->len && ascii_is_digit(rest->ptr[count]))
+        count++;
+    struct slice digits = slice_head(*rest, count);
+    *rest = slice_from(*rest, count);
+    return digits;
+}
+
+static millis take_time_unit(struct slice *rest)
+{
+    for (size_t i = 0; i < COUNT_OF(time_units); i++) {
+        if (slice_skip_nocase(rest, slice_of(time_units[i].suffix)))
+            return time_units[i].length;
+    }
+    return 0;
+}
+
+bool duration_parse(struct slice text, millis *duration)
+{
+    millis total = 0;
+    while (text.len > 0) {
+        uint64_t count;
+        if (!slice_to_number(take_digits(&text), UINT32_MAX, &count))
+            return false;
+        millis unit = take_time_unit(&text);
+        total += (millis)count * unit;
+        if (unit == 0 || total > 36525 * DAY)
+            return false;
+    }
+    if (total > 0)
+        *duration = total;
+    return total > 0;
+}
+
+bool size_parse(struct slice text, uint64_t *size)
+{
+    struct slice digits = take_digits(&text);
+    unsigned shift = slice_skip_nocase(&text, SLICE("k"))   ? 10
+                     : slice_skip_nocase(&text, SLICE("m")) ? 20
+                     : slice_skip_nocase(&text, SLICE("g")) ? 30
+                                                            : 0;
+    if (text.len > 0 || !slice_to_number(digits, (uint64_t)INT64_MAX >> shift, size))
+        return false;
+    *size <<= shift;
+    return true;
+}
+
+/* A number of exactly `width` digits, then `separator`. */
+static bool take_part(struct slice *rest, size_t width, uint64_t max, const char *separator, int *part)
+{
+    struct slice digits;
+    uint64_t number;
+    if (!slice_take(rest, width, &digits) || !slice_to_number(digits, max, &number))
+        return false;
+    *part = (int)number;
+    return slice_skip_nocase(rest, slice_of(separator));
+}
+
+static bool take_fraction(struct slice *rest, millis *fraction)
+{
+    *fraction = 0;
+    if (!slice_skip(rest, SLICE(".")))
+        return true;
+    struct slice digits = take_digits(rest);
+    for (size_t i = 0; i < 3; i++)
+        *fraction = *fraction * 10 + (i < digits.len ? digits.ptr[i] - '0' : 0);
+    return digits.len > 0;
+}
+
+static bool take_offset(struct slice *rest, millis *offset)
+{
+    *offset = 0;
+    if (slice_skip_nocase(rest, SLICE("z")))
+        return true;
+    int sign = slice_skip(rest, SLICE("+")) ? 1 : slice_skip(rest, SLICE("-")) ? -1 : 0;
+    int hours, minutes;
+    if (sign == 0 || !take_part(rest, 2, 23, ":", &hours) || !take_part(rest, 2, 59, "", &minutes))
+        return false;
+    *offset = sign * (hours * HOUR + minutes * MINUTE);
+    return true;
+}
+
+bool time_parse(struct slice text, millis *time)
+{
+    int year, month, day, hour, minute, second;
+    millis fraction, offset;
+    if (!take_part(&text, 4, 9998, "-", &year) || !take_part(&text, 2, 12, "-", &month) ||
+        !take_part(&text, 2, 31, "T", &day) || !take_part(&text, 2, 23, ":", &hour) ||
+        !take_part(&text, 2, 59, ":", &minute) || !take_part(&text, 2, 60, "", &second) ||
+        !take_fraction(&text, &fraction) || !take_offset(&text, &offset) || text.len > 0)
+        return false;
+
+    struct tm date = { .tm_year = year - 1900, .tm_mon = month - 1, .tm_mday = day };
+    time_t midnight = timegm(&date);
+    if (date.tm_mday != day || date.tm_mon != month - 1) /* timegm() turns 30 February into March */
+        return false;
+    *time = (midnight + second) * SECOND + hour * HOUR + minute * MINUTE + fraction - offset;
+    return true;
+}
+
+struct time_text time_format(millis time)
+{
+    struct time_text result = { "" };
+    time_t seconds = time / SECOND;
+    struct tm date;
+    if (time < 0 || !gmtime_r(&seconds, &date))
+        return result;
+    size_t len = strftime(result.text, sizeof result.text, "%Y-%m-%dT%H:%M:%S", &date);
+    snprintf(result.text + len, sizeof result.text - len, ".%03dZ", (int)(time % SECOND));
+    return result;
+}
+
+struct time_text duration_format(millis duration)
+{
+    size_t unit = COUNT_OF(time_units) - 1;
+    while (unit > 0 && duration < 2 * time_units[unit].length && duration != time_units[unit].length)
+        unit--;
+    millis length = time_units[unit].length;
+    struct time_text result;
+    snprintf(result.text, sizeof result.text, "%lld%s", (long long)((duration + length / 2) / length),
+             time_units[unit].suffix);
+    return result;
+}

@@ -1,0 +1,22 @@
+/* The two ways in which a change reaches the store and the log. Both end a store_begin(). */
+#pragma once
+
+#include "keygate/control/changes.h"
+
+/* What the log's `admin` line says. `credential` is for a change to one credential of one sandbox, or NULL.
+ */
+struct deed {
+    const char *action, *target, *credential;
+};
+
+/* For a change that grants: it is committed only once its line is on disk. Put it in force afterwards. */
+MUST_USE bool commit_grant(struct control *control, struct change *change, struct deed deed);
+/* For a change that takes away, and is in force already. False if it is not durable. */
+bool commit_restriction(struct control *control, struct change *change, struct deed deed);
+
+/* Writes and syncs the line alone. If `already_done`, a line that cannot be written is kept for later. */
+MUST_USE bool log_deed(struct control *control, const char *actor, struct deed deed, bool already_done,
+                       struct error *error);
+
+/* Fails unless the name is that of a stored secret or of a credential in the policy. */
+MUST_USE bool require_credential(const struct control *control, struct change *change, const char *name);

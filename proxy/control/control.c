@@ -1,0 +1,150 @@
+#include "keygate/control/control.h"
+
+#include "keygate/os/clock.h"
+#include "keygate/os/notice.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+struct file_path control_log_path(const struct home *home, const struct policy *policy,
+                                  const struct file_path *last)
+{
+    if (policy && policy->settings.audit)
+        return file_path_join("", policy->settings.audit);
+    return policy || last->text[0] == '\0' ? home_file(home, HOME_AUDIT) : *last;
+}
+
+static bool open_log(struct control *control, bool serving, struct error *error)
+{
+    struct checkpoint checkpoint;
+    struct file_path last;
+    if (!store_get_checkpoint(control->store, &checkpoint, &last, error))
+        return false;
+    control->saved_seq = checkpoint.seq;
+    control->log_path = control_log_path(&control->home, control->state.policy, &last);
+
+    /* A command's standard output is its answer, so there the lines go to standard error. */
+    bool is_stream = strcmp(control->log_path.text, "stdout") == 0;
+    struct digest key = store_audit_key(control->store);
+    control->audit = audit_open(is_stream ? NULL : control->log_path.text,
+                                serving ? STDOUT_FILENO : STDERR_FILENO, &key, &checkpoint);
+    explicit_bzero(&key, sizeof key);
+    return control->audit || FAIL(error, "out of memory");
+}
+
+bool control_open(struct control *control, const struct home *home, bool serving, struct error *error)
+{
+    *control = (struct control){ .home = *home, .store = store_open(home, error) };
+    if (!control->store || !state_load(&control->state, control->store, error))
+        return false;
+    control->state.policy = policy_load(home->policy.text, &control->diagnostics);
+    return open_log(control, serving, error);
+}
+
+bool control_start(struct control *control, const struct crew_job *job, struct error *error)
+{
+    struct state *state = &control->state;
+    const struct settings *settings = &state->policy->settings;
+    state->tls = tls_new(settings, &control->home, error);
+    if (!state->tls || !ca_publish(state->tls->ca, home_file(&control->home, HOME_PUBLIC).text, error))
+        return false;
+
+    size_t count = settings->listen.count, size = count * sizeof(struct endpoint);
+    struct endpoint *asked = arena_alloc(&control->arena, size), *bound = malloc(size);
+    state->listeners.items = bound;
+    if (!asked || !bound)
+        return FAIL(error, "out of memory");
+    state->listeners = (struct endpoints){ memcpy(bound, settings->listen.items, size), count };
+    control->started_with =
+        (struct settings){ .listen = { memcpy(asked, bound, size), count }, .workers = settings->workers };
+    control->started = clock_wall();
+    control_tick(control); /* says at once if the log cannot be written */
+    control->crew = crew_start(bound, count, settings->workers, job, control, error);
+    return control->crew != NULL;
+}
+
+static void report(bool *is_down, bool ok, const struct error *error, const char *effect,
+                   const char *recovery)
+{
+    if (!ok && !*is_down)
+        notice("%s; %s", error->text, effect);
+    else if (ok && *is_down)
+        notice("%s", recovery);
+    *is_down = !ok;
+}
+
+static bool has_unsaved_use(const struct state *state)
+{
+    LIST_EACH(link, &state->secrets) {
+        const struct stored_secret *secret = CONTAINER_OF(link, struct stored_secret, link);
+        if (secret->last_use != secret->record.last_use)
+            return true;
+    }
+    return state->unsaved != NULL;
+}
+
+/* Counts that fail to be saved stay right in memory, and are saved with the next request. */
+static void save_usage(struct control *control)
+{
+    LIST_EACH(link, &control->state.secrets) {
+        struct stored_secret *secret = CONTAINER_OF(link, struct stored_secret, link);
+        if (secret->last_use == secret->record.last_use)
+            continue;
+        secret->record.last_use = secret->last_use;
+        store_put_secret_use(control->store, &secret->record);
+    }
+    for (struct sandbox *next = atomic_exchange(&control->state.unsaved, NULL), *sandbox; (sandbox = next);) {
+        next = sandbox->next_unsaved;
+        sandbox->unsaved = false;
+        sandbox->record.usage = (struct usage){ sandbox->allowed, sandbox->denied, sandbox->last_use };
+        store_put_sandbox_usage(control->store, sandbox->record.id, &sandbox->record.usage);
+    }
+}
+
+static void save_progress(struct control *control)
+{
+    struct error error;
+    struct checkpoint head;
+    bool advanced = audit_sync(control->audit, &head, &error) && head.seq > control->saved_seq;
+    if (!advanced && !has_unsaved_use(&control->state))
+        return;
+    store_begin(control->store);
+    if (advanced)
+        store_put_checkpoint(control->store, &head, control->log_path.text);
+    save_usage(control);
+    bool ok = store_commit(control->store, &error);
+    if (ok && advanced)
+        control->saved_seq = head.seq;
+    report(&control->store_is_down, ok, &error, "the log's checkpoint is not being saved",
+           "the store works again");
+}
+
+void control_tick(struct control *control)
+{
+    struct error error;
+    bool ok =
+        audit_write(control->audit, SLICE(""), SLICE(""), &error) && audit_is_healthy(control->audit, &error);
+    report(&control->log_is_down, ok, &error, "requests are refused until it can be written",
+           "the audit log can be written again");
+    save_progress(control);
+}
+
+void control_drain(struct control *control)
+{
+    crew_hold(control->crew);
+    crew_stop_listening(control->crew);
+    control->state.draining = true;
+    crew_release(control->crew);
+}
+
+void control_close(struct control *control)
+{
+    crew_stop(control->crew);
+    if (control->audit)
+        save_progress(control);
+    audit_close(control->audit);
+    store_close(control->store);
+    state_free(&control->state);
+    diagnostics_free(&control->diagnostics);
+    arena_free(&control->arena);
+}

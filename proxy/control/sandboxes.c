@@ -1,0 +1,179 @@
+/* Creating, renewing, ending and pausing sandboxes, and pausing credentials. */
+#include "commit.h"
+
+#include "keygate/control/standing.h"
+#include "keygate/os/clock.h"
+
+#include <openssl/rand.h>
+#include <stdlib.h>
+
+static bool is_same_call(const struct sandbox_record *a, const struct sandbox_record *b)
+{
+    return strcmp(a->profile, b->profile) == 0 && a->ttl == b->ttl && a->has_source == b->has_source &&
+           (!a->has_source || (a->source.bits == b->source.bits && ip_equal(&a->source.ip, &b->source.ip)));
+}
+
+static bool check_source(const struct state *state, struct change *change, const struct cidr *source,
+                         millis now)
+{
+    struct cidr loopback_v4 = { ip_from_v4("\x7f\0\0\0"), 96 + 8 }, loopback_v6 = { { { [15] = 1 } }, 128 };
+    if (cidr_overlaps(source, &loopback_v4) || cidr_overlaps(source, &loopback_v6))
+        return CHANGE_FAIL(change, CHANGE_INVALID,
+                           "--from may not include loopback, which every local process can use");
+    LIST_EACH(link, &state->by_source) {
+        const struct sandbox *other = CONTAINER_OF(link, struct sandbox, source_link);
+        if (sandbox_is_live(other, now) && cidr_overlaps(source, &other->record.source))
+            return CHANGE_FAIL(change, CHANGE_REFUSED, "%s overlaps %s, the range of sandbox '%s'",
+                               cidr_format(source).text, cidr_format(&other->record.source).text,
+                               other->record.name);
+    }
+    return true;
+}
+
+static struct sandbox *make_unique(const struct state *state, struct sandbox_record record)
+{
+    struct sandbox *sandbox = NULL;
+    do {
+        sandbox_free(sandbox);
+        sandbox = RAND_priv_bytes((unsigned char *)record.seed.bytes, DIGEST_SIZE) == 1 ? sandbox_new(&record)
+                                                                                        : NULL;
+    } while (sandbox && state_sandbox_by_mark(state, slice_of(sandbox->identity.mark)));
+    explicit_bzero(&record.seed, sizeof record.seed);
+    return sandbox;
+}
+
+bool change_sandbox_create(struct control *control, struct change *change,
+                           const struct sandbox_record *wanted)
+{
+    struct state *state = &control->state;
+    struct sandbox_record record = *wanted;
+    record.created = clock_wall();
+    record.expires = record.created + record.ttl;
+
+    const struct sandbox *namesake = state_sandbox(state, record.name);
+    if (namesake && sandbox_is_live(namesake, record.created))
+        return is_same_call(&namesake->record, &record) ||
+               CHANGE_FAIL(
+                   change, CHANGE_REFUSED,
+                   "sandbox '%s' exists with another profile, ttl or address; revoke it, or choose another name",
+                   record.name);
+    if (record.has_source && !check_source(state, change, &record.source, record.created))
+        return false;
+    struct sandbox *sandbox = make_unique(state, record);
+    if (!sandbox)
+        return CHANGE_FAIL(change, CHANGE_FAILED, "out of memory");
+
+    store_begin(control->store);
+    store_add_sandbox(control->store, &sandbox->record);
+    if (!commit_grant(control, change, (struct deed){ "sandbox.create", record.name, NULL })) {
+        sandbox_free(sandbox);
+        return false;
+    }
+    crew_hold(control->crew);
+    state_add_sandbox(state, sandbox);
+    crew_release(control->crew);
+    return true;
+}
+
+static void publish(struct control *control, struct change *change, struct sandbox *sandbox,
+                    const struct sandbox_record *record)
+{
+    crew_hold(control->crew);
+    sandbox->record = *record;
+    change->streams_cut = crew_release(control->crew);
+}
+
+static bool update(struct control *control, struct change *change, struct sandbox *sandbox,
+                   const struct sandbox_record *record, const char *action, bool restricts)
+{
+    struct deed deed = { action, record->name, NULL };
+    if (restricts)
+        publish(control, change, sandbox, record);
+    store_begin(control->store);
+    store_update_sandbox(control->store, record);
+    if (restricts)
+        return commit_restriction(control, change, deed);
+    if (!commit_grant(control, change, deed))
+        return false;
+    publish(control, change, sandbox, record);
+    return true;
+}
+
+bool change_sandbox_renew(struct control *control, struct change *change, struct sandbox *sandbox, millis ttl)
+{
+    millis now = clock_wall();
+    struct sandbox_record record = sandbox->record;
+    if (!sandbox_is_live(sandbox, now))
+        return CHANGE_FAIL(change, CHANGE_REFUSED,
+                           "sandbox '%s' is %s, and cannot be renewed; create a new one", record.name,
+                           sandbox_state_name(&control->state, sandbox, now));
+    record.expires = now + ttl;
+    return update(control, change, sandbox, &record, "sandbox.renew", false);
+}
+
+bool change_sandbox_revoke(struct control *control, struct change *change, struct sandbox *sandbox)
+{
+    struct sandbox_record record = sandbox->record;
+    record.revoked = true;
+    return update(control, change, sandbox, &record, "sandbox.revoke", true);
+}
+
+bool change_sandbox_pause(struct control *control, struct change *change, struct sandbox *sandbox,
+                          bool paused)
+{
+    struct sandbox_record record = sandbox->record;
+    record.paused = paused;
+    return update(control, change, sandbox, &record, paused ? "sandbox.pause" : "sandbox.resume", paused);
+}
+
+static bool publish_name(struct control *control, struct change *change, struct list *list, const char *name)
+{
+    if (named_link_find(list, name))
+        return true;
+    struct named_link *named = named_link_new(name);
+    if (!named)
+        return CHANGE_FAIL(change, CHANGE_FAILED, "out of memory");
+    crew_hold(control->crew);
+    list_append(list, &named->link);
+    change->streams_cut = crew_release(control->crew);
+    return true;
+}
+
+bool change_sandbox_withdraw(struct control *control, struct change *change, struct sandbox *sandbox,
+                             const char *credential)
+{
+    if (!require_credential(control, change, credential) ||
+        !publish_name(control, change, &sandbox->withdrawn, credential))
+        return false;
+    store_begin(control->store);
+    store_put_withdrawal(control->store, sandbox->record.id, credential);
+    return commit_restriction(control, change,
+                              (struct deed){ "sandbox.revoke", sandbox->record.name, credential });
+}
+
+bool change_credential_pause(struct control *control, struct change *change, const char *credential,
+                             bool paused)
+{
+    struct list *list = &control->state.paused;
+    struct named_link *current = named_link_find(list, credential);
+    bool all = strcmp(credential, PAUSE_ALL) == 0;
+    if ((!all && !current && !require_credential(control, change, credential)) ||
+        (paused && !publish_name(control, change, list, credential)))
+        return false;
+
+    store_begin(control->store);
+    store_put_pause(control->store, credential, paused);
+    if (paused)
+        return commit_restriction(control, change,
+                                  (struct deed){ all ? "all.pause" : "credential.pause", credential, NULL });
+    if (!commit_grant(control, change,
+                      (struct deed){ all ? "all.resume" : "credential.resume", credential, NULL }))
+        return false;
+    if (current) {
+        crew_hold(control->crew);
+        list_remove(&current->link);
+        crew_release(control->crew);
+        free(current);
+    }
+    return true;
+}

@@ -1,0 +1,112 @@
+#include "keygate/control/standing.h"
+
+#include "keygate/net/socket.h"
+
+bool sandbox_is_live(const struct sandbox *sandbox, millis now)
+{
+    return !sandbox->record.revoked && now < sandbox->record.expires;
+}
+
+static struct sandbox *find_by_source(const struct state *state, const struct ip *peer)
+{
+    LIST_EACH(link, &state->by_source) {
+        struct sandbox *sandbox = CONTAINER_OF(link, struct sandbox, source_link);
+        if (cidr_contains(&sandbox->record.source, peer))
+            return sandbox;
+    }
+    return NULL;
+}
+
+struct sandbox *standing_identify(const struct state *state, struct slice login, const struct ip *peer,
+                                  millis now)
+{
+    struct sandbox *resident = find_by_source(state, peer);
+    if (login.len == 0)
+        return resident;
+
+    struct slice name = slice_next(&login, ':');
+    struct sandbox *sandbox = state_sandbox_by_mark(state, login);
+    if (!sandbox || !minted_equal(&sandbox->token, login) ||
+        !slice_equal(name, slice_of(sandbox->record.name)))
+        return NULL;
+    if (sandbox->record.has_source && !cidr_contains(&sandbox->record.source, peer))
+        return NULL;
+    return !resident || resident == sandbox || !sandbox_is_live(resident, now) ? sandbox : NULL;
+}
+
+struct refusal standing_of_sandbox(const struct state *state, const struct sandbox *sandbox, millis now)
+{
+    if (sandbox->record.revoked)
+        return REFUSE(SANDBOX_REVOKED, "this sandbox has been revoked");
+    if (now >= sandbox->record.expires)
+        return REFUSE(SANDBOX_EXPIRED, "this sandbox has expired");
+    if (sandbox->record.paused)
+        return REFUSE(PAUSED, "this sandbox is paused");
+    return named_link_find(&state->paused, PAUSE_ALL) ? REFUSE(PAUSED, "all traffic is paused") : NO_REFUSAL;
+}
+
+static bool has_lost(const struct sandbox *sandbox, const struct stored_secret *secret,
+                     const char *credential)
+{
+    return (secret && (!secret->record.key || sandbox->record.id <= secret->record.revoked_through)) ||
+           named_link_find(&sandbox->withdrawn, credential);
+}
+
+bool sandbox_has_lost(const struct state *state, const struct sandbox *sandbox, const char *credential)
+{
+    return has_lost(sandbox, state_secret(state, credential), credential);
+}
+
+struct refusal standing_of_credential(const struct state *state, const struct sandbox *sandbox,
+                                      const char *credential, millis now, struct stored_secret **secret)
+{
+    *secret = state_secret(state, credential);
+    if (has_lost(sandbox, *secret, credential))
+        return REFUSE(CREDENTIAL_REVOKED, "its key has been revoked");
+    if (!*secret)
+        return REFUSE(CREDENTIAL_MISSING, "no key is stored for its credential");
+    if (now >= (*secret)->record.expires)
+        return REFUSE(CREDENTIAL_EXPIRED, "its key has expired");
+    return named_link_find(&state->paused, credential) ? REFUSE(PAUSED, "its key is paused") : NO_REFUSAL;
+}
+
+struct endpoint pin_endpoint(const struct pin *pin, size_t index, const struct origin *origin)
+{
+    struct endpoint endpoint = pin->addresses.items[index];
+    if (endpoint.port == 0)
+        endpoint.port = origin->port;
+    return endpoint;
+}
+
+struct candidate standing_of_address(const struct state *state, const struct origin *origin,
+                                     const struct endpoint *endpoint)
+{
+    struct candidate candidate = { .endpoint = *endpoint };
+    const struct pin *pin = policy_pin(state->policy, origin);
+    for (size_t i = 0; pin && i < pin->addresses.count; i++) {
+        struct endpoint pinned = pin_endpoint(pin, i, origin);
+        candidate.pinned |= endpoint_equal(&pinned, endpoint);
+    }
+    struct endpoints listeners =
+        state->listeners.count > 0 ? state->listeners : state->policy->settings.listen;
+    for (size_t i = 0; i < listeners.count; i++)
+        candidate.is_ours |= socket_leads_to(endpoint, &listeners.items[i]);
+    return candidate;
+}
+
+const char *sandbox_state_name(const struct state *state, const struct sandbox *sandbox, millis now)
+{
+    enum refusal_code code = standing_of_sandbox(state, sandbox, now).code;
+    return code == REFUSAL_SANDBOX_REVOKED   ? "revoked"
+           : code == REFUSAL_SANDBOX_EXPIRED ? "expired"
+           : code == REFUSAL_PAUSED          ? "paused"
+                                             : "active";
+}
+
+const char *secret_state_name(const struct state *state, const struct stored_secret *secret, millis now)
+{
+    return !secret->record.key                                    ? "revoked"
+           : now >= secret->record.expires                        ? "expired"
+           : named_link_find(&state->paused, secret->record.name) ? "paused"
+                                                                  : "active";
+}

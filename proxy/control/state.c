@@ -1,0 +1,181 @@
+#include "keygate/control/state.h"
+
+#include <stdlib.h>
+
+struct named_link *named_link_new(const char *name)
+{
+    struct named_link *named = calloc(1, sizeof *named);
+    if (named && slice_to_string(slice_of(name), named->name, sizeof named->name))
+        return named;
+    free(named);
+    return NULL;
+}
+
+struct named_link *named_link_find(const struct list *list, const char *name)
+{
+    LIST_EACH(link, list) {
+        struct named_link *named = CONTAINER_OF(link, struct named_link, link);
+        if (strcmp(named->name, name) == 0)
+            return named;
+    }
+    return NULL;
+}
+
+static bool add_named(struct list *list, const char *name)
+{
+    struct named_link *named = named_link_new(name);
+    if (named)
+        list_append(list, &named->link);
+    return named != NULL;
+}
+
+static void free_named(struct list *list)
+{
+    for (struct link *link; (link = list_pop(list));)
+        free(CONTAINER_OF(link, struct named_link, link));
+}
+
+struct sandbox *sandbox_new(const struct sandbox_record *record)
+{
+    struct sandbox *sandbox = calloc(1, sizeof *sandbox);
+    if (!sandbox)
+        return NULL;
+    sandbox->record = *record;
+    sandbox->identity = identity_from_seed(&record->seed);
+    sandbox->token = identity_token(&sandbox->identity);
+    sandbox->allowed = record->usage.allowed;
+    sandbox->denied = record->usage.denied;
+    sandbox->last_use = record->usage.last_use;
+    return sandbox;
+}
+
+void sandbox_free(struct sandbox *sandbox)
+{
+    if (!sandbox)
+        return;
+    free_named(&sandbox->withdrawn);
+    explicit_bzero(sandbox, sizeof *sandbox);
+    free(sandbox);
+}
+
+void state_add_sandbox(struct state *state, struct sandbox *sandbox)
+{
+    struct sandbox *namesake = state_sandbox(state, sandbox->record.name);
+    if (namesake)
+        table_remove(&state->sandboxes_by_name, &namesake->by_name);
+    table_add(&state->sandboxes_by_name, &sandbox->by_name, slice_of(sandbox->record.name));
+    table_add(&state->sandboxes_by_mark, &sandbox->by_mark, slice_of(sandbox->identity.mark));
+    list_append(&state->sandboxes, &sandbox->link);
+    state->last_sandbox_id = sandbox->record.id;
+    if (!sandbox->record.has_source)
+        return;
+    /* Any that it overlaps has ended, and its addresses now mean the new one. */
+    LIST_EACH(link, &state->by_source) {
+        if (cidr_overlaps(&CONTAINER_OF(link, struct sandbox, source_link)->record.source,
+                          &sandbox->record.source))
+            list_remove(link);
+    }
+    list_append(&state->by_source, &sandbox->source_link);
+}
+
+struct stored_secret *stored_secret_new(const char *name)
+{
+    struct stored_secret *secret = calloc(1, sizeof *secret);
+    if (secret && slice_to_string(slice_of(name), secret->record.name, NAME_SIZE))
+        return secret;
+    free(secret);
+    return NULL;
+}
+
+void state_add_secret(struct state *state, struct stored_secret *secret)
+{
+    table_add(&state->secrets_by_name, &secret->entry, slice_of(secret->record.name));
+    list_append(&state->secrets, &secret->link);
+}
+
+struct stored_secret *state_secret(const struct state *state, const char *name)
+{
+    struct table_entry *entry = table_find(&state->secrets_by_name, slice_of(name));
+    return entry ? CONTAINER_OF(entry, struct stored_secret, entry) : NULL;
+}
+
+struct sandbox *state_sandbox(const struct state *state, const char *name)
+{
+    struct table_entry *entry = table_find(&state->sandboxes_by_name, slice_of(name));
+    return entry ? CONTAINER_OF(entry, struct sandbox, by_name) : NULL;
+}
+
+struct sandbox *state_sandbox_by_mark(const struct state *state, struct slice minted)
+{
+    struct table_entry *entry = table_find(&state->sandboxes_by_mark, slice_head(minted, MARK_LEN));
+    return entry ? CONTAINER_OF(entry, struct sandbox, by_mark) : NULL;
+}
+
+void state_count_request(struct state *state, struct sandbox *sandbox, bool allowed, millis now)
+{
+    atomic_fetch_add(allowed ? &sandbox->allowed : &sandbox->denied, 1);
+    atomic_store_explicit(&sandbox->last_use, now, memory_order_relaxed);
+    if (atomic_load(&sandbox->unsaved) || atomic_exchange(&sandbox->unsaved, true))
+        return;
+    struct sandbox *top = atomic_load(&state->unsaved);
+    do
+        sandbox->next_unsaved = top;
+    while (!atomic_compare_exchange_weak(&state->unsaved, &top, sandbox));
+}
+
+static bool load_secret(void *context, struct secret_record *record)
+{
+    struct stored_secret *secret = stored_secret_new(record->name);
+    if (!secret) {
+        secret_free(record->key);
+        return false;
+    }
+    secret->record = *record;
+    secret->last_use = record->last_use;
+    state_add_secret(context, secret);
+    return true;
+}
+
+static bool load_sandbox(void *context, const struct sandbox_record *record)
+{
+    struct sandbox *sandbox = sandbox_new(record);
+    if (sandbox)
+        state_add_sandbox(context, sandbox);
+    return sandbox != NULL;
+}
+
+static bool load_withdrawal(void *context, const struct digest *seed, const char *credential)
+{
+    struct identity identity = identity_from_seed(seed);
+    struct sandbox *sandbox = state_sandbox_by_mark(context, slice_of(identity.mark));
+    return sandbox && add_named(&sandbox->withdrawn, credential);
+}
+
+static bool load_pause(void *context, const char *credential)
+{
+    return add_named(&((struct state *)context)->paused, credential);
+}
+
+bool state_load(struct state *state, struct store *store, struct error *error)
+{
+    static const struct store_visitor visitor = { load_secret, load_sandbox, load_withdrawal, load_pause };
+    return store_load(store, &visitor, state, error);
+}
+
+void state_free(struct state *state)
+{
+    for (struct link *link; (link = list_pop(&state->secrets));) {
+        struct stored_secret *secret = CONTAINER_OF(link, struct stored_secret, link);
+        secret_free(secret->record.key);
+        free(secret);
+    }
+    for (struct link *link; (link = list_pop(&state->sandboxes));)
+        sandbox_free(CONTAINER_OF(link, struct sandbox, link));
+    free_named(&state->paused);
+    table_free(&state->secrets_by_name);
+    table_free(&state->sandboxes_by_name);
+    table_free(&state->sandboxes_by_mark);
+    free(state->listeners.items);
+    tls_free(state->tls);
+    policy_free(state->policy);
+}

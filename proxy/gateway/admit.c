@@ -1,0 +1,172 @@
+/* Everything before a request is logged: decide, hold the body if need be, plan the swap, judge the
+ * addresses. */
+#include "exchange_internal.h"
+
+#include "keygate/os/clock.h"
+
+enum {
+    SNIFF_LEN = 1024,     /* of a body, to tell what it is */
+    HELD_BODIES_EACH = 4, /* a sandbox may hold this many times max_inspect */
+};
+
+struct verdict exchange_judge(const struct exchange *exchange, const struct endpoint *endpoint, millis now)
+{
+    const struct state *state = exchange->gateway->state;
+    const struct sandbox *sandbox = exchange->sandbox;
+    struct candidate candidate;
+    struct facts facts = { .standing = sandbox ? standing_of_sandbox(state, sandbox, now) : NO_REFUSAL };
+    if (endpoint) {
+        candidate = standing_of_address(state, &exchange->request->origin, endpoint);
+        facts.address = &candidate;
+    }
+    return policy_decide(sandbox ? policy_profile(state->policy, sandbox->record.profile) : NULL,
+                         exchange->request, &facts);
+}
+
+static bool is_granted(const struct verdict *verdict, const char *name)
+{
+    for (size_t i = 0; i < verdict->granted_count; i++) {
+        if (strcmp(verdict->granted[i]->name, name) == 0)
+            return true;
+    }
+    return false;
+}
+
+struct refusal exchange_check_credentials(struct exchange *exchange, millis now,
+                                          struct stored_secret *secrets[])
+{
+    for (size_t i = 0; i < exchange->swap.count; i++) {
+        const char *name = exchange->swap.credentials[i];
+        struct stored_secret *secret;
+        struct refusal refusal =
+            standing_of_credential(exchange->gateway->state, exchange->sandbox, name, now, &secret);
+        if (refusal.code)
+            return refusal;
+        if (exchange->key_versions[i] != 0 && exchange->key_versions[i] < secret->cut_before)
+            return REFUSE(CREDENTIAL_REVOKED, "the key that it used has been replaced");
+        if (!is_granted(&exchange->verdict, name))
+            return REFUSE(CREDENTIAL_NOT_ALLOWED, "the policy no longer lets it use its key");
+        if (secrets)
+            secrets[i] = secret;
+    }
+    return NO_REFUSAL;
+}
+
+static void refuse(struct exchange *exchange, struct refusal refusal)
+{
+    exchange_stop(exchange, refusal, END_CUT);
+}
+
+/* Keeps the addresses that pass. The verdict is that of the first to pass or, if none does, of the first. */
+static void judge_route(struct exchange *exchange)
+{
+    struct route *route = &exchange->route;
+    millis now = clock_wall();
+    size_t kept = 0;
+    for (size_t i = 0; i < route->count; i++) {
+        struct verdict verdict = exchange_judge(exchange, &route->items[i], now);
+        bool passes = verdict.decision != DECISION_DENY;
+        if (i == 0 || (passes && kept == 0))
+            exchange->verdict = verdict;
+        if (passes)
+            route->items[kept++] = route->items[i];
+    }
+    route->count = kept;
+    if (kept > 0)
+        exchange_record(exchange);
+    else
+        refuse(exchange, exchange->verdict.refusal);
+}
+
+static void on_resolved(struct lookup *lookup, const struct addresses *addresses)
+{
+    struct exchange *exchange = CONTAINER_OF(lookup, struct exchange, lookup);
+    if (addresses->count == 0) {
+        exchange_stop(exchange, REFUSE(DNS_FAILED, "the host name does not resolve"), END_UPSTREAM_FAILED);
+        return;
+    }
+    for (size_t i = 0; i < addresses->count; i++)
+        exchange->route.items[i] = (struct endpoint){ addresses->items[i], exchange->request->origin.port };
+    exchange->route.count = addresses->count;
+    judge_route(exchange);
+}
+
+static void locate(struct exchange *exchange)
+{
+    struct resolver *resolver = exchange->gateway->resolver;
+    const struct origin *origin = &exchange->request->origin;
+    const struct pin *pin = policy_pin(exchange->gateway->state->policy, origin);
+    const struct addresses *cached;
+    exchange->step = STEP_RESOLVING;
+    exchange->progressed = clock_steady();
+    exchange->lookup.done = on_resolved;
+    if (pin) {
+        for (size_t i = 0; i < pin->addresses.count; i++)
+            exchange->route.items[exchange->route.count++] = pin_endpoint(pin, i, origin);
+        judge_route(exchange);
+    } else if (origin->host.is_ip) {
+        on_resolved(&exchange->lookup, &(struct addresses){ { origin->host.ip }, 1 });
+    } else if ((cached = resolver_cached(resolver, origin->host.name))) {
+        on_resolved(&exchange->lookup, cached);
+    } else if (!resolver_start(resolver, origin->host.name, &exchange->lookup)) {
+        refuse(exchange, REFUSE(OVERLOADED, "it cannot start another name lookup"));
+    }
+}
+
+static void plan(struct exchange *exchange)
+{
+    struct swap_input input = {
+        .request = exchange->request,
+        .body = buffer_slice(&exchange->held),
+        .identity = &exchange->sandbox->identity,
+        .known = exchange->gateway->state->policy->credentials,
+        .granted = verdict_granted(&exchange->verdict),
+    };
+    struct refusal refusal = swap_plan(&input, &exchange->swap);
+    if (refusal.code)
+        swap_free(&exchange->swap);
+    else
+        refusal = exchange_check_credentials(exchange, clock_wall(), NULL);
+    if (refusal.code)
+        refuse(exchange, refusal);
+    else
+        locate(exchange);
+}
+
+static bool needs_body(const struct exchange *exchange)
+{
+    return credentials_need_body(exchange->gateway->state->policy->credentials, exchange->request,
+                                 slice_head(buffer_slice(&exchange->held), SNIFF_LEN));
+}
+
+void exchange_hold(struct exchange *exchange, struct slice bytes)
+{
+    uint64_t limit = gateway_settings(exchange->gateway)->max_inspect;
+    int64_t declared = exchange->request->length;
+    exchange->held.cap = limit + BUFFER_DEFAULT_CAP;
+    buffer_add(&exchange->held, bytes);
+    exchange->held_charged += bytes.len;
+    uint64_t held_by_sandbox = exchange->sandbox->held_bytes += bytes.len;
+
+    if (exchange->held.failed)
+        refuse(exchange, REFUSE(OVERLOADED, "it is out of memory"));
+    else if (needs_body(exchange) &&
+             (exchange->held.len > limit || (declared > 0 && (uint64_t)declared > limit)))
+        refuse(exchange,
+               REFUSE(UNINSPECTABLE_BODY, "the body may hold a key, and is larger than max_inspect"));
+    else if (exchange->request_received || !needs_body(exchange))
+        plan(exchange);
+    else if (held_by_sandbox > HELD_BODIES_EACH * limit)
+        refuse(exchange, REFUSE(OVERLOADED, "this sandbox has too many bodies waiting to be inspected"));
+}
+
+void exchange_admit(struct exchange *exchange)
+{
+    exchange->verdict = exchange_judge(exchange, NULL, clock_wall());
+    if (exchange->verdict.decision == DECISION_DENY)
+        refuse(exchange, exchange->verdict.refusal);
+    else if (needs_body(exchange))
+        exchange->step = STEP_HOLDING;
+    else
+        plan(exchange);
+}

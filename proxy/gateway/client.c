@@ -1,0 +1,275 @@
+#include "client.h"
+
+#include "keygate/base/encoding.h"
+#include "keygate/os/clock.h"
+
+#include <stdlib.h>
+
+enum {
+    TLS_HANDSHAKE_RECORD = 0x16,
+    /* Connections past a sandbox's limit that still get TLS, so that the agent can read why it is refused. */
+    COURTESY_CONNECTIONS = 64,
+};
+#define LINGER (5 * SECOND)
+#define OVER_LIMIT REFUSE(OVERLOADED, "this sandbox has reached its max_connections")
+
+static void release(struct task *task)
+{
+    free(CONTAINER_OF(task, struct client, release));
+}
+
+static void unseat(struct client *client)
+{
+    if (client->caller.sandbox)
+        client->caller.sandbox->connections--;
+    client->caller.sandbox = NULL;
+}
+
+static void close_client(struct client *client, enum end end, bool orderly)
+{
+    if (client->h1.side.exchange)
+        exchange_downstream_gone(client->h1.side.exchange, end);
+    if (orderly)
+        stream_close(client->stream);
+    else
+        stream_abort(client->stream);
+    client->stream = NULL;
+    unseat(client);
+    list_remove(&client->link);
+    list_remove(&client->stranger_link);
+    task_cancel(&client->pump);
+    loop_defer(client->caller.gateway->loop, STAGE_FREE, &client->release);
+}
+
+void client_abort(struct client *client, enum end end)
+{
+    close_client(client, end, false);
+}
+
+void client_finish(struct client *client, bool complete)
+{
+    client->phase = CLIENT_CLOSING;
+    client->idle = false;
+    client->deadline = clock_steady() + LINGER;
+    stream_finish(client->stream, complete);
+}
+
+void client_schedule(struct client *client, enum stage stage)
+{
+    loop_defer(client->caller.gateway->loop, stage, &client->pump);
+}
+
+void client_expect_request(struct client *client, bool begun)
+{
+    /* A client that has not logged in gets no longer to stay idle than to send a head. */
+    const struct settings *settings = gateway_settings(client->caller.gateway);
+    bool patient = !begun && client->caller.sandbox && !client->over_limit;
+    client->idle = !begun;
+    client->deadline = clock_steady() + (patient ? settings->idle_timeout : settings->header_timeout);
+}
+
+/* Counts the connection against the sandbox. False if it is too far past the limit even for a refusal in TLS.
+ */
+static bool seat(struct client *client, struct sandbox *sandbox)
+{
+    struct gateway *gateway = client->caller.gateway;
+    if (sandbox == client->caller.sandbox)
+        return true;
+    unseat(client);
+    if (!sandbox) {
+        list_append(&gateway->strangers, &client->stranger_link);
+        return true;
+    }
+    const struct profile *profile = policy_profile(gateway->state->policy, sandbox->record.profile);
+    unsigned limit = profile ? profile->max_connections : COURTESY_CONNECTIONS,
+             count = ++sandbox->connections;
+    client->caller.sandbox = sandbox;
+    client->over_limit = count > limit;
+    if (count > limit + COURTESY_CONNECTIONS)
+        return false; /* and it stays a stranger, to be turned out when those are too many */
+    list_remove(&client->stranger_link);
+    return true;
+}
+
+/* `*offered` says whether the client gave a login at all. */
+static struct refusal log_in(struct client *client, struct fields fields, bool *offered)
+{
+    const struct field *field = fields_find(fields, SLICE("proxy-authorization"));
+    struct slice value = field ? field->value : SLICE("");
+    struct buffer login = { .sensitive = true };
+    bool readable =
+        !field || (slice_skip_nocase(&value, SLICE("basic ")) && base64_decode(slice_trim(value), &login));
+    if (slice_equal(buffer_slice(&login), SLICE(":")))
+        buffer_truncate(&login, 0);
+    *offered = !readable || login.len > 0;
+    struct sandbox *sandbox = readable ? standing_identify(client->caller.gateway->state,
+                                                           buffer_slice(&login), &client->peer, clock_wall())
+                                       : NULL;
+    buffer_free(&login);
+
+    if (!seat(client, sandbox))
+        return OVER_LIMIT;
+    if (sandbox)
+        return NO_REFUSAL;
+    return REFUSE(PROXY_AUTH_REQUIRED,
+                  *offered ? "the proxy login is not that of any sandbox" : "it has no proxy login");
+}
+
+/* RFC 9110, section 9.3.6. */
+static struct refusal read_connect(const struct request_parts *parts, struct origin *target)
+{
+    struct slice host;
+    if (!authority_split(parts->target, &host, &target->port) || target->port == 0 ||
+        !host_parse(host, &target->host)) {
+        target->port = 0;
+        return REFUSE(BAD_REQUEST, "CONNECT needs a valid HOST:PORT");
+    }
+    return parts->length != 0 ? REFUSE(BAD_REQUEST, "CONNECT takes no body") : NO_REFUSAL;
+}
+
+static void open_tunnel(struct client *client)
+{
+    buffer_add(stream_output(client->stream), SLICE("HTTP/1.1 200 Connection established\r\n\r\n"));
+    client->in_tunnel = true;
+    client->phase = CLIENT_TUNNEL_OPENED;
+    client_expect_request(client, false);
+}
+
+void client_take_request(struct client *client, struct request_parts *parts, struct downstream *side)
+{
+    bool connects = !client->in_tunnel && slice_equal(parts->method, SLICE("CONNECT")), offered = true;
+    struct refusal refusal = parts->refusal;
+    if (!refusal.code && connects)
+        refusal = read_connect(parts, &client->tunnel);
+    if (!parts->refusal.code && !client->in_tunnel) {
+        struct refusal login = log_in(client, parts->fields, &offered);
+        refusal = login.code && !refusal.code ? login : refusal;
+    }
+    if (!refusal.code && connects) {
+        open_tunnel(client);
+        return;
+    }
+
+    parts->refusal = refusal.code ? refusal : client->over_limit ? OVER_LIMIT : client->fault;
+    struct request *request = request_new(parts, client->in_tunnel || connects ? &client->tunnel : NULL);
+    client->idle = false;
+    client->deadline = NEVER;
+    /* Many clients ask without a login first, to be told which kind to give. That is no denial. */
+    bool quiet = refusal.code == REFUSAL_PROXY_AUTH_REQUIRED && !offered;
+    if (!request || !exchange_open(&client->caller, request, side, quiet))
+        client_abort(client, END_CLIENT_CLOSED);
+}
+
+/* A name that differs from the CONNECT target still gets its leaf, so that the client can read the refusal.
+ */
+static int choose_leaf(SSL *ssl, void *context)
+{
+    struct client *client = context;
+    struct gateway *gateway = client->caller.gateway;
+    struct slice name = tls_server_name(ssl);
+    struct host asked;
+    struct ip literal;
+    bool is_host = name.len > 0 && host_parse(name, &asked);
+    bool agrees =
+        is_host ? host_equal(&asked, &client->tunnel.host)
+                : name.len == 0 || (ip_parse(name, &literal) && ip_equal(&literal, &client->tunnel.host.ip));
+    if (!agrees)
+        client->fault = REFUSE(HOST_MISMATCH, "TLS named another host than CONNECT did");
+    return tls_present_leaf(gateway->state->tls, &gateway->leaves, is_host ? &asked : &client->tunnel.host,
+                            ssl);
+}
+
+/* What follows CONNECT is TLS, or else is read as plain HTTP. */
+static void enter_tunnel(struct client *client)
+{
+    struct slice input = stream_input(client->stream);
+    if (input.len == 0)
+        return;
+    client_expect_request(client, true);
+    client->tunnel.tls = input.ptr[0] == TLS_HANDSHAKE_RECORD;
+    client->phase = client->tunnel.tls ? CLIENT_HANDSHAKE : CLIENT_HTTP;
+    if (!client->tunnel.tls)
+        return;
+    SSL *ssl = tls_accept(client->caller.gateway->state->tls, choose_leaf, client);
+    if (ssl)
+        stream_start_tls(client->stream, ssl);
+    else
+        client_abort(client, END_CLIENT_CLOSED);
+}
+
+static void check_handshake(struct client *client)
+{
+    if (stream_tls_failure(client->stream)) {
+        record_refused_connection(
+            &client->caller, &client->tunnel,
+            REFUSE(BAD_REQUEST, "the TLS handshake failed; does the client trust keygate's CA?"));
+    } else if (!stream_is_handshaking(client->stream)) {
+        client->phase = CLIENT_HTTP;
+        client_expect_request(client, false);
+    }
+}
+
+static bool has_hung_up(const struct client *client)
+{
+    if (stream_output_failed(client->stream))
+        return true;
+    enum stream_input input = stream_input_state(client->stream);
+    return input != INPUT_OPEN && (client->phase != CLIENT_CLOSING || stream_is_flushed(client->stream));
+}
+
+static void pump(void *owner)
+{
+    struct client *client = owner;
+    if (client->phase == CLIENT_HTTP)
+        client_h1_pump(client);
+    if (client->stream && client->phase == CLIENT_TUNNEL_OPENED)
+        enter_tunnel(client);
+    if (client->stream && client->phase == CLIENT_HANDSHAKE)
+        check_handshake(client);
+    if (client->stream && client->phase == CLIENT_HTTP && !client->h1.busy && !client->pump.link.list)
+        client_h1_pump(client);
+    if (client->stream && has_hung_up(client))
+        close_client(client, END_CLIENT_CLOSED, true);
+}
+
+static void run_pump(struct task *task)
+{
+    pump(CONTAINER_OF(task, struct client, pump));
+}
+
+void client_accept(struct gateway *gateway, int fd, const struct endpoint *peer)
+{
+    if (gateway->strangers.count >= gateway->strangers_max)
+        client_abort(CONTAINER_OF(gateway->strangers.first, struct client, stranger_link), END_CLIENT_CLOSED);
+    struct stream *stream = stream_new(gateway->loop, fd);
+    struct client *client = stream ? malloc(sizeof *client) : NULL;
+    if (!client) {
+        if (stream)
+            stream_abort(stream);
+        return;
+    }
+    *client = (struct client){
+        .pump.run = run_pump,
+        .release.run = release,
+        .caller = { .gateway = gateway, .address = endpoint_format(peer) },
+        .peer = peer->ip,
+        .stream = stream,
+    };
+    client_h1_init(client);
+    client_expect_request(client, false);
+    list_append(&gateway->clients, &client->link);
+    list_append(&gateway->strangers, &client->stranger_link);
+    stream_observe(stream, pump, client);
+}
+
+void client_tick(struct client *client, millis now)
+{
+    if (client->phase == CLIENT_CLOSING && stream_made_progress(client->stream))
+        client->deadline = now + LINGER;
+    if (now < client->deadline && !(client->idle && client->caller.gateway->state->draining))
+        return;
+    if (client->phase == CLIENT_HTTP && !client->idle && !client->h1.busy)
+        client_h1_time_out(client);
+    else
+        close_client(client, END_TIMEOUT, true);
+}

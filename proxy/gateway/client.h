@@ -1,0 +1,54 @@
+/* A connection from a sandbox: its login, its CONNECT, its TLS and its deadlines. */
+#pragma once
+
+#include "exchange.h"
+
+#include "keygate/http/h1_body.h"
+
+/* The HTTP/1.1 side, for the request that is being read or answered. */
+struct client_h1 {
+    struct downstream side;
+    struct h1_scanner scanner;
+    struct h1_body body;
+    bool busy; /* from a whole head until its body is read and its response has left */
+    bool body_read, responded, response_ended;
+    bool http10, keep_alive, owes_continue, sends_chunks, framed;
+};
+
+struct client {
+    struct link link, stranger_link;
+    struct task pump, release;
+    struct caller caller;
+    struct ip peer;
+    struct stream *stream; /* NULL once closed */
+    enum { CLIENT_HTTP, CLIENT_TUNNEL_OPENED, CLIENT_HANDSHAKE, CLIENT_CLOSING } phase;
+    bool idle;       /* between requests, with no byte of the next */
+    millis deadline; /* NEVER while an exchange keeps the time */
+
+    bool in_tunnel;
+    struct origin tunnel;
+    bool over_limit;
+    struct refusal fault; /* every request on this connection gets it */
+
+    struct client_h1 h1;
+};
+
+void client_accept(struct gateway *gateway, int fd, const struct endpoint *peer);
+void client_tick(struct client *client, millis now);
+/* Resets the connection, and ends any exchange on it with `end`. */
+void client_abort(struct client *client, enum end end);
+
+/* For the protocol sides. */
+void client_schedule(struct client *client, enum stage stage);
+/* Handles a head: a CONNECT opens the tunnel, and anything else opens an exchange on `side`. */
+void client_take_request(struct client *client, struct request_parts *parts, struct downstream *side);
+/* Sends what is left and closes. Unless `complete`, TLS ends in a way that tells the client of a failure. */
+void client_finish(struct client *client, bool complete);
+/* Starts the clock: on a head that has begun to arrive, or on idleness. */
+void client_expect_request(struct client *client, bool begun);
+
+/* client_h1.c */
+void client_h1_init(struct client *client);
+void client_h1_pump(struct client *client);
+/* Answers a head that did not arrive in time. */
+void client_h1_time_out(struct client *client);

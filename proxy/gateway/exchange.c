@@ -1,0 +1,254 @@
+/* An exchange's beginning, and all of its endings. */
+#include "exchange_internal.h"
+
+#include "keygate/os/clock.h"
+
+#include <stdlib.h>
+
+void exchange_drop_held(struct exchange *exchange)
+{
+    if (exchange->held_charged > 0)
+        exchange->sandbox->held_bytes -= exchange->held_charged;
+    exchange->held_charged = 0;
+    buffer_free(&exchange->held);
+}
+
+static void release(struct task *task)
+{
+    struct exchange *exchange = CONTAINER_OF(task, struct exchange, release);
+    swap_free(&exchange->swap);
+    free(exchange->request);
+    free(exchange);
+}
+
+static void leave_origin(struct exchange *exchange)
+{
+    lookup_cancel(&exchange->lookup);
+    if (exchange->dial)
+        dial_cancel(exchange->dial);
+    exchange->dial = NULL;
+    if (exchange->upstream) {
+        exchange->upstream->exchange = NULL;
+        exchange->upstream->ops->cancel(exchange->upstream);
+    }
+    exchange->upstream = NULL;
+    exchange_drop_held(exchange);
+}
+
+static void close_exchange(struct exchange *exchange)
+{
+    leave_origin(exchange);
+    if (!exchange->recorded)
+        record_request(exchange);
+    if (exchange->permitted)
+        record_response(exchange);
+    exchange->step = STEP_CLOSED;
+    exchange->downstream->exchange = NULL;
+    list_remove(&exchange->waiter.link);
+    list_remove(&exchange->link);
+    loop_defer(exchange->gateway->loop, STAGE_FREE, &exchange->release);
+}
+
+static void abort_exchange(struct exchange *exchange, bool discard)
+{
+    struct downstream *side = exchange->downstream;
+    close_exchange(exchange);
+    side->ops->abort(side, discard);
+}
+
+static void send_refusal(struct exchange *exchange, struct slice body)
+{
+    const struct refusal_kind *kind = refusal_kind(exchange->refusal.code);
+    bool safe_to_retry = kind->retry && (!exchange->sent || exchange->verdict.effect == EFFECT_READ);
+    struct field fields[] = {
+        { SLICE("Content-Type"), SLICE("application/problem+json") },
+        { SLICE("Cache-Control"), SLICE("no-store") },
+        { SLICE("Keygate-Code"), slice_of(kind->code) },
+        { SLICE("X-Should-Retry"), safe_to_retry ? SLICE("true") : SLICE("false") },
+        { SLICE("Proxy-Authenticate"), SLICE("Basic realm=\"keygate\"") },
+    };
+    struct response response = {
+        .status = exchange->status = kind->status,
+        .reason = slice_of(status_reason(kind->status)),
+        .fields = { fields, COUNT_OF(fields) - (exchange->refusal.code != REFUSAL_PROXY_AUTH_REQUIRED) },
+        .length = (int64_t)body.len,
+        .has_body = !slice_equal(exchange->request->method, SLICE("HEAD")),
+    };
+    struct downstream *side = exchange->downstream;
+    exchange->step = STEP_DELIVERING;
+    exchange->progressed = clock_steady();
+    side->ops->send_head(side, &response, exchange->refusal.code);
+    if (response.has_body)
+        side->ops->send_body(side, body);
+    side->ops->send_end(side, (struct fields){ 0 });
+}
+
+static void answer(struct exchange *exchange)
+{
+    const struct rule *rule = exchange->verdict.rule;
+    struct buffer subject = { 0 }, body = { 0 };
+    describe_request(exchange, &subject);
+    struct problem problem = {
+        .refusal = exchange->refusal,
+        .subject = buffer_slice(&subject),
+        .rule = rule ? rule->name : NULL,
+        .reason = rule && refusal_kind(exchange->refusal.code)->status == 403 ? rule->reason : NULL,
+        .request_id = exchange->id.text,
+        .sent = exchange->sent,
+    };
+    problem_write(&problem, &body);
+    if (body.failed)
+        abort_exchange(exchange, true);
+    else
+        send_refusal(exchange, buffer_slice(&body));
+    buffer_free(&subject);
+    buffer_free(&body);
+}
+
+static void on_recorded(struct journal_waiter *waiter, bool ok)
+{
+    struct exchange *exchange = CONTAINER_OF(waiter, struct exchange, waiter);
+    if (!ok) {
+        exchange->permitted = false;
+        exchange->refusal = REFUSE(AUDIT_UNAVAILABLE, "the audit log cannot be written");
+        exchange_drop_held(exchange);
+    }
+    if (exchange->refusal.code)
+        answer(exchange);
+    else
+        exchange_connect(exchange);
+}
+
+void exchange_record(struct exchange *exchange)
+{
+    exchange->step = STEP_RECORDING;
+    record_request(exchange);
+}
+
+void exchange_stop(struct exchange *exchange, struct refusal refusal, enum end end)
+{
+    leave_origin(exchange);
+    exchange->refusal = refusal;
+    exchange->end = end;
+    if (exchange->quiet && exchange->status == 0) {
+        exchange->recorded = true;
+        answer(exchange);
+    } else if (!exchange->recorded) {
+        /* A name that does not resolve was still allowed. */
+        if (end != END_UPSTREAM_FAILED)
+            verdict_refuse(&exchange->verdict, refusal);
+        exchange_record(exchange);
+    } else if (exchange->status != 0) {
+        abort_exchange(exchange, end != END_UPSTREAM_FAILED);
+    } else if (exchange->step != STEP_RECORDING) {
+        answer(exchange);
+    }
+}
+
+bool exchange_open(const struct caller *caller, struct request *request, struct downstream *side, bool quiet)
+{
+    struct exchange *exchange = malloc(sizeof *exchange);
+    if (!exchange) {
+        free(request);
+        return false;
+    }
+    millis now = clock_steady();
+    *exchange = (struct exchange){
+        .release.run = release,
+        .gateway = caller->gateway,
+        .sandbox = caller->sandbox,
+        .caller = caller,
+        .downstream = side,
+        .request = request,
+        .id = journal_new_id(&caller->gateway->journal),
+        .waiter.written = on_recorded,
+        .quiet = quiet,
+        .request_received = request->length == 0,
+        .started = now,
+        .progressed = now,
+    };
+    side->exchange = exchange;
+    list_append(&caller->gateway->exchanges, &exchange->link);
+    exchange_admit(exchange);
+    return true;
+}
+
+void exchange_request_malformed(struct exchange *exchange, struct refusal refusal)
+{
+    exchange_stop(exchange, refusal, END_CUT);
+}
+
+void exchange_delivered(struct exchange *exchange)
+{
+    close_exchange(exchange);
+}
+
+void exchange_downstream_gone(struct exchange *exchange, enum end end)
+{
+    if (!exchange->refusal.code)
+        exchange->end = end;
+    close_exchange(exchange);
+}
+
+static struct refusal recheck(struct exchange *exchange, bool reloaded, millis now)
+{
+    if (reloaded)
+        exchange->verdict =
+            exchange_judge(exchange, exchange->upstream || exchange->sent ? &exchange->endpoint : NULL, now);
+    if (exchange->refusal.code)
+        return NO_REFUSAL; /* it is ending already */
+    struct refusal refusal = standing_of_sandbox(exchange->gateway->state, exchange->sandbox, now);
+    if (!refusal.code)
+        refusal = exchange->verdict.refusal;
+    return refusal.code ? refusal : exchange_check_credentials(exchange, now, NULL);
+}
+
+size_t exchanges_review(struct gateway *gateway, bool reloaded)
+{
+    size_t cut = 0;
+    millis now = clock_wall();
+    /* Cutting one exchange can close its connection, and others with it, so this survives any removal. */
+    struct list waiting = { 0 };
+    while (gateway->exchanges.first)
+        list_append(&waiting, gateway->exchanges.first);
+    while (waiting.first) {
+        struct exchange *exchange = CONTAINER_OF(waiting.first, struct exchange, link);
+        list_append(&gateway->exchanges, &exchange->link);
+        struct refusal refusal = recheck(exchange, reloaded, now);
+        if (refusal.code) {
+            exchange_stop(exchange, refusal, END_CUT);
+            cut++;
+        }
+    }
+    return cut;
+}
+
+static void check_progress(struct exchange *exchange, millis now)
+{
+    const struct settings *settings = gateway_settings(exchange->gateway);
+    struct downstream *down = exchange->downstream;
+    struct upstream *up = exchange->upstream;
+    if (exchange->step == STEP_RESOLVING && now - exchange->progressed >= settings->connect_timeout)
+        exchange_stop(exchange, REFUSE(DNS_FAILED, "the name server did not answer in time"),
+                      END_UPSTREAM_FAILED);
+    if (exchange->step != STEP_HOLDING && exchange->step != STEP_FORWARDING &&
+        exchange->step != STEP_DELIVERING)
+        return;
+
+    if (down->ops->made_progress(down) || (up && up->ops->made_progress(up)))
+        exchange->progressed = now;
+    if (now - exchange->progressed < settings->idle_timeout)
+        return;
+    bool client_is_late = exchange->step == STEP_DELIVERING || exchange->response_stalled ||
+                          (!exchange->request_received && !exchange->request_stalled);
+    exchange_stop(exchange,
+                  client_is_late ? REFUSE(TIMEOUT, "the client stopped sending or reading")
+                                 : REFUSE(UPSTREAM_TIMEOUT, "the origin was silent for too long"),
+                  END_TIMEOUT);
+}
+
+void exchanges_tick(struct gateway *gateway, millis now)
+{
+    LIST_EACH(link, &gateway->exchanges)
+        check_progress(CONTAINER_OF(link, struct exchange, link), now);
+}

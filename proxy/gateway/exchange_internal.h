@@ -1,0 +1,83 @@
+/*
+ * The inside of an exchange. Its life is in four files: admit.c up to the logged decision, forward.c from
+ * there to the response's end, exchange.c for every way of ending, and record.c for its lines in the log.
+ */
+#pragma once
+
+#include "exchange.h"
+
+enum step {
+    STEP_DECIDING,
+    STEP_HOLDING, /* the body, in which a key may stand */
+    STEP_RESOLVING,
+    STEP_RECORDING,
+    STEP_DIALLING,
+    STEP_FORWARDING,
+    STEP_DELIVERING, /* the client has been given the whole response, or a refusal */
+    STEP_CLOSED,
+};
+
+struct exchange {
+    struct link link;
+    struct task release;
+    struct gateway *gateway;
+    struct sandbox *sandbox;
+    const struct caller *caller;
+    struct downstream *downstream;
+    struct upstream *upstream;
+    enum step step;
+
+    struct request *request;
+    struct request_id id;
+    struct verdict verdict; /* points into the policy, and is made afresh on reload */
+    struct swap swap;
+    uint64_t key_versions[SWAP_USES_MAX]; /* of the keys that were sent; 0 before */
+
+    struct buffer held;  /* request body that has been received and not yet sent */
+    size_t held_charged; /* to the sandbox */
+
+    struct lookup lookup;
+    struct route route;
+    struct dial *dial;
+    struct endpoint endpoint; /* port 0 until one is dialled */
+    struct journal_waiter waiter;
+
+    bool quiet;
+    bool recorded;  /* its request line has been drafted */
+    bool permitted; /* and that line lets it through, so a response line is owed */
+    bool sent, retried;
+    bool request_received, request_sent;
+    bool request_stalled, response_stalled; /* a side is waiting for `resume` */
+    unsigned interim_responses;
+
+    int status; /* of the final head that the client was given; 0 before */
+    struct refusal refusal;
+    enum end end;
+    uint64_t bytes_up, bytes_down;
+    millis started, progressed;
+};
+
+/* admit.c */
+void exchange_admit(struct exchange *exchange);
+void exchange_hold(struct exchange *exchange, struct slice bytes);
+/* The decision with what is known now. `endpoint` may be NULL. */
+struct verdict exchange_judge(const struct exchange *exchange, const struct endpoint *endpoint, millis now);
+/* Whether the planned credentials are granted by the verdict and usable. `secrets` may be NULL. */
+struct refusal exchange_check_credentials(struct exchange *exchange, millis now,
+                                          struct stored_secret *secrets[]);
+
+/* forward.c */
+void exchange_connect(struct exchange *exchange);
+
+/* exchange.c */
+/* Logs the decision, and once that is written either connects or refuses. */
+void exchange_record(struct exchange *exchange);
+/* Gives up on the origin and tells the client why, in whatever way is still open. */
+void exchange_stop(struct exchange *exchange, struct refusal refusal, enum end end);
+void exchange_drop_held(struct exchange *exchange);
+
+/* record.c */
+void record_request(struct exchange *exchange);
+void record_response(const struct exchange *exchange);
+/* METHOD URL with no query, and no placeholder or token. */
+void describe_request(const struct exchange *exchange, struct buffer *out);

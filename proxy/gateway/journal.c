@@ -1,0 +1,94 @@
+#include "journal.h"
+
+#include "keygate/audit/draft.h"
+#include "keygate/base/encoding.h"
+#include "keygate/os/clock.h"
+
+#include <openssl/rand.h>
+
+enum { DRAFTS_MAX = 64 * 1024 * 1024, KEPT_SIZE = 64 * 1024 };
+
+static void reset(struct buffer *drafts)
+{
+    buffer_truncate(drafts, 0);
+    if (drafts->size > KEPT_SIZE)
+        buffer_free(drafts);
+}
+
+/* A draft that was cut short has no line end, and everything before it does. */
+static struct slice whole_drafts(const struct buffer *drafts)
+{
+    struct slice text = buffer_slice(drafts);
+    while (text.len > 0 && text.ptr[text.len - 1] != '\n')
+        text.len--;
+    return text;
+}
+
+static void commit(struct task *task)
+{
+    struct journal *journal = CONTAINER_OF(task, struct journal, commit);
+    struct error error; /* the control thread reports a log that is down */
+    bool whole = !journal->permits.failed;
+    bool ok = audit_write(journal->audit, whole ? buffer_slice(&journal->permits) : SLICE(""),
+                          whole_drafts(&journal->reports), &error);
+    reset(&journal->permits);
+    reset(&journal->reports);
+
+    /* A waiter may add the next, whose line is not written yet. */
+    struct list waiters = { 0 };
+    while (journal->waiters.first)
+        list_append(&waiters, journal->waiters.first);
+    for (struct link *link; (link = list_pop(&waiters));) {
+        struct journal_waiter *waiter = CONTAINER_OF(link, struct journal_waiter, link);
+        waiter->written(waiter, ok && whole);
+    }
+}
+
+bool journal_init(struct journal *journal, struct loop *loop, struct audit *audit)
+{
+    *journal = (struct journal){ .loop = loop,
+                                 .audit = audit,
+                                 .permits.cap = DRAFTS_MAX,
+                                 .reports.cap = DRAFTS_MAX,
+                                 .commit.run = commit };
+    return RAND_bytes((unsigned char *)&journal->id_state, sizeof journal->id_state) == 1;
+}
+
+void journal_free(struct journal *journal)
+{
+    buffer_free(&journal->permits);
+    buffer_free(&journal->reports);
+}
+
+/* SplitMix64: ids need to differ, not to be secret. */
+struct request_id journal_new_id(struct journal *journal)
+{
+    uint64_t bits = journal->id_state += 0x9e3779b97f4a7c15U;
+    bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9U;
+    bits = (bits ^ bits >> 27) * 0x94d049bb133111ebU;
+    bits ^= bits >> 31;
+    struct request_id id = { "" };
+    hex_encode((struct slice){ (const char *)&bits, sizeof bits }, id.text);
+    return id;
+}
+
+static struct buffer *begin(struct journal *journal, struct buffer *drafts, const char *event)
+{
+    millis now = clock_wall();
+    if (now != journal->time)
+        journal->time_text = time_format(journal->time = now);
+    draft_begin(drafts, journal->time_text.text, event);
+    loop_defer(journal->loop, STAGE_AUDIT, &journal->commit);
+    return drafts;
+}
+
+struct buffer *journal_begin_permit(struct journal *journal, const char *event, struct journal_waiter *waiter)
+{
+    list_append(&journal->waiters, &waiter->link);
+    return begin(journal, &journal->permits, event);
+}
+
+struct buffer *journal_begin_report(struct journal *journal, const char *event)
+{
+    return begin(journal, &journal->reports, event);
+}

@@ -1,0 +1,98 @@
+#include "keygate/gateway/gateway.h"
+
+#include "client.h"
+
+#include "keygate/control/control.h"
+#include "keygate/os/clock.h"
+
+#include <stdlib.h>
+#include <sys/resource.h>
+
+/* Clients that never log in may take a quarter of the descriptors. */
+static size_t room_for_strangers(size_t workers)
+{
+    struct rlimit limit = { .rlim_cur = 1024 };
+    getrlimit(RLIMIT_NOFILE, &limit);
+    return size_min(limit.rlim_cur / 4, 16384) / workers + 16;
+}
+
+static void *start(struct loop *loop, size_t workers, void *shared)
+{
+    struct control *control = shared;
+    struct gateway *gateway = malloc(sizeof *gateway);
+    if (!gateway)
+        return NULL;
+    *gateway = (struct gateway){
+        .loop = loop,
+        .state = &control->state,
+        .policy_era = control->state.policy_era,
+        .leaves = tls_leaf_cache(),
+        .strangers_max = room_for_strangers(workers),
+    };
+    if (!journal_init(&gateway->journal, loop, control->audit) || !(gateway->resolver = resolver_new(loop))) {
+        free(gateway);
+        return NULL;
+    }
+    resolver_configure(gateway->resolver, gateway_settings(gateway)->dns);
+    return gateway;
+}
+
+static void accept_client(void *own, int fd, const struct endpoint *peer)
+{
+    client_accept(own, fd, peer);
+}
+
+static void tick_clients(struct gateway *gateway, millis now)
+{
+    LIST_EACH(link, &gateway->clients)
+        client_tick(CONTAINER_OF(link, struct client, link), now);
+}
+
+static void tick(void *own)
+{
+    struct gateway *gateway = own;
+    millis now = clock_steady();
+    resolver_tick(gateway->resolver);
+    pool_tick(&gateway->pool, now);
+    exchanges_review(gateway, false); /* for expiry */
+    exchanges_tick(gateway, now);
+    tick_clients(gateway, now);
+}
+
+static size_t review(void *own)
+{
+    struct gateway *gateway = own;
+    bool reloaded = gateway->policy_era != gateway->state->policy_era;
+    gateway->policy_era = gateway->state->policy_era;
+    if (reloaded) {
+        cache_clear(&gateway->leaves);
+        pool_clear(&gateway->pool);
+        resolver_configure(gateway->resolver, gateway_settings(gateway)->dns);
+    }
+    size_t cut = exchanges_review(gateway, reloaded);
+    if (gateway->state->draining)
+        tick_clients(gateway, clock_steady());
+    return cut;
+}
+
+static void count(void *own, struct census *census)
+{
+    const struct gateway *gateway = own;
+    census->connections += gateway->clients.count;
+    census->streams += gateway->exchanges.count;
+}
+
+static void stop(void *own)
+{
+    struct gateway *gateway = own;
+    LIST_EACH(link, &gateway->clients)
+        client_abort(CONTAINER_OF(link, struct client, link), END_SHUTDOWN);
+    pool_clear(&gateway->pool);
+    resolver_free(gateway->resolver);
+    loop_settle(gateway->loop);
+    cache_clear(&gateway->leaves);
+    journal_free(&gateway->journal);
+    free(gateway);
+}
+
+const struct crew_job gateway_job = { start, accept_client, tick, review, count, stop };

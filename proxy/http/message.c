@@ -1,0 +1,135 @@
+#include "keygate/http/message.h"
+
+bool is_token(struct slice text)
+{
+    for (size_t i = 0; i < text.len; i++) {
+        char c = text.ptr[i];
+        if (!ascii_is_alnum(c) && c != '-' && !ascii_is_one_of(c, "!#$%&'*+.^_`|~"))
+            return false;
+    }
+    return text.len > 0;
+}
+
+bool is_field_value(struct slice text)
+{
+    bool bad = false; /* no early exit, so that the loop is vectorised */
+    for (size_t i = 0; i < text.len; i++) {
+        unsigned char c = (unsigned char)text.ptr[i];
+        bad |= (c < ' ' && c != '\t') || c == 0x7f;
+    }
+    return !bad;
+}
+
+static char loosen(char c)
+{
+    return (char)(c == '_' ? '-' : ascii_lower(c));
+}
+
+bool field_name_resembles(struct slice name, struct slice wanted)
+{
+    if (name.len != wanted.len)
+        return false;
+    for (size_t i = 0; i < name.len; i++) {
+        if (loosen(name.ptr[i]) != loosen(wanted.ptr[i]))
+            return false;
+    }
+    return true;
+}
+
+const struct field *fields_find(struct fields fields, struct slice name)
+{
+    for (size_t i = 0; i < fields.count; i++) {
+        if (slice_equal_nocase(fields.items[i].name, name))
+            return &fields.items[i];
+    }
+    return NULL;
+}
+
+size_t fields_count(struct fields fields, struct slice name)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < fields.count; i++)
+        count += slice_equal_nocase(fields.items[i].name, name);
+    return count;
+}
+
+bool fields_list_has(struct fields fields, struct slice name, struct slice item)
+{
+    for (size_t i = 0; i < fields.count; i++) {
+        if (!slice_equal_nocase(fields.items[i].name, name))
+            continue;
+        for (struct slice rest = fields.items[i].value; rest.len > 0;) {
+            if (slice_equal_nocase(slice_trim(slice_next(&rest, ',')), item))
+                return true;
+        }
+    }
+    return false;
+}
+
+void fields_remove(struct fields *fields, bool (*unwanted)(struct slice name))
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < fields->count; i++) {
+        if (!unwanted(fields->items[i].name))
+            fields->items[kept++] = fields->items[i];
+    }
+    fields->count = kept;
+}
+
+static bool is_hop_by_hop(struct slice name)
+{
+    return name.len == 0 || field_name_resembles(name, SLICE("connection")) ||
+           field_name_resembles(name, SLICE("content-length")) ||
+           field_name_resembles(name, SLICE("keep-alive")) ||
+           field_name_resembles(name, SLICE("proxy-authenticate")) ||
+           field_name_resembles(name, SLICE("proxy-authorization")) ||
+           field_name_resembles(name, SLICE("proxy-connection")) || field_name_resembles(name, SLICE("te")) ||
+           field_name_resembles(name, SLICE("transfer-encoding")) ||
+           field_name_resembles(name, SLICE("upgrade"));
+}
+
+/* Marks the fields that one Connection header lists, by taking their names away. */
+static void mark_listed(struct fields fields, struct slice list)
+{
+    while (list.len > 0) {
+        struct slice listed = slice_trim(slice_next(&list, ','));
+        if (is_hop_by_hop(listed))
+            continue;
+        for (size_t i = 0; i < fields.count; i++) {
+            if (slice_equal_nocase(fields.items[i].name, listed))
+                fields.items[i].name.len = 0;
+        }
+    }
+}
+
+void fields_remove_hop_by_hop(struct fields *fields)
+{
+    for (size_t i = 0; i < fields->count; i++) {
+        if (slice_equal_nocase(fields->items[i].name, SLICE("connection")))
+            mark_listed(*fields, fields->items[i].value);
+    }
+    fields_remove(fields, is_hop_by_hop);
+}
+
+const char *status_reason(int status)
+{
+    static const struct {
+        int status;
+        const char *reason;
+    } reasons[] = {
+        { 400, "Bad Request" },
+        { 403, "Forbidden" },
+        { 407, "Proxy Authentication Required" },
+        { 408, "Request Timeout" },
+        { 414, "URI Too Long" },
+        { 431, "Request Header Fields Too Large" },
+        { 502, "Bad Gateway" },
+        { 503, "Service Unavailable" },
+        { 504, "Gateway Timeout" },
+    };
+    for (size_t i = 0; i < COUNT_OF(reasons); i++) {
+        if (reasons[i].status == status)
+            return reasons[i].reason;
+    }
+    return "";
+}

@@ -1,0 +1,53 @@
+#include "keygate/inspect/media.h"
+
+enum media media_of(struct fields fields)
+{
+    const struct field *field = fields_find(fields, SLICE("content-type"));
+    if (!field)
+        return MEDIA_UNSTATED;
+    struct slice rest = field->value;
+    struct slice type = slice_trim(slice_next(&rest, ';'));
+    if (fields_count(fields, SLICE("content-type")) > 1 || slice_has(type, ',') || slice_has(type, ' '))
+        return MEDIA_AMBIGUOUS;
+    if (type.len == 0)
+        return MEDIA_UNSTATED;
+    if (slice_equal_nocase(type, SLICE("application/x-www-form-urlencoded")))
+        return MEDIA_FORM;
+    if (slice_skip_nocase(&type, SLICE("multipart/")))
+        return MEDIA_MULTIPART;
+    struct slice suffix = slice_from(type, type.len - size_min(type.len, 5));
+    return slice_equal_nocase(suffix, SLICE("/json")) || slice_equal_nocase(suffix, SLICE("+json"))
+               ? MEDIA_JSON
+               : MEDIA_OTHER;
+}
+
+static bool take_parameter(struct slice *rest, struct slice *name, struct slice *value)
+{
+    if (!slice_take_until(rest, '=', name))
+        return false;
+    *name = slice_trim(*name);
+    if (!slice_skip(rest, SLICE("\""))) {
+        *value = slice_trim(slice_next(rest, ';'));
+        return is_token(*name) && !slice_has(*value, '"');
+    }
+    return is_token(*name) && slice_take_until(rest, '"', value) && !slice_ends_with(*value, SLICE("\\")) &&
+           slice_trim(slice_next(rest, ';')).len == 0;
+}
+
+bool media_parameter(struct slice header, struct slice name, struct slice *value)
+{
+    size_t found = 0;
+    slice_next(&header, ';');
+    while (slice_trim(header).len > 0) {
+        struct slice each_name, each_value;
+        if (!take_parameter(&header, &each_name, &each_value))
+            return false;
+        if (!slice_skip_nocase(&each_name, name) || (each_name.len > 0 && each_name.ptr[0] != '*'))
+            continue;
+        if (each_name.len > 0 || slice_has(each_value, '\\'))
+            return false;
+        *value = each_value;
+        found++;
+    }
+    return found == 1;
+}

@@ -1,0 +1,90 @@
+#include "keygate/keys/credential.h"
+
+bool credential_is_bound(const struct credential *credential, const struct origin *origin)
+{
+    return origin->tls && host_patterns_match(&credential->hosts, origin);
+}
+
+bool credential_guards(const struct credential *credential, const struct origin *origin)
+{
+    if (origin->tls)
+        return credential_is_bound(credential, origin);
+    for (size_t i = 0; i < credential->hosts.count; i++) {
+        const struct host_pattern *pattern = &credential->hosts.items[i];
+        if ((origin->port == 80 || origin->port == pattern->port) &&
+            host_pattern_names(pattern, &origin->host))
+            return true;
+    }
+    return false;
+}
+
+bool credential_has_placeholder(const struct credential *credential, const struct identity *identity,
+                                struct slice text)
+{
+    if (!slice_skip(&text, slice_of(credential->prefix)) || text.len != MINTED_LEN ||
+        !slice_starts_with(text, slice_of(identity->mark)))
+        return false;
+    struct minted placeholder = identity_placeholder(identity, credential->name);
+    return minted_equal(&placeholder, text);
+}
+
+bool credentials_contain(struct credentials credentials, const struct credential *credential)
+{
+    for (size_t i = 0; i < credentials.count; i++) {
+        if (credentials.items[i] == credential)
+            return true;
+    }
+    return false;
+}
+
+/* Start with { credentials, origin }. */
+struct place_cursor {
+    struct credentials credentials;
+    const struct origin *origin;
+    size_t credential, place;
+};
+
+/* Walks every place, foreign ones too, of the credentials that guard the origin. */
+static const struct place *next_place(struct place_cursor *cursor)
+{
+    for (; cursor->credential < cursor->credentials.count; cursor->credential++, cursor->place = 0) {
+        const struct credential *credential = cursor->credentials.items[cursor->credential];
+        size_t at = cursor->place++, own = credential->places.count;
+        if (at < own + credential->foreign_places.count &&
+            (at > 0 || credential_guards(credential, cursor->origin)))
+            return at < own ? &credential->places.items[at] : &credential->foreign_places.items[at - own];
+    }
+    return NULL;
+}
+
+bool credentials_need_body(struct credentials credentials, const struct request *request, struct slice start)
+{
+    struct place_cursor cursor = { .credentials = credentials, .origin = &request->origin };
+    for (const struct place *place; request->length != 0 && (place = next_place(&cursor));) {
+        if (place_needs_body(place, request, start))
+            return true;
+    }
+    return false;
+}
+
+bool credentials_use_field(struct credentials credentials, const struct origin *origin, struct slice name)
+{
+    struct place_cursor cursor = { .credentials = credentials, .origin = origin };
+    for (const struct place *place; (place = next_place(&cursor));) {
+        if (place->kind == PLACE_HEADER && field_name_resembles(name, place->name))
+            return true;
+    }
+    return false;
+}
+
+struct slice credentials_find_in_path(struct credentials credentials, const struct request *request)
+{
+    struct place_cursor cursor = { .credentials = credentials, .origin = &request->origin };
+    struct sightings sightings;
+    for (const struct place *place; (place = next_place(&cursor));) {
+        if (place->kind == PLACE_PATH && place_find(place, request, SLICE(""), &sightings) &&
+            sightings.count > 0)
+            return sightings.items[0].value;
+    }
+    return slice_head(request->path, 0);
+}

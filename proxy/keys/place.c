@@ -1,0 +1,214 @@
+#include "keygate/keys/place.h"
+
+#include "keygate/base/encoding.h"
+#include "keygate/base/glob.h"
+#include "keygate/base/name.h"
+#include "keygate/http/path.h"
+#include "keygate/http/query.h"
+#include "keygate/inspect/json.h"
+#include "keygate/inspect/media.h"
+#include "keygate/inspect/multipart.h"
+
+static const char *const kind_names[] = {
+    [PLACE_HEADER] = "header", [PLACE_QUERY] = "query", [PLACE_PATH] = "path",
+    [PLACE_FORM] = "form",     [PLACE_JSON] = "json",
+};
+
+static bool is_written_by_proxy(struct slice name)
+{
+    struct fields fields = { &(struct field){ .name = name }, 1 };
+    fields_remove_hop_by_hop(&fields);
+    return fields.count == 0 || slice_equal_nocase(name, SLICE("host"));
+}
+
+static bool parse_path(struct slice pattern, struct arena *arena, struct place *place, struct error *error)
+{
+    place->key_at = slice_find(pattern, SLICE("{}"));
+    struct slice before = slice_head(pattern, place->key_at), after = slice_from(pattern, place->key_at + 2);
+    struct slice rest_of_segment = slice_head(after, slice_find(after, SLICE("/")));
+    if (!slice_starts_with(pattern, SLICE("/")) || place->key_at == pattern.len || slice_has(after, '{') ||
+        slice_has(before, '*') || slice_has(rest_of_segment, '*') || !glob_is_path(pattern))
+        return FAIL(error, "a path place starts with /, has one {}, and has * only in later segments, "
+                           "as in path:/bot{}/**");
+
+    struct buffer glob = { 0 };
+    buffer_printf(&glob, "%.*s*%.*s", SLICE_ARG(before), SLICE_ARG(after));
+    place->name = slice_of(arena_string(arena, buffer_slice(&glob)));
+    arena->failed |= glob.failed;
+    buffer_free(&glob);
+    return true;
+}
+
+bool place_parse(struct slice text, struct arena *arena, struct place *place, struct error *error)
+{
+    struct slice name = text;
+    struct suggestion kind = { .typed = slice_trim(slice_next(&name, ':')) };
+    name = slice_trim(name);
+    *place = (struct place){ .name = slice_of(arena_string(arena, name)) };
+    for (size_t i = 0; i < COUNT_OF(kind_names); i++) {
+        suggestion_offer(&kind, kind_names[i]);
+        if (kind.nearest == kind_names[i])
+            place->kind = (enum place_kind)i;
+    }
+
+    if (kind.distance > 0 || name.len == 0)
+        return FAIL(error,
+                    "'%.*s' is not a place: write header:NAME, query:NAME, path:/bot{}/**, form:NAME "
+                    "or json:/POINTER",
+                    SLICE_ARG(text));
+    if (place->kind == PLACE_HEADER && (!is_token(name) || is_written_by_proxy(name)))
+        return FAIL(error, "'%.*s' is not a header that can carry a key", SLICE_ARG(name));
+    if (place->kind == PLACE_JSON && !json_pointer_is_valid(name))
+        return FAIL(error, "'%.*s' is not a JSON pointer, such as /auth/key", SLICE_ARG(name));
+    return place->kind != PLACE_PATH || parse_path(name, arena, place, error);
+}
+
+void escaping_decode(enum escaping escaping, struct slice text, struct buffer *out)
+{
+    if (escaping == ESCAPING_FORM)
+        percent_decode_form(text, out);
+    else if (escaping == ESCAPING_PATH)
+        percent_decode(text, out);
+    else if (escaping == ESCAPING_JSON)
+        json_unescape(text, out);
+    else
+        buffer_add(out, text);
+}
+
+void escaping_encode(enum escaping escaping, struct slice text, struct buffer *out)
+{
+    if (escaping == ESCAPING_FORM)
+        percent_encode(text, "", out);
+    else if (escaping == ESCAPING_PATH)
+        percent_encode(text, ":", out); /* Telegram's keys have a colon */
+    else if (escaping == ESCAPING_JSON)
+        json_escape(text, out);
+    else
+        buffer_add(out, text);
+}
+
+/* Many servers parse JSON whatever the Content-Type says, and in UTF-16 too, so its first byte decides. */
+static bool could_be_json(struct slice start)
+{
+    start = json_skip_space(start);
+    return start.len == 0 || start.ptr[0] == '{' || start.ptr[0] == '[' ||
+           slice_starts_with(SLICE("\xef\xbb"), start) || slice_starts_with(start, SLICE("\xff\xfe")) ||
+           slice_starts_with(start, SLICE("\xfe\xff"));
+}
+
+bool place_needs_body(const struct place *place, const struct request *request, struct slice start)
+{
+    if (request->length == 0 || (place->kind != PLACE_FORM && place->kind != PLACE_JSON))
+        return false;
+    enum media media = media_of(request->fields);
+    if (place->kind == PLACE_FORM)
+        return media != MEDIA_OTHER && media != MEDIA_JSON;
+    return media == MEDIA_JSON || media == MEDIA_AMBIGUOUS || could_be_json(start) ||
+           fields_find(request->fields, SLICE("content-encoding"));
+}
+
+static void sight(struct sightings *sightings, struct slice value, bool exact)
+{
+    if (sightings->count < SIGHTINGS_MAX)
+        sightings->items[sightings->count] = (struct sighting){ value, exact };
+    sightings->count++;
+}
+
+static void find_in_fields(struct fields fields, struct slice name, struct sightings *sightings)
+{
+    for (size_t i = 0; i < fields.count; i++) {
+        if (field_name_resembles(fields.items[i].name, name))
+            sight(sightings, fields.items[i].value, slice_equal_nocase(fields.items[i].name, name));
+    }
+}
+
+static void find_in_pairs(struct slice pairs, struct slice name, struct sightings *sightings)
+{
+    struct query_cursor cursor = { .rest = pairs };
+    sightings->escaping = ESCAPING_FORM;
+    for (struct parameter parameter; query_next(&cursor, &parameter);) {
+        enum name_match match = parameter_is_named(&parameter, name);
+        if (match != NAME_DIFFERS)
+            sight(sightings, parameter.value, match == NAME_EQUALS && parameter.has_equals);
+    }
+}
+
+static void find_in_path(struct slice path, const struct place *place, struct sightings *sightings)
+{
+    sightings->escaping = ESCAPING_PATH;
+    if (glob_match_path(place->name, path, false)) {
+        struct slice from_key = slice_from(path, place->key_at);
+        struct slice after = slice_from(place->name, place->key_at + 1);
+        sight(sightings,
+              slice_head(from_key, slice_find(from_key, SLICE("/")) - slice_find(after, SLICE("/"))), true);
+        return;
+    }
+    struct buffer reading = { 0 };
+    path_read(path, PATH_READINGS - 1, &reading);
+    if (reading.failed || glob_match_path(place->name, buffer_slice(&reading), true))
+        sight(sightings, path, false);
+    buffer_free(&reading);
+}
+
+static bool find_in_multipart(struct fields fields, struct slice body, struct slice name,
+                              struct sightings *sightings)
+{
+    struct multipart form = multipart_start(fields, body);
+    for (struct parameter part = { 0 }; multipart_next(&form, &part.name, &part.value);) {
+        if (parameter_is_named(&part, name) != NAME_DIFFERS)
+            sight(sightings, part.value, slice_equal(part.name, name));
+    }
+    return !form.failed;
+}
+
+static bool find_in_json(struct slice body, struct slice pointer, struct sightings *sightings)
+{
+    struct json_found found;
+    if (!json_find(body, pointer, &found))
+        return false;
+    if (found.value.len == 0 && found.holder.len > 0)
+        sightings->opening = found.holder.ptr + 1;
+    if (slice_skip(&found.value, SLICE("\""))) {
+        sightings->escaping = ESCAPING_JSON;
+        sight(sightings, slice_head(found.value, found.value.len - 1), true);
+    } else if (found.value.len > 0) {
+        sight(sightings, slice_head(found.value, slice_equal(found.value, SLICE("null")) ? 0 : SIZE_MAX),
+              false);
+    }
+    return true;
+}
+
+static bool find_in_body(const struct place *place, const struct request *request, struct slice body,
+                         struct sightings *sightings)
+{
+    if (body.len == 0 || !place_needs_body(place, request, body))
+        return true;
+    enum media media = media_of(request->fields);
+    if (media == MEDIA_AMBIGUOUS || fields_find(request->fields, SLICE("content-encoding")))
+        return false;
+    if (place->kind == PLACE_JSON)
+        return find_in_json(body, place->name, sightings);
+    if (media == MEDIA_MULTIPART)
+        return find_in_multipart(request->fields, body, place->name, sightings);
+    find_in_pairs(body, place->name, sightings);
+    if (media == MEDIA_FORM)
+        sightings->opening = body.ptr + body.len;
+    return true;
+}
+
+bool place_find(const struct place *place, const struct request *request, struct slice body,
+                struct sightings *sightings)
+{
+    sightings->count = 0;
+    sightings->escaping = ESCAPING_NONE;
+    sightings->opening = NULL;
+    if (place->kind == PLACE_HEADER)
+        find_in_fields(request->fields, place->name, sightings);
+    else if (place->kind == PLACE_QUERY)
+        find_in_pairs(request->query, place->name, sightings);
+    else if (place->kind == PLACE_PATH)
+        find_in_path(request->path, place, sightings);
+    else
+        return find_in_body(place, request, body, sightings);
+    return true;
+}

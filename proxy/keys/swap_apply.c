@@ -1,0 +1,102 @@
+#include "swap_edit.h"
+
+static void write_value(const struct swap_edit *edit, const struct secret *const keys[], struct buffer *out)
+{
+    struct buffer key = { .sensitive = true }, framed = { .sensitive = true };
+    secret_append_to(keys[edit->use], &key);
+    frame_write(&edit->frame, buffer_slice(&key), &framed);
+    escaping_encode(edit->escaping, buffer_slice(&framed), out);
+    out->failed |= key.failed || framed.failed;
+    buffer_free(&key);
+    buffer_free(&framed);
+}
+
+/* Appends `original` with the edits of one part made. False if there are none. */
+static bool write_edited(const struct swap *swap, const struct secret *const keys[], enum edited_part part,
+                         struct slice original, struct buffer *out)
+{
+    bool edited = false, needs_question_mark = part == EDIT_TARGET && !slice_has(original, '?');
+    for (const struct swap_edit *edit = swap->edits; edit; edit = edit->next) {
+        if (edit->part != part)
+            continue;
+        struct slice before, replaced, lead = edit->lead;
+        if (!slice_take(&original, (size_t)(edit->span.ptr - original.ptr), &before) ||
+            !slice_take(&original, edit->span.len, &replaced)) {
+            out->failed = true; /* two places overlap */
+            break;
+        }
+        buffer_add(out, before);
+        if (needs_question_mark && slice_skip(&lead, SLICE("&"))) {
+            buffer_add_byte(out, '?');
+            needs_question_mark = false;
+        }
+        buffer_add(out, lead);
+        write_value(edit, keys, out);
+        buffer_add(out, edit->tail);
+        edited = true;
+    }
+    if (edited)
+        buffer_add(out, original);
+    return edited;
+}
+
+static struct field *field_to_edit(const struct swap_edit *edit, const struct request *request,
+                                   struct swapped *swapped)
+{
+    struct fields *fields = &swapped->request.fields;
+    if (edit->part == EDIT_NEW_FIELD) {
+        fields->items[fields->count] = (struct field){ .name = edit->lead };
+        return &fields->items[fields->count++];
+    }
+    for (size_t i = 0; edit->part == EDIT_FIELD && i < request->fields.count; i++) {
+        if (request->fields.items[i].value.ptr == edit->span.ptr)
+            return &fields->items[i];
+    }
+    return NULL;
+}
+
+static void edit_head(const struct swap *swap, const struct secret *const keys[],
+                      const struct request *request, struct swapped *swapped)
+{
+    /* The text moves as it grows, so new values get their lengths first and their addresses last. */
+    struct slice *changed[COUNT_OF(swapped->fields) + 1];
+    size_t count = 0;
+    if (write_edited(swap, keys, EDIT_TARGET, request->target, &swapped->text)) {
+        swapped->request.target.len = swapped->text.len;
+        changed[count++] = &swapped->request.target;
+    }
+    for (const struct swap_edit *edit = swap->edits; edit; edit = edit->next) {
+        struct field *field = field_to_edit(edit, request, swapped);
+        if (!field)
+            continue;
+        size_t before = swapped->text.len;
+        write_value(edit, keys, &swapped->text);
+        field->value.len = swapped->text.len - before;
+        changed[count++] = &field->value;
+    }
+
+    struct slice rest = buffer_slice(&swapped->text);
+    for (size_t i = 0; i < count; i++)
+        swapped->text.failed |= !slice_take(&rest, changed[i]->len, changed[i]);
+}
+
+bool swap_apply(const struct swap *swap, const struct secret *const keys[], const struct request *request,
+                struct buffer *body, struct swapped *swapped)
+{
+    swapped->text = (struct buffer){ .sensitive = true };
+    swapped->request = *request;
+    swapped->request.fields.items = swapped->fields;
+    for (size_t i = 0; i < request->fields.count; i++)
+        swapped->fields[i] = request->fields.items[i];
+    edit_head(swap, keys, request, swapped);
+
+    struct buffer edited = { .sensitive = true, .cap = body->len + BUFFER_DEFAULT_CAP };
+    bool changed = write_edited(swap, keys, EDIT_BODY, buffer_slice(body), &edited);
+    if (changed) {
+        buffer_free(body);
+        *body = edited;
+        swapped->request.length = (int64_t)edited.len;
+        swapped->request.declares_length = true;
+    }
+    return !swapped->text.failed && !edited.failed;
+}

@@ -1,0 +1,291 @@
+#include "swap_edit.h"
+
+#include "keygate/base/encoding.h"
+#include "keygate/inspect/json.h"
+
+#include <stdlib.h>
+
+#define OUT_OF_MEMORY REFUSE(OVERLOADED, "it is out of memory")
+#define UNREADABLE \
+    REFUSE(UNINSPECTABLE_BODY, "the body may hold a key, and is compressed, malformed or ambiguous")
+#define FOREIGN REFUSE(FOREIGN_CREDENTIAL, "it carries a key that is not this sandbox's placeholder")
+#define REPEATED REFUSE(BAD_REQUEST, "a key's place is repeated or misspelled")
+
+struct planner {
+    const struct swap_input *input;
+    struct swap *swap;
+    struct buffer decoded, login;
+    bool repeated;
+};
+
+static const struct place authorization = { PLACE_HEADER,
+                                            { "Authorization", sizeof "Authorization" - 1 },
+                                            0 };
+
+static enum edited_part part_of(const struct place *place)
+{
+    return place->kind == PLACE_HEADER                               ? EDIT_FIELD
+           : place->kind == PLACE_QUERY || place->kind == PLACE_PATH ? EDIT_TARGET
+                                                                     : EDIT_BODY;
+}
+
+static void keep(struct slice *text, char **room)
+{
+    if (text->len > 0)
+        memcpy(*room, text->ptr, text->len);
+    text->ptr = *room;
+    *room += text->len;
+}
+
+static struct refusal add_edit(struct swap *swap, const struct credential *credential,
+                               struct swap_edit *draft)
+{
+    while (draft->use < swap->count && strcmp(swap->credentials[draft->use], credential->name) != 0)
+        draft->use++;
+    if (draft->use == SWAP_USES_MAX ||
+        !slice_to_string(slice_of(credential->name), swap->credentials[draft->use], NAME_SIZE))
+        return REFUSE(BAD_REQUEST, "it uses too many credentials at once");
+
+    const struct frame *frame = &draft->frame;
+    struct swap_edit *edit = malloc(sizeof *edit + draft->lead.len + draft->tail.len + frame->scheme.len +
+                                    frame->before.len + frame->after.len);
+    if (!edit)
+        return OUT_OF_MEMORY;
+    *edit = *draft;
+    char *room = edit->text;
+    keep(&edit->lead, &room);
+    keep(&edit->tail, &room);
+    keep(&edit->frame.scheme, &room);
+    keep(&edit->frame.before, &room);
+    keep(&edit->frame.after, &room);
+
+    struct swap_edit **link = &swap->edits;
+    while (*link && (uintptr_t)(*link)->span.ptr <= (uintptr_t)edit->span.ptr)
+        link = &(*link)->next;
+    edit->next = *link;
+    *link = edit;
+    swap->count += edit->use == swap->count;
+    return NO_REFUSAL;
+}
+
+/* Whether the plan already covers what `draft` would. */
+static bool is_planned(const struct swap *swap, const struct swap_edit *draft)
+{
+    for (const struct swap_edit *edit = swap->edits; edit; edit = edit->next) {
+        if (edit->part == draft->part && edit->span.ptr == draft->span.ptr &&
+            slice_equal_nocase(edit->lead, draft->lead))
+            return true;
+    }
+    return false;
+}
+
+/* The frame borrows from the planner, until the next call. */
+static bool holds_placeholder(struct planner *planner, const struct credential *credential,
+                              struct slice value, enum escaping escaping, struct frame *frame)
+{
+    if (value.len < MINTED_LEN || value.len > HEAD_MAX)
+        return false;
+    if (escaping != ESCAPING_NONE) {
+        buffer_truncate(&planner->decoded, 0);
+        escaping_decode(escaping, value, &planner->decoded);
+        value = buffer_slice(&planner->decoded);
+    }
+    struct framing framings[FRAMINGS_MAX];
+    size_t count = frame_read(value, &planner->login, framings);
+    for (size_t i = 0; i < count; i++) {
+        *frame = framings[i].frame;
+        if (credential_has_placeholder(credential, planner->input->identity, framings[i].key))
+            return true;
+    }
+    return false;
+}
+
+static struct refusal check_granted(const struct swap_input *input, const struct credential *credential)
+{
+    const struct request *request = input->request;
+    if (!request->origin.tls)
+        return REFUSE(CREDENTIAL_NOT_ALLOWED, "it holds a placeholder, and keys travel only over TLS");
+    if (!credential_is_bound(credential, &request->origin))
+        return REFUSE(CREDENTIAL_NOT_ALLOWED,
+                      "it holds the placeholder of a key that may not go to this host");
+    if (!credentials_contain(input->granted, credential))
+        return REFUSE(CREDENTIAL_NOT_ALLOWED,
+                      "it holds the placeholder of a key that this request may not use");
+    return NO_REFUSAL;
+}
+
+static bool differs_from_template(const struct credential *credential, const struct frame *frame)
+{
+    return !credential->adds || !slice_equal(frame->before, credential->added_frame.before) ||
+           !slice_equal(frame->after, credential->added_frame.after);
+}
+
+static struct refusal plan_place(struct planner *planner, const struct credential *credential,
+                                 const struct place *place, bool guards)
+{
+    const struct swap_input *input = planner->input;
+    struct sightings seen;
+    if (part_of(place) == EDIT_BODY && !guards)
+        return NO_REFUSAL;
+    if (!place_find(place, input->request, input->body, &seen))
+        return UNREADABLE;
+    planner->repeated |= guards && seen.count > 1;
+
+    for (size_t i = 0; i < size_min(seen.count, SIGHTINGS_MAX); i++) {
+        struct swap_edit draft = { .part = part_of(place),
+                                   .span = seen.items[i].value,
+                                   .escaping = seen.escaping };
+        if (!holds_placeholder(planner, credential, draft.span, draft.escaping, &draft.frame))
+            continue;
+        struct refusal refusal = check_granted(input, credential);
+        if (refusal.code)
+            return refusal;
+        if (!credential->allows_foreign && frame_hides_key(&draft.frame) &&
+            differs_from_template(credential, &draft.frame))
+            return FOREIGN;
+        if (seen.count == 1 && seen.items[0].exact && !is_planned(planner->swap, &draft))
+            return add_edit(planner->swap, credential, &draft);
+    }
+    return NO_REFUSAL;
+}
+
+/* A placeholder outside its own places is harmless, and is left as it is. */
+static bool is_foreign(struct planner *planner, const struct place *place, struct slice value,
+                       enum escaping escaping)
+{
+    if (value.len == 0 ||
+        is_planned(planner->swap, &(struct swap_edit){ .part = part_of(place), .span = value }))
+        return false;
+    struct credentials known = planner->input->known;
+    struct frame frame;
+    for (size_t i = 0; i < known.count; i++) {
+        if (holds_placeholder(planner, known.items[i], value, escaping, &frame))
+            return frame_hides_key(&frame);
+    }
+    return true;
+}
+
+static struct refusal check_places(struct planner *planner, const struct place *places, size_t count)
+{
+    for (const struct place *place = places; count-- > 0; place++) {
+        struct sightings seen;
+        if (!place_find(place, planner->input->request, planner->input->body, &seen))
+            return UNREADABLE;
+        planner->repeated |= seen.count > SIGHTINGS_MAX;
+        for (size_t i = 0; i < size_min(seen.count, SIGHTINGS_MAX); i++) {
+            if (is_foreign(planner, place, seen.items[i].value, seen.escaping))
+                return FOREIGN;
+        }
+    }
+    return NO_REFUSAL;
+}
+
+static struct refusal check_foreign(struct planner *planner, const struct credential *credential)
+{
+    if (credential->allows_foreign || !credential_guards(credential, &planner->input->request->origin))
+        return NO_REFUSAL;
+    struct refusal refusal = check_places(planner, &authorization, 1);
+    if (!refusal.code)
+        refusal = check_places(planner, credential->places.items, credential->places.count);
+    if (!refusal.code)
+        refusal = check_places(planner, credential->foreign_places.items, credential->foreign_places.count);
+    return refusal;
+}
+
+/* Drafts a new header, parameter or member, whose lead is written to `lead`. False if there is nowhere for
+ * it. */
+static bool draft_addition(const struct swap_input *input, const struct place *place, const char *opening,
+                           struct buffer *lead, struct swap_edit *draft)
+{
+    const struct request *request = input->request;
+    if (place->kind == PLACE_HEADER) {
+        draft->part = EDIT_NEW_FIELD;
+        buffer_add(lead, place->name);
+    } else if (place->kind == PLACE_JSON && opening) {
+        struct slice rest = slice_from(input->body, (size_t)(opening - input->body.ptr));
+        struct slice step = place->name;
+        for (struct slice outer; slice_take_until(&step, '/', &outer);)
+            continue;
+        struct buffer name = { 0 };
+        json_pointer_unescape(step, &name);
+        json_quote(buffer_slice(&name), lead);
+        buffer_add_text(lead, ":\"");
+        lead->failed |= name.failed;
+        buffer_free(&name);
+        draft->span.ptr = opening;
+        draft->escaping = ESCAPING_JSON;
+        draft->tail = slice_starts_with(json_skip_space(rest), SLICE("}")) ? SLICE("\"") : SLICE("\",");
+    } else if (place->kind == PLACE_QUERY || opening) {
+        draft->span.ptr = opening ? opening : request->target.ptr + request->target.len;
+        buffer_add_byte(lead, '&'); /* swap_apply() makes the first in a target a question mark */
+        percent_encode(place->name, "", lead);
+        buffer_add_byte(lead, '=');
+    }
+    draft->lead = buffer_slice(lead);
+    return lead->len > 0 || lead->failed;
+}
+
+static struct refusal plan_addition(struct planner *planner, const struct credential *credential)
+{
+    const struct place *place = &credential->places.items[0];
+    struct sightings seen;
+    if (!place_find(place, planner->input->request, planner->input->body, &seen))
+        return UNREADABLE;
+    struct swap_edit draft = { .part = part_of(place),
+                               .frame = credential->added_frame,
+                               .escaping = seen.escaping };
+    struct buffer lead = { 0 };
+    bool empty;
+    if (seen.count > 0) {
+        draft.span = seen.items[0].value;
+        empty = draft.span.len == 0 && seen.items[0].exact;
+    } else {
+        empty = draft_addition(planner->input, place, seen.opening, &lead, &draft);
+    }
+
+    struct refusal refusal = lead.failed ? OUT_OF_MEMORY : NO_REFUSAL;
+    if (!refusal.code && empty && !is_planned(planner->swap, &draft))
+        refusal = add_edit(planner->swap, credential, &draft);
+    buffer_free(&lead);
+    return refusal;
+}
+
+static struct refusal plan(struct planner *planner)
+{
+    const struct swap_input *input = planner->input;
+    struct refusal refusal = NO_REFUSAL;
+    for (size_t i = 0; i < input->known.count; i++) {
+        const struct credential *credential = input->known.items[i];
+        bool guards = credential_guards(credential, &input->request->origin);
+        for (size_t j = 0; j < credential->places.count && !refusal.code; j++)
+            refusal = plan_place(planner, credential, &credential->places.items[j], guards);
+    }
+    for (size_t i = 0; i < input->known.count && !refusal.code; i++)
+        refusal = check_foreign(planner, input->known.items[i]);
+    if (!refusal.code && planner->repeated)
+        return REPEATED;
+    for (size_t i = 0; i < input->granted.count && !refusal.code; i++) {
+        if (input->granted.items[i]->adds)
+            refusal = plan_addition(planner, input->granted.items[i]);
+    }
+    return refusal;
+}
+
+struct refusal swap_plan(const struct swap_input *input, struct swap *swap)
+{
+    struct planner planner = { .input = input, .swap = swap };
+    struct refusal refusal = plan(&planner);
+    buffer_free(&planner.decoded);
+    buffer_free(&planner.login);
+    return refusal;
+}
+
+void swap_free(struct swap *swap)
+{
+    while (swap->edits) {
+        struct swap_edit *edit = swap->edits;
+        swap->edits = edit->next;
+        free(edit);
+    }
+    swap->count = 0;
+}

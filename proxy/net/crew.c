@@ -1,0 +1,301 @@
+#include "keygate/net/crew.h"
+
+#include "keygate/net/socket.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum { TICK_US = 250 * 1000, ACCEPTS_PER_TURN = 32 };
+
+/* What a worker finds in its inbox. With no descriptor, it only wakes the worker. */
+struct handover {
+    int fd;
+    struct endpoint peer;
+};
+
+struct worker {
+    struct crew *crew;
+    struct loop loop;
+    void *own;
+    pthread_t thread;
+    bool started;
+    int inbox[2];
+    struct event *inbox_event, *tick_event;
+};
+
+struct crew {
+    const struct crew_job *job;
+    struct event **listeners; /* on the first worker's loop */
+    size_t listener_count;
+    size_t next_worker;
+
+    atomic_bool held;
+    pthread_mutex_t mutex;
+    pthread_cond_t changed;
+    size_t parked, reviewed, cut;
+    uint64_t releases;
+    bool stopping;
+
+    size_t count;
+    struct worker workers[];
+};
+
+static bool hand_to(struct worker *worker, const struct handover *handover)
+{
+    return write(worker->inbox[1], handover, sizeof *handover) == sizeof *handover;
+}
+
+static void on_inbox(evutil_socket_t fd, short events, void *context)
+{
+    (void)events;
+    struct worker *worker = context;
+    struct handover handovers[ACCEPTS_PER_TURN];
+    ssize_t got = read(fd, handovers, sizeof handovers);
+    for (ssize_t i = 0; i < got / (ssize_t)sizeof *handovers; i++) {
+        if (handovers[i].fd >= 0)
+            worker->crew->job->accept(worker->own, handovers[i].fd, &handovers[i].peer);
+    }
+}
+
+static void watch_listeners(struct crew *crew, bool watch)
+{
+    for (size_t i = 0; i < crew->listener_count; i++)
+        (void)(watch ? event_add(crew->listeners[i], NULL) : event_del(crew->listeners[i]));
+}
+
+static void on_listener(evutil_socket_t listener, short events, void *context)
+{
+    (void)events;
+    struct crew *crew = context;
+    for (int i = 0; i < ACCEPTS_PER_TURN; i++) {
+        struct handover handover = { 0 };
+        handover.fd = socket_accept(listener, &handover.peer);
+        if (handover.fd < 0) {
+            if (errno == EMFILE || errno == ENFILE || errno == ENOBUFS || errno == ENOMEM)
+                watch_listeners(crew, false); /* until the next tick, or the loop would spin */
+            return;
+        }
+        struct worker *worker = &crew->workers[crew->next_worker++ % crew->count];
+        if (worker == crew->workers || !hand_to(worker, &handover))
+            crew->job->accept(crew->workers[0].own, handover.fd, &handover.peer);
+    }
+}
+
+static void on_tick(evutil_socket_t fd, short events, void *context)
+{
+    (void)fd;
+    (void)events;
+    struct worker *worker = context;
+    if (worker == worker->crew->workers)
+        watch_listeners(worker->crew, true);
+    worker->crew->job->tick(worker->own);
+}
+
+/* False if the crew is stopping. */
+static bool park(struct worker *worker)
+{
+    struct crew *crew = worker->crew;
+    pthread_mutex_lock(&crew->mutex);
+    crew->parked++;
+    pthread_cond_broadcast(&crew->changed);
+    for (uint64_t releases = crew->releases; crew->releases == releases;)
+        pthread_cond_wait(&crew->changed, &crew->mutex);
+    bool stopping = crew->stopping;
+    pthread_mutex_unlock(&crew->mutex);
+
+    size_t cut = crew->job->review(worker->own);
+    loop_settle(&worker->loop);
+
+    pthread_mutex_lock(&crew->mutex);
+    crew->cut += cut;
+    crew->reviewed++;
+    pthread_cond_broadcast(&crew->changed);
+    pthread_mutex_unlock(&crew->mutex);
+    return !stopping;
+}
+
+static void *work(void *context)
+{
+    struct worker *worker = context;
+    while (!atomic_load(&worker->crew->held) || park(worker))
+        loop_turn(&worker->loop);
+    worker->crew->job->stop(worker->own);
+    worker->own = NULL;
+    return NULL;
+}
+
+static void wait_for_all(struct crew *crew, const size_t *arrived)
+{
+    size_t started = 0;
+    for (size_t i = 0; i < crew->count; i++)
+        started += crew->workers[i].started;
+    pthread_mutex_lock(&crew->mutex);
+    while (*arrived < started)
+        pthread_cond_wait(&crew->changed, &crew->mutex);
+    pthread_mutex_unlock(&crew->mutex);
+}
+
+void crew_hold(struct crew *crew)
+{
+    if (!crew)
+        return;
+    atomic_store(&crew->held, true);
+    for (size_t i = 0; i < crew->count; i++)
+        hand_to(&crew->workers[i], &(struct handover){ .fd = -1 }); /* a full inbox wakes it too */
+    wait_for_all(crew, &crew->parked);
+}
+
+size_t crew_release(struct crew *crew)
+{
+    if (!crew)
+        return 0;
+    pthread_mutex_lock(&crew->mutex);
+    atomic_store(&crew->held, false);
+    crew->parked = crew->reviewed = crew->cut = 0;
+    crew->releases++;
+    pthread_cond_broadcast(&crew->changed);
+    pthread_mutex_unlock(&crew->mutex);
+    wait_for_all(crew, &crew->reviewed);
+    return crew->cut;
+}
+
+void crew_stop_listening(struct crew *crew)
+{
+    while (crew && crew->listener_count > 0) {
+        struct event *listener = crew->listeners[--crew->listener_count];
+        int fd = event_get_fd(listener);
+        event_free(listener);
+        close(fd);
+    }
+}
+
+struct census crew_census(struct crew *crew)
+{
+    struct census census = { 0 };
+    crew_hold(crew);
+    for (size_t i = 0; i < crew_size(crew); i++)
+        crew->job->count(crew->workers[i].own, &census);
+    crew_release(crew);
+    return census;
+}
+
+size_t crew_size(const struct crew *crew)
+{
+    return crew ? crew->count : 0;
+}
+
+static bool prepare_worker(struct worker *worker, void *shared, struct error *error)
+{
+    if (!loop_init(&worker->loop) || pipe2(worker->inbox, O_NONBLOCK | O_CLOEXEC) != 0)
+        return FAIL_ERRNO(error, "cannot set up a worker");
+    struct event_base *base = worker->loop.base;
+    return ((worker->inbox_event =
+                 event_new(base, worker->inbox[0], EV_READ | EV_PERSIST, on_inbox, worker)) &&
+            (worker->tick_event = event_new(base, -1, EV_PERSIST, on_tick, worker)) &&
+            event_add(worker->inbox_event, NULL) == 0 &&
+            event_add(worker->tick_event, &(struct timeval){ .tv_usec = TICK_US }) == 0 &&
+            (worker->own = worker->crew->job->start(&worker->loop, worker->crew->count, shared))) ||
+           FAIL(error, "cannot set up a worker: out of memory");
+}
+
+static bool add_listener(struct crew *crew, struct endpoint *address, struct error *error)
+{
+    int fd = socket_listen(address);
+    if (fd < 0)
+        return FAIL_ERRNO(error, "cannot listen on %s ('listen' under [proxy])",
+                          endpoint_format(address).text);
+    struct event *listener =
+        event_new(crew->workers[0].loop.base, fd, EV_READ | EV_PERSIST, on_listener, crew);
+    if (!listener) {
+        close(fd);
+        return FAIL(error, "out of memory");
+    }
+    crew->listeners[crew->listener_count++] = listener;
+    return event_add(listener, NULL) == 0 || FAIL(error, "out of memory");
+}
+
+/* Signals are the control thread's. */
+static bool start_thread(struct worker *worker, struct error *error)
+{
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    int result = pthread_create(&worker->thread, NULL, work, worker);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    worker->started = result == 0;
+    errno = result;
+    return worker->started || FAIL_ERRNO(error, "cannot start a worker");
+}
+
+static size_t count_cores(void)
+{
+    cpu_set_t cores;
+    return sched_getaffinity(0, sizeof cores, &cores) == 0 ? (size_t)CPU_COUNT(&cores) : 1;
+}
+
+struct crew *crew_start(struct endpoint *addresses, size_t address_count, size_t workers,
+                        const struct crew_job *job, void *shared, struct error *error)
+{
+    workers = workers ? workers : count_cores();
+    struct crew *crew = calloc(1, sizeof *crew + workers * sizeof(struct worker));
+    if (!crew) {
+        error_format(error, "out of memory");
+        return NULL;
+    }
+    crew->job = job;
+    crew->count = workers;
+    pthread_mutex_init(&crew->mutex, NULL);
+    pthread_cond_init(&crew->changed, NULL);
+    for (size_t i = 0; i < workers; i++)
+        crew->workers[i] = (struct worker){ .crew = crew, .inbox = { -1, -1 } };
+
+    bool ok =
+        (crew->listeners = calloc(address_count, sizeof(struct event *))) || FAIL(error, "out of memory");
+    for (size_t i = 0; ok && i < workers; i++)
+        ok = prepare_worker(&crew->workers[i], shared, error);
+    for (size_t i = 0; ok && i < address_count; i++)
+        ok = add_listener(crew, &addresses[i], error);
+    for (size_t i = 0; ok && i < workers; i++)
+        ok = start_thread(&crew->workers[i], error);
+    if (ok)
+        return crew;
+    crew_stop(crew);
+    return NULL;
+}
+
+static void dismantle(struct worker *worker)
+{
+    if (worker->started)
+        pthread_join(worker->thread, NULL);
+    if (worker->own)
+        worker->crew->job->stop(worker->own);
+    if (worker->inbox_event)
+        event_free(worker->inbox_event);
+    if (worker->tick_event)
+        event_free(worker->tick_event);
+    for (size_t i = 0; i < 2 && worker->inbox[i] >= 0; i++)
+        close(worker->inbox[i]);
+    loop_destroy(&worker->loop);
+}
+
+void crew_stop(struct crew *crew)
+{
+    if (!crew)
+        return;
+    crew_hold(crew);
+    crew_stop_listening(crew);
+    crew->stopping = true;
+    crew_release(crew);
+    for (size_t i = 0; i < crew->count; i++)
+        dismantle(&crew->workers[i]);
+    pthread_cond_destroy(&crew->changed);
+    pthread_mutex_destroy(&crew->mutex);
+    free(crew->listeners);
+    free(crew);
+}

@@ -1,0 +1,54 @@
+#include "keygate/net/loop.h"
+
+bool loop_init(struct loop *loop)
+{
+    *loop = (struct loop){ .base = event_base_new() };
+    return loop->base != NULL;
+}
+
+void loop_destroy(struct loop *loop)
+{
+    if (loop->base)
+        event_base_free(loop->base);
+    loop->base = NULL;
+}
+
+void loop_defer(struct loop *loop, enum stage stage, struct task *task)
+{
+    if (!task->link.list)
+        list_append(&loop->tasks[stage], &task->link);
+}
+
+void task_cancel(struct task *task)
+{
+    list_remove(&task->link);
+}
+
+static bool run_stage(struct loop *loop, enum stage stage)
+{
+    bool ran = false;
+    for (struct link *link; (link = list_pop(&loop->tasks[stage])); ran = true) {
+        struct task *task = CONTAINER_OF(link, struct task, link);
+        task->run(task);
+    }
+    return ran;
+}
+
+void loop_settle(struct loop *loop)
+{
+    for (bool busy = true; busy;) {
+        busy = false;
+        for (enum stage stage = STAGE_WORK; stage < STAGE_FREE; stage++)
+            busy |= run_stage(loop, stage);
+    }
+    run_stage(loop, STAGE_FREE);
+}
+
+void loop_turn(struct loop *loop)
+{
+    for (struct link *link; (link = list_pop(&loop->tasks[STAGE_NEXT_TURN]));)
+        list_append(&loop->tasks[STAGE_WORK], link);
+    /* Without EVLOOP_ONCE, libevent would poll again for as long as any socket stayed ready. */
+    event_base_loop(loop->base, EVLOOP_ONCE | (loop->tasks[STAGE_WORK].count > 0 ? EVLOOP_NONBLOCK : 0));
+    loop_settle(loop);
+}

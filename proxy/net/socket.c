@@ -1,0 +1,127 @@
+#include "keygate/net/socket.h"
+
+#include <errno.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+enum { RESERVED_DESCRIPTORS = 24 };
+
+union address {
+    struct sockaddr any;
+    struct sockaddr_in v4;
+    struct sockaddr_in6 v6;
+};
+
+static union address to_address(const struct endpoint *endpoint)
+{
+    union address address = { .v6 = { .sin6_family = AF_INET6, .sin6_port = htons(endpoint->port) } };
+    if (ip_is_v4(&endpoint->ip)) {
+        address.v4 = (struct sockaddr_in){ .sin_family = AF_INET, .sin_port = htons(endpoint->port) };
+        memcpy(&address.v4.sin_addr, endpoint->ip.bytes + 12, 4);
+    } else {
+        memcpy(&address.v6.sin6_addr, endpoint->ip.bytes, 16);
+    }
+    return address;
+}
+
+bool endpoint_from_sockaddr(const struct sockaddr *address, struct endpoint *endpoint)
+{
+    if (address->sa_family == AF_INET) {
+        const struct sockaddr_in *v4 = (const void *)address;
+        *endpoint = (struct endpoint){ ip_from_v4(&v4->sin_addr), ntohs(v4->sin_port) };
+    } else if (address->sa_family == AF_INET6) {
+        const struct sockaddr_in6 *v6 = (const void *)address;
+        memcpy(endpoint->ip.bytes, &v6->sin6_addr, 16);
+        endpoint->port = ntohs(v6->sin6_port);
+    }
+    return address->sa_family == AF_INET || address->sa_family == AF_INET6;
+}
+
+static bool enable(int fd, int level, int option)
+{
+    return setsockopt(fd, level, option, &(int){ 1 }, sizeof(int)) == 0;
+}
+
+/* Accepted sockets inherit TCP_NODELAY from their listener. */
+static int open_for(const union address *address)
+{
+    int fd = socket(address->any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (fd >= 0)
+        enable(fd, IPPROTO_TCP, TCP_NODELAY);
+    return fd;
+}
+
+static int give_up(int fd)
+{
+    int cause = errno;
+    if (fd >= 0)
+        close(fd);
+    errno = cause;
+    return -1;
+}
+
+/* Traffic leaves the last descriptors alone, so that a flood cannot keep a revocation or the log out. */
+static bool leaves_reserve(int fd)
+{
+    struct rlimit limit;
+    if (fd >= 0 &&
+        (getrlimit(RLIMIT_NOFILE, &limit) != 0 || (rlim_t)fd + RESERVED_DESCRIPTORS < limit.rlim_cur))
+        return true;
+    if (fd >= 0)
+        errno = EMFILE;
+    return false;
+}
+
+int socket_listen(struct endpoint *endpoint)
+{
+    union address address = to_address(endpoint);
+    int fd = open_for(&address);
+    bool ok = fd >= 0 && enable(fd, SOL_SOCKET, SO_REUSEADDR) &&
+              (ip_is_v4(&endpoint->ip) || enable(fd, IPPROTO_IPV6, IPV6_V6ONLY)) &&
+              bind(fd, &address.any, sizeof address) == 0 && listen(fd, SOMAXCONN) == 0 &&
+              getsockname(fd, &address.any, &(socklen_t){ sizeof address }) == 0 &&
+              endpoint_from_sockaddr(&address.any, endpoint);
+    return ok ? fd : give_up(fd);
+}
+
+int socket_accept(int listener, struct endpoint *peer)
+{
+    union address address = { .v6 = { 0 } };
+    int fd = accept4(listener, &address.any, &(socklen_t){ sizeof address }, SOCK_NONBLOCK | SOCK_CLOEXEC);
+    return leaves_reserve(fd) && endpoint_from_sockaddr(&address.any, peer) ? fd : give_up(fd);
+}
+
+int socket_connect(const struct endpoint *endpoint)
+{
+    union address address = to_address(endpoint);
+    int fd = open_for(&address);
+    return leaves_reserve(fd) && (connect(fd, &address.any, sizeof address) == 0 || errno == EINPROGRESS)
+               ? fd
+               : give_up(fd);
+}
+
+void socket_reset(int fd)
+{
+    setsockopt(fd, SOL_SOCKET, SO_LINGER, &(struct linger){ .l_onoff = 1 }, sizeof(struct linger));
+    close(fd);
+}
+
+/* Only an address of this machine can be bound. When in doubt, it is one. */
+static bool is_local(const struct ip *ip)
+{
+    union address address = to_address(&(struct endpoint){ *ip, 0 });
+    int fd = open_for(&address);
+    bool local = fd < 0 || bind(fd, &address.any, sizeof address) == 0 || errno != EADDRNOTAVAIL;
+    give_up(fd);
+    return local;
+}
+
+bool socket_leads_to(const struct endpoint *target, const struct endpoint *listener)
+{
+    if (target->port != listener->port || ip_is_v4(&target->ip) != ip_is_v4(&listener->ip))
+        return false;
+    return ip_is_unspecified(&listener->ip) ? is_local(&target->ip) : ip_equal(&target->ip, &listener->ip);
+}

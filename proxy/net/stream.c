@@ -1,0 +1,299 @@
+#include "stream_internal.h"
+
+#include "keygate/net/socket.h"
+
+#include <errno.h>
+#include <linux/sockios.h>
+#include <openssl/ssl.h>
+#include <stdlib.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+enum {
+    INPUT_LIMIT = 65 * 1024, /* over the largest head, so that a parser sees one pass its limit */
+    OUTPUT_LIMIT = 128 * 1024,
+};
+
+static void notify(struct stream *stream)
+{
+    if (stream->fd >= 0 && stream->observer)
+        stream->observer(stream->owner);
+}
+
+static void schedule_flush(struct stream *stream)
+{
+    if (stream->fd >= 0)
+        loop_defer(stream->loop, STAGE_FLUSH, &stream->flush);
+}
+
+static void watch(struct stream *stream, struct event *event, bool *watching, bool wanted)
+{
+    if (*watching == wanted || stream->fd < 0)
+        return;
+    *watching = wanted;
+    if ((wanted ? event_add(event, NULL) : event_del(event)) != 0) {
+        stream->input_state = INPUT_BROKEN;
+        stream->output_failed = true;
+        loop_defer(stream->loop, STAGE_WORK, &stream->wake);
+    }
+}
+
+static void update_reading(struct stream *stream)
+{
+    if (stream->input.len == 0)
+        buffer_free(&stream->input); /* an idle connection holds no buffer */
+    watch(stream, &stream->readable, &stream->reading,
+          stream->input_state == INPUT_OPEN && stream->input.len < INPUT_LIMIT);
+}
+
+size_t stream_receive(struct stream *stream, char *out, size_t size)
+{
+    ssize_t got = recv(stream->fd, out, size, 0);
+    /* A failed send() has used up the error of a reset, which then reads like an orderly end. */
+    if (got == 0)
+        stream->input_state = stream->ssl || stream->output_failed ? INPUT_BROKEN : INPUT_ENDED;
+    else if (got < 0 && errno != EAGAIN && errno != EINTR)
+        stream->input_state = INPUT_BROKEN;
+    return got > 0 ? (size_t)got : 0;
+}
+
+static void read_some(struct stream *stream)
+{
+    if (stream->ssl && !stream->finish) {
+        stream_tls_read(stream);
+        if (stream->wire.len > 0)
+            schedule_flush(stream);
+    } else {
+        char *room = buffer_reserve(&stream->input, READ_SIZE);
+        if (room)
+            buffer_commit(&stream->input, stream_receive(stream, room, READ_SIZE));
+    }
+    if (stream->input.failed)
+        stream->input_state = INPUT_BROKEN;
+    if (stream->finish)
+        buffer_truncate(&stream->input, 0);
+}
+
+static void on_readable(evutil_socket_t fd, short events, void *context)
+{
+    (void)fd;
+    (void)events;
+    struct stream *stream = context;
+    stream->may_receive = true;
+    read_some(stream);
+    notify(stream);
+    update_reading(stream);
+}
+
+static void send_wire(struct stream *stream)
+{
+    stream_tls_write_staged(stream);
+    stream->output_failed |= stream->wire.failed;
+    if (stream->wire.len > 0 && !stream->output_failed) {
+        ssize_t sent = send(stream->fd, buffer_slice(&stream->wire).ptr, stream->wire.len, MSG_NOSIGNAL);
+        stream->output_failed = sent < 0 && errno != EAGAIN && errno != EINTR;
+        buffer_consume(&stream->wire, sent > 0 ? (size_t)sent : 0);
+        stream->sent += sent > 0 ? (size_t)sent : 0;
+    }
+    if (stream->wire.len == 0 || stream->output_failed)
+        buffer_free(&stream->wire);
+}
+
+static void flush(struct stream *stream)
+{
+    send_wire(stream);
+    watch(stream, &stream->writable, &stream->blocked, stream->wire.len > 0);
+    if (stream->finish == FINISH_DUE && !stream->blocked) {
+        shutdown(stream->fd, SHUT_WR);
+        stream->finish = FINISH_DONE;
+    }
+    if (!stream_is_congested(stream))
+        notify(stream);
+}
+
+static void on_writable(evutil_socket_t fd, short events, void *context)
+{
+    (void)fd;
+    (void)events;
+    flush(context);
+}
+
+static void run_flush(struct task *task)
+{
+    struct stream *stream = CONTAINER_OF(task, struct stream, flush);
+    if (!stream->blocked || stream->wire.failed)
+        flush(stream);
+}
+
+static void run_wake(struct task *task)
+{
+    struct stream *stream = CONTAINER_OF(task, struct stream, wake);
+    if (stream->handshaking)
+        read_some(stream);
+    notify(stream);
+    update_reading(stream);
+}
+
+static void run_release(struct task *task)
+{
+    struct stream *stream = CONTAINER_OF(task, struct stream, release);
+    SSL_free(stream->ssl);
+    buffer_free(&stream->input);
+    buffer_free(&stream->wire);
+    buffer_free(&stream->plain);
+    buffer_free(&stream->early);
+    free(stream);
+}
+
+struct stream *stream_new(struct loop *loop, int fd)
+{
+    struct stream *stream = malloc(sizeof *stream);
+    if (!stream) {
+        close(fd);
+        return NULL;
+    }
+    *stream = (struct stream){
+        .loop = loop,
+        .fd = fd,
+        .flush.run = run_flush,
+        .wake.run = run_wake,
+        .release.run = run_release,
+        .plain.sensitive = true,
+    };
+    event_assign(&stream->readable, loop->base, fd, EV_READ | EV_PERSIST, on_readable, stream);
+    event_assign(&stream->writable, loop->base, fd, EV_WRITE | EV_PERSIST, on_writable, stream);
+    update_reading(stream);
+    return stream;
+}
+
+void stream_observe(struct stream *stream, stream_observer *observer, void *owner)
+{
+    stream->observer = observer;
+    stream->owner = owner;
+}
+
+void stream_start_tls(struct stream *stream, SSL *ssl)
+{
+    stream->ssl = ssl;
+    stream->early = stream->input;
+    stream->input = (struct buffer){ 0 };
+    stream->may_receive = false;
+    stream->handshaking = stream_tls_attach(stream);
+    if (!stream->handshaking)
+        stream->input_state = INPUT_BROKEN;
+    loop_defer(stream->loop, STAGE_WORK, &stream->wake);
+}
+
+SSL *stream_tls(const struct stream *stream)
+{
+    return stream->ssl;
+}
+
+bool stream_is_handshaking(const struct stream *stream)
+{
+    return stream->handshaking;
+}
+
+const char *stream_tls_failure(const struct stream *stream)
+{
+    return stream->tls_failure;
+}
+
+struct slice stream_input(const struct stream *stream)
+{
+    return buffer_slice(&stream->input);
+}
+
+void stream_consume(struct stream *stream, size_t count)
+{
+    buffer_consume(&stream->input, count);
+    update_reading(stream);
+}
+
+enum stream_input stream_input_state(const struct stream *stream)
+{
+    return stream->input_state;
+}
+
+bool stream_is_quiet(const struct stream *stream)
+{
+    char byte;
+    return recv(stream->fd, &byte, 1, MSG_PEEK) < 0 && errno == EAGAIN;
+}
+
+struct buffer *stream_output(struct stream *stream)
+{
+    schedule_flush(stream);
+    return stream->ssl ? &stream->plain : &stream->wire;
+}
+
+void stream_write(struct stream *stream, struct slice bytes)
+{
+    struct buffer *output = stream_output(stream);
+    if (stream->ssl && output->len + bytes.len >= RECORD_SIZE)
+        stream_tls_write(stream, bytes);
+    else
+        buffer_add(output, bytes);
+}
+
+bool stream_is_congested(const struct stream *stream)
+{
+    return stream->wire.len + stream->plain.len >= OUTPUT_LIMIT;
+}
+
+bool stream_is_flushed(const struct stream *stream)
+{
+    return stream->wire.len + stream->plain.len == 0 && !stream->output_failed;
+}
+
+bool stream_output_failed(const struct stream *stream)
+{
+    return stream->output_failed;
+}
+
+/* A slow peer drains the kernel's buffer for a long time before the socket is writable again. */
+bool stream_made_progress(struct stream *stream)
+{
+    int queued;
+    if (stream->delivered == stream->sent || ioctl(stream->fd, SIOCOUTQ, &queued) != 0)
+        return false;
+    uint64_t before = stream->delivered;
+    stream->delivered = stream->sent - size_min((size_t)queued, stream->sent);
+    return stream->delivered != before;
+}
+
+void stream_finish(struct stream *stream, bool complete)
+{
+    if (stream->finish)
+        return;
+    if (complete)
+        stream_tls_say_goodbye(stream);
+    stream->finish = FINISH_DUE;
+    stream_consume(stream, stream->input.len);
+    schedule_flush(stream);
+}
+
+static int detach(struct stream *stream)
+{
+    int fd = stream->fd;
+    event_del(&stream->readable);
+    event_del(&stream->writable);
+    task_cancel(&stream->flush);
+    task_cancel(&stream->wake);
+    loop_defer(stream->loop, STAGE_FREE, &stream->release);
+    stream->fd = -1;
+    return fd;
+}
+
+void stream_close(struct stream *stream)
+{
+    if (!stream->finish && stream->input_state == INPUT_OPEN)
+        stream_tls_say_goodbye(stream);
+    send_wire(stream);
+    close(detach(stream));
+}
+
+void stream_abort(struct stream *stream)
+{
+    socket_reset(detach(stream));
+}

@@ -1,0 +1,45 @@
+/* What the socket half and the TLS half of a stream share. */
+#pragma once
+
+#include "keygate/net/stream.h"
+
+#include <event2/event_struct.h>
+
+enum {
+    READ_SIZE = 64 * 1024,
+    RECORD_SIZE = 16 * 1024,
+};
+
+struct stream {
+    struct loop *loop;
+    int fd; /* -1 once closed */
+    struct event readable, writable;
+    struct task flush, wake, release;
+    stream_observer *observer;
+    void *owner;
+
+    struct buffer input;
+    struct buffer wire; /* bytes for the socket */
+    enum stream_input input_state;
+    bool reading, blocked, output_failed;
+    enum { FINISH_NO, FINISH_DUE, FINISH_DONE } finish;
+    uint64_t sent, delivered;
+
+    SSL *ssl;
+    struct buffer plain; /* output that is not encrypted yet; keys pass through here */
+    struct buffer early; /* TLS bytes that were read before TLS began */
+    const char *tls_failure;
+    bool handshaking;
+    bool may_receive; /* one recv() for each event: the loop is level-triggered, and others are waiting */
+};
+
+/* Bytes read, or 0 with `input_state` saying whether more may come. */
+size_t stream_receive(struct stream *stream, char *out, size_t size);
+
+MUST_USE bool stream_tls_attach(struct stream *stream);
+/* Moves the handshake on, and decrypts into `input` all that one receive brings. */
+void stream_tls_read(struct stream *stream);
+/* Encrypts into `wire`. */
+void stream_tls_write(struct stream *stream, struct slice bytes);
+void stream_tls_write_staged(struct stream *stream);
+void stream_tls_say_goodbye(struct stream *stream);

@@ -1,0 +1,154 @@
+/*
+ * TLS over a stream's buffers. OpenSSL writes into `wire`, so SSL_write() never has to be repeated and many
+ * records leave in one send(). It reads through a BIO that allows one recv() for each event, and is drained
+ * each time, so no plaintext is ever stranded inside it.
+ */
+#include "stream_internal.h"
+
+#include <openssl/err.h>
+#include <openssl/ssl.h>
+#include <pthread.h>
+
+enum { RECORD_OVERHEAD = 128 };
+
+static BIO_METHOD *bio_method;
+
+static int bio_read(BIO *bio, char *out, int size)
+{
+    struct stream *stream = BIO_get_data(bio);
+    size_t got = size_min(stream->early.len, (size_t)size);
+    if (got > 0) {
+        memcpy(out, buffer_slice(&stream->early).ptr, got);
+        buffer_consume(&stream->early, got);
+        if (stream->early.len == 0)
+            buffer_free(&stream->early);
+    } else if (stream->may_receive) {
+        stream->may_receive = false;
+        got = stream_receive(stream, out, (size_t)size);
+    }
+    BIO_clear_retry_flags(bio);
+    if (got > 0)
+        return (int)got;
+    BIO_set_retry_read(bio);
+    return -1;
+}
+
+static int bio_write(BIO *bio, const char *bytes, int len)
+{
+    struct stream *stream = BIO_get_data(bio);
+    buffer_add(&stream->wire, (struct slice){ bytes, (size_t)len });
+    return stream->wire.failed ? -1 : len;
+}
+
+static long bio_control(BIO *bio, int command, long number, void *pointer)
+{
+    (void)bio;
+    (void)number;
+    (void)pointer;
+    return command == BIO_CTRL_FLUSH;
+}
+
+static void make_bio_method(void)
+{
+    bio_method = BIO_meth_new(BIO_get_new_index() | BIO_TYPE_SOURCE_SINK, "keygate stream");
+    if (bio_method) {
+        BIO_meth_set_read(bio_method, bio_read);
+        BIO_meth_set_write(bio_method, bio_write);
+        BIO_meth_set_ctrl(bio_method, bio_control);
+    }
+}
+
+bool stream_tls_attach(struct stream *stream)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, make_bio_method);
+    BIO *bio = bio_method ? BIO_new(bio_method) : NULL;
+    if (!bio)
+        return false;
+    BIO_set_data(bio, stream);
+    BIO_set_init(bio, 1);
+    SSL_set_bio(stream->ssl, bio, bio);
+    SSL_set_default_read_buffer_len(stream->ssl, READ_SIZE);
+    return true;
+}
+
+static void note_stop(struct stream *stream, int result)
+{
+    int cause = SSL_get_error(stream->ssl, result);
+    if (cause == SSL_ERROR_ZERO_RETURN) {
+        stream->input_state = INPUT_ENDED;
+    } else if (cause != SSL_ERROR_WANT_READ) {
+        const char *reason = ERR_reason_error_string(ERR_peek_error());
+        stream->tls_failure = reason ? reason : "TLS failed";
+        stream->input_state = INPUT_BROKEN;
+        ERR_clear_error();
+    }
+}
+
+void stream_tls_read(struct stream *stream)
+{
+    if (ERR_peek_error()) /* SSL_get_error() would blame this connection for it */
+        ERR_clear_error();
+    if (stream->handshaking) {
+        int result = SSL_do_handshake(stream->ssl);
+        if (result != 1) {
+            note_stop(stream, result);
+            return;
+        }
+        stream->handshaking = false;
+    }
+    for (size_t wanted = READ_SIZE;
+         stream->may_receive || stream->early.len > 0 || SSL_has_pending(stream->ssl);) {
+        char *room = buffer_reserve(&stream->input, wanted);
+        int got = room ? SSL_read(stream->ssl, room, (int)wanted) : 0;
+        if (got <= 0) {
+            if (room)
+                note_stop(stream, got);
+            return;
+        }
+        buffer_commit(&stream->input, (size_t)got);
+        wanted = wanted > (size_t)got ? wanted - (size_t)got : RECORD_SIZE;
+    }
+}
+
+static void encrypt(struct stream *stream, struct slice bytes)
+{
+    size_t written;
+    if (bytes.len > 0 && !stream->output_failed &&
+        SSL_write_ex(stream->ssl, bytes.ptr, bytes.len, &written) != 1) {
+        stream->wire.failed = true;
+        ERR_clear_error();
+    }
+}
+
+void stream_tls_write_staged(struct stream *stream)
+{
+    stream->wire.failed |= stream->plain.failed;
+    if (!stream->wire.failed)
+        encrypt(stream, buffer_slice(&stream->plain));
+    buffer_free(&stream->plain);
+}
+
+/* Tops up what is staged to a whole record, and encrypts the rest where it lies. */
+void stream_tls_write(struct stream *stream, struct slice bytes)
+{
+    size_t total = stream->plain.len + bytes.len;
+    if (!buffer_reserve(&stream->wire, total + (total / RECORD_SIZE + 2) * RECORD_OVERHEAD))
+        return;
+    if (stream->plain.len > 0 || stream->plain.failed) {
+        struct slice top_up = slice_head(bytes, RECORD_SIZE - stream->plain.len % RECORD_SIZE);
+        buffer_add(&stream->plain, top_up);
+        bytes = slice_from(bytes, top_up.len);
+        stream_tls_write_staged(stream);
+    }
+    encrypt(stream, bytes);
+}
+
+void stream_tls_say_goodbye(struct stream *stream)
+{
+    if (!stream->ssl || stream->handshaking || stream->tls_failure)
+        return;
+    stream_tls_write_staged(stream);
+    if (SSL_shutdown(stream->ssl) < 0)
+        ERR_clear_error();
+}

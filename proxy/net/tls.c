@@ -1,0 +1,170 @@
+#include "keygate/net/tls.h"
+
+#include "keygate/os/clock.h"
+
+#include <openssl/err.h>
+#include <openssl/ssl.h>
+#include <openssl/x509v3.h>
+
+enum { LEAVES_CACHED = 2048 };
+
+static const unsigned char protocols[] = "\x08http/1.1";
+
+static int choose_protocol(SSL *ssl, const unsigned char **chosen, unsigned char *chosen_len,
+                           const unsigned char *offered, unsigned offered_len, void *context)
+{
+    (void)ssl;
+    (void)context;
+    unsigned char *match;
+    if (SSL_select_next_proto(&match, chosen_len, protocols, sizeof protocols - 1, offered, offered_len) !=
+        OPENSSL_NPN_NEGOTIATED)
+        return SSL_TLSEXT_ERR_NOACK;
+    *chosen = match;
+    return SSL_TLSEXT_ERR_OK;
+}
+
+/* Resumption is off on both sides: it would skip the checks of the name, and pooling saves more. */
+static SSL_CTX *new_context(const SSL_METHOD *method)
+{
+    SSL_CTX *context = SSL_CTX_new(method);
+    if (!context)
+        return NULL;
+    if (SSL_CTX_get_min_proto_version(context) < TLS1_2_VERSION)
+        SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION);
+    SSL_CTX_set_options(context, SSL_OP_NO_RENEGOTIATION | SSL_OP_NO_TICKET | SSL_OP_NO_COMPRESSION);
+    SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
+    SSL_CTX_set_num_tickets(context, 0);
+    SSL_CTX_set_mode(context, SSL_MODE_RELEASE_BUFFERS | SSL_MODE_NO_AUTO_CHAIN);
+    SSL_CTX_set_read_ahead(context, 1);
+    return context;
+}
+
+static bool load_roots(SSL_CTX *context, struct strings extra, struct error *error)
+{
+    SSL_CTX_set_verify(context, SSL_VERIFY_PEER, NULL);
+    SSL_CTX_set_default_verify_paths(context);
+    for (size_t i = 0; i < extra.count; i++) {
+        if (!file_exists(extra.items[i]))
+            return FAIL_ERRNO(error, "cannot read upstream_ca %s", extra.items[i]);
+        if (SSL_CTX_load_verify_file(context, extra.items[i]) != 1)
+            return FAIL(error, "upstream_ca %s cannot be read as PEM certificates", extra.items[i]);
+    }
+    return true;
+}
+
+bool tls_check_files(const struct settings *settings, struct error *error)
+{
+    SSL_CTX *context = SSL_CTX_new(TLS_client_method());
+    struct ca *ca = NULL;
+    bool ok = (context || FAIL(error, "cannot set up TLS")) &&
+              load_roots(context, settings->upstream_ca, error) &&
+              (!settings->ca_cert || (ca = ca_load(settings->ca_cert, settings->ca_key, error)));
+    ca_free(ca);
+    SSL_CTX_free(context);
+    return ok;
+}
+
+static struct ca *load_ca(const struct settings *settings, const struct home *home, struct error *error)
+{
+    return settings->ca_cert
+               ? ca_load(settings->ca_cert, settings->ca_key, error)
+               : ca_load(home_file(home, HOME_CA_CERT).text, home_file(home, HOME_CA_KEY).text, error);
+}
+
+struct tls *tls_new(const struct settings *settings, const struct home *home, struct error *error)
+{
+    struct tls *tls = calloc(1, sizeof *tls);
+    bool ok = ((tls && (tls->server = new_context(TLS_server_method())) &&
+                (tls->client = new_context(TLS_client_method())) &&
+                SSL_CTX_set_alpn_protos(tls->client, protocols, sizeof protocols - 1) == 0) ||
+               FAIL(error, "cannot set up TLS")) &&
+              load_roots(tls->client, settings->upstream_ca, error) &&
+              (tls->ca = load_ca(settings, home, error));
+    ERR_clear_error();
+    if (!ok) {
+        tls_free(tls);
+        return NULL;
+    }
+    SSL_CTX_set_alpn_select_cb(tls->server, choose_protocol, NULL);
+    return tls;
+}
+
+void tls_free(struct tls *tls)
+{
+    if (!tls)
+        return;
+    ca_free(tls->ca);
+    SSL_CTX_free(tls->server);
+    SSL_CTX_free(tls->client);
+    free(tls);
+}
+
+SSL *tls_connect(const struct tls *tls, const struct host *host)
+{
+    SSL *ssl = SSL_new(tls->client);
+    if (!ssl)
+        return NULL;
+    SSL_set_connect_state(ssl);
+    SSL_set_hostflags(ssl, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS | X509_CHECK_FLAG_NEVER_CHECK_SUBJECT);
+    struct host named = *host; /* OpenSSL's macro wants a pointer that is not const */
+    if (host->is_ip ? X509_VERIFY_PARAM_set1_ip_asc(SSL_get0_param(ssl), host->name) == 1
+                    : SSL_set1_host(ssl, host->name) == 1 && SSL_set_tlsext_host_name(ssl, named.name) == 1)
+        return ssl;
+    SSL_free(ssl);
+    return NULL;
+}
+
+const char *tls_verify_failure(const SSL *ssl)
+{
+    switch (SSL_get_verify_result(ssl)) {
+    case X509_V_OK:
+        return NULL;
+    case X509_V_ERR_HOSTNAME_MISMATCH:
+    case X509_V_ERR_IP_ADDRESS_MISMATCH:
+        return "the origin's certificate is for another host";
+    case X509_V_ERR_CERT_HAS_EXPIRED:
+    case X509_V_ERR_CERT_NOT_YET_VALID:
+        return "the origin's certificate has expired or is not valid yet";
+    default:
+        return "the origin's certificate is not from a CA that the system or upstream_ca trusts";
+    }
+}
+
+SSL *tls_accept(const struct tls *tls, int (*choose_leaf)(SSL *ssl, void *context), void *context)
+{
+    SSL *ssl = SSL_new(tls->server);
+    if (ssl) {
+        SSL_set_accept_state(ssl);
+        SSL_set_cert_cb(ssl, choose_leaf, context);
+    }
+    return ssl;
+}
+
+struct slice tls_server_name(const SSL *ssl)
+{
+    return slice_of(SSL_get_servername(ssl, TLSEXT_NAMETYPE_host_name));
+}
+
+static void release_leaf(void *leaf)
+{
+    X509_free(leaf);
+}
+
+struct cache tls_leaf_cache(void)
+{
+    return (struct cache){ .capacity = LEAVES_CACHED, .release = release_leaf };
+}
+
+bool tls_present_leaf(const struct tls *tls, struct cache *leaves, const struct host *host, SSL *ssl)
+{
+    millis now = clock_wall();
+    X509 *leaf = cache_get(leaves, slice_of(host->name), now);
+    if (leaf)
+        return ca_present(tls->ca, leaf, ssl);
+    leaf = ca_mint(tls->ca, host, now);
+    if (!leaf)
+        return false;
+    bool ok = ca_present(tls->ca, leaf, ssl);
+    cache_put(leaves, slice_of(host->name), leaf, now, LEAF_REUSE);
+    return ok;
+}

@@ -1,0 +1,244 @@
+/* From files to a policy: read all sections, then compile them kind by kind, so that order does not matter.
+ */
+#include "loader.h"
+
+#include "keygate/base/name.h"
+#include "keygate/os/file.h"
+
+#include <glob.h>
+#include <stdlib.h>
+
+enum { FILE_MAX = 64 * 1024 * 1024, KEYS_MAX = 32 };
+
+/* Each kind refers only to those before it. */
+static const struct section_kind *const kinds[] = {
+    &proxy_section, &hosts_section, &credential_section, &rule_section, &profile_section,
+};
+
+static struct table *names_of(struct policy *policy, const struct section_kind *kind)
+{
+    return kind == &credential_section ? &policy->named_credentials
+           : kind == &rule_section     ? &policy->named_rules
+           : kind == &profile_section  ? &policy->named_profiles
+                                       : NULL;
+}
+
+static bool is_kind(const struct ini_section *section, const struct section_kind *kind)
+{
+    return slice_equal_nocase(section->kind, slice_of(kind->name));
+}
+
+static void read_value(struct loader *loader, const struct key *key, struct slice value, void *object)
+{
+    void *field = (char *)object + key->offset;
+    bool any = false;
+    if (key->form == KEY_SINGLE) {
+        any = ini_unquote(value).len > 0;
+        if (any)
+            key->read(loader, ini_unquote(value), field);
+    } else {
+        for (struct slice item; ini_take_item(&value, loader->arena, &item); any = true)
+            key->read(loader, item, field);
+    }
+    /* An empty condition would match everything, which is never what was meant. */
+    if (!any && key->form != KEY_OPTIONAL_LIST)
+        LOADER_ERROR(loader, "'%s' has no value", key->name);
+}
+
+static void read_keys(struct loader *loader, const struct section_kind *kind,
+                      const struct ini_section *section, void *object)
+{
+    unsigned first_line[KEYS_MAX] = { 0 };
+    for (size_t i = 0; i < section->entries.count; i++) {
+        const struct ini_entry *entry = &section->entries.items[i];
+        struct suggestion suggestion = { .typed = entry->key };
+        size_t k = 0;
+        for (; kind->keys[k].name && !slice_equal_nocase(entry->key, slice_of(kind->keys[k].name)); k++)
+            suggestion_offer(&suggestion, kind->keys[k].name);
+
+        const struct key *key = &kind->keys[k];
+        loader->at.line = entry->line;
+        if (!key->name) {
+            LOADER_ERROR(loader, "unknown key '%.*s' in [%s]; the nearest is '%s'", SLICE_ARG(entry->key),
+                         kind->name, suggestion.nearest);
+        } else if (key->form == KEY_SINGLE && first_line[k]) {
+            LOADER_ERROR(loader, "'%s' is repeated; it was set on line %u", key->name, first_line[k]);
+        } else {
+            first_line[k] = entry->line;
+            read_value(loader, key, entry->value, object);
+        }
+    }
+
+    loader->at = section->location;
+    for (size_t k = 0; kind->keys[k].name; k++) {
+        if (kind->keys[k].form == KEY_REQUIRED_LIST && !first_line[k])
+            LOADER_ERROR(loader, "[%s %.*s] needs '%s'", kind->name, SLICE_ARG(section->name),
+                         kind->keys[k].name);
+    }
+}
+
+/* `earlier` is the previous section of this kind, if any. */
+static bool check_header(struct loader *loader, const struct section_kind *kind,
+                         const struct ini_section *section, const struct ini_section *earlier)
+{
+    const struct table *names = names_of(loader->policy, kind);
+    const struct table_entry *twin = names ? table_find(names, section->name) : NULL;
+    const struct location *first = twin                ? &CONTAINER_OF(twin, struct named, entry)->location
+                                   : earlier && !names ? &earlier->location
+                                                       : NULL;
+    if (!names && section->name.len > 0)
+        LOADER_ERROR(loader, "[%s] takes no name", kind->name);
+    else if (names && !name_is_valid(section->name))
+        LOADER_ERROR(loader, "[%s NAME] needs a name of " NAME_RULES, kind->name);
+    else if (first)
+        LOADER_ERROR(loader, "[%s%s%.*s] is repeated; the first is at %s:%u", kind->name, names ? " " : "",
+                     SLICE_ARG(section->name), first->file, first->line);
+    else
+        return true;
+    return false;
+}
+
+static void compile_section(struct loader *loader, const struct section_kind *kind,
+                            const struct ini_section *section)
+{
+    if (kind->read_entry) {
+        for (size_t i = 0; i < section->entries.count; i++) {
+            loader->at.line = section->entries.items[i].line;
+            kind->read_entry(loader, &section->entries.items[i]);
+        }
+        return;
+    }
+    const char *name = arena_string(loader->arena, section->name);
+    struct named *named = arena_alloc(loader->arena, sizeof *named);
+    void *object = kind->begin(loader, name);
+    if (!named || !object)
+        return;
+    *named = (struct named){ .location = section->location, .object = object };
+    if (names_of(loader->policy, kind))
+        table_add(names_of(loader->policy, kind), &named->entry, slice_of(name));
+    read_keys(loader, kind, section, object);
+    if (!loader->arena->failed)
+        kind->end(loader, object);
+}
+
+/* Sections from `included_from` on came from included files. */
+static void compile_kind(struct loader *loader, const struct section_kind *kind,
+                         const struct ini_sections *sections, size_t included_from)
+{
+    const struct ini_section *earlier = NULL;
+    for (size_t i = 0; i < (kind->includable ? sections->count : included_from); i++) {
+        const struct ini_section *section = &sections->items[i];
+        if (!is_kind(section, kind))
+            continue;
+        loader->at = section->location;
+        if (check_header(loader, kind, section, earlier))
+            compile_section(loader, kind, section);
+        earlier = section;
+    }
+}
+
+static void check_kind(struct loader *loader, const struct ini_section *section, bool included)
+{
+    struct suggestion suggestion = { .typed = section->kind };
+    loader->at = section->location;
+    for (size_t k = 0; k < COUNT_OF(kinds); k++) {
+        suggestion_offer(&suggestion, kinds[k]->name);
+        if (!is_kind(section, kinds[k]))
+            continue;
+        if (included && !kinds[k]->includable)
+            LOADER_ERROR(loader,
+                         "[%s] belongs in the main file; an included one holds only rules and profiles",
+                         kinds[k]->name);
+        return;
+    }
+    LOADER_ERROR(loader, "unknown section [%.*s]; the nearest is '%s'", SLICE_ARG(section->kind),
+                 suggestion.nearest);
+}
+
+static void include_file(struct loader *loader, const char *path, struct ini_sections *sections)
+{
+    struct buffer text = { .cap = FILE_MAX };
+    struct error error;
+    if (file_read(path, &text, &error))
+        ini_read(path, buffer_slice(&text), loader->arena, sections, loader->diagnostics);
+    else
+        diagnostics_error(loader->diagnostics, loader->includes_at, "%s", error.text);
+    buffer_free(&text);
+}
+
+/* A folder that cannot be read may hold deny rules, so it is an error and not an empty match. */
+static void include_pattern(struct loader *loader, const char *pattern, struct ini_sections *sections)
+{
+    if (!strpbrk(pattern, "*?[")) {
+        include_file(loader, file_path_join(loader->folder, pattern).text, sections);
+        return;
+    }
+    struct buffer folder = { 0 };
+    file_path_quote_glob(loader->folder, &folder);
+    glob_t found;
+    int result = glob(file_path_join(buffer_string(&folder), pattern).text, GLOB_ERR, NULL, &found);
+    if (result == GLOB_NOMATCH && !folder.failed)
+        diagnostics_warn(loader->diagnostics, loader->includes_at, "no file matches '%s'", pattern);
+    else if (result != 0 || folder.failed)
+        diagnostics_error(loader->diagnostics, loader->includes_at, "cannot read the folder of '%s'",
+                          pattern);
+    for (size_t i = 0; result == 0 && i < found.gl_pathc; i++)
+        include_file(loader, found.gl_pathv[i], sections);
+    globfree(&found);
+    buffer_free(&folder);
+}
+
+static void compile(struct loader *loader, const char *path, struct slice text)
+{
+    struct ini_sections sections = { 0 };
+    ini_read(path, text, loader->arena, &sections, loader->diagnostics);
+    size_t own = sections.count;
+
+    /* A file with no [proxy] still gets its defaults. */
+    struct settings *settings = proxy_section.begin(loader, "");
+    compile_kind(loader, &proxy_section, &sections, own);
+    if (settings->listen.count == 0)
+        ARENA_PUSH(loader->arena, &settings->listen, ((struct endpoint){ ip_from_v4("\x7f\0\0\1"), 8080 }));
+
+    for (size_t i = 0; i < loader->includes.count; i++)
+        include_pattern(loader, loader->includes.items[i], &sections);
+    for (size_t i = 0; i < sections.count; i++)
+        check_kind(loader, &sections.items[i], i >= own);
+    for (size_t k = 1; k < COUNT_OF(kinds); k++)
+        compile_kind(loader, kinds[k], &sections, own);
+
+    if (loader->policy->profiles.count == 0 && loader->diagnostics->errors == 0)
+        diagnostics_warn(loader->diagnostics, (struct location){ path, 0 },
+                         "there is no [profile], so no sandbox can be created");
+}
+
+struct policy *policy_compile(const char *path, struct slice text, struct diagnostics *diagnostics)
+{
+    struct policy *policy = calloc(1, sizeof *policy);
+    struct file_path folder = file_path_folder(path);
+    if (policy) {
+        struct loader loader = {
+            .policy = policy, .arena = &policy->arena, .diagnostics = diagnostics, .folder = folder.text
+        };
+        compile(&loader, path, text);
+    }
+    if (!policy || policy->arena.failed)
+        diagnostics_error(diagnostics, (struct location){ path, 0 }, "out of memory");
+    if (diagnostics->errors == 0)
+        return policy;
+    policy_free(policy);
+    return NULL;
+}
+
+struct policy *policy_load(const char *path, struct diagnostics *diagnostics)
+{
+    struct buffer text = { .cap = FILE_MAX };
+    struct policy *policy = NULL;
+    struct error error;
+    if (file_read(path, &text, &error))
+        policy = policy_compile(path, buffer_slice(&text), diagnostics);
+    else
+        diagnostics_error(diagnostics, (struct location){ path, 0 }, "%s", error.text);
+    buffer_free(&text);
+    return policy;
+}

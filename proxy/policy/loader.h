@@ -1,0 +1,63 @@
+/* What the files that compile a policy share: the loader's state, and the tables of sections and keys. */
+#pragma once
+
+#include "sections.h"
+
+#include "keygate/policy/policy.h"
+
+/* A credential, rule or profile in the policy's table of that kind. */
+struct named {
+    struct table_entry entry;
+    struct location location;
+    void *object;
+};
+
+struct loader {
+    struct policy *policy;
+    struct arena *arena; /* the policy's */
+    struct diagnostics *diagnostics;
+    struct location at; /* the line being read */
+    const char *folder; /* where relative paths start */
+    struct strings includes;
+    struct location includes_at;
+};
+
+/* Reports an error at the line being read. */
+#define LOADER_ERROR(loader, ...) diagnostics_error((loader)->diagnostics, (loader)->at, __VA_ARGS__)
+
+/* Reads one value, or one item of a list, into `field`. */
+typedef void value_reader(struct loader *loader, struct slice value, void *field);
+
+struct key {
+    const char *name;
+    enum { KEY_SINGLE, KEY_LIST, KEY_REQUIRED_LIST, KEY_OPTIONAL_LIST /* may be written empty */ } form;
+    value_reader *read;
+    size_t offset; /* of `field` in the section's object */
+};
+
+struct section_kind {
+    const char *name;
+    bool includable;
+    const struct key *keys; /* ends with a zeroed key */
+    /* For sections whose keys are not known in advance. */
+    void (*read_entry)(struct loader *loader, const struct ini_entry *entry);
+    /* Returns the object, with its defaults, that the keys fill in. */
+    void *(*begin)(struct loader *loader, const char *name);
+    /* Checks and defaults that need the whole section. */
+    void (*end)(struct loader *loader, void *object);
+};
+
+extern const struct section_kind proxy_section, hosts_section, credential_section, rule_section,
+    profile_section;
+
+/* The object of that name. Otherwise reports that there is no such `kind`, and returns NULL. */
+void *loader_find(struct loader *loader, const struct table *table, const char *kind, struct slice name);
+/* The index of `value` among `words`, which end with NULL. Otherwise reports it, and returns 0. */
+size_t loader_choose(struct loader *loader, struct slice value, const char *const words[]);
+
+value_reader read_text;     /* const char * */
+value_reader read_path;     /* const char * */
+value_reader read_paths;    /* struct strings */
+value_reader read_count;    /* unsigned */
+value_reader read_duration; /* millis */
+value_reader read_host;     /* struct host_patterns */

@@ -1,0 +1,75 @@
+#include "loader.h"
+
+#include <stdlib.h>
+
+static void *find(const struct table *table, struct slice name)
+{
+    struct table_entry *entry = table_find(table, name);
+    return entry ? CONTAINER_OF(entry, struct named, entry)->object : NULL;
+}
+
+static void *require(const struct table *table, const char *kind, struct slice name, struct error *error)
+{
+    void *object = find(table, name);
+    if (object)
+        return object;
+    struct suggestion suggestion = { .typed = name };
+    for (const struct table_entry *entry = NULL; (entry = table_walk(table, entry));)
+        suggestion_offer(&suggestion, entry->key.ptr);
+    error_format(error, "there is no [%s %.*s]", kind, SLICE_ARG(name));
+    if (suggestion.nearest)
+        error_format(error, "%s; the nearest is '%s'", error->text, suggestion.nearest);
+    return NULL;
+}
+
+void *loader_find(struct loader *loader, const struct table *table, const char *kind, struct slice name)
+{
+    struct error error;
+    void *object = require(table, kind, name, &error);
+    if (!object)
+        LOADER_ERROR(loader, "%s", error.text);
+    return object;
+}
+
+const struct profile *policy_profile(const struct policy *policy, const char *name)
+{
+    return find(&policy->named_profiles, slice_of(name));
+}
+
+bool policy_require_profile(const struct policy *policy, const char *name, const struct profile **profile,
+                            struct error *error)
+{
+    *profile = require(&policy->named_profiles, "profile", slice_of(name), error);
+    return *profile != NULL;
+}
+
+const struct credential *policy_credential(const struct policy *policy, const char *name)
+{
+    return find(&policy->named_credentials, slice_of(name));
+}
+
+const struct pin *policy_pin(const struct policy *policy, const struct origin *origin)
+{
+    const struct pin *general = NULL;
+    const struct table_entry *entry = table_find(&policy->pins, slice_of(origin->host.name));
+    for (; entry; entry = table_find_next(entry)) {
+        const struct pin *pin = CONTAINER_OF(entry, struct pin, entry);
+        if (pin->port == origin->port)
+            return pin;
+        if (pin->port == 0 && (origin->port == 80 || origin->port == 443))
+            general = pin;
+    }
+    return general;
+}
+
+void policy_free(struct policy *policy)
+{
+    if (!policy)
+        return;
+    table_free(&policy->pins);
+    table_free(&policy->named_credentials);
+    table_free(&policy->named_rules);
+    table_free(&policy->named_profiles);
+    arena_free(&policy->arena);
+    free(policy);
+}

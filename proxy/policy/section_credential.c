@@ -1,0 +1,117 @@
+/* [credential NAME] */
+#include "loader.h"
+
+#include "keygate/base/encoding.h"
+#include "keygate/policy/environment.h"
+
+enum { PREFIX_MAX = 64 };
+
+static void read_bound_host(struct loader *loader, struct slice value, void *field)
+{
+    struct host_patterns *hosts = field;
+    size_t before = hosts->count;
+    read_host(loader, value, hosts);
+    if (hosts->count > before && !hosts->items[before].tls)
+        LOADER_ERROR(loader, "a key travels only over TLS, so its host cannot be '%.*s'", SLICE_ARG(value));
+}
+
+static bool is_variable_character(char c)
+{
+    return ascii_is_alnum(c) || c == '_';
+}
+
+static void read_variable(struct loader *loader, struct slice value, void *field)
+{
+    const char *name = arena_string(loader->arena, value);
+    if (value.len == 0 || ascii_is_digit(value.ptr[0]) || !slice_all(value, is_variable_character))
+        LOADER_ERROR(loader,
+                     "'%s' cannot name a variable: give 'env' letters, digits and _, with no digit first",
+                     name);
+    else if (environment_is_reserved(name))
+        LOADER_ERROR(loader, "keygate sets %s itself; give 'env' another name", name);
+    else
+        ARENA_PUSH(loader->arena, (struct strings *)field, name);
+}
+
+static void read_place(struct loader *loader, struct slice value, void *field)
+{
+    struct place place;
+    struct error error;
+    if (place_parse(value, loader->arena, &place, &error))
+        ARENA_PUSH(loader->arena, (struct places *)field, place);
+    else
+        LOADER_ERROR(loader, "%s", error.text);
+}
+
+static bool is_prefix_character(char c)
+{
+    return percent_is_unreserved(c) || c == ':';
+}
+
+static void read_prefix(struct loader *loader, struct slice value, void *field)
+{
+    if (value.len > PREFIX_MAX || !slice_all(value, is_prefix_character))
+        LOADER_ERROR(loader, "a prefix has up to %d letters, digits and - _ . ~ :", PREFIX_MAX);
+    read_text(loader, value, field);
+}
+
+static void read_add(struct loader *loader, struct slice value, void *field)
+{
+    struct credential *credential = field;
+    credential->adds =
+        frame_parse_template(slice_of(arena_string(loader->arena, value)), &credential->added_frame);
+    if (!credential->adds)
+        LOADER_ERROR(loader,
+                     "'add' takes {}, one word and {} (Bearer {}), Basic USER:{} or Basic {}:PASSWORD");
+}
+
+static void read_foreign(struct loader *loader, struct slice value, void *field)
+{
+    *(bool *)field = loader_choose(loader, value, (const char *const[]){ "deny", "allow", NULL }) == 1;
+}
+
+static void *begin_credential(struct loader *loader, const char *name)
+{
+    struct credential *credential = arena_alloc(loader->arena, sizeof *credential);
+    if (credential) {
+        *credential = (struct credential){ .name = name, .prefix = "kg_" };
+        ARENA_PUSH(loader->arena, &loader->policy->credentials, (const struct credential *)credential);
+    }
+    return credential;
+}
+
+static void add_default_variable(struct loader *loader, struct credential *credential)
+{
+    char variable[NAME_SIZE];
+    size_t len = 0;
+    for (const char *c = credential->name; *c && len < sizeof variable; c++)
+        variable[len++] = (char)(ascii_is_alnum(*c) ? ascii_upper(*c) : '_');
+    read_variable(loader, (struct slice){ variable, len }, &credential->variables);
+}
+
+static void end_credential(struct loader *loader, void *object)
+{
+    struct credential *credential = object;
+    if (credential->variables.count == 0)
+        add_default_variable(loader, credential);
+    if (credential->places.count == 0)
+        read_place(loader, SLICE("header:Authorization"), &credential->places);
+    else if (credential->adds && credential->places.items[0].kind == PLACE_PATH)
+        LOADER_ERROR(loader, "'add' fills the first place under 'in', and a path cannot be filled");
+}
+
+#define AT(member) offsetof(struct credential, member)
+
+static const struct key keys[] = {
+    { "host", KEY_REQUIRED_LIST, read_bound_host, AT(hosts) },
+    { "env", KEY_LIST, read_variable, AT(variables) },
+    { "in", KEY_LIST, read_place, AT(places) },
+    { "prefix", KEY_SINGLE, read_prefix, AT(prefix) },
+    { "add", KEY_SINGLE, read_add, 0 },
+    { "foreign", KEY_SINGLE, read_foreign, AT(allows_foreign) },
+    { "foreign_in", KEY_LIST, read_place, AT(foreign_places) },
+    { 0 },
+};
+
+const struct section_kind credential_section = { "credential", .keys = keys, .begin = begin_credential,
+                                                 .end = end_credential };

@@ -1,0 +1,138 @@
+/* [proxy] and [hosts] */
+#include "loader.h"
+
+enum { WORKERS_MAX = 1024, LISTENERS_MAX = 32, INSPECT_MAX = 1024 * 1024 * 1024 };
+
+static void read_listen(struct loader *loader, struct slice value, void *field)
+{
+    struct endpoints *listen = field;
+    struct endpoint endpoint = { .port = 0 };
+    struct ip alone;
+    if (ip_parse(value, &alone) || slice_ends_with(value, SLICE("]")) || !endpoint_parse(value, &endpoint))
+        LOADER_ERROR(loader, "'%.*s' is not an IP address and port, such as 127.0.0.1:8080 or [::1]:8080",
+                     SLICE_ARG(value));
+    else if (listen->count == LISTENERS_MAX)
+        LOADER_ERROR(loader, "there can be at most %d addresses to listen on", LISTENERS_MAX);
+    else
+        ARENA_PUSH(loader->arena, listen, endpoint);
+}
+
+static void read_address(struct loader *loader, struct slice value, uint16_t default_port,
+                         struct endpoints *list)
+{
+    struct endpoint endpoint = { .port = default_port };
+    if (endpoint_parse(value, &endpoint))
+        ARENA_PUSH(loader->arena, list, endpoint);
+    else
+        LOADER_ERROR(loader, "'%.*s' is not an IP address, with or without a port", SLICE_ARG(value));
+}
+
+static void read_dns(struct loader *loader, struct slice value, void *field)
+{
+    read_address(loader, value, 53, field);
+}
+
+static void read_workers(struct loader *loader, struct slice value, void *field)
+{
+    read_count(loader, value, field);
+    if (*(unsigned *)field > WORKERS_MAX)
+        LOADER_ERROR(loader, "there can be at most %d workers", WORKERS_MAX);
+}
+
+static void read_audit(struct loader *loader, struct slice value, void *field)
+{
+    if (slice_equal_nocase(value, SLICE("stdout")))
+        *(const char **)field = "stdout";
+    else
+        read_path(loader, value, field);
+}
+
+static void read_max_inspect(struct loader *loader, struct slice value, void *field)
+{
+    uint64_t *size = field;
+    if (!size_parse(value, size) || *size == 0 || *size > INSPECT_MAX)
+        LOADER_ERROR(loader, "'%.*s' is not a size of up to 1g, such as 512k or 10m", SLICE_ARG(value));
+}
+
+static void read_include(struct loader *loader, struct slice value, void *field)
+{
+    (void)field;
+    ARENA_PUSH(loader->arena, &loader->includes, arena_string(loader->arena, value));
+    loader->includes_at = loader->at;
+}
+
+static void *begin_proxy(struct loader *loader, const char *name)
+{
+    (void)name;
+    loader->policy->settings = (struct settings){
+        .line = loader->at.line,
+        .header_timeout = 30 * SECOND,
+        .connect_timeout = 10 * SECOND,
+        .idle_timeout = 15 * MINUTE,
+        .shutdown_timeout = 30 * SECOND,
+        .max_inspect = 32 * 1024 * 1024,
+    };
+    return &loader->policy->settings;
+}
+
+static void end_proxy(struct loader *loader, void *object)
+{
+    const struct settings *settings = object;
+    if (!settings->ca_cert != !settings->ca_key)
+        LOADER_ERROR(loader, "'ca_cert' and 'ca_key' go together");
+}
+
+#define AT(member) offsetof(struct settings, member)
+
+static const struct key proxy_keys[] = {
+    { "listen", KEY_LIST, read_listen, AT(listen) },
+    { "workers", KEY_SINGLE, read_workers, AT(workers) },
+    { "upstream_ca", KEY_LIST, read_paths, AT(upstream_ca) },
+    { "ca_cert", KEY_SINGLE, read_path, AT(ca_cert) },
+    { "ca_key", KEY_SINGLE, read_path, AT(ca_key) },
+    { "dns", KEY_LIST, read_dns, AT(dns) },
+    { "audit", KEY_SINGLE, read_audit, AT(audit) },
+    { "header_timeout", KEY_SINGLE, read_duration, AT(header_timeout) },
+    { "connect_timeout", KEY_SINGLE, read_duration, AT(connect_timeout) },
+    { "idle_timeout", KEY_SINGLE, read_duration, AT(idle_timeout) },
+    { "shutdown_timeout", KEY_SINGLE, read_duration, AT(shutdown_timeout) },
+    { "max_inspect", KEY_SINGLE, read_max_inspect, AT(max_inspect) },
+    { "include", KEY_LIST, read_include, 0 },
+    { 0 },
+};
+
+const struct section_kind proxy_section = { "proxy", .keys = proxy_keys, .begin = begin_proxy,
+                                            .end = end_proxy };
+
+static bool is_pinned(const struct table *pins, struct slice name, uint16_t port)
+{
+    for (const struct table_entry *entry = table_find(pins, name); entry; entry = table_find_next(entry)) {
+        if (CONTAINER_OF(entry, struct pin, entry)->port == port)
+            return true;
+    }
+    return false;
+}
+
+static void read_pin(struct loader *loader, const struct ini_entry *entry)
+{
+    struct pin *pin = arena_alloc(loader->arena, sizeof *pin);
+    struct slice name, list = entry->value;
+    struct host host;
+    if (!pin)
+        return;
+    if (!authority_split(ini_unquote(entry->key), &name, &pin->port) || !host_parse(name, &host)) {
+        LOADER_ERROR(loader, "'%.*s' is not a host name, with or without a port", SLICE_ARG(entry->key));
+        return;
+    }
+    if (is_pinned(&loader->policy->pins, slice_of(host.name), pin->port))
+        LOADER_ERROR(loader, "'%.*s' is repeated; list its addresses on one line", SLICE_ARG(entry->key));
+
+    size_t count = 0;
+    for (struct slice item; ini_take_item(&list, loader->arena, &item); count++)
+        read_address(loader, item, 0, &pin->addresses);
+    if (count == 0 || count > PIN_ADDRESSES_MAX)
+        LOADER_ERROR(loader, "'%.*s' needs from 1 to %d addresses", SLICE_ARG(entry->key), PIN_ADDRESSES_MAX);
+    table_add(&loader->policy->pins, &pin->entry, slice_of(arena_string(loader->arena, slice_of(host.name))));
+}
+
+const struct section_kind hosts_section = { "hosts", .read_entry = read_pin };

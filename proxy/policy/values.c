@@ -1,0 +1,63 @@
+/* Readers for the kinds of value that several sections share. */
+#include "loader.h"
+
+#include "keygate/os/file.h"
+
+enum { COUNT_MAX = 1000000 };
+
+size_t loader_choose(struct loader *loader, struct slice value, const char *const words[])
+{
+    struct buffer choices = { 0 };
+    size_t i = 0;
+    for (; words[i] && !slice_equal_nocase(value, slice_of(words[i])); i++)
+        buffer_printf(&choices, "%s'%s'", i == 0 ? "" : words[i + 1] ? ", " : " or ", words[i]);
+    if (!words[i])
+        LOADER_ERROR(loader, "expected %s, not '%.*s'", buffer_string(&choices), SLICE_ARG(value));
+    buffer_free(&choices);
+    return words[i] ? i : 0;
+}
+
+void read_text(struct loader *loader, struct slice value, void *field)
+{
+    *(const char **)field = arena_string(loader->arena, value);
+}
+
+void read_path(struct loader *loader, struct slice value, void *field)
+{
+    struct file_path path = file_path_join(loader->folder, arena_string(loader->arena, value));
+    if (path.text[0] == '\0')
+        LOADER_ERROR(loader, "the path is too long");
+    read_text(loader, slice_of(path.text), field);
+}
+
+void read_paths(struct loader *loader, struct slice value, void *field)
+{
+    const char *path;
+    read_path(loader, value, &path);
+    ARENA_PUSH(loader->arena, (struct strings *)field, path);
+}
+
+void read_count(struct loader *loader, struct slice value, void *field)
+{
+    uint64_t count;
+    if (slice_to_number(value, COUNT_MAX, &count) && count > 0)
+        *(unsigned *)field = (unsigned)count;
+    else
+        LOADER_ERROR(loader, "'%.*s' is not a whole number from 1 to %d", SLICE_ARG(value), COUNT_MAX);
+}
+
+void read_duration(struct loader *loader, struct slice value, void *field)
+{
+    if (!duration_parse(value, field))
+        LOADER_ERROR(loader, "'%.*s' is not a duration, such as 90s, 15m, 8h or 30d", SLICE_ARG(value));
+}
+
+void read_host(struct loader *loader, struct slice value, void *field)
+{
+    struct host_pattern pattern;
+    struct error error;
+    if (host_pattern_parse(value, &pattern, &error))
+        ARENA_PUSH(loader->arena, (struct host_patterns *)field, pattern);
+    else
+        LOADER_ERROR(loader, "%s", error.text);
+}

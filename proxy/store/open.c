@@ -1,0 +1,187 @@
+/*
+ * Making and opening a store. The master key seals one random data key, from which the keys for sealing,
+ * fingerprints and the audit chain are derived.
+ */
+#include "database.h"
+#include "seal.h"
+
+#include "keygate/base/encoding.h"
+
+#include <openssl/rand.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum { FORMAT_VERSION = 1, BUSY_TIMEOUT_MS = 1000 };
+
+static const struct seal_label data_key_label = { "data key", "" };
+
+static const char schema[] =
+    "CREATE TABLE meta (data_key BLOB NOT NULL, audit_seq INTEGER NOT NULL DEFAULT 0, audit_mac TEXT,"
+    "  audit_path TEXT);"
+    "CREATE TABLE secrets (name TEXT PRIMARY KEY, version INTEGER NOT NULL, sealed_key BLOB,"
+    "  added INTEGER NOT NULL, expires INTEGER NOT NULL, revoked_through INTEGER NOT NULL);"
+    "CREATE TABLE key_history (name TEXT NOT NULL, version INTEGER NOT NULL, fingerprint BLOB NOT NULL,"
+    "  revoked INTEGER NOT NULL DEFAULT 0, last_use INTEGER NOT NULL DEFAULT 0, PRIMARY KEY (name, version));"
+    "CREATE INDEX key_history_by_fingerprint ON key_history (fingerprint);"
+    "CREATE TABLE sandboxes (id INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT NOT NULL, profile TEXT NOT NULL,"
+    "  sealed_seed BLOB NOT NULL, source TEXT, created INTEGER NOT NULL, ttl INTEGER NOT NULL,"
+    "  expires INTEGER NOT NULL, revoked INTEGER NOT NULL DEFAULT 0, paused INTEGER NOT NULL DEFAULT 0,"
+    "  allowed INTEGER NOT NULL DEFAULT 0, denied INTEGER NOT NULL DEFAULT 0,"
+    "  last_use INTEGER NOT NULL DEFAULT 0);"
+    "CREATE TABLE withdrawals (sandbox INTEGER NOT NULL REFERENCES sandboxes, credential TEXT NOT NULL,"
+    "  PRIMARY KEY (sandbox, credential));"
+    "CREATE TABLE pauses (credential TEXT PRIMARY KEY);"
+    "PRAGMA user_version = 1;";
+
+static bool random_key(struct digest *key, struct error *error)
+{
+    return RAND_priv_bytes((unsigned char *)key->bytes, DIGEST_SIZE) == 1 ||
+           FAIL(error, "there is no randomness");
+}
+
+static bool create_master_key(const char *path, struct error *error)
+{
+    struct digest key;
+    struct buffer text = { .sensitive = true };
+    bool ok = random_key(&key, error);
+    base64_encode(digest_slice(&key), &text);
+    buffer_add_byte(&text, '\n');
+    ok = ok && (!text.failed || FAIL(error, "out of memory")) &&
+         file_replace(path, buffer_slice(&text), 0600, error);
+    explicit_bzero(&key, sizeof key);
+    buffer_free(&text);
+    return ok;
+}
+
+static bool read_master_key(const struct home *home, struct digest *key, struct error *error)
+{
+    struct file_path path = home_file(home, HOME_MASTER_KEY);
+    struct buffer text = { .sensitive = true }, bytes = { .sensitive = true };
+    bool ok = file_read(path.text, &text, error);
+    struct slice line = buffer_slice(&text);
+    line = slice_head(line, size_min(slice_find(line, SLICE("\r")), slice_find(line, SLICE("\n"))));
+    if (ok && (!base64_decode(line, &bytes) || bytes.len != DIGEST_SIZE))
+        ok = FAIL(error, "%s is not a master key: 32 bytes in base64", path.text);
+    if (ok)
+        memcpy(key->bytes, buffer_slice(&bytes).ptr, DIGEST_SIZE);
+    buffer_free(&text);
+    buffer_free(&bytes);
+    return ok;
+}
+
+static struct store *connect_to(const char *path, struct error *error)
+{
+    struct store *store = calloc(1, sizeof *store);
+    if (store && sqlite3_open_v2(path, &store->db, SQLITE_OPEN_READWRITE, NULL) == SQLITE_OK) {
+        sqlite3_busy_timeout(store->db, BUSY_TIMEOUT_MS);
+        return store;
+    }
+    error_format(error, "cannot open %s: %s", path, sqlite3_errmsg(store ? store->db : NULL));
+    store_close(store);
+    return NULL;
+}
+
+static bool write_schema(const char *path, const struct digest *master_key, struct error *error)
+{
+    struct digest data_key;
+    struct buffer sealed = { 0 };
+    struct store *store = random_key(&data_key, error) ? connect_to(path, error) : NULL;
+    if (!store)
+        return false;
+    if (!seal(master_key, data_key_label, digest_slice(&data_key), &sealed))
+        database_fail(store, "cannot encrypt");
+    explicit_bzero(&data_key, sizeof data_key);
+    database_run_script(store, "PRAGMA journal_mode = WAL");
+    store_begin(store);
+    database_run_script(store, schema);
+    database_run(store, "INSERT INTO meta (data_key) VALUES (?)", VALUES(BYTES(buffer_slice(&sealed))));
+    bool ok = store_commit(store, error);
+    store_close(store);
+    buffer_free(&sealed);
+    return ok;
+}
+
+bool store_create(const struct home *home, struct error *error)
+{
+    struct file_path path = home_file(home, HOME_STORE), draft = home_file(home, HOME_STORE ".new");
+    struct file_path key_path = home_file(home, HOME_MASTER_KEY);
+    if (file_exists(path.text))
+        return file_exists(key_path.text) ||
+               FAIL(error, "%s is missing, and a new one could not open the store; restore it",
+                    key_path.text);
+
+    /* Built under another name, so that a crash leaves no half-made store. SQLite keeps the file's mode. */
+    struct digest master_key;
+    bool ok = (file_exists(key_path.text) || create_master_key(key_path.text, error)) &&
+              read_master_key(home, &master_key, error) && file_replace(draft.text, SLICE(""), 0600, error) &&
+              write_schema(draft.text, &master_key, error) &&
+              (rename(draft.text, path.text) == 0 || FAIL_ERRNO(error, "cannot write %s", path.text));
+    explicit_bzero(&master_key, sizeof master_key);
+    folder_sync_for(path.text);
+    return ok;
+}
+
+static void check_format(struct store *store)
+{
+    for (sqlite3_stmt *row = database_query(store, "PRAGMA user_version", NULL); database_next(store, row);) {
+        int version = sqlite3_column_int(row, 0);
+        if (version > FORMAT_VERSION)
+            database_fail(store, "it has format %d, and this keygate reads up to %d; upgrade keygate",
+                          version, FORMAT_VERSION);
+        else if (version < 1)
+            database_fail(store, "it is not a keygate store");
+    }
+}
+
+static void derive_keys(struct store *store, const struct digest *master_key)
+{
+    struct buffer plain = { .sensitive = true };
+    bool opened = false;
+    for (sqlite3_stmt *row = database_query(store, "SELECT data_key FROM meta", NULL);
+         database_next(store, row);)
+        opened = unseal(master_key, data_key_label, column_bytes(row, 0), &plain) && plain.len == DIGEST_SIZE;
+    if (opened) {
+        const struct digest *data_key = (const struct digest *)buffer_slice(&plain).ptr;
+        store->seal_key = hmac(data_key, "seal", SLICE(""));
+        store->fingerprint_key = hmac(data_key, "fingerprint", SLICE(""));
+        store->audit_key = hmac(data_key, "audit", SLICE(""));
+    } else {
+        database_fail(store, HOME_MASTER_KEY " is not the key that it was made with");
+    }
+    buffer_free(&plain);
+}
+
+struct store *store_open(const struct home *home, struct error *error)
+{
+    struct file_path path = home_file(home, HOME_STORE);
+    struct digest master_key;
+    struct store *store = home_check(home, error) && read_master_key(home, &master_key, error)
+                              ? connect_to(path.text, error)
+                              : NULL;
+    if (store) {
+        check_format(store);
+        database_run_script(store, "PRAGMA synchronous = FULL; PRAGMA secure_delete = ON");
+        derive_keys(store, &master_key);
+    }
+    explicit_bzero(&master_key, sizeof master_key);
+    if (!store || !store->failed)
+        return store;
+    error_format(error, "cannot open %s: %s", path.text, store->failure.text);
+    store_close(store);
+    return NULL;
+}
+
+void store_close(struct store *store)
+{
+    if (!store)
+        return;
+    sqlite3_close(store->db);
+    explicit_bzero(store, sizeof *store);
+    free(store);
+}
+
+struct digest store_audit_key(const struct store *store)
+{
+    return store->audit_key;
+}

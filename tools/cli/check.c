@@ -1,0 +1,46 @@
+#include "command.h"
+#include "print.h"
+
+#include "keygate/admin/views.h"
+
+/* The files that the policy names must load too, or `reload` would refuse it. */
+static void check_files(const struct policy *policy, const struct home *home, struct diagnostics *diagnostics)
+{
+    struct error error;
+    if (!tls_check_files(&policy->settings, &error))
+        diagnostics_error(diagnostics, (struct location){ home->policy.text, policy->settings.line }, "%s",
+                          error.text);
+}
+
+static enum status run(const struct invocation *invocation)
+{
+    struct diagnostics diagnostics = { 0 };
+    struct policy *policy = policy_load(invocation->home.policy.text, &diagnostics);
+    if (policy)
+        check_files(policy, &invocation->home, &diagnostics);
+    bool valid = policy && diagnostics.errors == 0;
+
+    if (invocation->json) {
+        json_t *report = json_pack("{sb}", "valid", valid);
+        view_diagnostics(&diagnostics, report);
+        print_json(report);
+        json_decref(report);
+    } else {
+        print_diagnostics(&diagnostics);
+        if (valid)
+            say("%s is valid. Credentials: %zu. Rules: %zu. Profiles: %zu.", invocation->home.policy.text,
+                policy->credentials.count, policy->rules.count, policy->profiles.count);
+    }
+    policy_free(policy);
+    diagnostics_free(&diagnostics);
+    return valid ? STATUS_DONE : STATUS_USAGE;
+}
+
+const struct command check_command = {
+    .name = "check",
+    .summary = "Validate the policy",
+    .details =
+        "It lists every error and warning with its file and line, and exits 2 on an error. It needs no `init`.",
+    .example = "keygate check --config team/keygate.ini",
+    .run = run,
+};

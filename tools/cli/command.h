@@ -1,0 +1,51 @@
+/* The table that describes a command, and what a command is given when it runs. */
+#pragma once
+
+#include "keygate/admin/api.h"
+
+enum status { STATUS_DONE = 0, STATUS_FAILED = 1, STATUS_USAGE = 2 };
+
+struct option {
+    const char *name;  /* without its dashes */
+    const char *value; /* what the help calls its value; NULL for a flag */
+    const char *help;
+    bool repeats;
+};
+
+enum { ARGUMENTS_MAX = 2, OPTIONS_MAX = 64 };
+
+struct invocation {
+    const struct command *command;
+    struct home home;
+    bool json;
+    const char *arguments[ARGUMENTS_MAX]; /* NULL past those that were given */
+    struct given_option {
+        const char *name, *value;
+    } options[OPTIONS_MAX];
+    size_t option_count;
+};
+
+struct command {
+    const char *name;      /* "secret add" */
+    const char *arguments; /* "NAME", or "[SANDBOX]" if it can be left out */
+    const char *summary, *details, *example;
+    const struct option *options; /* ends with a zeroed option; may be NULL */
+    enum status (*run)(const struct invocation *invocation);
+};
+
+#define COMMANDS(X)                                                                                         \
+    X(init)                                                                                                 \
+    X(serve) X(reload) X(status) X(secret_add) X(secret_rotate) X(secret_revoke) X(secret_list) X(identify) \
+        X(sandbox_create) X(sandbox_env) X(sandbox_revoke) X(sandbox_renew) X(sandbox_list) X(pause)        \
+            X(resume) X(check) X(explain) X(log) X(log_verify)
+
+#define X(name) extern const struct command name##_command;
+COMMANDS(X)
+#undef X
+
+/* The option's value, "" for a flag, or NULL if it was not given. */
+const char *option_value(const struct invocation *invocation, const char *name);
+
+/* Both print the message and return their status. */
+PRINTF_LIKE(2, 3) enum status usage_error(const struct invocation *invocation, const char *format, ...);
+enum status failure(const struct error *error);

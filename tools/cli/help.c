@@ -1,0 +1,90 @@
+#include "help.h"
+
+#include <stdio.h>
+
+const struct option common_options[] = {
+    { "json", NULL, "Answer in JSON", false },
+    { "home", "DIR", "Keep everything in this folder (or set KEYGATE_HOME)", false },
+    { "config", "FILE", "Use this policy file", false },
+    { "help", NULL, "Show help", false },
+    { "version", NULL, "Show the version", false },
+    { 0 },
+};
+
+static void list_options(FILE *out, const struct option *options)
+{
+    for (; options && options->name; options++) {
+        int width = fprintf(out, "  --%s %s", options->name, options->value ? options->value : "");
+        fprintf(out, "%*s%s\n", 26 - width, "", options->help);
+    }
+}
+
+static void list_command(FILE *out, const struct command *command)
+{
+    fprintf(out, "  %-16s%s\n", command->name, command->summary);
+}
+
+enum status help_overview(const struct command *const commands[], bool asked)
+{
+    FILE *out = asked ? stdout : stderr;
+    fputs("keygate holds your API keys, so that agents need only placeholders.\n\n"
+          "Usage: keygate COMMAND [OPTIONS]\n\n",
+          out);
+    for (size_t i = 0; commands[i]; i++)
+        list_command(out, commands[i]);
+    fputs("\nOptions:\n", out);
+    list_options(out, common_options);
+    fputs("\nExample:\n"
+          "  keygate init\n"
+          "  keygate secret add anthropic --expires 30d\n"
+          "  keygate serve &\n"
+          "  eval \"$(keygate sandbox create agent)\"\n",
+          out);
+    return asked ? STATUS_DONE : STATUS_USAGE;
+}
+
+enum status help_command(const struct command *command)
+{
+    printf("Usage: keygate %s%s%s [OPTIONS]\n\n%s.\n%s\n\nOptions:\n", command->name,
+           command->arguments ? " " : "", command->arguments ? command->arguments : "", command->summary,
+           command->details);
+    list_options(stdout, command->options);
+    list_options(stdout, common_options);
+    printf("\nExample:\n  %s\n", command->example);
+    return STATUS_DONE;
+}
+
+/* What follows the group's name in the command's, or NULL if it is not in the group. */
+static const char *name_within(const struct command *command, const char *group)
+{
+    struct slice name = slice_of(command->name);
+    return slice_equal(slice_next(&name, ' '), slice_of(group)) ? name.ptr : NULL;
+}
+
+bool help_is_group(const struct command *const commands[], char **words)
+{
+    bool any = false;
+    for (size_t i = 0; commands[i]; i++) {
+        const char *rest = name_within(commands[i], words[0]);
+        if (rest && (rest[0] == '\0' || (words[1] && strcmp(rest, words[1]) == 0)))
+            return false;
+        any |= rest != NULL;
+    }
+    return any;
+}
+
+enum status help_group(const struct command *const commands[], char **words, bool asked)
+{
+    asked |= words[1] && (strcmp(words[1], "--help") == 0 || strcmp(words[1], "-h") == 0);
+    FILE *out = asked ? stdout : stderr;
+    const char *example = NULL;
+    fprintf(out, "Usage: keygate %s COMMAND [OPTIONS]\n\n", words[0]);
+    for (size_t i = 0; commands[i]; i++) {
+        if (!name_within(commands[i], words[0]))
+            continue;
+        list_command(out, commands[i]);
+        example = example ? example : commands[i]->example;
+    }
+    fprintf(out, "\nExample:\n  %s\n", example ? example : "");
+    return asked ? STATUS_DONE : STATUS_USAGE;
+}

@@ -1,0 +1,57 @@
+#include "ask.h"
+#include "print.h"
+
+static void print_reply(const json_t *reply)
+{
+    const char *credential = text_at(reply, "credential"), *sandbox = text_at(reply, "sandbox");
+    if (credential[0] && sandbox[0])
+        say("This is the placeholder of sandbox %s for %s. It is useless without that sandbox's token.",
+            sandbox, credential);
+    else if (sandbox[0])
+        say("This is the proxy token of sandbox %s.", sandbox);
+    else
+        say("This is a real key of %s.", credential);
+    say("State: %s. Last use%s: %s.", text_at(reply, "state"), sandbox[0] ? " of the sandbox" : "",
+        when_at(reply, "last_use").text);
+    if (flag_at(reply, "revoked"))
+        say("Revoked it. %s", streams_cut(reply).text);
+    if (!sandbox[0])
+        say("It may still be valid at its provider; revoke it there.");
+}
+
+static enum status run(const struct invocation *invocation)
+{
+    struct error error;
+    json_t *input = options_as_input(invocation, NULL), *reply = NULL;
+    if (!input_read_hidden(input, "The string (not shown): ", &error)) {
+        json_decref(input);
+        return failure(&error);
+    }
+    enum status status = ask(invocation, "/v1/identify", NULL, input, &reply);
+    if (status != STATUS_DONE)
+        return status;
+    bool known = strcmp(text_at(reply, "kind"), "unknown") != 0;
+    if (invocation->json)
+        print_json(reply);
+    else if (known)
+        print_reply(reply);
+    else
+        say("This is no key, placeholder or proxy token that keygate has held.");
+    json_decref(reply);
+    return known ? STATUS_DONE : STATUS_FAILED;
+}
+
+const struct command identify_command = {
+    .name = "identify",
+    .summary = "Say which key, placeholder or proxy token a leaked string is, or was",
+    .details =
+        "It asks for the string without echo, or reads standard input. It exits 1 if the string is unknown.",
+    .example = "keygate identify --revoke < leaked.txt",
+    .options =
+        (const struct option[]){
+            { "revoke", NULL, "Revoke the key, the token's sandbox, or the placeholder's use of its key",
+              false },
+            { 0 },
+        },
+    .run = run,
+};

@@ -1,0 +1,140 @@
+#include "print.h"
+
+#include "keygate/admin/views.h"
+#include "keygate/base/encoding.h"
+#include "keygate/os/clock.h"
+
+#include <stdio.h>
+
+enum { COLUMNS_MAX = 12, JOINED_MAX = 5 };
+
+PRINTF_LIKE(2, 0) static void print_line(FILE *out, const char *format, va_list arguments)
+{
+    struct buffer raw = { 0 }, safe = { 0 };
+    buffer_vprintf(&raw, format, arguments);
+    terminal_escape(buffer_slice(&raw), &safe);
+    fprintf(out, "%s\n", buffer_string(&safe));
+    buffer_free(&raw);
+    buffer_free(&safe);
+}
+
+void say(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    print_line(stdout, format, arguments);
+    va_end(arguments);
+}
+
+PRINTF_LIKE(1, 2) static void complain(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    print_line(stderr, format, arguments);
+    va_end(arguments);
+}
+
+void print_json(const json_t *value)
+{
+    json_dumpf(value, stdout, JSON_INDENT(2) | JSON_ENSURE_ASCII);
+    putchar('\n');
+}
+
+static void print_each(const json_t *findings, const char *severity)
+{
+    for (size_t i = 0; i < json_array_size(findings); i++) {
+        const json_t *finding = json_array_get(findings, i);
+        if (number_at(finding, "line") > 0)
+            complain("%s:%lld: %s: %s", text_at(finding, "file"), number_at(finding, "line"), severity,
+                     text_at(finding, "message"));
+        else
+            complain("%s: %s: %s", text_at(finding, "file"), severity, text_at(finding, "message"));
+    }
+}
+
+void print_findings(const json_t *object)
+{
+    print_each(json_object_get(object, "errors"), "error");
+    print_each(json_object_get(object, "warnings"), "warning");
+}
+
+void print_diagnostics(const struct diagnostics *diagnostics)
+{
+    json_t *view = json_object();
+    view_diagnostics(diagnostics, view);
+    print_findings(view);
+    json_decref(view);
+}
+
+void print_table(json_t *rows)
+{
+    size_t widths[COLUMNS_MAX] = { 0 },
+           columns = size_min(json_array_size(json_array_get(rows, 0)), COLUMNS_MAX);
+    for (size_t row = 0; row < json_array_size(rows); row++) {
+        for (size_t column = 0; column < columns; column++) {
+            size_t len = json_string_length(json_array_get(json_array_get(rows, row), column));
+            widths[column] = len > widths[column] ? len : widths[column];
+        }
+    }
+    for (size_t row = 0; row < json_array_size(rows); row++) {
+        struct buffer line = { 0 };
+        for (size_t column = 0; column < columns; column++) {
+            const char *cell = json_string_value(json_array_get(json_array_get(rows, row), column));
+            buffer_printf(&line, "%-*s", column + 1 < columns ? (int)widths[column] + 2 : 0,
+                          cell ? cell : "");
+        }
+        say("%s", buffer_string(&line));
+        buffer_free(&line);
+    }
+    json_decref(rows);
+}
+
+const char *text_at(const json_t *object, const char *key)
+{
+    const char *text = json_string_value(json_object_get(object, key));
+    return text ? text : "";
+}
+
+long long number_at(const json_t *object, const char *key)
+{
+    return json_integer_value(json_object_get(object, key));
+}
+
+bool flag_at(const json_t *object, const char *key)
+{
+    return json_is_true(json_object_get(object, key));
+}
+
+struct time_text when_at(const json_t *object, const char *key)
+{
+    struct time_text result = { "never" };
+    millis time, now = clock_wall();
+    if (!time_parse(slice_of(text_at(object, key)), &time))
+        return result;
+    millis distance = time > now ? time - now : now - time;
+    distance = distance < SECOND ? SECOND : (distance + SECOND / 2) / SECOND * SECOND;
+    snprintf(result.text, sizeof result.text, time > now ? "in %.20s" : "%.20s ago",
+             duration_format(distance).text);
+    return result;
+}
+
+struct time_text streams_cut(const json_t *reply)
+{
+    struct time_text result;
+    int count = (int)number_at(reply, "streams_cut");
+    snprintf(result.text, sizeof result.text, "Cut %d stream%s.", count, count == 1 ? "" : "s");
+    return result;
+}
+
+json_t *joined(const json_t *array)
+{
+    struct buffer text = { 0 };
+    size_t count = json_array_size(array);
+    for (size_t i = 0; i < size_min(count, JOINED_MAX); i++)
+        buffer_printf(&text, "%s%s", i > 0 ? ", " : "", json_string_value(json_array_get(array, i)));
+    if (count > JOINED_MAX)
+        buffer_printf(&text, " and %zu more", count - JOINED_MAX);
+    json_t *result = json_string(count > 0 ? buffer_string(&text) : "-");
+    buffer_free(&text);
+    return result;
+}

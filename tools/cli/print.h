@@ -1,0 +1,30 @@
+/* Output for people. Text that came from anywhere else is escaped, so it stays text in a terminal. */
+#pragma once
+
+#include "keygate/base/units.h"
+#include "keygate/policy/diagnostics.h"
+
+#include <jansson.h>
+
+/* One line on standard output. */
+PRINTF_LIKE(1, 2) void say(const char *format, ...);
+void print_json(const json_t *value);
+
+/* On standard error, as FILE:LINE: error: MESSAGE. The first takes what view_diagnostics() made. */
+void print_findings(const json_t *object);
+void print_diagnostics(const struct diagnostics *diagnostics);
+
+/* `rows` is an array of arrays of strings; the first row is the heading. Takes it over. */
+void print_table(json_t *rows);
+
+/* A member of an object, or "" or 0. */
+const char *text_at(const json_t *object, const char *key);
+long long number_at(const json_t *object, const char *key);
+bool flag_at(const json_t *object, const char *key);
+
+/* "in 29d", "3m ago", or "never", from a member that is a time or null. */
+struct time_text when_at(const json_t *object, const char *key);
+/* "Cut 1 stream." */
+struct time_text streams_cut(const json_t *reply);
+/* The first few strings of an array, with commas; the result is the caller's to json_decref(). */
+json_t *joined(const json_t *array);

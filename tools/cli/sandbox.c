@@ -1,0 +1,167 @@
+#include "ask.h"
+#include "environment.h"
+#include "print.h"
+
+#include "keygate/os/notice.h"
+
+#define ENVIRONMENT_OPTIONS                                                                          \
+    { "format", "F", "shell (default), json, docker (an env file) or k8s (a Secret)", false },       \
+        { "proxy-host", "HOST", "keygate's address, with or without a port, as the sandbox sees it", \
+          false },                                                                                   \
+    {                                                                                                \
+        "ca-dir", "DIR", "Where the sandbox sees keygate's public folder", false                     \
+    }
+
+static enum status print_environment(const struct invocation *invocation, const char *route, json_t *input)
+{
+    const char *asked = option_value(invocation, "format");
+    enum format format;
+    if (!format_parse(asked              ? asked
+                      : invocation->json ? "json"
+                                         : "shell",
+                      &format) ||
+        (invocation->json && format != FORMAT_JSON)) {
+        json_decref(input);
+        return usage_error(invocation, "--format takes shell, json, docker or k8s, and --json means json");
+    }
+    if (format == FORMAT_K8S && !option_value(invocation, "ca-dir"))
+        input_set(input, "ca_dir", K8S_CA_DIR);
+
+    json_t *reply = NULL;
+    enum status status = ask(invocation, route, invocation->arguments[0], input, &reply);
+    if (status != STATUS_DONE)
+        return status;
+    const json_t *keyless = json_object_get(reply, "credentials_without_key");
+    json_t *names = joined(keyless);
+    if (json_array_size(keyless) > 0)
+        notice("this sandbox has no key, and so no placeholder, for: %s", json_string_value(names));
+    json_decref(names);
+
+    struct error error;
+    bool ok = environment_print(&invocation->home, text_at(reply, "name"),
+                                json_object_get(reply, "variables"), format, &error);
+    json_decref(reply);
+    return ok ? STATUS_DONE : failure(&error);
+}
+
+static enum status run_create(const struct invocation *invocation)
+{
+    json_t *input = options_as_input(invocation, "format");
+    input_set(input, "name", invocation->arguments[0]);
+    return print_environment(invocation, "/v1/sandboxes", input);
+}
+
+const struct command sandbox_create_command = {
+    .name = "sandbox create",
+    .arguments = "NAME",
+    .summary = "Make an identity for one agent, and print its environment",
+    .details = "Repeating the same call gives the same sandbox.",
+    .example = "eval \"$(keygate sandbox create agent --ttl 8h)\"",
+    .options =
+        (const struct option[]){
+            { "profile", "P", "The rules that it gets (default: default)", false },
+            { "ttl", "D", "How long it lives (default: 24h)", false },
+            { "from", "CIDR", "Know it by its address, with no login; needs --ttl", false },
+            ENVIRONMENT_OPTIONS,
+            { 0 },
+        },
+    .run = run_create,
+};
+
+static enum status run_env(const struct invocation *invocation)
+{
+    return print_environment(invocation, "/v1/sandboxes/{}/env", options_as_input(invocation, "format"));
+}
+
+const struct command sandbox_env_command = {
+    .name = "sandbox env",
+    .arguments = "NAME",
+    .summary = "Print a sandbox's environment again",
+    .details = "It includes placeholders for keys that were added since the sandbox was made.",
+    .example =
+        "keygate sandbox env agent --format docker --proxy-host 172.17.0.1 --ca-dir /keygate > agent.env",
+    .options = (const struct option[]){ ENVIRONMENT_OPTIONS, { 0 } },
+    .run = run_env,
+};
+
+static void print_revoked(const struct invocation *invocation, const json_t *reply)
+{
+    const char *credential = option_value(invocation, "credential");
+    if (credential)
+        say("Took %s from sandbox %s. %s", credential, text_at(reply, "name"), streams_cut(reply).text);
+    else
+        say("Revoked sandbox %s. %s", text_at(reply, "name"), streams_cut(reply).text);
+}
+
+static enum status run_revoke(const struct invocation *invocation)
+{
+    return ask_and_print(invocation, "/v1/sandboxes/{}/revoke", options_as_input(invocation, NULL), NULL,
+                         print_revoked);
+}
+
+const struct command sandbox_revoke_command = {
+    .name = "sandbox revoke",
+    .arguments = "NAME",
+    .summary = "End a sandbox, or take one credential from it",
+    .details = "Its live traffic is cut. Neither can be undone; `pause` can.",
+    .example = "keygate sandbox revoke agent --credential github",
+    .options = (const struct option[]){ { "credential", "C", "Take only this credential", false }, { 0 } },
+    .run = run_revoke,
+};
+
+static void print_renewed(const struct invocation *invocation, const json_t *reply)
+{
+    (void)invocation;
+    say("Sandbox %s now expires %s.", text_at(reply, "name"), when_at(reply, "expires").text);
+}
+
+static enum status run_renew(const struct invocation *invocation)
+{
+    return ask_and_print(invocation, "/v1/sandboxes/{}/renew", options_as_input(invocation, NULL), NULL,
+                         print_renewed);
+}
+
+const struct command sandbox_renew_command = {
+    .name = "sandbox renew",
+    .arguments = "NAME",
+    .summary = "Give a live sandbox a new expiry",
+    .details = "Its token and placeholders stay the same.",
+    .example = "keygate sandbox renew agent --ttl 8h",
+    .options =
+        (const struct option[]){ { "ttl", "D", "How long it lives from now (required)", false }, { 0 } },
+    .run = run_renew,
+};
+
+static void print_list(const struct invocation *invocation, const json_t *sandboxes)
+{
+    (void)invocation;
+    if (json_array_size(sandboxes) == 0) {
+        say("No sandboxes yet. Make one with `keygate sandbox create NAME`.");
+        return;
+    }
+    json_t *rows =
+        json_pack("[[sssssss]]", "NAME", "PROFILE", "STATE", "EXPIRES", "ALLOWED", "DENIED", "LAST USE");
+    for (size_t i = 0; i < json_array_size(sandboxes); i++) {
+        const json_t *each = json_array_get(sandboxes, i);
+        bool revoked = strcmp(text_at(each, "state"), "revoked") == 0;
+        json_array_append_new(
+            rows, json_pack("[ssssoos]", text_at(each, "name"), text_at(each, "profile"),
+                            text_at(each, "state"), revoked ? "-" : when_at(each, "expires").text,
+                            json_sprintf("%lld", number_at(each, "allowed")),
+                            json_sprintf("%lld", number_at(each, "denied")), when_at(each, "last_use").text));
+    }
+    print_table(rows);
+}
+
+static enum status run_list(const struct invocation *invocation)
+{
+    return ask_and_print(invocation, "/v1/sandboxes", NULL, "sandboxes", print_list);
+}
+
+const struct command sandbox_list_command = {
+    .name = "sandbox list",
+    .summary = "List the sandboxes",
+    .details = "It shows each one's profile, state, expiry, and counts of requests.",
+    .example = "keygate sandbox list",
+    .run = run_list,
+};

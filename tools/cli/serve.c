@@ -1,0 +1,177 @@
+#include "command.h"
+#include "print.h"
+
+#include "keygate/control/changes.h"
+#include "keygate/gateway/gateway.h"
+#include "keygate/os/clock.h"
+#include "keygate/os/notice.h"
+
+#include <malloc.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+enum { DRAIN_POLL_US = 50 * 1000 };
+#define LOCK_PATIENCE (30 * SECOND)
+
+struct server {
+    struct control control;
+    struct event_base *base;
+    struct admin_server *admin;
+    struct event *tick, *drain_poll, *hang_up, *terminate, *interrupt;
+    millis drain_deadline;
+};
+
+static void on_tick(evutil_socket_t fd, short events, void *context)
+{
+    (void)fd;
+    (void)events;
+    control_tick(&((struct server *)context)->control);
+}
+
+static void on_hang_up(evutil_socket_t signal, short events, void *context)
+{
+    (void)signal;
+    (void)events;
+    struct control *control = &((struct server *)context)->control;
+    struct change change = { .actor = "signal:SIGHUP" };
+    bool ok = change_reload(control, &change);
+    print_diagnostics(&control->diagnostics);
+    if (change.warning.text[0])
+        notice("warning: %s", change.warning.text);
+    if (ok)
+        notice("reloaded the policy; streams cut: %zu", change.streams_cut);
+    else
+        notice("%s", change.error.text);
+}
+
+static void on_drain_poll(evutil_socket_t fd, short events, void *context)
+{
+    (void)fd;
+    (void)events;
+    struct server *server = context;
+    if (clock_steady() >= server->drain_deadline || crew_census(server->control.crew).connections == 0)
+        event_base_loopbreak(server->base);
+}
+
+/* The admin socket stays open while requests finish, so that a revocation still works. */
+static void on_stop(evutil_socket_t signal, short events, void *context)
+{
+    (void)signal;
+    (void)events;
+    struct server *server = context;
+    struct state *state = &server->control.state;
+    if (state->draining ||
+        event_add(server->drain_poll, &(struct timeval){ .tv_usec = DRAIN_POLL_US }) != 0) {
+        event_base_loopbreak(server->base);
+        return;
+    }
+    server->drain_deadline = clock_steady() + state->policy->settings.shutdown_timeout;
+    control_drain(&server->control);
+    size_t streams = crew_census(server->control.crew).streams;
+    if (streams > 0)
+        notice("waiting up to %s for open requests (%zu); signal again to stop now",
+               duration_format(state->policy->settings.shutdown_timeout).text, streams);
+    on_drain_poll(-1, 0, server);
+}
+
+static bool watch_signal(struct server *server, struct event **event, int signal, event_callback_fn callback)
+{
+    *event = evsignal_new(server->base, signal, callback, server);
+    return *event && event_add(*event, NULL) == 0;
+}
+
+static bool prepare_loop(struct server *server, struct error *error)
+{
+    return ((server->base = event_base_new()) &&
+            (server->tick = event_new(server->base, -1, EV_PERSIST, on_tick, server)) &&
+            (server->drain_poll = event_new(server->base, -1, EV_PERSIST, on_drain_poll, server)) &&
+            event_add(server->tick, &(struct timeval){ .tv_sec = 1 }) == 0 &&
+            watch_signal(server, &server->hang_up, SIGHUP, on_hang_up) &&
+            watch_signal(server, &server->terminate, SIGTERM, on_stop) &&
+            watch_signal(server, &server->interrupt, SIGINT, on_stop)) ||
+           FAIL(error, "cannot set up the event loop");
+}
+
+static void tear_down(struct server *server)
+{
+    admin_server_stop(server->admin);
+    control_close(&server->control);
+    struct event *events[] = { server->tick, server->drain_poll, server->hang_up, server->terminate,
+                               server->interrupt };
+    for (size_t i = 0; i < COUNT_OF(events); i++) {
+        if (events[i])
+            event_free(events[i]);
+    }
+    if (server->base)
+        event_base_free(server->base);
+}
+
+/* A command holds the lock only for a moment. A server holds it and answers on the socket. */
+static bool take_lock(const struct home *home, int *lock, struct error *error)
+{
+    for (millis deadline = clock_steady() + LOCK_PATIENCE; clock_steady() < deadline; poll(NULL, 0, 10)) {
+        enum lock_result result = home_lock(home, lock, error);
+        if (result != LOCK_BUSY)
+            return result == LOCK_TAKEN;
+        int socket = home_socket_connect(home);
+        if (socket >= 0) {
+            close(socket);
+            break;
+        }
+    }
+    return FAIL(error, "keygate is already running in %s", home->folder.text);
+}
+
+static void tune_process(void)
+{
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
+    /* Buffers come and go with every request, and must not take the heap's top with them each time. */
+    mallopt(M_MMAP_THRESHOLD, 1024 * 1024);
+    mallopt(M_TRIM_THRESHOLD, 4 * 1024 * 1024);
+}
+
+static enum status serve(struct server *server, const struct home *home)
+{
+    struct control *control = &server->control;
+    struct error error;
+    if (!control_open(control, home, true, &error))
+        return failure(&error);
+    print_diagnostics(&control->diagnostics);
+    if (!control->state.policy)
+        return STATUS_USAGE;
+    if (!prepare_loop(server, &error) || !control_start(control, &gateway_job, &error) ||
+        !(server->admin = admin_server_start(control, server->base, &error)))
+        return failure(&error);
+
+    for (size_t i = 0; i < control->state.listeners.count; i++)
+        fprintf(stderr, "listening on %s\n", endpoint_format(&control->state.listeners.items[i]).text);
+    return event_base_dispatch(server->base) == 0 ? STATUS_DONE : STATUS_FAILED;
+}
+
+static enum status run(const struct invocation *invocation)
+{
+    struct error error;
+    int lock;
+    if (!home_check(&invocation->home, &error) || !take_lock(&invocation->home, &lock, &error))
+        return failure(&error);
+    tune_process();
+    struct server server = { 0 };
+    enum status status = serve(&server, &invocation->home);
+    tear_down(&server);
+    close(lock);
+    return status;
+}
+
+const struct command serve_command = {
+    .name = "serve",
+    .summary = "Run the proxy in the foreground",
+    .details =
+        "SIGHUP reloads the policy. SIGTERM or Ctrl-C lets open requests finish; a second one stops at once.",
+    .example = "keygate serve",
+    .run = run,
+};

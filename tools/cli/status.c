@@ -1,0 +1,51 @@
+#include "ask.h"
+#include "print.h"
+
+static void say_list(const char *label, const json_t *items)
+{
+    json_t *text = joined(items);
+    if (json_array_size(items) > 0)
+        say("%-11s%s", label, json_string_value(text));
+    json_decref(text);
+}
+
+static void print_reply(const struct invocation *invocation, const json_t *reply)
+{
+    (void)invocation;
+    if (flag_at(reply, "running")) {
+        say("keygate is running (pid %lld, started %s).", number_at(reply, "pid"),
+            when_at(reply, "started").text);
+        say_list("listening", json_object_get(reply, "listen"));
+        say("traffic    %lld connections, %lld open requests, %lld workers", number_at(reply, "connections"),
+            number_at(reply, "streams"), number_at(reply, "workers"));
+    } else {
+        say("keygate is not running. Start it with `keygate serve`.");
+    }
+    say("policy     %s%s", text_at(reply, "policy"),
+        flag_at(reply, "policy_valid") ? "" : " (invalid: see `keygate check`)");
+    say("audit log  %s%s", text_at(reply, "audit"),
+        flag_at(reply, "audit_failing") ? " (cannot be written, so requests are refused)" : "");
+    say("secrets    %lld", number_at(reply, "secrets"));
+    say("sandboxes  %lld", number_at(reply, "sandboxes"));
+    if (flag_at(reply, "paused"))
+        say("paused     all traffic; lift it with `keygate resume --all`");
+    say_list("paused", json_object_get(reply, "paused_credentials"));
+
+    const json_t *expiring = json_object_get(reply, "expiring");
+    for (size_t i = 0; i < json_array_size(expiring); i++)
+        say("expiry     %s, %s", text_at(json_array_get(expiring, i), "name"),
+            when_at(json_array_get(expiring, i), "expires").text);
+}
+
+static enum status run(const struct invocation *invocation)
+{
+    return ask_and_print(invocation, "/v1/status", NULL, NULL, print_reply);
+}
+
+const struct command status_command = {
+    .name = "status",
+    .summary = "Show whether keygate is running, and what it holds",
+    .details = "It also lists the secrets that have expired, or will within a week.",
+    .example = "keygate status --json",
+    .run = run,
+};
