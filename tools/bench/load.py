@@ -1,0 +1,98 @@
+"""Drives keygate-load, the client."""
+
+import contextlib
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from subprocess import PIPE, Popen
+from typing import Literal
+
+from errors import BenchmarkError
+from origin import HOST, KEY_EXCHANGE, Resource
+from processes import ENVIRONMENT, PATIENCE_SECONDS
+
+
+class RequestFailed(BenchmarkError):
+    """The load met a wrong answer, or none."""
+
+
+@dataclass(frozen=True)
+class Route:
+    """How a client reaches the origin."""
+
+    port: int  # Where it connects.
+    origin_port: int  # What it names in CONNECT and Host.
+    ca_file: Path
+    key: str
+    login: str | None = None  # USER:PASSWORD. Without it there is no CONNECT.
+
+
+@dataclass(frozen=True)
+class Traffic:
+    resource: Resource
+    connections: int = 1
+    mode: Literal["reuse", "fresh", "idle"] = "reuse"
+
+
+@dataclass(frozen=True)
+class Outcome:
+    requests: int
+    seconds: float
+    median_latency: float
+
+
+class Load:
+    """A load generator whose connections are open. It bounds its own waits."""
+
+    def __init__(self, process: Popen[str]) -> None:
+        self._process = process
+        self._read_line()
+
+    def run(self) -> Outcome:
+        """Sends the traffic. The connections stay open afterwards."""
+        assert self._process.stdin
+        print(file=self._process.stdin, flush=True)
+        return Outcome(**json.loads(self._read_line()))
+
+    def _read_line(self) -> str:
+        assert self._process.stdout and self._process.stderr
+        line = self._process.stdout.readline()
+        if not line:
+            raise RequestFailed(self._process.stderr.read().strip())
+        return line
+
+
+@contextlib.contextmanager
+def connected(program: Path, route: Route, traffic: Traffic, seconds: float) -> Iterator[Load]:
+    """Opens the connections, with one request on each, and closes them when the block ends."""
+    command = [str(program), *_arguments(route, traffic, seconds)]
+    with Popen(command, env=ENVIRONMENT, stdin=PIPE, stdout=PIPE, stderr=PIPE, text=True) as process:
+        try:
+            yield Load(process)
+            process.communicate(timeout=PATIENCE_SECONDS)
+        finally:
+            process.kill()
+
+
+def send(program: Path, route: Route, traffic: Traffic, seconds: float) -> Outcome:
+    with connected(program, route, traffic, seconds) as load:
+        return load.run()
+
+
+def _arguments(route: Route, traffic: Traffic, seconds: float) -> list[str]:
+    options = {
+        "port": route.port,
+        "login": route.login,
+        "ca": route.ca_file,
+        "group": KEY_EXCHANGE,
+        "authority": f"{HOST}:{route.origin_port}",
+        "key": route.key,
+        "path": traffic.resource.path,
+        "request-bytes": traffic.resource.request_bytes,
+        "response-bytes": traffic.resource.response_bytes,
+        "connections": traffic.connections,
+        "mode": traffic.mode,
+        "milliseconds": round(seconds * 1000),
+    }
+    return [f"--{name}={value}" for name, value in options.items() if value is not None]

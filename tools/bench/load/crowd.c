@@ -1,0 +1,148 @@
+#include "crowd.h"
+
+#include "connection.h"
+
+#include <err.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/epoll.h>
+#include <time.h>
+#include <unistd.h>
+
+enum {
+    /* A burst of thousands would measure the listen queue, and leave the server's heap swollen. */
+    CONNECTING_AT_ONCE = 16,
+    PATIENCE_SECONDS = 20,
+    POLL_MILLISECONDS = 10,
+    MAX_EVENTS = 256,
+};
+
+struct client {
+    struct connection connection;
+    double asked_at;
+};
+
+struct crowd {
+    const struct script *script;
+    int epoll;
+    struct epoll_event events[MAX_EVENTS];
+    int event_count;
+    int events_handled;
+    size_t size;
+    struct client clients[];
+};
+
+static double now(void)
+{
+    struct timespec reading;
+    clock_gettime(CLOCK_MONOTONIC, &reading);
+    return (double)reading.tv_sec + (double)reading.tv_nsec / 1e9;
+}
+
+struct crowd *crowd_new(const struct script *script, size_t size)
+{
+    struct crowd *crowd = calloc(1, sizeof *crowd + size * sizeof crowd->clients[0]);
+    if (!crowd)
+        err(EXIT_FAILURE, "cannot hold %zu connections", size);
+    crowd->script = script;
+    crowd->size = size;
+    crowd->epoll = epoll_create1(EPOLL_CLOEXEC);
+    if (crowd->epoll < 0)
+        err(EXIT_FAILURE, "cannot make an event loop");
+    return crowd;
+}
+
+void crowd_free(struct crowd *crowd)
+{
+    for (size_t i = 0; i < crowd->size; i++)
+        connection_close(&crowd->clients[i].connection);
+    close(crowd->epoll);
+    free(crowd);
+}
+
+static void connect_client(const struct crowd *crowd, struct client *client)
+{
+    connection_open(&client->connection, crowd->script);
+    struct epoll_event interest = { .events = EPOLLIN | EPOLLOUT | EPOLLET, .data.ptr = client };
+    if (epoll_ctl(crowd->epoll, EPOLL_CTL_ADD, client->connection.socket, &interest))
+        err(EXIT_FAILURE, "cannot watch a socket");
+}
+
+static void poll_sockets(struct crowd *crowd)
+{
+    crowd->events_handled = 0;
+    crowd->event_count = epoll_wait(crowd->epoll, crowd->events, MAX_EVENTS, POLL_MILLISECONDS);
+    if (crowd->event_count < 0 && errno != EINTR)
+        err(EXIT_FAILURE, "cannot wait for sockets");
+}
+
+/* Drives the connections until one has its response. Returns NULL if the deadline comes first. */
+static struct client *next_answered(struct crowd *crowd, double deadline)
+{
+    for (;;) {
+        while (crowd->events_handled < crowd->event_count) {
+            struct client *client = crowd->events[crowd->events_handled++].data.ptr;
+            if (connection_advance(&client->connection))
+                return client;
+        }
+        if (now() >= deadline)
+            return NULL;
+        poll_sockets(crowd);
+    }
+}
+
+static struct client *await_answer(struct crowd *crowd)
+{
+    struct client *client = next_answered(crowd, now() + PATIENCE_SECONDS);
+    if (!client)
+        errx(EXIT_FAILURE, "no response in %d seconds", PATIENCE_SECONDS);
+    return client;
+}
+
+void crowd_connect(struct crowd *crowd)
+{
+    size_t started = 0;
+    for (size_t answered = 0; answered < crowd->size; answered++) {
+        while (started < crowd->size && started - answered < CONNECTING_AT_ONCE)
+            connect_client(crowd, &crowd->clients[started++]);
+        await_answer(crowd);
+    }
+}
+
+static void ask(const struct crowd *crowd, struct client *client, enum mode mode)
+{
+    client->asked_at = now();
+    if (mode == MODE_FRESH) {
+        connection_close(&client->connection);
+        connect_client(crowd, client);
+    } else {
+        connection_request(&client->connection);
+    }
+}
+
+static void keep_asking(struct crowd *crowd, enum mode mode, double deadline, struct tally *tally)
+{
+    for (size_t i = 0; i < crowd->size; i++)
+        ask(crowd, &crowd->clients[i], mode);
+
+    size_t in_flight = crowd->size;
+    while (in_flight > 0) {
+        struct client *client = await_answer(crowd);
+        double answered_at = now();
+        tally_add(tally, answered_at - client->asked_at);
+        if (answered_at < deadline)
+            ask(crowd, client, mode);
+        else
+            in_flight--;
+    }
+}
+
+double crowd_run(struct crowd *crowd, enum mode mode, double seconds, struct tally *tally)
+{
+    double start = now();
+    if (mode == MODE_IDLE)
+        next_answered(crowd, start + seconds); /* None will be, but a close is noticed. */
+    else
+        keep_asking(crowd, mode, start + seconds, tally);
+    return now() - start;
+}

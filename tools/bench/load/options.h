@@ -1,0 +1,29 @@
+/* The command line of keygate-load. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+enum mode {
+    MODE_REUSE, /* Requests follow each other on kept-alive connections. */
+    MODE_FRESH, /* Every request gets a new connection and a full handshake. */
+    MODE_IDLE,  /* The connections are held open and silent. */
+};
+
+struct options {
+    uint16_t port;         /* On 127.0.0.1. No other address can be named. */
+    const char *login;     /* USER:PASSWORD for CONNECT, or NULL to start with TLS. */
+    const char *ca_file;   /* The only root that is trusted. */
+    const char *group;     /* The only key exchange that is offered. */
+    const char *authority; /* HOST:PORT, for CONNECT, SNI and Host. It is never resolved. */
+    const char *path;
+    const char *key;       /* Sent as a bearer token. */
+    size_t request_bytes;  /* The body to POST; 0 means GET. */
+    size_t response_bytes; /* The body that every response must have. */
+    size_t connections;
+    size_t milliseconds;
+    enum mode mode;
+};
+
+/* Exits with status 2 on wrong usage. The strings point into argv. */
+struct options options_parse(int argc, char **argv);

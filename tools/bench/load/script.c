@@ -1,0 +1,99 @@
+#include "script.h"
+
+#include <err.h>
+#include <openssl/evp.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { MAX_LOGIN_BYTES = 384 };
+
+static struct message write_connect(const char *authority, const char *login)
+{
+    unsigned char encoded[MAX_LOGIN_BYTES / 3 * 4 + 1];
+    if (strlen(login) > MAX_LOGIN_BYTES)
+        errx(EXIT_FAILURE, "the login is longer than %d bytes", MAX_LOGIN_BYTES);
+    EVP_EncodeBlock(encoded, (const unsigned char *)login, (int)strlen(login));
+
+    char *head = NULL;
+    int length = asprintf(&head,
+                          "CONNECT %s HTTP/1.1\r\n"
+                          "Host: %s\r\n"
+                          "Proxy-Authorization: Basic %s\r\n\r\n",
+                          authority, authority, (const char *)encoded);
+    if (length < 0)
+        err(EXIT_FAILURE, "cannot write the CONNECT");
+    return (struct message){ head, (size_t)length };
+}
+
+static struct message write_request(const struct options *options)
+{
+    size_t body_length = options->request_bytes;
+    char framing[64] = "";
+    if (body_length > 0)
+        snprintf(framing, sizeof framing, "Content-Length: %zu\r\n", body_length);
+
+    char *head = NULL;
+    int head_length =
+        asprintf(&head,
+                 "%s %s HTTP/1.1\r\n"
+                 "Host: %s\r\n"
+                 "Authorization: Bearer %s\r\n"
+                 "User-Agent: keygate-load\r\n"
+                 "Accept: */*\r\n"
+                 "%s\r\n",
+                 body_length > 0 ? "POST" : "GET", options->path, options->authority, options->key, framing);
+    if (head_length < 0)
+        err(EXIT_FAILURE, "cannot write the request");
+
+    size_t length = (size_t)head_length + body_length;
+    char *bytes = realloc(head, length);
+    if (!bytes)
+        err(EXIT_FAILURE, "cannot hold the request's body");
+    memset(bytes + head_length, 'x', body_length);
+    return (struct message){ bytes, length };
+}
+
+/* One version, one cipher and one group, so that no proxy gains from its own preferences. */
+static SSL_CTX *configure_tls(const struct options *options)
+{
+    static const unsigned char protocols[] = "\x08http/1.1";
+    SSL_CTX *tls = SSL_CTX_new(TLS_client_method());
+    if (!tls || !SSL_CTX_set_min_proto_version(tls, TLS1_3_VERSION) ||
+        !SSL_CTX_set_ciphersuites(tls, "TLS_AES_128_GCM_SHA256") ||
+        SSL_CTX_set_alpn_protos(tls, protocols, sizeof protocols - 1) != 0)
+        errx(EXIT_FAILURE, "cannot set up TLS");
+    if (!SSL_CTX_set1_groups_list(tls, options->group))
+        errx(EXIT_FAILURE, "OpenSSL has no key exchange '%s'", options->group);
+    if (!SSL_CTX_load_verify_file(tls, options->ca_file))
+        errx(EXIT_FAILURE, "cannot load %s", options->ca_file);
+    SSL_CTX_set_verify(tls, SSL_VERIFY_PEER, NULL);
+    SSL_CTX_set_read_ahead(tls, 1);
+    return tls;
+}
+
+struct script script_prepare(const struct options *options)
+{
+    struct script script = {
+        .address.sin_family = AF_INET,
+        .address.sin_addr.s_addr = htonl(INADDR_LOOPBACK),
+        .address.sin_port = htons(options->port),
+        .tls = configure_tls(options),
+        .host = strndup(options->authority, strcspn(options->authority, ":")),
+        .request = write_request(options),
+        .response_bytes = options->response_bytes,
+    };
+    if (!script.host)
+        err(EXIT_FAILURE, "cannot hold the host's name");
+    if (options->login)
+        script.connect = write_connect(options->authority, options->login);
+    return script;
+}
+
+void script_release(struct script *script)
+{
+    free(script->connect.bytes);
+    SSL_CTX_free(script->tls);
+    free(script->host);
+    free(script->request.bytes);
+}

@@ -1,0 +1,66 @@
+"""Runs one workload on every peer."""
+
+import contextlib
+import time
+
+import load
+from errors import blaming
+from load import Traffic
+from peers import Peer
+from rig import Proxy, Rig
+from workloads import Sample
+
+WARM_UP_SECONDS = 0.2
+# A proxy may still be logging the last request when the client has its response.
+SETTLE_SECONDS = 0.03
+
+Samples = dict[Peer, list[Sample]]
+
+
+def measure(rig: Rig, traffic: Traffic, rounds: int, seconds: float) -> Samples:
+    if traffic.mode == "idle":
+        return {peer: [_measure_at_rest(rig, peer, traffic)] for peer in rig.programs}
+    return _measure_in_turns(rig, traffic, rounds, seconds)
+
+
+def _measure_in_turns(rig: Rig, traffic: Traffic, rounds: int, seconds: float) -> Samples:
+    """The peers take turns, and a different one starts each round, so that noise hits all alike."""
+    peers = list(rig.programs)
+    samples: Samples = {peer: [] for peer in peers}
+    with contextlib.ExitStack() as stack:
+        proxies = {peer: stack.enter_context(rig.running(peer)) for peer in peers}
+        for peer in peers:
+            with blaming(peer.name):
+                load.send(rig.load_program, proxies[peer].route, traffic, WARM_UP_SECONDS)
+        for _ in range(rounds):
+            for peer in peers:
+                with blaming(peer.name):
+                    samples[peer].append(_take_sample(rig, proxies[peer], traffic, seconds))
+            peers.append(peers.pop(0))
+    return samples
+
+
+def _measure_at_rest(rig: Rig, peer: Peer, traffic: Traffic) -> Sample:
+    """One round: memory is not disturbed by noise, and a second would reuse what the first had freed."""
+    with blaming(peer.name), rig.running(peer) as proxy:
+        # What a proxy sets up for its first request is no cost of a connection.
+        load.send(rig.load_program, proxy.route, Traffic(traffic.resource), seconds=0)
+        return _take_sample(rig, proxy, traffic, seconds=0.5)
+
+
+def _take_sample(rig: Rig, proxy: Proxy, traffic: Traffic, seconds: float) -> Sample:
+    memory_before = proxy.server.resident_bytes()
+    with load.connected(rig.load_program, proxy.route, traffic, seconds) as client:
+        time.sleep(SETTLE_SECONDS)
+        cpu_before = proxy.server.cpu_seconds()
+        outcome = client.run()
+        time.sleep(SETTLE_SECONDS)
+        return Sample(
+            connections=traffic.connections,
+            requests=outcome.requests,
+            body_bytes=outcome.requests * (traffic.resource.request_bytes + traffic.resource.response_bytes),
+            seconds=outcome.seconds,
+            median_latency=outcome.median_latency,
+            cpu_seconds=proxy.server.cpu_seconds() - cpu_before,
+            memory_growth_bytes=proxy.server.resident_bytes() - memory_before,
+        )

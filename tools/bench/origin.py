@@ -1,0 +1,119 @@
+"""The API behind every proxy: nginx, which answers only requests that carry the real key."""
+
+import contextlib
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from certificates import Identity, make_authority, make_leaf
+from processes import free_ports, output_of, serving
+
+HOST = "api.bench.test"
+REAL_KEY = "sk-made-up-0123456789abcdef0123456789abcdef"
+KEY_EXCHANGE = "X25519"
+
+
+@dataclass(frozen=True)
+class Resource:
+    """Something to ask the origin for, and the sizes of the bodies that go each way."""
+
+    path: str
+    request_bytes: int = 0
+    response_bytes: int = 0
+
+
+SMALL = Resource("/small", response_bytes=1 << 10)
+LARGE = Resource("/large", response_bytes=16 << 20)
+UPLOAD = Resource("/upload", request_bytes=16 << 20)
+
+
+@dataclass(frozen=True)
+class Origin:
+    port: int
+    ca_file: Path
+    # The same name and content, under a CA that no proxy is told about.
+    impostor_port: int
+    impostor_ca_file: Path
+    impostor_log: Path
+
+
+def version() -> str:
+    return output_of("sh", "-c", "nginx -v 2>&1").partition("/")[2].split()[0]
+
+
+@contextlib.contextmanager
+def serving_origin(folder: Path, core: int, connections: int) -> Iterator[Origin]:
+    folder.mkdir()
+    for resource in (SMALL, LARGE):
+        (folder / resource.path.lstrip("/")).write_bytes(os.urandom(resource.response_bytes))
+    trusted, untrusted = make_authority(folder / "trusted"), make_authority(folder / "untrusted")
+    port, impostor_port, sink_port = free_ports(3)
+    origin = Origin(port, trusted.certificate, impostor_port, untrusted.certificate, folder / "impostor.log")
+    sites = (
+        _api_site(origin, make_leaf(folder / "api", HOST, trusted), sink_port)
+        + _impostor_site(origin, make_leaf(folder / "impostor", HOST, untrusted))
+    )
+    (folder / "nginx.conf").write_text(_configuration(folder, connections, sites))
+    with serving(["nginx", "-e", "stderr", "-p", folder, "-c", "nginx.conf"], core, port, folder / "output"):
+        yield origin
+
+
+def _configuration(folder: Path, connections: int, sites: str) -> str:
+    # Left alone, these are system folders that nginx creates at start.
+    spools = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
+    return f"""
+        daemon off;
+        master_process off;
+        pid nginx.pid;
+        # nginx starts to drop idle connections well before it reaches this limit.
+        events {{ worker_connections {2 * connections}; }}
+        http {{
+            {" ".join(f"{spool}_temp_path spool;" for spool in spools)}
+            root {folder};
+            access_log off;
+            open_file_cache max=8;
+            default_type application/octet-stream;
+            keepalive_requests 1000000000;
+            keepalive_timeout 1h;
+            ssl_protocols TLSv1.3;
+            ssl_ecdh_curve {KEY_EXCHANGE};
+            ssl_conf_command Ciphersuites TLS_AES_128_GCM_SHA256;
+            {sites}
+        }}
+    """
+
+
+def _api_site(origin: Origin, identity: Identity, sink_port: int) -> str:
+    return f"""
+        server {{
+            listen 127.0.0.1:{origin.port} ssl;
+            ssl_certificate {identity.certificate};
+            ssl_certificate_key {identity.key};
+            if ($http_authorization != "Bearer {REAL_KEY}") {{ return 401; }}
+
+            # "return" would answer at once. Passing the request on makes nginx read all of it first.
+            location = {UPLOAD.path} {{
+                client_max_body_size {UPLOAD.request_bytes};
+                client_body_buffer_size {UPLOAD.request_bytes};
+                proxy_pass http://127.0.0.1:{sink_port};
+                proxy_pass_request_body off;
+                proxy_set_header Content-Length "";
+            }}
+        }}
+        server {{
+            listen 127.0.0.1:{sink_port};
+            return 200 "";
+        }}
+    """
+
+
+def _impostor_site(origin: Origin, identity: Identity) -> str:
+    return f"""
+        server {{
+            listen 127.0.0.1:{origin.impostor_port} ssl;
+            ssl_certificate {identity.certificate};
+            ssl_certificate_key {identity.key};
+            access_log {origin.impostor_log};
+        }}
+    """

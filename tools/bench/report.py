@@ -1,0 +1,104 @@
+"""Turns samples into the Markdown report, and into JSON."""
+
+import json
+import statistics
+from dataclasses import asdict, dataclass
+
+from measure import Samples
+from peers import HAPROXY, KEYGATE, Peer
+from workloads import Figure, Workload
+
+
+@dataclass(frozen=True)
+class Row:
+    label: str
+    figure: Figure
+    rounds: dict[Peer, list[float]]
+
+    def median(self, peer: Peer) -> float:
+        return statistics.median(self.rounds[peer])
+
+    def ratio(self) -> float:
+        return self.median(KEYGATE) / self.median(HAPROXY)
+
+
+@dataclass(frozen=True)
+class Report:
+    machine: str
+    versions: dict[str, str]
+    peers: list[Peer]
+    rounds: int
+    seconds: float
+    samples: dict[Workload, Samples]
+
+    def as_markdown(self) -> str:
+        rows = self._rows()
+        compared = KEYGATE in self.peers and HAPROXY in self.peers
+        verdicts = [_verdict(row, row.figure.target) for row in rows if compared and row.figure.target]
+        return "\n".join([*_table(rows, self.peers, compared), "", *verdicts, *self._method()])
+
+    def as_json(self) -> str:
+        figures = [
+            {
+                "label": row.label,
+                "unit": row.figure.unit,
+                "target": row.figure.target,
+                "medians": {peer.name: row.median(peer) for peer in self.peers},
+            }
+            for row in self._rows()
+        ]
+        samples = {
+            workload.name: {peer.name: [asdict(sample) for sample in taken[peer]] for peer in self.peers}
+            for workload, taken in self.samples.items()
+        }
+        setting = {"machine": self.machine, "versions": self.versions}
+        return json.dumps({**setting, "figures": figures, "samples": samples}, indent=2, ensure_ascii=False)
+
+    def _rows(self) -> list[Row]:
+        return [
+            Row(
+                figure.label.format(connections=workload.traffic.connections),
+                figure,
+                {peer: [figure.read(sample) for sample in taken[peer]] for peer in self.peers},
+            )
+            for workload, taken in self.samples.items()
+            for figure in workload.figures
+        ]
+
+    def _method(self) -> list[str]:
+        return [
+            f"- Machine: {self.machine}.",
+            f"- Versions: {', '.join(f'{name} {version}' for name, version in self.versions.items())}.",
+            f"- Method: medians of interleaved rounds ({self.rounds} × {self.seconds:g} s); memory from one."
+            " The proxy has one worker and one core; nginx and the load share another.",
+            *(f"- {peer.name} {peer.description}." for peer in self.peers),
+        ]
+
+
+def _table(rows: list[Row], peers: list[Peer], compared: bool) -> list[str]:
+    lines = [["The proxy's own cost", *(peer.name for peer in peers)]]
+    lines += [[row.label, *(_amount(row.median(peer), row.figure.unit) for peer in peers)] for row in rows]
+    if compared:
+        for line, cell in zip(lines, ["keygate ÷ haproxy", *(f"{row.ratio():.2f}" for row in rows)]):
+            line.append(cell)
+    return _align(lines)
+
+
+def _align(lines: list[list[str]]) -> list[str]:
+    """A Markdown table that also reads well in a terminal: labels to the left, numbers to the right."""
+    first, *others = (max(map(len, column)) for column in zip(*lines))
+    padded = [[label.ljust(first), *map(str.rjust, cells, others)] for label, *cells in lines]
+    padded.insert(1, ["-" * first, *(":".rjust(width, "-") for width in others)])
+    return [f"| {' | '.join(cells)} |" for cells in padded]
+
+
+def _amount(value: float, unit: str) -> str:
+    decimals = 0 if value >= 100 else 1 if value >= 10 else 2
+    return f"{value:,.{decimals}f} {unit}"
+
+
+def _verdict(row: Row, target: float) -> str:
+    ratios = [ours / floor for ours, floor in zip(row.rounds[KEYGATE], row.rounds[HAPROXY])]
+    spread = f" (single rounds: {min(ratios):.2f} to {max(ratios):.2f})" if len(ratios) > 1 else ""
+    verdict = "met" if row.ratio() <= target else "MISSED"
+    return f"- Target of {target:g} times haproxy {verdict}. {row.label}: {row.ratio():.2f}{spread}."

@@ -1,0 +1,47 @@
+"""The test rig: one origin, and proxies that are put between it and the load."""
+
+import contextlib
+import tempfile
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from load import Route
+from origin import Origin
+from peers import Job, Peer
+from processes import Server, free_ports, serving
+
+
+@dataclass(frozen=True)
+class Proxy:
+    """A peer that is running."""
+
+    server: Server
+    route: Route
+    request_log: Path
+
+
+@dataclass(frozen=True)
+class Rig:
+    folder: Path
+    origin: Origin
+    load_program: Path
+    programs: Mapping[Peer, Path]
+    proxy_core: int
+    connections: int
+
+    @contextlib.contextmanager
+    def running(self, peer: Peer, origin_port: int | None = None) -> Iterator[Proxy]:
+        """Starts a peer from nothing. Its files go with it, because its log grows by megabytes a second."""
+        with tempfile.TemporaryDirectory(prefix=f"{peer.name}-", dir=self.folder) as folder:
+            job = Job(
+                program=self.programs[peer],
+                folder=Path(folder),
+                port=free_ports(1)[0],
+                origin_port=origin_port or self.origin.port,
+                origin_ca_file=self.origin.ca_file,
+                connections=self.connections,
+            )
+            setup = peer.set_up(job)
+            with serving(setup.command, self.proxy_core, job.port, job.output) as server:
+                yield Proxy(server, setup.route, setup.request_log)
