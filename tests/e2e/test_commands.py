@@ -106,7 +106,7 @@ def test_a_store_from_a_newer_version_is_refused(gate):
     with closing(sqlite3.connect(gate.home / "store.db")) as store:
         [version] = store.execute("PRAGMA user_version").fetchone()
         store.execute(f"PRAGMA user_version = {version + 1000}")
-        assert "version" in gate.cli("secret", "list", status=1).stderr
+        assert "upgrade" in gate.cli("secret", "list", status=1).stderr
         store.execute(f"PRAGMA user_version = {version}")
 
 

@@ -136,8 +136,9 @@ def test_a_reload_warns_of_what_needs_a_restart_and_applies_the_rest(gate):
     assert agent.get("https://other.test/").status == 200
 
 
-def test_reload_fails_with_no_server(gate):
-    assert "running" in gate.cli("reload", status=1).stderr
+def test_with_no_server_reload_says_so_and_still_checks_the_policy(gate):
+    assert "not running" in gate.reload(API).output
+    assert "methd" in gate.reload(API + "methd = GET", status=2).stderr
 
 
 def test_sigterm_drops_idle_clients_and_lets_requests_finish(gate, origin):

@@ -80,3 +80,4 @@ def test_a_sandbox_made_with_from_is_known_by_its_address(gate, origin):
     assert by_address.call().status == 200
     gate.cli("sandbox", "revoke", "vm")
     assert by_address.send_connect("api.test:443").status == 407 or by_address.call().status == 403
+    assert len(origin.requests) == 2

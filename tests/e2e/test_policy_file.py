@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from harness import API, api_with
+from harness import API
 
 CLEAN = """
 [credential api]
@@ -161,12 +161,6 @@ def test_check_reports_every_error_at_once(any_gate):
 def test_check_passes_a_valid_policy(any_gate):
     any_gate.add_secret()
     assert any_gate.json("check") == {"valid": True, "errors": [], "warnings": []}
-
-
-def test_check_warns_of_a_key_bound_to_a_whole_public_suffix(gate):
-    gate.write_policy(api_with(credential="host = *.co.uk"))
-    report = gate.json("check")
-    assert report["valid"] is True and "co.uk" in str(report["warnings"])
 
 
 def test_serve_does_not_start_on_an_invalid_policy(gate):

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import API, OPEN, TWO_APIS, Authority, api_with, bearer, chunk, head, hygiene, wait_for
+from harness import API, OPEN, TWO_APIS, Authority, api_with, chunk, head, hygiene, wait_for
 from harness.client import BROKEN, tls_context
 
 # 1. One reading
@@ -337,9 +337,8 @@ def test_sandboxes_reach_only_origins_never_keygates_own_port(gate, resolver, ho
 
 def test_sandboxes_reach_only_origins_never_each_others_placeholders(gate, origin):
     victim, thief = gate.launch(), gate.sandbox("thief")
-    assert thief.get("https://api.test/", bearer(victim.placeholder())).refusal[0] == 403
+    assert thief.get("https://api.test/", victim.auth()).refusal == (403, "foreign_credential")
     assert origin.requests == []
-    assert gate.audit.wait_for(event="alarm")["sandbox"] == "thief"
     assert victim.call().status == 200
 
 

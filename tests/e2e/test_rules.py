@@ -34,9 +34,9 @@ def test_a_host_means_that_name_with_tls_on_port_443(gate, origin, resolver):
     gate.hosts.update({"allowed.test": origin.address, "notallowed.test": origin.address})
     expected = {
         "https://allowed.test/": 200, "https://notallowed.test/": "no_rule",
-        "http://allowed.test/": "no_rule",
+        "http://allowed.test/": "no_rule", "http://allowed.test:443/": "no_rule",
         "https://allowed.test:9999/": "no_rule", "https://a.allowed.test/": "no_rule",
-        "https://allowed.test.other.test/": "no_rule", "http://allowed.test:443/": "no_rule",
+        "https://allowed.test.other.test/": "no_rule",
     }
     assert statuses(gate.launch("[rule one]\nhost = allowed.test"), expected) == expected
     assert resolver.queries == []
