@@ -24,7 +24,7 @@ static const struct route_entry {
     { "POST", "/v1/sandboxes/{}/env", handle_sandbox_env, "proxy_host ca_dir" },
     { "POST", "/v1/sandboxes/{}/renew", handle_sandbox_renew, "ttl" },
     { "POST", "/v1/sandboxes/{}/revoke", handle_sandbox_revoke, "credential" },
-    { "POST", "/v1/sandboxes/{}/explain", handle_sandbox_explain, "method url address !has_body [headers" },
+    { "POST", "/v1/sandboxes/{}/explain", handle_sandbox_explain, "method url address body [headers" },
 };
 
 static bool route_matches(const struct route_entry *route, const struct admin_call *request,

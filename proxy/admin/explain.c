@@ -2,6 +2,7 @@
 
 #include "handlers.h"
 
+#include "keygate/base/encoding.h"
 #include "keygate/http/h1.h"
 #include "keygate/os/clock.h"
 
@@ -34,7 +35,7 @@ static bool write_head(const json_t *question, struct buffer *head, struct error
     return !head->failed || FAIL(error, "the request is too large");
 }
 
-static struct request *read_request(const json_t *question, struct error *error)
+static struct request *read_request(const json_t *question, size_t body_len, struct error *error)
 {
     struct buffer head = { 0 };
     struct request *request = NULL;
@@ -44,8 +45,7 @@ static struct request *read_request(const json_t *question, struct error *error)
                                          h1_scan_head(&(struct h1_scanner){ 0 }, buffer_slice(&head), &len) };
         if (!parsed.parts.refusal.code)
             h1_parse_request(buffer_slice(&head), &parsed);
-        if (json_is_true(json_object_get(question, "has_body")))
-            parsed.parts.length = LENGTH_UNKNOWN;
+        parsed.parts.length = (int64_t)body_len;
         if (!(request = request_new(&parsed.parts, NULL)))
             error_format(error, "out of memory");
     }
@@ -111,13 +111,42 @@ static void check_keys(const struct state *state, const struct sandbox *sandbox,
         verdict_refuse(verdict, first);
 }
 
+/* Without a sandbox there are no placeholders, so any key in the request is foreign. */
+static void check_swap(const struct state *state, const struct sandbox *sandbox,
+                       const struct request *request, struct slice body, struct verdict *verdict)
+{
+    struct identity nobody = identity_from_seed(&(struct digest){ { 0 } });
+    struct swap_input input = {
+        request,
+        body,
+        sandbox ? &sandbox->identity : &nobody,
+        state->policy->credentials,
+        verdict_granted(verdict),
+    };
+    struct swap swap = { 0 };
+    bool too_large =
+        body.len > state->policy->settings.max_inspect && credentials_need_body(input.known, request, body);
+    struct refusal refusal = too_large ? BODY_TOO_LARGE : swap_plan(&input, &swap);
+    for (size_t i = 0; sandbox && !refusal.code && i < swap.count; i++) {
+        struct stored_secret *secret;
+        refusal = standing_of_credential(state, sandbox, swap.credentials[i], clock_wall(), &secret);
+    }
+    swap_free(&swap);
+    if (refusal.code)
+        verdict_refuse(verdict, refusal);
+}
+
 bool explain(const struct state *state, const struct profile *profile, const struct sandbox *sandbox,
              const json_t *question, json_t *answer, struct error *error)
 {
     struct endpoint endpoint;
-    struct request *request = read_request(question, error);
+    struct buffer body = { .cap = SIZE_MAX };
+    bool decoded = base64_decode(text_of(json_object_get(question, "body")), &body) ||
+                   FAIL(error, "the body is not base64");
+    struct request *request = decoded ? read_request(question, body.len, error) : NULL;
     if (!request || !choose_address(state, &request->origin, question, &endpoint, error)) {
         free(request);
+        buffer_free(&body);
         return false;
     }
     millis now = clock_wall();
@@ -130,7 +159,10 @@ bool explain(const struct state *state, const struct profile *profile, const str
         .trace_context = steps,
     };
     struct verdict verdict = policy_decide(profile, request, &facts);
+    if (verdict.decision != DECISION_DENY)
+        check_swap(state, sandbox, request, buffer_slice(&body), &verdict);
     free(request);
+    buffer_free(&body);
     if (sandbox)
         check_keys(state, sandbox, &verdict, now);
     for (size_t i = 0; i < verdict.granted_count; i++)

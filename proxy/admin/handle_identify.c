@@ -7,7 +7,7 @@ struct finding {
     const char *kind; /* NULL if it is unknown */
     struct sandbox *sandbox;
     char credential[NAME_SIZE];
-    bool is_current_key;
+    const struct stored_secret *current; /* if it is the newest key under its name */
     struct key_history key;
 };
 
@@ -53,7 +53,7 @@ static bool find_key(struct call *call, struct slice text, struct finding *findi
     const struct stored_secret *secret = state_secret(call->state, finding->key.name);
     if (secret) {
         finding->kind = "key";
-        finding->is_current_key = secret->record.version == finding->key.version;
+        finding->current = secret->record.version == finding->key.version ? secret : NULL;
         memcpy(finding->credential, finding->key.name, NAME_SIZE);
     }
     return true;
@@ -105,16 +105,16 @@ static void output_finding(struct call *call, const struct finding *finding)
                     ? "revoked"
                     : sandbox_state_name(call->state, sandbox, call->now);
     else
-        state = finding->is_current_key ? secret_state_name(call->state, secret, call->now)
-                : finding->key.revoked  ? "revoked"
-                                        : "rotated";
+        state = finding->current       ? secret_state_name(call->state, finding->current, call->now)
+                : finding->key.revoked ? "revoked"
+                                       : "rotated";
     output(call, "credential", secret ? json_string(finding->credential) : json_null());
     output(call, "sandbox", sandbox ? json_string(sandbox->record.name) : json_null());
     output(call, "state", json_string(state));
     output(call, "last_use",
-           view_time(sandbox                   ? sandbox->last_use
-                     : finding->is_current_key ? secret->last_use
-                                               : finding->key.last_use));
+           view_time(sandbox            ? sandbox->last_use
+                     : finding->current ? finding->current->last_use
+                                        : finding->key.last_use));
 }
 
 bool handle_identify(struct call *call)
@@ -127,7 +127,7 @@ bool handle_identify(struct call *call)
         return true;
     /* A key that has been replaced is gone from keygate already, and its successor has not leaked. */
     bool revokes =
-        json_is_true(json_object_get(call->input, "revoke")) && (finding.sandbox || finding.is_current_key);
+        json_is_true(json_object_get(call->input, "revoke")) && (finding.sandbox || finding.current);
     if (revokes && !revoke(call, &finding))
         return false;
     output_finding(call, &finding);

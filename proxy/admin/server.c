@@ -9,7 +9,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-enum { BODY_MAX = 1024 * 1024, TIMEOUT_SECONDS = 30 };
+enum { BODY_MAX = 96 * 1024 * 1024, TIMEOUT_SECONDS = 30 };
 
 struct admin_server {
     struct control *control;

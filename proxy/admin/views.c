@@ -7,7 +7,7 @@
 
 json_t *view_text(struct slice text)
 {
-    struct buffer valid = { 0 };
+    struct buffer valid = { .cap = SIZE_MAX };
     while (text.len > 0) {
         uint32_t c = 0xfffd;
         if (!utf8_take(&text, &c))

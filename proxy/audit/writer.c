@@ -17,7 +17,8 @@ struct audit {
     struct digest key;
     struct checkpoint head, synced;
     bool recovered;
-    struct error failure; /* of the last write that had lines, or empty */
+    struct error failure; /* or empty */
+    bool failed_to_open;  /* otherwise only a write with lines in it shows a recovery */
     struct buffer node_field;
     struct buffer backlog; /* reports that could not be written */
     struct buffer lines;
@@ -90,12 +91,12 @@ bool audit_write(struct audit *audit, struct slice permits, struct slice reports
     pthread_mutex_lock(&audit->mutex);
     bool ok = write_locked(audit, permits, reports, error);
     if (ok) {
-        if (audit->lines.len > 0)
+        if (audit->lines.len > 0 || audit->failed_to_open)
             audit->failure.text[0] = '\0';
         buffer_free(&audit->backlog);
     } else {
-        if (audit->lines.len > 0)
-            audit->failure = *error;
+        audit->failure = *error;
+        audit->failed_to_open = audit->lines.len == 0;
         buffer_add(&audit->backlog, reports);
         buffer_truncate(&audit->backlog, audit->backlog.len);
     }

@@ -36,7 +36,7 @@ bool base64_decode(struct slice text, struct buffer *out)
     uint32_t bits = 0;
     unsigned bit_count = 0;
     for (size_t i = 0; i < text.len; i++) {
-        const char *digit = memchr(base64_digits, text.ptr[i], 64);
+        const char *digit = text.ptr[i] ? strchr(base64_digits, text.ptr[i]) : NULL;
         if (!digit)
             return false;
         bits = bits << 6 | (uint32_t)(digit - base64_digits);

@@ -146,14 +146,13 @@ void exchange_hold(struct exchange *exchange, struct slice bytes)
     exchange->held.cap = limit + BUFFER_DEFAULT_CAP;
     buffer_add(&exchange->held, bytes);
     exchange->held_charged += bytes.len;
-    uint64_t held_by_sandbox = exchange->sandbox->held_bytes += bytes.len;
+    uint64_t held_by_sandbox = atomic_fetch_add(&exchange->sandbox->held_bytes, bytes.len) + bytes.len;
 
     if (exchange->held.failed)
         refuse(exchange, REFUSE(OVERLOADED, "it is out of memory"));
     else if (needs_body(exchange) &&
              (exchange->held.len > limit || (declared > 0 && (uint64_t)declared > limit)))
-        refuse(exchange,
-               REFUSE(UNINSPECTABLE_BODY, "the body may hold a key, and is larger than max_inspect"));
+        refuse(exchange, BODY_TOO_LARGE);
     else if (exchange->request_received || !needs_body(exchange))
         plan(exchange);
     else if (held_by_sandbox > HELD_BODIES_EACH * limit)

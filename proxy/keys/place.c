@@ -91,9 +91,18 @@ void escaping_encode(enum escaping escaping, struct slice text, struct buffer *o
 static bool could_be_json(struct slice start)
 {
     start = json_skip_space(start);
-    return start.len == 0 || start.ptr[0] == '{' || start.ptr[0] == '[' ||
-           slice_starts_with(SLICE("\xef\xbb"), start) || slice_starts_with(start, SLICE("\xff\xfe")) ||
-           slice_starts_with(start, SLICE("\xfe\xff"));
+    if (start.len < 4 &&
+        (start.len == 0 || ascii_is_one_of(start.ptr[0], "\xef\xfe\xff") || start.ptr[0] == '\0'))
+        return true;
+    if (slice_starts_with(start, SLICE("\xff\xfe")) || slice_starts_with(start, SLICE("\xfe\xff")) ||
+        slice_starts_with(start, SLICE("\0\0\xfe\xff")))
+        return true;
+    /* UTF-16 and UTF-32 with no byte order mark have NULs around each character. */
+    size_t at = 0;
+    while (at < start.len && (start.ptr[at] == '\0' || ascii_is_one_of(start.ptr[at], " \t\r\n")))
+        at++;
+    return at < start.len ? start.ptr[at] == '{' || start.ptr[at] == '['
+                          : slice_find(start, SLICE("\0\0\0\0")) == start.len;
 }
 
 bool place_needs_body(const struct place *place, const struct request *request, struct slice start)

@@ -37,6 +37,21 @@ static void keep(struct slice *text, char **room)
     *room += text->len;
 }
 
+/* At one spot, an empty value is filled first, and then come additions, the newest first. */
+static bool comes_before(const struct swap_edit *planned, const struct swap_edit *added)
+{
+    return planned->span.ptr == added->span.ptr ? planned->lead.len == 0
+                                                : (uintptr_t)planned->span.ptr < (uintptr_t)added->span.ptr;
+}
+
+static bool has_edit_at(const struct swap *swap, const char *spot)
+{
+    const struct swap_edit *edit = swap->edits;
+    while (edit && edit->span.ptr != spot)
+        edit = edit->next;
+    return edit != NULL;
+}
+
 static struct refusal add_edit(struct swap *swap, const struct credential *credential,
                                struct swap_edit *draft)
 {
@@ -60,7 +75,7 @@ static struct refusal add_edit(struct swap *swap, const struct credential *crede
     keep(&edit->frame.after, &room);
 
     struct swap_edit **link = &swap->edits;
-    while (*link && (uintptr_t)(*link)->span.ptr <= (uintptr_t)edit->span.ptr)
+    while (*link && comes_before(*link, edit))
         link = &(*link)->next;
     edit->next = *link;
     *link = edit;
@@ -194,9 +209,10 @@ static struct refusal check_foreign(struct planner *planner, const struct creden
 
 /* Drafts a new header, parameter or member, whose lead is written to `lead`. False if there is nowhere for
  * it. */
-static bool draft_addition(const struct swap_input *input, const struct place *place, const char *opening,
+static bool draft_addition(const struct planner *planner, const struct place *place, const char *opening,
                            struct buffer *lead, struct swap_edit *draft)
 {
+    const struct swap_input *input = planner->input;
     const struct request *request = input->request;
     if (place->kind == PLACE_HEADER) {
         draft->part = EDIT_NEW_FIELD;
@@ -214,7 +230,9 @@ static bool draft_addition(const struct swap_input *input, const struct place *p
         buffer_free(&name);
         draft->span.ptr = opening;
         draft->escaping = ESCAPING_JSON;
-        draft->tail = slice_starts_with(json_skip_space(rest), SLICE("}")) ? SLICE("\"") : SLICE("\",");
+        bool is_last =
+            slice_starts_with(json_skip_space(rest), SLICE("}")) && !has_edit_at(planner->swap, opening);
+        draft->tail = is_last ? SLICE("\"") : SLICE("\",");
     } else if (place->kind == PLACE_QUERY || opening) {
         draft->span.ptr = opening ? opening : request->target.ptr + request->target.len;
         buffer_add_byte(lead, '&'); /* swap_apply() makes the first in a target a question mark */
@@ -240,7 +258,7 @@ static struct refusal plan_addition(struct planner *planner, const struct creden
         draft.span = seen.items[0].value;
         empty = draft.span.len == 0 && seen.items[0].exact;
     } else {
-        empty = draft_addition(planner->input, place, seen.opening, &lead, &draft);
+        empty = draft_addition(planner, place, seen.opening, &lead, &draft);
     }
 
     struct refusal refusal = lead.failed ? OUT_OF_MEMORY : NO_REFUSAL;

@@ -116,15 +116,15 @@ static char *give_line(char *out, int size, void *context)
             return NULL;
         reader->at.line++;
         struct slice line = clean(reader, slice_next(&reader->rest, '\n'));
-        if (slice_starts_with(line, SLICE("[")) &&
-            !(slice_has(line, '=') && !slice_ends_with(line, SLICE("]"))))
+        if (slice_starts_with(line, SLICE("[")) && !slice_has(line, '='))
             begin_section(reader, line);
         else
             reader->line = line;
     }
 
     /* A key under [hosts] may have colons, and brackets too. */
-    size_t len = size_min(reader->line.len, (size_t)size - 1);
+    size_t len =
+        size_min(reader->line.len, (size_t)size - 2); /* newer inih skips ahead after a full buffer */
     for (size_t i = 0; i < len; i++)
         out[i] = (char)(ascii_is_one_of(reader->line.ptr[i], ":[") ? '_' : reader->line.ptr[i]);
     out[len] = '\0';

@@ -3,6 +3,7 @@
 
 #include "keygate/admin/explain.h"
 #include "keygate/admin/views.h"
+#include "keygate/base/encoding.h"
 
 static void print_rules(const json_t *steps)
 {
@@ -47,10 +48,13 @@ static void print_answer(const json_t *answer)
 
 static bool add_body(json_t *question, const char *path, struct error *error)
 {
-    struct buffer body = { .cap = SIZE_MAX };
+    struct buffer body = { .cap = 64 * 1024 * 1024 }, text = { .cap = SIZE_MAX };
     bool ok = !path || file_read(path, &body, error);
-    json_object_set_new(question, "has_body", json_boolean(body.len > 0));
+    base64_encode(buffer_slice(&body), &text);
+    input_set(question, "body", buffer_string(&text));
+    ok = ok && (!text.failed || FAIL(error, "out of memory"));
     buffer_free(&body);
+    buffer_free(&text);
     return ok;
 }
 

@@ -34,7 +34,7 @@ static void describe_request(const json_t *line, struct buffer *out)
         add_member(out, ":", line, "port");
     add_member(out, host[0] ? "" : " ", line, "path");
     add_member(out, "  rule ", line, "rule");
-    add_member(out, "  key ", line, "credentials");
+    add_member(out, text_at(line, "code")[0] ? "  asked for " : "  key ", line, "credentials");
 }
 
 static void describe_response(const json_t *line, struct buffer *out)

@@ -19,7 +19,7 @@ static const struct command *const commands[] = {
 const char *option_value(const struct invocation *invocation, const char *name)
 {
     for (size_t i = 0; i < invocation->option_count; i++) {
-        if (strcmp(invocation->options[i].name, name) == 0)
+        if (slice_equal(slice_of(invocation->options[i].name), slice_of(name)))
             return invocation->options[i].value;
     }
     return NULL;

@@ -51,7 +51,8 @@ const struct command secret_add_command = {
     .example = "keygate secret add anthropic --expires 30d",
     .options =
         (const struct option[]){
-            { "expires", "WHEN", "A duration (30d) or a time (2030-01-31T12:00:00Z)", false }, { 0 } },
+            { "expires", "WHEN", "A duration (30d), a time (2030-01-31T12:00:00Z) or 'never'", false },
+            { 0 } },
     .run = run_add,
 };
 

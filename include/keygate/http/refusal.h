@@ -21,7 +21,7 @@
     X(PAUSED, 403, "paused", false, "Wait for the operator to resume it.")                                   \
     X(CREDENTIAL_EXPIRED, 403, "credential_expired", false, "Ask the operator to rotate the key.")           \
     X(CREDENTIAL_REVOKED, 403, "credential_revoked", false,                                                  \
-      "Stop using this service, and tell the operator.")                                                     \
+      "If a new request is refused too, stop using this service and tell the operator.")                     \
     X(CREDENTIAL_MISSING, 403, "credential_missing", false, "Ask the operator to add the key.")              \
     X(CREDENTIAL_NOT_ALLOWED, 403, "credential_not_allowed", false,                                          \
       "Leave the placeholder out, or ask the operator for a rule.")                                          \
@@ -55,8 +55,8 @@ struct refusal {
 
 struct refusal_kind {
     int status;
-    const char *code; /* NULL for REFUSAL_NONE */
     bool retry;
+    const char *code; /* NULL for REFUSAL_NONE */
     const char *advice;
 };
 

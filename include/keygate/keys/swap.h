@@ -25,6 +25,8 @@ struct swap_input {
     struct credentials granted; /* those that this request may carry */
 };
 
+#define BODY_TOO_LARGE REFUSE(UNINSPECTABLE_BODY, "the body may hold a key, and is larger than max_inspect")
+
 /* `swap` must be empty, and needs swap_free() whatever the outcome. */
 MUST_USE struct refusal swap_plan(const struct swap_input *input, struct swap *swap);
 void swap_free(struct swap *swap);
