@@ -163,6 +163,8 @@ def _set_up_squid(job: Job) -> Setup:
 
         cache deny all
         cache_mem 0 MB
+        # squid resets a TLS client that fills this buffer, as a fast upload does at the default size.
+        client_request_buffer_max_size 32 MB
         cache_log {job.folder}/cache.log
         pid_filename none
         netdb_filename none
