@@ -43,14 +43,6 @@ static int find_rotated(const char *path, glob_t *found)
     return result;
 }
 
-bool log_has_rotated_files(const char *path)
-{
-    glob_t found;
-    bool any = find_rotated(path, &found) == 0;
-    globfree(&found);
-    return any;
-}
-
 static bool open_file(struct log_file *file, struct error *error)
 {
     struct stat status;

@@ -1,6 +1,7 @@
 #include "sink.h"
 
 #include "keygate/audit/reader.h"
+#include "keygate/os/clock.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -63,9 +64,8 @@ static bool reopen(struct sink *sink, struct error *error)
     return false;
 }
 
-bool sink_prepare(struct sink *sink, bool *follows_rotation, struct error *error)
+bool sink_prepare(struct sink *sink, struct error *error)
 {
-    *follows_rotation = false;
     if (sink->path.text[0] == '\0')
         return true;
 
@@ -73,50 +73,60 @@ bool sink_prepare(struct sink *sink, bool *follows_rotation, struct error *error
     struct stat status;
     bool same = sink->fd >= 0 && stat(sink->path.text, &status) == 0 && status.st_dev == sink->device &&
                 status.st_ino == sink->inode;
-    if (same && (sink->size < 0 || (status.st_size == sink->size && (status.st_mode & S_IWUSR)))) {
-        *follows_rotation = sink->size == 0 && log_has_rotated_files(sink->path.text);
+    if (same && (sink->size < 0 || (status.st_size == sink->size && (status.st_mode & S_IWUSR))))
         return true;
-    }
-    bool moved = !same && sink->fd >= 0 && fstat(sink->fd, &status) == 0 && status.st_nlink > 0;
-    if (!reopen(sink, error))
-        return false;
-    *follows_rotation = sink->size == 0 && (moved || log_has_rotated_files(sink->path.text));
-    return true;
+    sink->moved |=
+        !same && sink->fd >= 0 && sink->size > 0 && fstat(sink->fd, &status) == 0 && status.st_nlink > 0;
+    return reopen(sink, error);
 }
 
-/* A reader that has stopped must not stop the workers, or a revocation would wait for it. */
-static bool write_stream(struct sink *sink, struct slice bytes)
+/* A slow reader must not hold up the workers, or a revocation would wait for it. */
+static bool write_stream(struct sink *sink, struct slice *bytes, millis deadline)
 {
-    while (bytes.len > 0) {
+    while (bytes->len > 0) {
         struct pollfd ready = { .fd = sink->fd, .events = POLLOUT };
-        sink->stalled = poll(&ready, 1, sink->stalled ? 0 : STREAM_PATIENCE_MS) == 0;
-        if (sink->stalled) {
+        millis patience = sink->stalled ? 0 : deadline - clock_steady();
+        if (poll(&ready, 1, patience > 0 ? (int)patience : 0) == 0) {
+            sink->stalled = true;
             errno = ETIMEDOUT;
             return false;
         }
-        /* Whole lines where they fit, so that a failure seldom tears one. */
-        struct slice piece = slice_head(bytes, PIPE_BUF);
-        if (slice_has(piece, '\n'))
-            piece.len -= after_last_line_end(piece).len;
-        ssize_t written = write(sink->fd, piece.ptr, piece.len);
+        ssize_t written = write(sink->fd, bytes->ptr, size_min(bytes->len, PIPE_BUF));
         if (written < 0 && errno != EINTR)
             return false;
-        if (written > 0) {
-            sink->torn = piece.ptr[written - 1] != '\n';
-            bytes = slice_from(bytes, (size_t)written);
-        }
+        *bytes = slice_from(*bytes, written > 0 ? (size_t)written : 0);
     }
     return true;
 }
 
-bool sink_write(struct sink *sink, struct slice lines, struct error *error)
+static bool write_lines_to_stream(struct sink *sink, struct slice lines, size_t *taken)
+{
+    millis deadline = clock_steady() + STREAM_PATIENCE_MS;
+    struct slice torn = buffer_slice(&sink->torn), rest = lines;
+    bool ok = write_stream(sink, &torn, deadline) && write_stream(sink, &rest, deadline);
+    int cause = errno;
+    buffer_consume(&sink->torn, sink->torn.len - torn.len);
+    *taken = lines.len - rest.len;
+    if (*taken > 0 && lines.ptr[*taken - 1] != '\n') {
+        rest = slice_head(rest, slice_find(rest, SLICE("\n")) + 1);
+        buffer_add(&sink->torn, rest);
+        *taken += rest.len;
+    }
+    sink->stalled &= !ok || lines.len == 0;
+    errno = cause;
+    return ok;
+}
+
+bool sink_write(struct sink *sink, struct slice lines, size_t *taken, struct error *error)
 {
     const char *name = sink->path.text[0] ? sink->path.text : "the audit log";
     if (sink->size < 0)
-        return ((!sink->torn || write_stream(sink, SLICE("\n"))) && write_stream(sink, lines)) ||
-               FAIL_ERRNO(error, "cannot write %s", name);
+        return write_lines_to_stream(sink, lines, taken) || FAIL_ERRNO(error, "cannot write %s", name);
+    *taken = 0;
     if (file_write_all(sink->fd, lines)) {
+        *taken = lines.len;
         sink->size += (off_t)lines.len;
+        sink->moved &= lines.len == 0;
         return true;
     }
     error_format_errno(error, "cannot write %s", name);
@@ -149,6 +159,16 @@ void sink_recover_head(const struct sink *sink, const struct digest *key, struct
     for (struct log_line line; log_reader_next(reader, &line, &ignored) == LOG_LINE;)
         consider(key, line.text, head);
     log_reader_close(reader);
+}
+
+bool sink_follows_rotation(const struct sink *sink, const struct digest *key, const struct checkpoint *head)
+{
+    struct checkpoint kept = { 0 };
+    if (sink->size != 0 || head->seq == 0)
+        return false;
+    if (!sink->moved)
+        sink_recover_head(sink, key, &kept);
+    return sink->moved || kept.seq == head->seq;
 }
 
 void sink_close(struct sink *sink)

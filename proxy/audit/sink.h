@@ -8,15 +8,21 @@ struct sink {
     int fd;                /* -1 while the file cannot be opened */
     dev_t device;
     ino_t inode;
-    off_t size;   /* -1 if it is not a regular file */
-    bool torn;    /* a stream was left in the middle of a line */
-    bool stalled; /* a stream stopped taking bytes */
+    off_t size;         /* -1 if it is not a regular file */
+    bool moved;         /* the last line was written to a file that is now elsewhere */
+    struct buffer torn; /* the rest of a line that a stream has begun */
+    bool stalled;       /* a stream stopped taking bytes */
 };
 
-/* Follows a rotation. `*follows_rotation` says that the file is empty and that its predecessor was kept. */
-MUST_USE bool sink_prepare(struct sink *sink, bool *follows_rotation, struct error *error);
-/* All of the lines, or none where the file allows it. */
-MUST_USE bool sink_write(struct sink *sink, struct slice lines, struct error *error);
-/* Moves `head` on to the newest line on disk, if that is newer. For after the first sink_prepare(). */
+/* Follows a rotation. */
+MUST_USE bool sink_prepare(struct sink *sink, struct error *error);
+/* A file takes all of the lines or none. A stream that fails may have taken the first `*taken` bytes, in
+ * whole lines. */
+MUST_USE bool sink_write(struct sink *sink, struct slice lines, size_t *taken, struct error *error);
+
+/* The rest are for after sink_prepare(). This moves `head` on to the newest line on disk, if that is newer.
+ */
 void sink_recover_head(const struct sink *sink, const struct digest *key, struct checkpoint *head);
+/* Whether the file is empty because the one that ends at `head` was put aside, and not wiped. */
+bool sink_follows_rotation(const struct sink *sink, const struct digest *key, const struct checkpoint *head);
 void sink_close(struct sink *sink);

@@ -3,13 +3,14 @@
 #include "sink.h"
 
 #include "keygate/audit/draft.h"
+#include "keygate/os/clock.h"
 
 #include <fcntl.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { KEPT_LINES_SIZE = 256 * 1024, BATCH_MAX = 256 * 1024 * 1024 };
+enum { KEPT_LINES_SIZE = 256 * 1024, BATCH_MAX = 256 * 1024 * 1024, BACKLOG_MAX = 4 * 1024 * 1024 };
 
 struct audit {
     pthread_mutex_t mutex;
@@ -21,6 +22,7 @@ struct audit {
     bool failed_to_open;  /* otherwise only a write with lines in it shows a recovery */
     struct buffer node_field;
     struct buffer backlog; /* reports that could not be written */
+    uint64_t lost;
     struct buffer lines;
 };
 
@@ -36,6 +38,7 @@ struct audit *audit_open(const char *path, int stream_fd, const struct digest *k
         .key = *key,
         .head = *checkpoint,
         .synced = *checkpoint,
+        .backlog.cap = 2 * BACKLOG_MAX,
         .lines.cap = BATCH_MAX,
     };
     char node[HOST_NAME_MAX + 1] = "";
@@ -52,6 +55,7 @@ void audit_close(struct audit *audit)
     if (!audit)
         return;
     sink_close(&audit->sink);
+    buffer_free(&audit->sink.torn);
     buffer_free(&audit->node_field);
     buffer_free(&audit->backlog);
     buffer_free(&audit->lines);
@@ -59,46 +63,107 @@ void audit_close(struct audit *audit)
     free(audit);
 }
 
-static bool write_locked(struct audit *audit, struct slice permits, struct slice reports, struct error *error)
+enum { BACKLOG, PERMITS, REPORTS, PILES };
+
+static void chain_all(struct audit *audit, const struct slice piles[PILES])
 {
-    bool follows_rotation;
-    if (!sink_prepare(&audit->sink, &follows_rotation, error))
+    struct checkpoint head = audit->head;
+    for (size_t i = 0; i < PILES; i++) {
+        for (struct slice rest = piles[i], draft; slice_take_until(&rest, '\n', &draft);) {
+            size_t start = audit->lines.len;
+            buffer_add(&audit->lines, draft);
+            buffer_add(&audit->lines, buffer_slice(&audit->node_field));
+            chain_append(&audit->key, &head,
+                         start == 0 && sink_follows_rotation(&audit->sink, &audit->key, &head), start,
+                         &audit->lines);
+        }
+    }
+}
+
+/* Moves the head on to the last line that was written, and takes the drafts of those lines off their piles.
+ */
+static void note_written(struct audit *audit, struct slice written, struct slice piles[PILES])
+{
+    struct slice line = { 0 };
+    struct chained last;
+    for (size_t i = 0; i < PILES; i++) {
+        while (piles[i].len > 0 && slice_take_until(&written, '\n', &line))
+            slice_next(&piles[i], '\n');
+    }
+    if (chain_parse(line, &last))
+        audit->head = last.self;
+}
+
+static bool write_locked(struct audit *audit, struct slice piles[PILES], struct error *error)
+{
+    if (!sink_prepare(&audit->sink, error))
         return false;
     if (!audit->recovered)
         sink_recover_head(&audit->sink, &audit->key, &audit->head);
     audit->recovered = true;
 
-    struct checkpoint head = audit->head;
-    struct slice piles[] = { buffer_slice(&audit->backlog), permits, reports };
-    for (size_t i = 0; i < COUNT_OF(piles); i++) {
-        for (struct slice draft; slice_take_until(&piles[i], '\n', &draft);) {
-            size_t start = audit->lines.len;
-            buffer_add(&audit->lines, draft);
-            buffer_add(&audit->lines, buffer_slice(&audit->node_field));
-            chain_append(&audit->key, &head, follows_rotation && start == 0, start, &audit->lines);
-        }
+    size_t taken = 0;
+    chain_all(audit, piles);
+    bool ok = (!audit->lines.failed || FAIL(error, "there is no memory for the audit log")) &&
+              sink_write(&audit->sink, buffer_slice(&audit->lines), &taken, error);
+    note_written(audit, slice_head(buffer_slice(&audit->lines), taken), piles);
+    return ok;
+}
+
+static void keep(struct audit *audit, struct slice reports, size_t limit)
+{
+    for (struct slice draft; (draft = slice_head(reports, slice_find(reports, SLICE("\n")) + 1)).len > 0;) {
+        bool fits = audit->backlog.len + draft.len <= limit;
+        if (fits)
+            buffer_add(&audit->backlog, draft);
+        audit->lost += !fits || audit->backlog.failed;
+        buffer_truncate(&audit->backlog, audit->backlog.len);
+        reports = slice_from(reports, draft.len);
     }
-    if (audit->lines.failed)
-        return FAIL(error, "there is no memory for the audit log");
-    if (!sink_write(&audit->sink, buffer_slice(&audit->lines), error))
-        return false;
-    audit->head = head;
-    return true;
+}
+
+static void report_losses(struct audit *audit)
+{
+    struct buffer draft = { 0 };
+    draft_begin(&draft, time_format(clock_wall()).text, "alarm");
+    draft_text(&draft, "code", "audit_lines_lost");
+    draft_number(&draft, "count", audit->lost);
+    draft_end(&draft);
+    if (!draft.failed) {
+        audit->lost = 0;
+        keep(audit, buffer_slice(&draft), SIZE_MAX);
+    }
+    buffer_free(&draft);
+}
+
+void audit_keep(struct audit *audit, struct slice report)
+{
+    pthread_mutex_lock(&audit->mutex);
+    keep(audit, report, SIZE_MAX);
+    pthread_mutex_unlock(&audit->mutex);
+}
+
+void audit_note_new_path(struct audit *audit)
+{
+    audit->sink.moved = true;
 }
 
 bool audit_write(struct audit *audit, struct slice permits, struct slice reports, struct error *error)
 {
     pthread_mutex_lock(&audit->mutex);
-    bool ok = write_locked(audit, permits, reports, error);
+    struct slice piles[PILES] = { buffer_slice(&audit->backlog), permits, reports };
+    bool ok = write_locked(audit, piles, error);
     if (ok) {
         if (audit->lines.len > 0 || audit->failed_to_open)
             audit->failure.text[0] = '\0';
         buffer_free(&audit->backlog);
+        if (audit->lost > 0)
+            report_losses(audit);
     } else {
         audit->failure = *error;
         audit->failed_to_open = audit->lines.len == 0;
-        buffer_add(&audit->backlog, reports);
-        buffer_truncate(&audit->backlog, audit->backlog.len);
+        buffer_consume(&audit->backlog, audit->backlog.len - piles[BACKLOG].len);
+        keep(audit, piles[REPORTS], BACKLOG_MAX);
     }
     buffer_truncate(&audit->lines, 0);
     if (audit->lines.size > KEPT_LINES_SIZE)

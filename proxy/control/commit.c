@@ -16,8 +16,10 @@ bool log_deed(struct control *control, const char *actor, struct deed deed, bool
 
     struct checkpoint head;
     struct slice line = buffer_slice(&draft), none = SLICE("");
+    if (already_done && !draft.failed)
+        audit_keep(control->audit, line);
     bool ok = (!draft.failed || FAIL(error, "out of memory")) &&
-              audit_write(control->audit, already_done ? none : line, already_done ? line : none, error) &&
+              audit_write(control->audit, already_done ? none : line, none, error) &&
               audit_sync(control->audit, &head, error);
     buffer_free(&draft);
     return ok;

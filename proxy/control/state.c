@@ -58,11 +58,19 @@ void sandbox_free(struct sandbox *sandbox)
     free(sandbox);
 }
 
+/* It could give way only by being revoked, even if the store failed to record that. */
+static void supersede(struct sandbox *old, const struct sandbox *successor)
+{
+    old->record.revoked |= old->record.expires > successor->record.created;
+}
+
 void state_add_sandbox(struct state *state, struct sandbox *sandbox)
 {
     struct sandbox *namesake = state_sandbox(state, sandbox->record.name);
-    if (namesake)
+    if (namesake) {
+        supersede(namesake, sandbox);
         table_remove(&state->sandboxes_by_name, &namesake->by_name);
+    }
     table_add(&state->sandboxes_by_name, &sandbox->by_name, slice_of(sandbox->record.name));
     table_add(&state->sandboxes_by_mark, &sandbox->by_mark, slice_of(sandbox->identity.mark));
     list_append(&state->sandboxes, &sandbox->link);
@@ -71,9 +79,11 @@ void state_add_sandbox(struct state *state, struct sandbox *sandbox)
         return;
     /* Any that it overlaps has ended, and its addresses now mean the new one. */
     LIST_EACH(link, &state->by_source) {
-        if (cidr_overlaps(&CONTAINER_OF(link, struct sandbox, source_link)->record.source,
-                          &sandbox->record.source))
+        struct sandbox *other = CONTAINER_OF(link, struct sandbox, source_link);
+        if (cidr_overlaps(&other->record.source, &sandbox->record.source)) {
+            supersede(other, sandbox);
             list_remove(link);
+        }
     }
     list_append(&state->by_source, &sandbox->source_link);
 }

@@ -42,7 +42,10 @@ struct refusal exchange_check_credentials(struct exchange *exchange, millis now,
             standing_of_credential(exchange->gateway->state, exchange->sandbox, name, now, &secret);
         if (refusal.code)
             return refusal;
-        if (exchange->key_versions[i] != 0 && exchange->key_versions[i] < secret->cut_before)
+        struct sent_key sent = exchange->sent_keys[i];
+        if (sent.version != 0 && now >= sent.expires)
+            return REFUSE(CREDENTIAL_EXPIRED, "the key that it used has expired");
+        if (sent.version != 0 && sent.version < secret->cut_before)
             return REFUSE(CREDENTIAL_REVOKED, "the key that it used has been replaced");
         if (!is_granted(&exchange->verdict, name))
             return REFUSE(CREDENTIAL_NOT_ALLOWED, "the policy no longer lets it use its key");
@@ -58,7 +61,7 @@ static void refuse(struct exchange *exchange, struct refusal refusal)
 }
 
 /* Keeps the addresses that pass. The verdict is that of the first to pass or, if none does, of the first. */
-static void judge_route(struct exchange *exchange)
+static void filter_route(struct exchange *exchange)
 {
     struct route *route = &exchange->route;
     millis now = clock_wall();
@@ -72,7 +75,12 @@ static void judge_route(struct exchange *exchange)
             route->items[kept++] = route->items[i];
     }
     route->count = kept;
-    if (kept > 0)
+}
+
+static void judge_route(struct exchange *exchange)
+{
+    filter_route(exchange);
+    if (exchange->route.count > 0)
         exchange_record(exchange);
     else
         refuse(exchange, exchange->verdict.refusal);
@@ -108,21 +116,26 @@ static void locate(struct exchange *exchange)
         on_resolved(&exchange->lookup, &(struct addresses){ { origin->host.ip }, 1 });
     } else if ((cached = resolver_cached(resolver, origin->host.name))) {
         on_resolved(&exchange->lookup, cached);
-    } else if (!resolver_start(resolver, origin->host.name, &exchange->lookup)) {
-        refuse(exchange, REFUSE(OVERLOADED, "it cannot start another name lookup"));
+    } else if (!resolver_start(resolver, origin->host.name, &exchange->sandbox->queries, &exchange->lookup)) {
+        refuse(exchange, REFUSE(OVERLOADED, "too many name lookups are under way"));
     }
 }
 
-static void plan(struct exchange *exchange)
+static struct refusal make_plan(struct exchange *exchange, struct swap *swap)
 {
     struct swap_input input = {
         .request = exchange->request,
-        .body = buffer_slice(&exchange->held),
+        .body = exchange->sent ? SLICE("") : buffer_slice(&exchange->held),
         .identity = &exchange->sandbox->identity,
         .known = exchange->gateway->state->policy->credentials,
         .granted = verdict_granted(&exchange->verdict),
     };
-    struct refusal refusal = swap_plan(&input, &exchange->swap);
+    return swap_plan(&input, swap);
+}
+
+static void plan(struct exchange *exchange)
+{
+    struct refusal refusal = make_plan(exchange, &exchange->swap);
     if (refusal.code)
         swap_free(&exchange->swap);
     else
@@ -157,6 +170,52 @@ void exchange_hold(struct exchange *exchange, struct slice bytes)
         plan(exchange);
     else if (held_by_sandbox > HELD_BODIES_EACH * limit)
         refuse(exchange, REFUSE(OVERLOADED, "this sandbox has too many bodies waiting to be inspected"));
+}
+
+static bool use_same_credentials(const struct swap *a, const struct swap *b)
+{
+    for (size_t i = 0; a->count == b->count && i < a->count; i++) {
+        if (strcmp(a->credentials[i], b->credentials[i]) != 0)
+            return false;
+    }
+    return a->count == b->count;
+}
+
+/* Its log line may name the old plan's credentials already, so a request that would use others starts over.
+ */
+static struct refusal plan_again(struct exchange *exchange)
+{
+    struct swap fresh = { 0 };
+    struct refusal refusal = make_plan(exchange, &fresh);
+    if (!refusal.code && !exchange->sent) {
+        if (!use_same_credentials(&fresh, &exchange->swap) ||
+            (!exchange->request_received && needs_body(exchange)))
+            refusal = REFUSE(OVERLOADED, "the policy changed while it waited");
+        struct swap old = exchange->swap;
+        exchange->swap = fresh;
+        fresh = old;
+    }
+    swap_free(&fresh);
+    return refusal;
+}
+
+struct refusal exchange_readmit(struct exchange *exchange, millis now)
+{
+    bool dials = exchange->step == STEP_DIALLING;
+    if (dials)
+        filter_route(exchange);
+    else
+        exchange->verdict = exchange_judge(exchange, exchange->sent ? &exchange->endpoint : NULL, now);
+    if (exchange->refusal.code || exchange->verdict.refusal.code || exchange->step == STEP_HOLDING)
+        return exchange->verdict.refusal;
+    if (dials)
+        exchange->sent = false; /* if this is a retry, it too needs the new plan */
+    exchange->retried = true;   /* and no later one may use the old */
+    struct refusal refusal = plan_again(exchange);
+    /* A dial that is under way verifies against the old roots. */
+    if (!refusal.code && dials)
+        exchange_connect(exchange);
+    return refusal;
 }
 
 void exchange_admit(struct exchange *exchange)

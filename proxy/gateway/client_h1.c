@@ -40,14 +40,14 @@ static void read_head(struct client *client)
 {
     struct client_h1 *h1 = &client->h1;
     struct slice input = stream_input(client->stream);
-    if (input.len > 0 && client->idle)
-        client_expect_request(client, true);
     /* RFC 9112, section 2.2: some clients end a body with a spare line end. */
     while (slice_starts_with(input, SLICE("\r\n"))) {
         stream_consume(client->stream, 2);
         input = stream_input(client->stream);
         h1->scanner = (struct h1_scanner){ 0 };
     }
+    if (input.len > 0 && client->idle)
+        client_expect_request(client, true);
 
     size_t len;
     struct refusal refusal = h1_scan_request(&h1->scanner, input, &len);
@@ -110,7 +110,7 @@ static void check_response(struct client *client)
         return;
     }
     if (h1->side.exchange) {
-        if (!stream_is_flushed(client->stream))
+        if (!stream_has_left(client->stream)) /* until then, a revocation can still discard it */
             return;
         exchange_delivered(h1->side.exchange);
         client_expect_request(client, !h1->body_read);

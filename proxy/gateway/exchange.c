@@ -192,14 +192,11 @@ void exchange_downstream_gone(struct exchange *exchange, enum end end)
 
 static struct refusal recheck(struct exchange *exchange, bool reloaded, millis now)
 {
-    if (reloaded)
-        exchange->verdict =
-            exchange_judge(exchange, exchange->upstream || exchange->sent ? &exchange->endpoint : NULL, now);
+    struct refusal refusal = reloaded ? exchange_readmit(exchange, now) : NO_REFUSAL;
     if (exchange->refusal.code)
         return NO_REFUSAL; /* it is ending already */
-    struct refusal refusal = standing_of_sandbox(exchange->gateway->state, exchange->sandbox, now);
     if (!refusal.code)
-        refusal = exchange->verdict.refusal;
+        refusal = standing_of_sandbox(exchange->gateway->state, exchange->sandbox, now);
     return refusal.code ? refusal : exchange_check_credentials(exchange, now, NULL);
 }
 

@@ -31,7 +31,10 @@ struct exchange {
     struct request_id id;
     struct verdict verdict; /* points into the policy, and is made afresh on reload */
     struct swap swap;
-    uint64_t key_versions[SWAP_USES_MAX]; /* of the keys that were sent; 0 before */
+    struct sent_key {
+        uint64_t version; /* 0 until it is sent */
+        millis expires;
+    } sent_keys[SWAP_USES_MAX];
 
     struct buffer held;  /* request body that has been received and not yet sent */
     size_t held_charged; /* to the sandbox */
@@ -65,6 +68,9 @@ struct verdict exchange_judge(const struct exchange *exchange, const struct endp
 /* Whether the planned credentials are granted by the verdict and usable. `secrets` may be NULL. */
 struct refusal exchange_check_credentials(struct exchange *exchange, millis now,
                                           struct stored_secret *secrets[]);
+
+/* After a reload: decides, plans and routes again. The verdict no longer points into the old policy. */
+struct refusal exchange_readmit(struct exchange *exchange, millis now);
 
 /* forward.c */
 void exchange_connect(struct exchange *exchange);

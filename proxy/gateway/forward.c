@@ -37,7 +37,7 @@ static struct refusal send_head(struct exchange *exchange)
         return refusal;
     for (size_t i = 0; i < exchange->swap.count; i++) {
         keys[i] = secrets[i]->record.key;
-        exchange->key_versions[i] = secrets[i]->record.version;
+        exchange->sent_keys[i] = (struct sent_key){ secrets[i]->record.version, secrets[i]->record.expires };
         atomic_store_explicit(&secrets[i]->last_use, now, memory_order_relaxed);
     }
 
@@ -106,6 +106,9 @@ static bool is_repeatable(const struct exchange *exchange)
 
 void exchange_connect(struct exchange *exchange)
 {
+    if (exchange->dial)
+        dial_cancel(exchange->dial);
+    exchange->dial = NULL;
     for (size_t i = 0; i < exchange->route.count; i++) {
         exchange->endpoint = exchange->route.items[i];
         struct pool_key key = pool_key_for(exchange);

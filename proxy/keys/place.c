@@ -88,7 +88,7 @@ void escaping_encode(enum escaping escaping, struct slice text, struct buffer *o
 }
 
 /* Many servers parse JSON whatever the Content-Type says, and in UTF-16 too, so its first byte decides. */
-static bool could_be_json(struct slice start)
+static bool could_be_json(struct slice start, struct slice pointer)
 {
     start = json_skip_space(start);
     if (start.len < 4 &&
@@ -101,7 +101,8 @@ static bool could_be_json(struct slice start)
     size_t at = 0;
     while (at < start.len && (start.ptr[at] == '\0' || ascii_is_one_of(start.ptr[at], " \t\r\n")))
         at++;
-    return at < start.len ? start.ptr[at] == '{' || start.ptr[at] == '['
+    return at < start.len ? start.ptr[at] == '{' ||
+                                (start.ptr[at] == '[' && pointer.len > 1 && ascii_is_digit(pointer.ptr[1]))
                           : slice_find(start, SLICE("\0\0\0\0")) == start.len;
 }
 
@@ -112,7 +113,7 @@ bool place_needs_body(const struct place *place, const struct request *request, 
     enum media media = media_of(request->fields);
     if (place->kind == PLACE_FORM)
         return media != MEDIA_OTHER && media != MEDIA_JSON;
-    return media == MEDIA_JSON || media == MEDIA_AMBIGUOUS || could_be_json(start) ||
+    return media == MEDIA_JSON || media == MEDIA_AMBIGUOUS || could_be_json(start, place->name) ||
            fields_find(request->fields, SLICE("content-encoding"));
 }
 
@@ -170,16 +171,18 @@ static bool find_in_multipart(struct fields fields, struct slice body, struct sl
     return !form.failed;
 }
 
-static bool find_in_json(struct slice body, struct slice pointer, struct sightings *sightings)
+/* A body of another type may be an upload that the origin keeps, so it is watched but never given a key. */
+static bool find_in_json(struct slice body, enum media media, struct slice pointer,
+                         struct sightings *sightings)
 {
     struct json_found found;
     if (!json_find(body, pointer, &found))
         return false;
-    if (found.value.len == 0 && found.holder.len > 0)
+    if (found.value.len == 0 && found.holder.len > 0 && media == MEDIA_JSON)
         sightings->opening = found.holder.ptr + 1;
     if (slice_skip(&found.value, SLICE("\""))) {
         sightings->escaping = ESCAPING_JSON;
-        sight(sightings, slice_head(found.value, found.value.len - 1), true);
+        sight(sightings, slice_head(found.value, found.value.len - 1), media != MEDIA_OTHER);
     } else if (found.value.len > 0) {
         sight(sightings, slice_head(found.value, slice_equal(found.value, SLICE("null")) ? 0 : SIZE_MAX),
               false);
@@ -196,7 +199,7 @@ static bool find_in_body(const struct place *place, const struct request *reques
     if (media == MEDIA_AMBIGUOUS || fields_find(request->fields, SLICE("content-encoding")))
         return false;
     if (place->kind == PLACE_JSON)
-        return find_in_json(body, place->name, sightings);
+        return find_in_json(body, media, place->name, sightings);
     if (media == MEDIA_MULTIPART)
         return find_in_multipart(request->fields, body, place->name, sightings);
     find_in_pairs(body, place->name, sightings);

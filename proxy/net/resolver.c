@@ -9,7 +9,7 @@
 #include <ares.h>
 #include <stdlib.h>
 
-enum { NAMES_CACHED = 4096, QUERIES_MAX = 16384, TRY_MS = 1500, TRIES = 2 };
+enum { NAMES_CACHED = 4096, QUERIES_MAX = 32768, QUOTA = 1024, TRY_MS = 1500, TRIES = 2 };
 #define LONGEST_TTL (5 * MINUTE)
 
 struct resolver {
@@ -24,6 +24,7 @@ struct resolver {
 struct query {
     struct table_entry entry;
     struct resolver *resolver;
+    atomic_uint *quota;
     struct list lookups;
     struct task deliver;
     struct addresses addresses;
@@ -146,6 +147,7 @@ static void deliver(struct task *task)
 {
     struct query *query = CONTAINER_OF(task, struct query, deliver);
     table_remove(&query->resolver->queries, &query->entry);
+    (*query->quota)--;
     for (struct link *link; (link = list_pop(&query->lookups));) {
         struct lookup *lookup = CONTAINER_OF(link, struct lookup, link);
         lookup->done(lookup, &query->addresses);
@@ -190,20 +192,23 @@ static void on_answer(void *context, int status, int timeouts, struct ares_addri
     loop_defer(query->resolver->loop, STAGE_WORK, &query->deliver);
 }
 
-bool resolver_start(struct resolver *resolver, const char *name, struct lookup *lookup)
+bool resolver_start(struct resolver *resolver, const char *name, atomic_uint *quota, struct lookup *lookup)
 {
     struct table_entry *running = table_find(&resolver->queries, slice_of(name));
     if (running) {
         list_append(&CONTAINER_OF(running, struct query, entry)->lookups, &lookup->link);
         return true;
     }
-    struct query *query = resolver->queries.count < QUERIES_MAX ? calloc(1, sizeof *query) : NULL;
+    struct query *query =
+        resolver->queries.count < QUERIES_MAX && *quota < QUOTA ? calloc(1, sizeof *query) : NULL;
     if (!query || !slice_to_string(slice_of(name), query->name, sizeof query->name) ||
         (!resolver->channel && !open_channel(resolver))) {
         free(query);
         return false;
     }
     query->resolver = resolver;
+    query->quota = quota;
+    (*quota)++;
     query->deliver.run = deliver;
     table_add(&resolver->queries, &query->entry, slice_of(query->name));
     list_append(&query->lookups, &lookup->link);

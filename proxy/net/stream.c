@@ -4,6 +4,8 @@
 
 #include <errno.h>
 #include <linux/sockios.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <openssl/ssl.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
@@ -12,6 +14,7 @@
 enum {
     INPUT_LIMIT = 65 * 1024, /* over the largest head, so that a parser sees one pass its limit */
     OUTPUT_LIMIT = 128 * 1024,
+    UNCHECKED_OUTPUT = 16 * 1024, /* so that small responses cost no further system call */
 };
 
 static void notify(struct stream *stream)
@@ -99,8 +102,17 @@ static void send_wire(struct stream *stream)
         buffer_free(&stream->wire);
 }
 
+/* With a low-water mark of one byte, the socket is writable only once the kernel has sent everything. */
+static void await_empty_queue(struct stream *stream, bool await)
+{
+    if (stream->awaits_empty_queue != await)
+        setsockopt(stream->fd, IPPROTO_TCP, TCP_NOTSENT_LOWAT, &(int){ await }, sizeof(int));
+    stream->awaits_empty_queue = await;
+}
+
 static void flush(struct stream *stream)
 {
+    await_empty_queue(stream, false);
     send_wire(stream);
     watch(stream, &stream->writable, &stream->blocked, stream->wire.len > 0);
     if (stream->finish == FINISH_DUE && !stream->blocked) {
@@ -121,7 +133,7 @@ static void on_writable(evutil_socket_t fd, short events, void *context)
 static void run_flush(struct task *task)
 {
     struct stream *stream = CONTAINER_OF(task, struct stream, flush);
-    if (!stream->blocked || stream->wire.failed)
+    if (!stream->blocked || stream->awaits_empty_queue || stream->wire.failed)
         flush(stream);
 }
 
@@ -244,6 +256,28 @@ bool stream_is_congested(const struct stream *stream)
 bool stream_is_flushed(const struct stream *stream)
 {
     return stream->wire.len + stream->plain.len == 0 && !stream->output_failed;
+}
+
+static uint64_t count_left(const struct stream *stream)
+{
+    int unsent;
+    return stream->sent -
+           (ioctl(stream->fd, SIOCOUTQNSD, &unsent) == 0 ? size_min((size_t)unsent, stream->sent) : 0);
+}
+
+bool stream_has_left(struct stream *stream)
+{
+    if (!stream_is_flushed(stream))
+        return false;
+    if (stream->sent - stream->left < UNCHECKED_OUTPUT)
+        return true;
+    if (count_left(stream) == stream->sent) {
+        stream->left = stream->sent;
+        return true;
+    }
+    await_empty_queue(stream, true);
+    watch(stream, &stream->writable, &stream->blocked, true);
+    return false;
 }
 
 bool stream_output_failed(const struct stream *stream)

@@ -23,7 +23,9 @@ struct stream {
     enum stream_input input_state;
     bool reading, blocked, output_failed;
     enum { FINISH_NO, FINISH_DUE, FINISH_DONE } finish;
-    uint64_t sent, delivered;
+    uint64_t sent, left,
+        delivered; /* bytes given to the kernel, known to be sent by it, and known to have arrived */
+    bool awaits_empty_queue;
 
     SSL *ssl;
     struct buffer plain; /* output that is not encrypted yet; keys pass through here */

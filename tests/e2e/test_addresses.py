@@ -221,3 +221,16 @@ def test_other_spellings_of_an_allowed_name_are_that_name(gate, origin):
 def test_a_unicode_name_in_the_policy_means_its_punycode(gate, origin):
     gate.hosts["xn--bcher-kva.test"] = origin.address
     assert gate.launch(allow("Bücher.test")).get("https://xn--bcher-kva.test/").status == 200
+
+
+def test_abandoned_lookups_count_against_their_own_sandbox_alone(gate, resolver):
+    greedy = gate.launch("[rule any]\nhost = http://*.slow.test", workers=1, connect_timeout="500ms")
+    other = gate.sandbox("other")
+    resolver.answering.clear()
+    for number in range(1100):
+        connection = greedy.connect()
+        connection.host = f"n{number}.slow.test"
+        connection.send_request("GET", f"http://{connection.host}/", greedy.login)
+        connection.close()
+    assert greedy.get("http://more.slow.test/").refusal == (503, "overloaded")
+    assert other.get("http://other.slow.test/").refusal == (502, "dns_failed")

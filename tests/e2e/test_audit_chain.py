@@ -1,5 +1,6 @@
 """The chain that makes changes to the audit log evident."""
 
+import contextlib
 import gzip
 import json
 import os
@@ -8,6 +9,8 @@ import shutil
 import time
 
 import pytest
+
+from harness import API
 
 
 def make_history(agent, count=4):
@@ -218,3 +221,52 @@ def test_verify_notices_a_missing_file_in_the_middle(three_files):
 def test_the_oldest_file_may_be_retired(three_files):
     (three_files.home / "audit.jsonl.2").unlink()
     assert three_files.cli("log", "verify").stdout
+
+
+def test_a_wiped_log_is_not_taken_for_a_rotated_one(gate):
+    agent = gate.launch()
+    gate.tampered = True
+    (gate.home / "audit.jsonl.0").touch()
+    gate.audit.path.write_text("")
+    agent.call()
+    assert "removed" in gate.cli("log", "verify", status=1).output
+
+
+def test_a_log_that_was_moved_to_another_folder_is_no_tampering(gate):
+    agent = gate.launch()
+    gate.audit.path.rename(gate.folder / "archived")
+    gate.cli("status")  # Opens the new file, and writes nothing.
+    agent.call()
+    assert "intact" in gate.cli("log", "verify").output
+
+
+def test_a_new_audit_path_is_no_tampering(gate):
+    agent = gate.launch()
+    gate.stop()
+    gate.tampered = True  # The teardown would look at the old path.
+    gate.write_policy(API, audit="new.jsonl")
+    gate.serve()
+    agent.call()
+    assert "intact" in gate.cli("log", "verify").output
+
+
+def test_a_reader_that_stalls_in_mid_batch_does_not_fork_the_chain(gate):
+    os.mkfifo(gate.folder / "pipe")
+    pipe = os.open(gate.folder / "pipe", os.O_RDWR | os.O_NONBLOCK)
+    copy = bytearray()
+
+    def drain():
+        with contextlib.suppress(BlockingIOError):
+            while True:
+                copy.extend(os.read(pipe, 1 << 16))
+
+    agent = gate.launch(audit=gate.folder / "pipe")
+    codes = {agent.get("https://denied.test/" + "a" * 15000).refusal[1] for _ in range(8)}
+    assert codes == {"no_rule", "audit_unavailable"}
+    drain()
+    assert agent.call().status == 200
+    gate.stop()
+    drain()
+    os.close(pipe)
+    (gate.folder / "copy").write_bytes(copy)
+    assert "intact" in gate.cli("log", "verify", "--file", "copy").output

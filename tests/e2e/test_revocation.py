@@ -1,6 +1,8 @@
 """Taking access away from live traffic: revocation, pause, expiry and rotation."""
 
+import contextlib
 import resource
+import sqlite3
 import time
 
 import pytest
@@ -228,3 +230,34 @@ def test_rotation_with_cut_ends_the_old_keys_streams(gate, origin):
     assert gate.rotate_secret("api", "--cut")["streams_cut"] == 1
     assert stream.ends_with_error()
     assert agent.call().status == 200 and origin.last.holds(gate.keys["api"])
+
+
+def test_a_sandbox_whose_name_was_reused_stays_revoked_though_the_store_missed_it(gate):
+    old = gate.launch()
+    with contextlib.closing(sqlite3.connect(gate.home / "store.db", isolation_level=None)) as blocker:
+        blocker.execute("BEGIN IMMEDIATE")
+        gate.cli("sandbox", "revoke", "agent", status=1)
+    new = gate.sandbox()
+    gate.restart()
+    assert old.call().refusal == (403, "sandbox_revoked")
+    assert new.call().status == 200
+
+
+def test_revoking_discards_a_response_that_waits_in_the_kernel(gate, origin):
+    agent = gate.launch()
+    origin.on("/big", lambda request: request.reply(b"x" * 1_000_000))
+    stream = agent.get("https://api.test/big", agent.auth(), stream=True)
+    time.sleep(0.5)  # Nothing shows when keygate has written it all.
+    assert gate.json("secret", "revoke", "api")["streams_cut"] == 1
+    assert stream.ends_with_error()
+
+
+def test_a_stream_ends_with_its_own_keys_expiry_despite_a_rotation(gate, origin):
+    gate.serve()
+    origin.feed()
+    gate.add_secret("api", "--expires", "4s")
+    agent = gate.sandbox()
+    stream = agent.listen()
+    gate.rotate_secret("api", "--expires", "1h")
+    assert stream.ends_with_error()
+    assert agent.call().status == 200

@@ -144,3 +144,10 @@ def test_a_key_revoked_while_the_body_is_held_is_not_sent(gate, origin):
     gate.cli("secret", "revoke", "api")
     assert tunnel.exchange(body[-1:]).refusal == (403, "credential_revoked")
     assert origin.requests == []
+
+
+def test_an_upload_that_only_looks_like_json_is_never_given_a_key(gate, origin):
+    agent = gate.launch(api_with("in = json:/key\nadd = {}"))
+    for body in (b'{"a":1}', b'{"key":"%s"}' % agent.placeholder().encode(), b"[INFO] started"):
+        assert agent.post("https://api.test/", {"Content-Type": "text/plain"}, body).status == 200
+        assert origin.last.body == body

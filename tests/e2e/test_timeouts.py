@@ -108,3 +108,11 @@ def test_streams_that_make_progress_have_no_time_limit(gate, origin):
     feed.finish()
     assert download.body == feed.FIRST + b"." * 18
     assert upload.exchange(chunk(b"")).status == 200
+
+
+def test_a_spare_line_end_after_a_body_does_not_start_the_next_head(gate):
+    connection = gate.launch(header_timeout="1s").tunnel()
+    connection.send(b"POST / HTTP/1.1\r\nHost: api.test\r\nContent-Length: 1\r\n\r\nx\r\n")
+    assert connection.response().status == 200
+    time.sleep(1.6)
+    assert connection.get("/").status == 200

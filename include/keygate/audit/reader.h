@@ -24,5 +24,3 @@ MUST_USE enum log_read log_reader_next(struct log_reader *reader, struct log_lin
 /* Skips every rotated file but the newest. */
 void log_reader_skip_old(struct log_reader *reader);
 void log_reader_close(struct log_reader *reader);
-
-bool log_has_rotated_files(const char *path);

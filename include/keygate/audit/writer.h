@@ -16,10 +16,15 @@ void audit_close(struct audit *audit);
 /*
  * Chains and writes two piles of drafts. `permits` are for things that will happen only if this succeeds, so
  * on failure they are dropped. `reports` tell what has happened already, so they are kept, up to 4 MiB, until
- * the log can be written again.
+ * the log can be written again. An alarm then counts any that were lost.
  */
 MUST_USE bool audit_write(struct audit *audit, struct slice permits, struct slice reports,
                           struct error *error);
+
+/* Keeps a report for the next audit_write(), in room that traffic cannot fill. */
+void audit_keep(struct audit *audit, struct slice report);
+/* Says that the lines so far are in a file of another name, so that an empty log is no sign of a wipe. */
+void audit_note_new_path(struct audit *audit);
 
 /* False, with the cause, from a failed write until one succeeds. */
 MUST_USE bool audit_is_healthy(struct audit *audit, struct error *error);

@@ -33,7 +33,7 @@ struct sandbox {
     struct minted token;
     struct list withdrawn;
 
-    atomic_uint connections;
+    atomic_uint connections, queries;
     _Atomic uint64_t held_bytes; /* of bodies in memory */
     _Atomic uint64_t allowed, denied;
     _Atomic millis last_use;

@@ -4,6 +4,8 @@
 #include "keygate/net/loop.h"
 #include "keygate/policy/policy.h"
 
+#include <stdatomic.h>
+
 enum { ADDRESSES_MAX = PIN_ADDRESSES_MAX };
 
 /* IPv4 and IPv6 take turns, so that a dead family costs one attempt. */
@@ -30,6 +32,8 @@ void resolver_tick(struct resolver *resolver);
 
 /* NULL if the name must be looked up. */
 const struct addresses *resolver_cached(struct resolver *resolver, const char *name);
-MUST_USE bool resolver_start(struct resolver *resolver, const char *name, struct lookup *lookup);
+/* A new query counts in `*quota` until it ends, even if its lookup is cancelled; past 1024 it is refused. */
+MUST_USE bool resolver_start(struct resolver *resolver, const char *name, atomic_uint *quota,
+                             struct lookup *lookup);
 /* Does nothing if the lookup is not running. */
 void lookup_cancel(struct lookup *lookup);

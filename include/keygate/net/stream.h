@@ -48,6 +48,8 @@ void stream_write(struct stream *stream, struct slice bytes);
 bool stream_is_congested(const struct stream *stream);
 /* Whether the kernel has been given all output. */
 bool stream_is_flushed(const struct stream *stream);
+/* Whether the kernel has sent it too, but for a few KiB. If not, the observer is called when it has. */
+bool stream_has_left(struct stream *stream);
 bool stream_output_failed(const struct stream *stream);
 /* Whether the peer has taken any output since the last call. */
 bool stream_made_progress(struct stream *stream);
