@@ -42,10 +42,7 @@ struct refusal exchange_check_credentials(struct exchange *exchange, millis now,
             standing_of_credential(exchange->gateway->state, exchange->sandbox, name, now, &secret);
         if (refusal.code)
             return refusal;
-        struct sent_key sent = exchange->sent_keys[i];
-        if (sent.version != 0 && now >= sent.expires)
-            return REFUSE(CREDENTIAL_EXPIRED, "the key that it used has expired");
-        if (sent.version != 0 && sent.version < secret->cut_before)
+        if (exchange->key_versions[i] != 0 && exchange->key_versions[i] < secret->cut_before)
             return REFUSE(CREDENTIAL_REVOKED, "the key that it used has been replaced");
         if (!is_granted(&exchange->verdict, name))
             return REFUSE(CREDENTIAL_NOT_ALLOWED, "the policy no longer lets it use its key");

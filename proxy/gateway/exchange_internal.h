@@ -31,10 +31,7 @@ struct exchange {
     struct request_id id;
     struct verdict verdict; /* points into the policy, and is made afresh on reload */
     struct swap swap;
-    struct sent_key {
-        uint64_t version; /* 0 until it is sent */
-        millis expires;
-    } sent_keys[SWAP_USES_MAX];
+    uint64_t key_versions[SWAP_USES_MAX]; /* of the keys that were sent; 0 before */
 
     struct buffer held;  /* request body that has been received and not yet sent */
     size_t held_charged; /* to the sandbox */

@@ -37,7 +37,7 @@ static struct refusal send_head(struct exchange *exchange)
         return refusal;
     for (size_t i = 0; i < exchange->swap.count; i++) {
         keys[i] = secrets[i]->record.key;
-        exchange->sent_keys[i] = (struct sent_key){ secrets[i]->record.version, secrets[i]->record.expires };
+        exchange->key_versions[i] = secrets[i]->record.version;
         atomic_store_explicit(&secrets[i]->last_use, now, memory_order_relaxed);
     }
 

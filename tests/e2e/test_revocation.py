@@ -250,14 +250,3 @@ def test_revoking_discards_a_response_that_waits_in_the_kernel(gate, origin):
     time.sleep(0.5)  # Nothing shows when keygate has written it all.
     assert gate.json("secret", "revoke", "api")["streams_cut"] == 1
     assert stream.ends_with_error()
-
-
-def test_a_stream_ends_with_its_own_keys_expiry_despite_a_rotation(gate, origin):
-    gate.serve()
-    origin.feed()
-    gate.add_secret("api", "--expires", "4s")
-    agent = gate.sandbox()
-    stream = agent.listen()
-    gate.rotate_secret("api", "--expires", "1h")
-    assert stream.ends_with_error()
-    assert agent.call().status == 200

@@ -39,8 +39,9 @@ class Resolver:
 
     def close(self):
         self.answering.set()
-        self._sock.sendto(b"", self._sock.getsockname())
-        self._thread.join()
+        while self._thread.is_alive():  # A full queue drops the empty datagram that ends it.
+            self._sock.sendto(b"", self._sock.getsockname())
+            self._thread.join(0.1)
         self._sock.close()
 
     def _serve(self):
