@@ -19,7 +19,7 @@ find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(OPENSSL REQUIRED IMPORTED_TARGET openssl>=3)
 pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET
-    inih jansson libcares libevent_core libevent_extra libidn2 sqlite3 zlib)
+    inih jansson libbrotlidec libcares libevent_core libevent_extra libidn2 libnghttp2 libzstd sqlite3 zlib)
 
 add_compile_definitions(_GNU_SOURCE KEYGATE_VERSION="${PROJECT_VERSION}")
 add_compile_options(

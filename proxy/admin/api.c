@@ -1,9 +1,9 @@
 #include "handlers.h"
 
+#include "keygate/base/wipe.h"
 #include "keygate/os/clock.h"
 
 #include <event2/event.h>
-#include <malloc.h>
 
 static const struct route_entry {
     const char *method, *path;
@@ -148,25 +148,8 @@ void output_streams_cut(struct call *call)
     output(call, "streams_cut", json_integer((json_int_t)call->change.streams_cut));
 }
 
-static void wipe_and_free(void *memory)
-{
-    if (memory)
-        explicit_bzero(memory, malloc_usable_size(memory));
-    free(memory);
-}
-
-static void *move_and_wipe(void *memory, size_t size)
-{
-    void *moved = malloc(size ? size : 1);
-    if (moved && memory) {
-        memcpy(moved, memory, size_min(size, malloc_usable_size(memory)));
-        wipe_and_free(memory);
-    }
-    return moved;
-}
-
 void admin_wipe_library_memory(void)
 {
-    json_set_alloc_funcs(malloc, wipe_and_free);
-    event_set_mem_functions(malloc, move_and_wipe, wipe_and_free);
+    json_set_alloc_funcs(malloc, wiping_free);
+    event_set_mem_functions(malloc, wiping_realloc, wiping_free);
 }

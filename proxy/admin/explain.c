@@ -4,6 +4,7 @@
 
 #include "keygate/base/encoding.h"
 #include "keygate/http/h1.h"
+#include "keygate/net/dial.h"
 #include "keygate/os/clock.h"
 
 #include <stdlib.h>
@@ -53,6 +54,23 @@ static struct request *read_request(const json_t *question, size_t body_len, str
     return request;
 }
 
+/* A client sends CONNECT before any https:// request, and that is where a tunnel rule takes over. */
+static struct request *read_question(const struct profile *profile, const json_t *question, size_t body_len,
+                                     struct error *error)
+{
+    struct origin target;
+    struct request *request;
+    bool connects = slice_equal_nocase(text_of(json_object_get(question, "method")), SLICE("CONNECT")) &&
+                    origin_parse(text_of(json_object_get(question, "url")), true, &target);
+    if (!connects)
+        request = read_request(question, body_len, error);
+    else if (!(request = malloc(sizeof *request)))
+        error_format(error, "out of memory");
+    if (request && (connects || (request->origin.tls && policy_tunnels(profile, &request->origin))))
+        *request = request_for_tunnel(connects ? &target : &request->origin);
+    return request;
+}
+
 static void note_rule(void *context, const struct reading *reading, const struct rule *rule,
                       enum mismatch mismatch)
 {
@@ -86,8 +104,11 @@ static bool choose_address(const struct state *state, const struct origin *origi
     *endpoint = (struct endpoint){ origin->host.ip, asked.ptr || origin->host.is_ip ? origin->port : 0 };
     if (asked.ptr)
         return endpoint_parse(asked, endpoint) || FAIL(error, "--address takes an IP address");
-    if (pin)
-        *endpoint = pin_endpoint(pin, 0, origin);
+    if (pin) {
+        struct route route;
+        route_from_pin(pin, origin, &route);
+        *endpoint = route.items[0];
+    }
     return true;
 }
 
@@ -143,7 +164,7 @@ bool explain(const struct state *state, const struct profile *profile, const str
     struct buffer body = { .cap = SIZE_MAX };
     bool decoded = base64_decode(text_of(json_object_get(question, "body")), &body) ||
                    FAIL(error, "the body is not base64");
-    struct request *request = decoded ? read_request(question, body.len, error) : NULL;
+    struct request *request = decoded ? read_question(profile, question, body.len, error) : NULL;
     if (!request || !choose_address(state, &request->origin, question, &endpoint, error)) {
         free(request);
         buffer_free(&body);

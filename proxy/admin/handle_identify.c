@@ -72,9 +72,7 @@ static struct slice take_word(struct slice *rest)
 /* People paste whole lines, such as `Authorization: Bearer KEY` or `export NAME="KEY"`. */
 static bool find(struct call *call, struct slice text, struct finding *finding)
 {
-    struct slice line =
-        slice_head(text, size_min(slice_find(text, SLICE("\r")), slice_find(text, SLICE("\n"))));
-    bool ok = find_key(call, slice_trim(line), finding);
+    bool ok = find_key(call, slice_trim(slice_first_line(text)), finding);
     struct slice rest = text;
     for (int i = 0; ok && i < WORDS_MAX && rest.len > 0; i++) {
         struct slice word = take_word(&rest);

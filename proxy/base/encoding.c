@@ -129,13 +129,20 @@ bool utf8_is_valid(struct slice text)
     return text.len == 0;
 }
 
-void utf8_encode(uint32_t code_point, struct buffer *out)
+size_t utf8_spell(uint32_t code_point, char out[4])
 {
     static const uint32_t leads[] = { 0, 0xc0, 0xe0, 0xf0 };
     unsigned more = code_point < 0x80 ? 0 : code_point < 0x800 ? 1 : code_point < 0x10000 ? 2 : 3;
-    buffer_add_byte(out, (char)(leads[more] | code_point >> (6 * more)));
-    while (more-- > 0)
-        buffer_add_byte(out, (char)(0x80 | (code_point >> (6 * more) & 0x3f)));
+    out[0] = (char)(leads[more] | code_point >> (6 * more));
+    for (unsigned i = 1; i <= more; i++)
+        out[i] = (char)(0x80 | (code_point >> (6 * (more - i)) & 0x3f));
+    return more + 1;
+}
+
+void utf8_encode(uint32_t code_point, struct buffer *out)
+{
+    char bytes[4];
+    buffer_add(out, (struct slice){ bytes, utf8_spell(code_point, bytes) });
 }
 
 /* Controls, line separators, and the marks that change the direction of text. */

@@ -70,6 +70,32 @@ bool slice_take_until(struct slice *rest, char separator, struct slice *taken)
     return true;
 }
 
+bool slice_take_number(struct slice *rest, size_t width, uint64_t *number)
+{
+    struct slice bytes;
+    if (!slice_take(rest, width, &bytes))
+        return false;
+    *number = 0;
+    for (size_t i = 0; i < width; i++)
+        *number = *number << 8 | (unsigned char)bytes.ptr[i];
+    return true;
+}
+
+bool slice_take_counted(struct slice *rest, size_t width, struct slice *taken)
+{
+    struct slice after = *rest;
+    uint64_t count;
+    if (!slice_take_number(&after, width, &count) || !slice_take(&after, count, taken))
+        return false;
+    *rest = after;
+    return true;
+}
+
+struct slice slice_first_line(struct slice text)
+{
+    return slice_head(text, size_min(slice_find(text, SLICE("\r")), slice_find(text, SLICE("\n"))));
+}
+
 bool slice_skip(struct slice *rest, struct slice start)
 {
     if (!slice_starts_with(*rest, start))

@@ -1,5 +1,6 @@
 #include "keygate/control/control.h"
 
+#include "keygate/net/parent.h"
 #include "keygate/os/clock.h"
 #include "keygate/os/notice.h"
 
@@ -48,7 +49,8 @@ bool control_start(struct control *control, const struct crew_job *job, struct e
     struct state *state = &control->state;
     const struct settings *settings = &state->policy->settings;
     state->tls = tls_new(settings, &control->home, error);
-    if (!state->tls || !ca_publish(state->tls->ca, home_file(&control->home, HOME_PUBLIC).text, error))
+    if (!state->tls || !parent_load_login(&settings->parent, &state->parent_login, error) ||
+        !ca_publish(state->tls->ca, home_file(&control->home, HOME_PUBLIC).text, error))
         return false;
 
     size_t count = settings->listen.count, size = count * sizeof(struct endpoint);
@@ -128,6 +130,11 @@ void control_tick(struct control *control)
         audit_write(control->audit, SLICE(""), SLICE(""), &error) && audit_is_healthy(control->audit, &error);
     report(&control->log_is_down, ok, &error, "requests are refused until it can be written",
            "the audit log can be written again");
+    if (state_has_stale_keys(&control->state, clock_wall())) {
+        crew_hold(control->crew);
+        state_drop_stale_keys(&control->state, clock_wall());
+        crew_release(control->crew);
+    }
     save_progress(control);
 }
 

@@ -1,6 +1,8 @@
 /* Swapping in a new policy. */
 #include "commit.h"
 
+#include "keygate/net/parent.h"
+
 static bool same_endpoints(struct endpoints a, struct endpoints b)
 {
     for (size_t i = 0; a.count == b.count && i < a.count; i++) {
@@ -25,29 +27,37 @@ static void warn_of_fixed_settings(const struct control *control, struct change 
                      changed);
 }
 
-static bool swap_in(struct control *control, struct change *change, struct policy **policy, struct tls **tls)
+/* A policy, and what was loaded from the files that it names. */
+struct loaded {
+    struct policy *policy;
+    struct tls *tls;
+    struct secret *parent_login;
+};
+
+/* On success, `loaded` holds what was in force before. */
+static bool swap_in(struct control *control, struct change *change, struct loaded *loaded)
 {
-    *tls = tls_new(&(*policy)->settings, &control->home, &change->error);
-    if (!*tls)
+    const struct settings *settings = &loaded->policy->settings;
+    loaded->tls = tls_new(settings, &control->home, &change->error);
+    if (!loaded->tls || !parent_load_login(&settings->parent, &loaded->parent_login, &change->error))
         return CHANGE_FAIL(change, CHANGE_INVALID, "%s; the old policy stays in force", change->error.text);
     /* The policy is not in the store, so a reload needs only the log. */
     bool logged =
         log_deed(control, change->actor, (struct deed){ "policy.reload", control->home.policy.text, NULL },
                  false, &change->error);
-    if (!logged || !ca_publish((*tls)->ca, home_file(&control->home, HOME_PUBLIC).text, &change->error))
+    if (!logged || !ca_publish(loaded->tls->ca, home_file(&control->home, HOME_PUBLIC).text, &change->error))
         return CHANGE_FAIL(change, CHANGE_FAILED, "%s; the old policy stays in force", change->error.text);
 
     struct state *state = &control->state;
-    struct policy *old_policy = state->policy;
-    struct tls *old_tls = state->tls;
-    warn_of_fixed_settings(control, change, *policy);
+    struct loaded old = { state->policy, state->tls, state->parent_login };
+    warn_of_fixed_settings(control, change, loaded->policy);
     crew_hold(control->crew);
-    state->policy = *policy;
-    state->tls = *tls;
+    state->policy = loaded->policy;
+    state->tls = loaded->tls;
+    state->parent_login = loaded->parent_login;
     state->policy_era++;
     change->streams_cut = crew_release(control->crew);
-    *policy = old_policy;
-    *tls = old_tls;
+    *loaded = old;
     return true;
 }
 
@@ -58,9 +68,10 @@ bool change_reload(struct control *control, struct change *change)
     if (!policy)
         return CHANGE_FAIL(change, CHANGE_INVALID, "the policy is invalid%s",
                            control->crew ? "; the old one stays in force" : "");
-    struct tls *tls = NULL;
-    bool ok = !control->crew || swap_in(control, change, &policy, &tls);
-    policy_free(policy);
-    tls_free(tls);
+    struct loaded loaded = { .policy = policy };
+    bool ok = !control->crew || swap_in(control, change, &loaded);
+    policy_free(loaded.policy);
+    tls_free(loaded.tls);
+    secret_free(loaded.parent_login);
     return ok;
 }

@@ -53,6 +53,7 @@ static bool install(struct control *control, struct change *change, struct store
     }
 
     crew_hold(control->crew);
+    state_replace_key(&control->state, secret, record.key, record.added);
     secret->record = record;
     secret->last_use = 0;
     if (cut)
@@ -60,7 +61,9 @@ static bool install(struct control *control, struct change *change, struct store
     if (!secret->link.list)
         state_add_secret(&control->state, secret);
     change->streams_cut = crew_release(control->crew);
-    secret_free(old.key);
+    if (key.len < SECRET_MASKED_MIN)
+        error_format(&change->warning, "a key of under %d bytes is not masked if an origin echoes it",
+                     SECRET_MASKED_MIN);
     return true;
 }
 
@@ -122,13 +125,11 @@ bool change_secret_revoke(struct control *control, struct change *change, const 
     struct stored_secret *secret = require_secret(control, change, name);
     if (!secret)
         return false;
-    struct secret *key = secret->record.key;
     crew_hold(control->crew);
-    secret->record.key = NULL;
-    if (key)
+    if (secret->record.key)
         secret->record.revoked_through = control->state.last_sandbox_id;
+    state_replace_key(&control->state, secret, NULL, clock_wall());
     change->streams_cut = crew_release(control->crew);
-    secret_free(key);
 
     store_begin(control->store);
     store_put_secret(control->store, &secret->record);

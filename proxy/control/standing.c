@@ -1,5 +1,6 @@
 #include "keygate/control/standing.h"
 
+#include "keygate/net/dial.h"
 #include "keygate/net/socket.h"
 
 bool sandbox_is_live(const struct sandbox *sandbox, millis now)
@@ -70,12 +71,11 @@ struct refusal standing_of_credential(const struct state *state, const struct sa
     return named_link_find(&state->paused, credential) ? REFUSE(PAUSED, "its key is paused") : NO_REFUSAL;
 }
 
-struct endpoint pin_endpoint(const struct pin *pin, size_t index, const struct origin *origin)
+unsigned sandbox_connection_limit(const struct state *state, const struct sandbox *sandbox)
 {
-    struct endpoint endpoint = pin->addresses.items[index];
-    if (endpoint.port == 0)
-        endpoint.port = origin->port;
-    return endpoint;
+    enum { WITHOUT_PROFILE = 64 }; /* enough to be told that it is gone */
+    const struct profile *profile = policy_profile(state->policy, sandbox->record.profile);
+    return profile ? profile->max_connections : WITHOUT_PROFILE;
 }
 
 struct candidate standing_of_address(const struct state *state, const struct origin *origin,
@@ -83,10 +83,12 @@ struct candidate standing_of_address(const struct state *state, const struct ori
 {
     struct candidate candidate = { .endpoint = *endpoint };
     const struct pin *pin = policy_pin(state->policy, origin);
-    for (size_t i = 0; pin && i < pin->addresses.count; i++) {
-        struct endpoint pinned = pin_endpoint(pin, i, origin);
-        candidate.pinned |= endpoint_equal(&pinned, endpoint);
-    }
+    struct route pinned;
+    pinned.count = 0;
+    if (pin)
+        route_from_pin(pin, origin, &pinned);
+    for (size_t i = 0; i < pinned.count; i++)
+        candidate.pinned |= endpoint_equal(&pinned.items[i], endpoint);
     struct endpoints listeners =
         state->listeners.count > 0 ? state->listeners : state->policy->settings.listen;
     for (size_t i = 0; i < listeners.count; i++)

@@ -121,6 +121,43 @@ struct sandbox *state_sandbox_by_mark(const struct state *state, struct slice mi
     return entry ? CONTAINER_OF(entry, struct sandbox, by_mark) : NULL;
 }
 
+static void drop_retired(struct state *state, struct link *link)
+{
+    struct retired_key *retired = CONTAINER_OF(link, struct retired_key, link);
+    list_remove(link);
+    secret_free(retired->key);
+    free(retired);
+    state->key_era++;
+}
+
+void state_replace_key(struct state *state, struct stored_secret *secret, struct secret *key, millis now)
+{
+    struct secret *old = secret->record.key;
+    struct retired_key *retired = old ? calloc(1, sizeof *retired) : NULL;
+    secret->record.key = key;
+    state->key_era++;
+    if (!retired) {
+        secret_free(old);
+        return;
+    }
+    *retired = (struct retired_key){ .key = old, .until = now + DAY };
+    memcpy(retired->credential, secret->record.name, NAME_SIZE);
+    list_append(&state->retired, &retired->link);
+}
+
+bool state_has_stale_keys(const struct state *state, millis now)
+{
+    return state->retired.first && CONTAINER_OF(state->retired.first, struct retired_key, link)->until <= now;
+}
+
+void state_drop_stale_keys(struct state *state, millis now)
+{
+    LIST_EACH(link, &state->retired) {
+        if (CONTAINER_OF(link, struct retired_key, link)->until <= now)
+            drop_retired(state, link);
+    }
+}
+
 void state_count_request(struct state *state, struct sandbox *sandbox, bool allowed, millis now)
 {
     atomic_fetch_add(allowed ? &sandbox->allowed : &sandbox->denied, 1);
@@ -182,6 +219,8 @@ void state_free(struct state *state)
     for (struct link *link; (link = list_pop(&state->sandboxes));)
         sandbox_free(CONTAINER_OF(link, struct sandbox, link));
     free_named(&state->paused);
+    state_drop_stale_keys(state, NEVER);
+    secret_free(state->parent_login);
     table_free(&state->secrets_by_name);
     table_free(&state->sandboxes_by_name);
     table_free(&state->sandboxes_by_mark);

@@ -15,7 +15,7 @@ struct verdict exchange_judge(const struct exchange *exchange, const struct endp
     const struct sandbox *sandbox = exchange->sandbox;
     struct candidate candidate;
     struct facts facts = { .standing = sandbox ? standing_of_sandbox(state, sandbox, now) : NO_REFUSAL };
-    if (endpoint) {
+    if (endpoint && endpoint->port != 0) {
         candidate = standing_of_address(state, &exchange->request->origin, endpoint);
         facts.address = &candidate;
     }
@@ -90,9 +90,7 @@ static void on_resolved(struct lookup *lookup, const struct addresses *addresses
         exchange_stop(exchange, REFUSE(DNS_FAILED, "the host name does not resolve"), END_UPSTREAM_FAILED);
         return;
     }
-    for (size_t i = 0; i < addresses->count; i++)
-        exchange->route.items[i] = (struct endpoint){ addresses->items[i], exchange->request->origin.port };
-    exchange->route.count = addresses->count;
+    route_from_addresses(addresses, exchange->request->origin.port, &exchange->route);
     judge_route(exchange);
 }
 
@@ -106,11 +104,13 @@ static void locate(struct exchange *exchange)
     exchange->progressed = clock_steady();
     exchange->lookup.done = on_resolved;
     if (pin) {
-        for (size_t i = 0; i < pin->addresses.count; i++)
-            exchange->route.items[exchange->route.count++] = pin_endpoint(pin, i, origin);
+        route_from_pin(pin, origin, &exchange->route);
         judge_route(exchange);
     } else if (origin->host.is_ip) {
         on_resolved(&exchange->lookup, &(struct addresses){ { origin->host.ip }, 1 });
+    } else if (gateway_settings(exchange->gateway)->parent.resolves) {
+        exchange->route = (struct route){ .count = 1 };
+        judge_route(exchange);
     } else if ((cached = resolver_cached(resolver, origin->host.name))) {
         on_resolved(&exchange->lookup, cached);
     } else if (!resolver_start(resolver, origin->host.name, &exchange->sandbox->queries, &exchange->lookup)) {
@@ -159,7 +159,7 @@ void exchange_hold(struct exchange *exchange, struct slice bytes)
     uint64_t held_by_sandbox = atomic_fetch_add(&exchange->sandbox->held_bytes, bytes.len) + bytes.len;
 
     if (exchange->held.failed)
-        refuse(exchange, REFUSE(OVERLOADED, "it is out of memory"));
+        refuse(exchange, OUT_OF_MEMORY);
     else if (needs_body(exchange) &&
              (exchange->held.len > limit || (declared > 0 && (uint64_t)declared > limit)))
         refuse(exchange, BODY_TOO_LARGE);
@@ -199,19 +199,24 @@ static struct refusal plan_again(struct exchange *exchange)
 struct refusal exchange_readmit(struct exchange *exchange, millis now)
 {
     bool dials = exchange->step == STEP_DIALLING;
+    bool left_to_parent = exchange->route.count > 0 && exchange->route.items[0].port == 0;
     if (dials)
         filter_route(exchange);
     else
         exchange->verdict = exchange_judge(exchange, exchange->sent ? &exchange->endpoint : NULL, now);
     if (exchange->refusal.code || exchange->verdict.refusal.code || exchange->step == STEP_HOLDING)
         return exchange->verdict.refusal;
+    if (left_to_parent && !gateway_settings(exchange->gateway)->parent.resolves)
+        return REFUSE(OVERLOADED, "the policy changed, and its address was never judged");
     if (dials)
         exchange->sent = false; /* if this is a retry, it too needs the new plan */
-    exchange->retried = true;   /* and no later one may use the old */
+    exchange->plan_is_stale = exchange->sent;
     struct refusal refusal = plan_again(exchange);
     /* A dial that is under way verifies against the old roots. */
-    if (!refusal.code && dials)
+    if (!refusal.code && dials) {
+        exchange_stop_connecting(exchange);
         exchange_connect(exchange);
+    }
     return refusal;
 }
 

@@ -1,12 +1,12 @@
 #include "client.h"
 
 #include "keygate/base/encoding.h"
+#include "keygate/http/client_hello.h"
 #include "keygate/os/clock.h"
 
 #include <stdlib.h>
 
 enum {
-    TLS_HANDSHAKE_RECORD = 0x16,
     /* Connections past a sandbox's limit that still get TLS, so that the agent can read why it is refused. */
     COURTESY_CONNECTIONS = 64,
 };
@@ -29,6 +29,9 @@ static void close_client(struct client *client, enum end end, bool orderly)
 {
     if (client->h1.side.exchange)
         exchange_downstream_gone(client->h1.side.exchange, end);
+    if (client->relay.side.exchange)
+        exchange_downstream_gone(client->relay.side.exchange, end);
+    client_h2_stop(client, end);
     if (orderly)
         stream_close(client->stream);
     else
@@ -48,6 +51,7 @@ void client_abort(struct client *client, enum end end)
 
 void client_finish(struct client *client, bool complete)
 {
+    client_h2_stop(client, END_CLIENT_CLOSED);
     client->phase = CLIENT_CLOSING;
     client->idle = false;
     client->deadline = clock_steady() + LINGER;
@@ -80,15 +84,25 @@ static bool seat(struct client *client, struct sandbox *sandbox)
         list_append(&gateway->strangers, &client->stranger_link);
         return true;
     }
-    const struct profile *profile = policy_profile(gateway->state->policy, sandbox->record.profile);
-    unsigned limit = profile ? profile->max_connections : COURTESY_CONNECTIONS,
-             count = ++sandbox->connections;
+    unsigned limit = sandbox_connection_limit(gateway->state, sandbox), count = ++sandbox->connections;
     client->caller.sandbox = sandbox;
     client->over_limit = count > limit;
     if (count > limit + COURTESY_CONNECTIONS)
         return false; /* and it stays a stranger, to be turned out when those are too many */
     list_remove(&client->stranger_link);
     return true;
+}
+
+struct refusal client_log_in(struct client *client, struct slice login)
+{
+    struct sandbox *sandbox =
+        standing_identify(client->caller.gateway->state, login, &client->peer, clock_wall());
+    if (!seat(client, sandbox))
+        return OVER_LIMIT;
+    if (sandbox)
+        return NO_REFUSAL;
+    return REFUSE(PROXY_AUTH_REQUIRED,
+                  login.len > 0 ? "the proxy login is not that of any sandbox" : "it has no proxy login");
 }
 
 /* `*offered` says whether the client gave a login at all. */
@@ -102,17 +116,9 @@ static struct refusal log_in(struct client *client, struct fields fields, bool *
     if (slice_equal(buffer_slice(&login), SLICE(":")))
         buffer_truncate(&login, 0);
     *offered = !readable || login.len > 0;
-    struct sandbox *sandbox = readable ? standing_identify(client->caller.gateway->state,
-                                                           buffer_slice(&login), &client->peer, clock_wall())
-                                       : NULL;
+    struct refusal refusal = client_log_in(client, readable ? buffer_slice(&login) : SLICE("unreadable"));
     buffer_free(&login);
-
-    if (!seat(client, sandbox))
-        return OVER_LIMIT;
-    if (sandbox)
-        return NO_REFUSAL;
-    return REFUSE(PROXY_AUTH_REQUIRED,
-                  *offered ? "the proxy login is not that of any sandbox" : "it has no proxy login");
+    return refusal;
 }
 
 /* RFC 9110, section 9.3.6. */
@@ -127,12 +133,38 @@ static struct refusal read_connect(const struct request_parts *parts, struct ori
     return parts->length != 0 ? REFUSE(BAD_REQUEST, "CONNECT takes no body") : NO_REFUSAL;
 }
 
-static void open_tunnel(struct client *client)
+void client_grant_connect(struct client *client)
 {
-    buffer_add(stream_output(client->stream), SLICE("HTTP/1.1 200 Connection established\r\n\r\n"));
+    if (client->speaks_socks)
+        socks_write_reply(SOCKS_SUCCEEDED, stream_output(client->stream));
+    else
+        buffer_add(stream_output(client->stream), SLICE("HTTP/1.1 200 Connection established\r\n\r\n"));
+}
+
+static void open_exchange(struct client *client, struct request *request, struct downstream *side, bool quiet)
+{
+    client->idle = false;
+    client->deadline = NEVER;
+    if (!request || !exchange_open(&client->caller, request, side, quiet))
+        client_abort(client, END_CLIENT_CLOSED);
+}
+
+void client_connect(struct client *client)
+{
+    const struct policy *policy = client->caller.gateway->state->policy;
     client->in_tunnel = true;
-    client->phase = CLIENT_TUNNEL_OPENED;
-    client_expect_request(client, false);
+    if (!policy_tunnels(policy_profile(policy, client->caller.sandbox->record.profile), &client->tunnel)) {
+        client_grant_connect(client);
+        client->phase = CLIENT_TUNNEL_OPENED;
+        client_expect_request(client, false);
+        return;
+    }
+    struct request *request = malloc(sizeof *request);
+    if (request) {
+        *request = request_for_tunnel(&client->tunnel);
+        request->refusal = client->over_limit ? OVER_LIMIT : NO_REFUSAL;
+    }
+    open_exchange(client, request, client_relay_start(client), false);
 }
 
 void client_take_request(struct client *client, struct request_parts *parts, struct downstream *side)
@@ -146,18 +178,14 @@ void client_take_request(struct client *client, struct request_parts *parts, str
         refusal = login.code && !refusal.code ? login : refusal;
     }
     if (!refusal.code && connects) {
-        open_tunnel(client);
+        client_connect(client);
         return;
     }
 
     parts->refusal = refusal.code ? refusal : client->over_limit ? OVER_LIMIT : client->fault;
     struct request *request = request_new(parts, client->in_tunnel || connects ? &client->tunnel : NULL);
-    client->idle = false;
-    client->deadline = NEVER;
     /* Many clients ask without a login first, to be told which kind to give. That is no denial. */
-    bool quiet = refusal.code == REFUSAL_PROXY_AUTH_REQUIRED && !offered;
-    if (!request || !exchange_open(&client->caller, request, side, quiet))
-        client_abort(client, END_CLIENT_CLOSED);
+    open_exchange(client, request, side, refusal.code == REFUSAL_PROXY_AUTH_REQUIRED && !offered);
 }
 
 /* A name that differs from the CONNECT target still gets its leaf, so that the client can read the refusal.
@@ -168,12 +196,8 @@ static int choose_leaf(SSL *ssl, void *context)
     struct gateway *gateway = client->caller.gateway;
     struct slice name = tls_server_name(ssl);
     struct host asked;
-    struct ip literal;
     bool is_host = name.len > 0 && host_parse(name, &asked);
-    bool agrees =
-        is_host ? host_equal(&asked, &client->tunnel.host)
-                : name.len == 0 || (ip_parse(name, &literal) && ip_equal(&literal, &client->tunnel.host.ip));
-    if (!agrees)
+    if (!server_name_agrees(name, &client->tunnel.host))
         client->fault = REFUSE(HOST_MISMATCH, "TLS named another host than CONNECT did");
     return tls_present_leaf(gateway->state->tls, &gateway->leaves, is_host ? &asked : &client->tunnel.host,
                             ssl);
@@ -204,8 +228,10 @@ static void check_handshake(struct client *client)
             &client->caller, &client->tunnel,
             REFUSE(BAD_REQUEST, "the TLS handshake failed; does the client trust keygate's CA?"));
     } else if (!stream_is_handshaking(client->stream)) {
-        client->phase = CLIENT_HTTP;
+        client->phase = tls_speaks_h2(stream_tls(client->stream)) ? CLIENT_H2 : CLIENT_HTTP;
         client_expect_request(client, false);
+        if (client->phase == CLIENT_H2 && !client_h2_start(client))
+            client_abort(client, END_CLIENT_CLOSED);
     }
 }
 
@@ -214,20 +240,38 @@ static bool has_hung_up(const struct client *client)
     if (stream_output_failed(client->stream))
         return true;
     enum stream_input input = stream_input_state(client->stream);
+    if (client->phase == CLIENT_RELAY)
+        return input == INPUT_BROKEN; /* an orderly end is passed on, and the answer may still come */
     return input != INPUT_OPEN && (client->phase != CLIENT_CLOSING || stream_is_flushed(client->stream));
+}
+
+static void tell_protocol(struct client *client)
+{
+    struct slice input = stream_input(client->stream);
+    if (input.len == 0)
+        return;
+    client->speaks_socks = input.ptr[0] == SOCKS_VERSION;
+    client->phase = client->speaks_socks ? CLIENT_SOCKS_GREETING : CLIENT_HTTP;
 }
 
 static void pump(void *owner)
 {
+    static void (*const steps[])(struct client *) = {
+        [CLIENT_NEW] = tell_protocol,
+        [CLIENT_SOCKS_GREETING] = client_socks_pump,
+        [CLIENT_SOCKS_LOGIN] = client_socks_pump,
+        [CLIENT_SOCKS_REQUEST] = client_socks_pump,
+        [CLIENT_TUNNEL_OPENED] = enter_tunnel,
+        [CLIENT_HANDSHAKE] = check_handshake,
+        [CLIENT_HTTP] = client_h1_pump,
+        [CLIENT_H2] = client_h2_pump,
+        [CLIENT_RELAY] = client_relay_pump,
+    };
     struct client *client = owner;
-    if (client->phase == CLIENT_HTTP)
-        client_h1_pump(client);
-    if (client->stream && client->phase == CLIENT_TUNNEL_OPENED)
-        enter_tunnel(client);
-    if (client->stream && client->phase == CLIENT_HANDSHAKE)
-        check_handshake(client);
-    if (client->stream && client->phase == CLIENT_HTTP && !client->h1.busy && !client->pump.link.list)
-        client_h1_pump(client);
+    /* What is left of the input is the next phase's. */
+    for (enum client_phase done = CLIENT_CLOSING;
+         client->stream && client->phase != done && client->phase != CLIENT_CLOSING;)
+        steps[done = client->phase](client);
     if (client->stream && has_hung_up(client))
         close_client(client, END_CLIENT_CLOSED, true);
 }
@@ -266,6 +310,11 @@ void client_tick(struct client *client, millis now)
 {
     if (client->phase == CLIENT_CLOSING && stream_made_progress(client->stream))
         client->deadline = now + LINGER;
+    if (client->phase == CLIENT_H2) {
+        client_h2_tick(client, now);
+        if (now - LINGER < client->deadline) /* time for its GOAWAY to end it */
+            return;
+    }
     if (now < client->deadline && !(client->idle && client->caller.gateway->state->draining))
         return;
     if (client->phase == CLIENT_HTTP && !client->idle && !client->h1.busy)

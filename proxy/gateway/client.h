@@ -4,6 +4,7 @@
 #include "exchange.h"
 
 #include "keygate/http/h1_body.h"
+#include "keygate/http/socks.h"
 
 /* The HTTP/1.1 side, for the request that is being read or answered. */
 struct client_h1 {
@@ -15,22 +16,42 @@ struct client_h1 {
     bool http10, keep_alive, owes_continue, sends_chunks, framed;
 };
 
+struct client_relay {
+    struct downstream side;
+    bool input_ended, response_ended, mutes_body;
+};
+
+enum client_phase {
+    CLIENT_NEW,
+    CLIENT_SOCKS_GREETING,
+    CLIENT_SOCKS_LOGIN,
+    CLIENT_SOCKS_REQUEST,
+    CLIENT_TUNNEL_OPENED, /* its CONNECT is granted, to be intercepted */
+    CLIENT_HANDSHAKE,
+    CLIENT_HTTP,
+    CLIENT_H2,
+    CLIENT_RELAY,
+    CLIENT_CLOSING,
+};
+
 struct client {
     struct link link, stranger_link;
     struct task pump, release;
     struct caller caller;
     struct ip peer;
     struct stream *stream; /* NULL once closed */
-    enum { CLIENT_HTTP, CLIENT_TUNNEL_OPENED, CLIENT_HANDSHAKE, CLIENT_CLOSING } phase;
+    enum client_phase phase;
     bool idle;       /* between requests, with no byte of the next */
     millis deadline; /* NEVER while an exchange keeps the time */
 
-    bool in_tunnel;
+    bool speaks_socks, in_tunnel;
     struct origin tunnel;
     bool over_limit;
     struct refusal fault; /* every request on this connection gets it */
 
     struct client_h1 h1;
+    struct client_h2 *h2;
+    struct client_relay relay;
 };
 
 void client_accept(struct gateway *gateway, int fd, const struct endpoint *peer);
@@ -42,6 +63,12 @@ void client_abort(struct client *client, enum end end);
 void client_schedule(struct client *client, enum stage stage);
 /* Handles a head: a CONNECT opens the tunnel, and anything else opens an exchange on `side`. */
 void client_take_request(struct client *client, struct request_parts *parts, struct downstream *side);
+/* `login` is NAME:TOKEN, or empty. */
+MUST_USE struct refusal client_log_in(struct client *client, struct slice login);
+/* Follows a CONNECT to `client->tunnel`: through a tunnel rule, or else into interception. */
+void client_connect(struct client *client);
+/* Says that the CONNECT has succeeded, in HTTP or in SOCKS. */
+void client_grant_connect(struct client *client);
 /* Sends what is left and closes. Unless `complete`, TLS ends in a way that tells the client of a failure. */
 void client_finish(struct client *client, bool complete);
 /* Starts the clock: on a head that has begun to arrive, or on idleness. */
@@ -52,3 +79,16 @@ void client_h1_init(struct client *client);
 void client_h1_pump(struct client *client);
 /* Answers a head that did not arrive in time. */
 void client_h1_time_out(struct client *client);
+
+/* client_h2.c. After starting, whatever the outcome, call client_h2_stop(), which takes any client. */
+MUST_USE bool client_h2_start(struct client *client);
+void client_h2_pump(struct client *client);
+void client_h2_tick(struct client *client, millis now);
+void client_h2_stop(struct client *client, enum end end);
+
+/* client_relay.c */
+struct downstream *client_relay_start(struct client *client);
+void client_relay_pump(struct client *client);
+
+/* client_socks.c. Takes at most one message. */
+void client_socks_pump(struct client *client);

@@ -146,6 +146,12 @@ static void send_head(struct downstream *side, const struct response *response, 
 {
     struct client *client = of(side);
     struct client_h1 *h1 = &client->h1;
+    if (response->status == 101) {
+        h1_write_response(response, false, NULL, stream_output(client->stream));
+        h1->busy = false;
+        exchange_move(side->exchange, client_relay_start(client));
+        return;
+    }
     if (response->status < 200) {
         if (!h1->http10)
             h1_write_response(response, false, NULL, stream_output(client->stream));

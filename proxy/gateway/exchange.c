@@ -17,19 +17,21 @@ static void release(struct task *task)
 {
     struct exchange *exchange = CONTAINER_OF(task, struct exchange, release);
     swap_free(&exchange->swap);
+    scrubber_free(exchange->scrubber);
+    needles_release(exchange->needles);
     free(exchange->request);
     free(exchange);
 }
 
-static void leave_origin(struct exchange *exchange)
+void exchange_leave_origin(struct exchange *exchange)
 {
     lookup_cancel(&exchange->lookup);
-    if (exchange->dial)
-        dial_cancel(exchange->dial);
-    exchange->dial = NULL;
+    task_cancel(&exchange->scrub_more);
+    exchange_stop_connecting(exchange);
     if (exchange->upstream) {
         exchange->upstream->exchange = NULL;
-        exchange->upstream->ops->cancel(exchange->upstream);
+        exchange->upstream->ops->cancel(exchange->upstream,
+                                        refusal_kind(exchange->refusal.code)->status == 403);
     }
     exchange->upstream = NULL;
     exchange_drop_held(exchange);
@@ -37,7 +39,7 @@ static void leave_origin(struct exchange *exchange)
 
 static void close_exchange(struct exchange *exchange)
 {
-    leave_origin(exchange);
+    exchange_leave_origin(exchange);
     if (!exchange->recorded)
         record_request(exchange);
     if (exchange->permitted)
@@ -56,53 +58,10 @@ static void abort_exchange(struct exchange *exchange, bool discard)
     side->ops->abort(side, discard);
 }
 
-static void send_refusal(struct exchange *exchange, struct slice body)
-{
-    const struct refusal_kind *kind = refusal_kind(exchange->refusal.code);
-    bool safe_to_retry = kind->retry && (!exchange->sent || exchange->verdict.effect == EFFECT_READ);
-    struct field fields[] = {
-        { SLICE("Content-Type"), SLICE("application/problem+json") },
-        { SLICE("Cache-Control"), SLICE("no-store") },
-        { SLICE("Keygate-Code"), slice_of(kind->code) },
-        { SLICE("X-Should-Retry"), safe_to_retry ? SLICE("true") : SLICE("false") },
-        { SLICE("Proxy-Authenticate"), SLICE("Basic realm=\"keygate\"") },
-    };
-    struct response response = {
-        .status = exchange->status = kind->status,
-        .reason = slice_of(status_reason(kind->status)),
-        .fields = { fields, COUNT_OF(fields) - (exchange->refusal.code != REFUSAL_PROXY_AUTH_REQUIRED) },
-        .length = (int64_t)body.len,
-        .has_body = !slice_equal(exchange->request->method, SLICE("HEAD")),
-    };
-    struct downstream *side = exchange->downstream;
-    exchange->step = STEP_DELIVERING;
-    exchange->progressed = clock_steady();
-    side->ops->send_head(side, &response, exchange->refusal.code);
-    if (response.has_body)
-        side->ops->send_body(side, body);
-    side->ops->send_end(side, (struct fields){ 0 });
-}
-
 static void answer(struct exchange *exchange)
 {
-    const struct rule *rule = exchange->verdict.rule;
-    struct buffer subject = { 0 }, body = { 0 };
-    describe_request(exchange, &subject);
-    struct problem problem = {
-        .refusal = exchange->refusal,
-        .subject = buffer_slice(&subject),
-        .rule = rule ? rule->name : NULL,
-        .reason = rule && refusal_kind(exchange->refusal.code)->status == 403 ? rule->reason : NULL,
-        .request_id = exchange->id.text,
-        .sent = exchange->sent,
-    };
-    problem_write(&problem, &body);
-    if (body.failed)
+    if (!exchange_answer(exchange))
         abort_exchange(exchange, true);
-    else
-        send_refusal(exchange, buffer_slice(&body));
-    buffer_free(&subject);
-    buffer_free(&body);
 }
 
 static void on_recorded(struct journal_waiter *waiter, bool ok)
@@ -127,9 +86,9 @@ void exchange_record(struct exchange *exchange)
 
 void exchange_stop(struct exchange *exchange, struct refusal refusal, enum end end)
 {
-    leave_origin(exchange);
     exchange->refusal = refusal;
     exchange->end = end;
+    exchange_leave_origin(exchange);
     if (exchange->quiet && exchange->status == 0) {
         exchange->recorded = true;
         answer(exchange);
@@ -173,6 +132,13 @@ bool exchange_open(const struct caller *caller, struct request *request, struct 
     return true;
 }
 
+void exchange_move(struct exchange *exchange, struct downstream *side)
+{
+    exchange->downstream->exchange = NULL;
+    exchange->downstream = side;
+    side->exchange = exchange;
+}
+
 void exchange_request_malformed(struct exchange *exchange, struct refusal refusal)
 {
     exchange_stop(exchange, refusal, END_CUT);
@@ -200,7 +166,7 @@ static struct refusal recheck(struct exchange *exchange, bool reloaded, millis n
     return refusal.code ? refusal : exchange_check_credentials(exchange, now, NULL);
 }
 
-size_t exchanges_review(struct gateway *gateway, bool reloaded)
+size_t exchanges_review(struct gateway *gateway, bool reloaded, bool keys_changed)
 {
     size_t cut = 0;
     millis now = clock_wall();
@@ -212,6 +178,9 @@ size_t exchanges_review(struct gateway *gateway, bool reloaded)
         struct exchange *exchange = CONTAINER_OF(waiting.first, struct exchange, link);
         list_append(&gateway->exchanges, &exchange->link);
         struct refusal refusal = recheck(exchange, reloaded, now);
+        if (!refusal.code && keys_changed && exchange->needles && exchange->upstream &&
+            !exchange_update_needles(exchange))
+            refusal = OUT_OF_MEMORY;
         if (refusal.code) {
             exchange_stop(exchange, refusal, END_CUT);
             cut++;
@@ -228,6 +197,10 @@ static void check_progress(struct exchange *exchange, millis now)
     if (exchange->step == STEP_RESOLVING && now - exchange->progressed >= settings->connect_timeout)
         exchange_stop(exchange, REFUSE(DNS_FAILED, "the name server did not answer in time"),
                       END_UPSTREAM_FAILED);
+    if (exchange->step == STEP_DIALLING && !exchange->dial &&
+        now - exchange->progressed >= settings->idle_timeout)
+        exchange_stop(exchange, REFUSE(OVERLOADED, "it waited too long for a connection to the origin"),
+                      END_TIMEOUT);
     if (exchange->step != STEP_HOLDING && exchange->step != STEP_FORWARDING &&
         exchange->step != STEP_DELIVERING)
         return;

@@ -15,6 +15,12 @@ struct exchange;
 /* How a forwarded request ended. */
 enum end { END_COMPLETE, END_CUT, END_CLIENT_CLOSED, END_UPSTREAM_FAILED, END_TIMEOUT, END_SHUTDOWN };
 
+/* How an origin failed: after it may have acted, with no byte of response, or saying that it did nothing. */
+enum failure { FAILURE_MIDWAY, FAILURE_SILENT, FAILURE_UNPROCESSED };
+
+/* The most that a side with buffers of its own passes on at once. */
+enum { BODY_PIECE = 64 * 1024 };
+
 struct downstream {
     const struct downstream_ops *ops;
     struct exchange *exchange;
@@ -44,8 +50,8 @@ struct upstream_ops {
     void (*send_head)(struct upstream *side, const struct request *request);
     void (*send_body)(struct upstream *side, struct slice bytes);
     void (*send_end)(struct upstream *side, struct fields trailers);
-    /* Gives the request up, and discards what has not been sent. */
-    void (*cancel)(struct upstream *side);
+    /* Gives the request up, and discards what has not been sent: if `revoked`, at any cost to others. */
+    void (*cancel)(struct upstream *side, bool revoked);
     void (*resume)(struct upstream *side);
     bool (*is_congested)(const struct upstream *side);
     bool (*made_progress)(struct upstream *side);
@@ -62,7 +68,8 @@ struct caller {
 MUST_USE bool exchange_open(const struct caller *caller, struct request *request, struct downstream *side,
                             bool quiet);
 
-/* From the downstream. */
+/* From the downstream. After a 101 it may hand the exchange to another side, from inside `send_head`. */
+void exchange_move(struct exchange *exchange, struct downstream *side);
 bool exchange_wants_request_body(struct exchange *exchange);
 void exchange_request_body(struct exchange *exchange, struct slice bytes);
 void exchange_request_end(struct exchange *exchange, struct fields trailers);
@@ -77,11 +84,10 @@ bool exchange_wants_response_body(struct exchange *exchange);
 void exchange_response_body(struct exchange *exchange, struct slice bytes);
 void exchange_upstream_drained(struct exchange *exchange);
 void exchange_response_end(struct exchange *exchange, struct fields trailers);
-/* `silent` says that the origin closed without a byte of response. */
-void exchange_upstream_failed(struct exchange *exchange, struct refusal refusal, bool silent);
+void exchange_upstream_failed(struct exchange *exchange, struct refusal refusal, enum failure failure);
 
 /* Cuts the worker's exchanges that may not go on, and says how many. After a reload, decides each afresh. */
-size_t exchanges_review(struct gateway *gateway, bool reloaded);
+size_t exchanges_review(struct gateway *gateway, bool reloaded, bool keys_changed);
 /* Ends those that have made no progress for too long. */
 void exchanges_tick(struct gateway *gateway, millis now);
 

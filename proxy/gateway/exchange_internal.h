@@ -1,7 +1,4 @@
-/*
- * The inside of an exchange. Its life is in four files: admit.c up to the logged decision, forward.c from
- * there to the response's end, exchange.c for every way of ending, and record.c for its lines in the log.
- */
+/* The inside of an exchange. The files at the end are in the order of its life. */
 #pragma once
 
 #include "exchange.h"
@@ -39,16 +36,27 @@ struct exchange {
     struct lookup lookup;
     struct route route;
     struct dial *dial;
+    struct lead *lead;     /* while others may wait for that dial */
+    struct task reconnect; /* waits for another's dial, or for a slot */
+    bool dials_alone, holds_slot;
     struct endpoint endpoint; /* port 0 until one is dialled */
     struct journal_waiter waiter;
 
     bool quiet;
     bool recorded;  /* its request line has been drafted */
     bool permitted; /* and that line lets it through, so a response line is owed */
-    bool sent, retried;
+    bool sent, unprocessed;
+    bool plan_is_stale; /* it was sent before a reload, so it may not be sent again */
+    unsigned retries;
+    bool awaits_hello;
     bool request_received, request_sent;
     bool request_stalled, response_stalled; /* a side is waiting for `resume` */
     unsigned interim_responses;
+
+    struct needles *needles; /* NULL if the response is not scrubbed */
+    struct scrubber *scrubber;
+    struct task scrub_more;
+    uint64_t scrubbed;
 
     int status; /* of the final head that the client was given; 0 before */
     struct refusal refusal;
@@ -60,7 +68,7 @@ struct exchange {
 /* admit.c */
 void exchange_admit(struct exchange *exchange);
 void exchange_hold(struct exchange *exchange, struct slice bytes);
-/* The decision with what is known now. `endpoint` may be NULL. */
+/* The decision with what is known now. `endpoint` may be NULL, or have no port. */
 struct verdict exchange_judge(const struct exchange *exchange, const struct endpoint *endpoint, millis now);
 /* Whether the planned credentials are granted by the verdict and usable. `secrets` may be NULL. */
 struct refusal exchange_check_credentials(struct exchange *exchange, millis now,
@@ -69,18 +77,31 @@ struct refusal exchange_check_credentials(struct exchange *exchange, millis now,
 /* After a reload: decides, plans and routes again. The verdict no longer points into the old policy. */
 struct refusal exchange_readmit(struct exchange *exchange, millis now);
 
-/* forward.c */
+/* connect.c */
 void exchange_connect(struct exchange *exchange);
+void exchange_stop_connecting(struct exchange *exchange);
+
+/* forward.c */
+void exchange_send(struct exchange *exchange, struct upstream *upstream);
+bool exchange_is_repeatable(const struct exchange *exchange);
+
+/* respond.c. False if there is no memory. */
+MUST_USE bool exchange_update_needles(struct exchange *exchange);
+
+/* answer.c. Gives the client the exchange's refusal; false if there is no memory. */
+MUST_USE bool exchange_answer(struct exchange *exchange);
 
 /* exchange.c */
 /* Logs the decision, and once that is written either connects or refuses. */
 void exchange_record(struct exchange *exchange);
 /* Gives up on the origin and tells the client why, in whatever way is still open. */
 void exchange_stop(struct exchange *exchange, struct refusal refusal, enum end end);
+void exchange_leave_origin(struct exchange *exchange);
 void exchange_drop_held(struct exchange *exchange);
 
 /* record.c */
 void record_request(struct exchange *exchange);
+void record_echo(const struct exchange *exchange, const char *credential);
 void record_response(const struct exchange *exchange);
 /* METHOD URL with no query, and no placeholder or token. */
 void describe_request(const struct exchange *exchange, struct buffer *out);

@@ -130,7 +130,7 @@ void record_request(struct exchange *exchange)
     draft_text(line, "rule", verdict->rule ? verdict->rule->name : NULL);
     for (size_t i = 0; i < exchange->swap.count; i++)
         draft_item(line, "credentials", i, slice_of(exchange->swap.credentials[i]));
-    if (request->path.len > 0)
+    if (request->path.len > 0 || request->is_tunnel)
         draft_text(line, "effect", effect_name(verdict->effect));
     draft_end(line);
     buffer_free(&path);
@@ -141,6 +141,19 @@ void record_request(struct exchange *exchange)
     if (exchange->sandbox)
         state_count_request(exchange->gateway->state, exchange->sandbox, exchange->permitted,
                             exchange->gateway->journal.time);
+}
+
+void record_echo(const struct exchange *exchange, const char *credential)
+{
+    struct redactor redactor = redactor_for(exchange->caller, exchange->sandbox);
+    struct buffer *line = journal_begin_report(&exchange->gateway->journal, "alarm");
+    draft_text(line, "id", exchange->id.text);
+    draft_text(line, "sandbox", exchange->sandbox->record.name);
+    draft_text(line, "code", refusal_kind(REFUSAL_KEY_ECHOED)->code);
+    draft_text(line, "credential", credential);
+    draft_origin(line, &redactor, &exchange->request->origin);
+    draft_end(line);
+    buffer_free(&redactor.text);
 }
 
 void record_response(const struct exchange *exchange)
@@ -164,6 +177,8 @@ void record_response(const struct exchange *exchange)
     draft_number(line, "ms", (uint64_t)(clock_steady() - exchange->started));
     if (exchange->endpoint.port != 0)
         draft_text(line, "address", ip_format(&exchange->endpoint.ip).text);
+    if (exchange->scrubbed > 0)
+        draft_number(line, "scrubbed", exchange->scrubbed);
     draft_end(line);
 }
 
@@ -190,6 +205,8 @@ void describe_request(const struct exchange *exchange, struct buffer *out)
 {
     enum { PATH_SHOWN = 200 };
     const struct request *request = exchange->request;
+    if (request->is_tunnel)
+        buffer_printf(out, "a tunnel to %s, port %d", request->origin.host.name, request->origin.port);
     if (request->path.len == 0 || request->origin.port == 0)
         return;
     struct redactor redactor = { .state = exchange->gateway->state };

@@ -1,12 +1,24 @@
-/* Getting the origin's side of an exchange. */
+/* Connections to origins, of either protocol. */
 #pragma once
 
 #include "exchange.h"
 
-/* Takes over a connection that has just been dialled. NULL if there is no memory. */
-MUST_USE struct upstream *upstream_adopt(struct gateway *gateway, struct stream *stream,
-                                         const struct pool_key *key);
+/* What the pool holds. */
+struct origin_link {
+    struct pooled pooled;
+    /*
+     * The origin's side for one more exchange, or NULL, and then the link has left the pool. `careful` is for
+     * a request that cannot be repeated.
+     */
+    struct upstream *(*take)(struct origin_link *link, bool careful);
+    bool multiplexes;
+    bool ready;          /* if it multiplexes: the origin has said how many streams it takes */
+    struct list waiting; /* tasks to run once it is ready, or gone */
+};
 
-/* One from the pool, or NULL. `careful` asks the kernel if it is still open, for a request that cannot be
- * repeated. */
-MUST_USE struct upstream *upstream_reuse(struct gateway *gateway, const struct pool_key *key, bool careful);
+/* Each takes over a connection that has just been dialled, for its first exchange. NULL if there is no
+ * memory. */
+MUST_USE struct upstream *upstream_h1_adopt(struct gateway *gateway, struct stream *stream,
+                                            const struct pool_key *key);
+MUST_USE struct upstream *upstream_h2_adopt(struct gateway *gateway, struct stream *stream,
+                                            const struct pool_key *key);

@@ -8,12 +8,13 @@ struct upstream_h1 {
     struct upstream side;
     struct gateway *gateway;
     struct stream *stream; /* NULL once closed */
-    struct pooled pooled;
+    struct origin_link link;
     struct task pump, release;
 
     struct progress {
         bool asked_head, sends_chunks, request_ended;
         bool heard, in_body, keep_alive;
+        bool relays; /* a tunnel or a WebSocket: bare bytes both ways */
         struct h1_scanner scanner;
         struct h1_body body;
     } now;
@@ -31,7 +32,7 @@ static void release(struct task *task)
 
 static void close_connection(struct upstream_h1 *up, bool orderly)
 {
-    pool_remove(&up->gateway->pool, &up->pooled);
+    pool_remove(&up->gateway->pool, &up->link.pooled);
     if (orderly)
         stream_close(up->stream);
     else
@@ -43,13 +44,14 @@ static void close_connection(struct upstream_h1 *up, bool orderly)
 
 static void evict(struct pooled *pooled)
 {
-    close_connection(CONTAINER_OF(pooled, struct upstream_h1, pooled), true);
+    close_connection(CONTAINER_OF(pooled, struct upstream_h1, link.pooled), true);
 }
 
 static void fail(struct upstream_h1 *up, const char *cause)
 {
     close_connection(up, false);
-    exchange_upstream_failed(up->side.exchange, REFUSE(UPSTREAM_PROTOCOL, cause), !up->now.heard);
+    exchange_upstream_failed(up->side.exchange, REFUSE(UPSTREAM_PROTOCOL, cause),
+                             up->now.heard ? FAILURE_MIDWAY : FAILURE_SILENT);
 }
 
 /* Looking ahead lets a response that is bad from the start be a 502, and not a broken 200. */
@@ -82,9 +84,12 @@ static bool read_head(struct upstream_h1 *up)
 
     bool has_body = parsed.response.has_body;
     up->now.scanner = (struct h1_scanner){ 0 };
-    up->now.in_body = parsed.response.status >= 200;
-    up->now.keep_alive = parsed.keep_alive;
-    up->now.body = h1_body_start(has_body ? parsed.response.length : 0, has_body && parsed.chunked);
+    up->now.relays = parsed.response.status == 101;
+    up->now.request_ended &= !up->now.relays;
+    up->now.in_body = parsed.response.status >= 200 || up->now.relays;
+    up->now.keep_alive = parsed.keep_alive && !up->now.relays;
+    up->now.body =
+        h1_body_start(has_body ? parsed.response.length : 0, has_body && parsed.chunked && !up->now.relays);
     if (!body_starts_well(up->now.body, slice_from(input, len))) {
         fail(up, "the origin's chunks are malformed");
         return false;
@@ -107,18 +112,21 @@ static void end_response(struct upstream_h1 *up, struct slice trailer_section, s
     bool all_sent = up->now.request_ended && stream_is_flushed(up->stream);
     if (all_sent && up->now.keep_alive && stream_input(up->stream).len == 0 &&
         stream_input_state(up->stream) == INPUT_OPEN)
-        pool_put(&up->gateway->pool, &up->pooled);
+        pool_put(&up->gateway->pool, &up->link.pooled);
     else
-        close_connection(up, all_sent);
+        close_connection(up, all_sent || up->now.relays);
 }
 
 static bool read_body(struct upstream_h1 *up)
 {
-    if (up->now.body.state != H1_DONE && !exchange_wants_response_body(up->side.exchange))
+    if (!exchange_wants_response_body(up->side.exchange))
         return false;
     struct slice input = stream_input(up->stream), rest = input;
     struct h1_piece piece = h1_body_next(&up->now.body, &rest);
     enum stream_input state = stream_input_state(up->stream);
+    /* A WebSocket says goodbye in a frame, and many servers then skip TLS's. */
+    if (state == INPUT_BROKEN && up->now.relays && stream_tls(up->stream))
+        state = INPUT_ENDED;
     if (piece.kind == H1_PIECE_END ||
         (piece.kind == H1_PIECE_NONE && up->now.body.state == H1_UNTIL_CLOSE && state == INPUT_ENDED)) {
         end_response(up, piece.bytes, input.len - rest.len);
@@ -156,8 +164,20 @@ static void run_pump(struct task *task)
     pump(CONTAINER_OF(task, struct upstream_h1, pump));
 }
 
+static void resume(struct upstream *side)
+{
+    loop_defer(of(side)->gateway->loop, STAGE_WORK, &of(side)->pump);
+}
+
 static void send_head(struct upstream *side, const struct request *request)
 {
+    if (request->is_tunnel) {
+        of(side)->now = (struct progress){
+            .heard = true, .in_body = true, .relays = true, .body = h1_body_start(LENGTH_UNKNOWN, false)
+        };
+        resume(side); /* a parent proxy's answer may have brought the origin's first bytes */
+        return;
+    }
     of(side)->now = (struct progress){
         .asked_head = slice_equal(request->method, SLICE("HEAD")),
         .sends_chunks = request->length == LENGTH_UNKNOWN,
@@ -174,17 +194,16 @@ static void send_body(struct upstream *side, struct slice bytes)
 static void send_end(struct upstream *side, struct fields trailers)
 {
     of(side)->now.request_ended = true;
-    h1_send_end(of(side)->stream, of(side)->now.sends_chunks, trailers);
+    if (of(side)->now.relays)
+        stream_end_output(of(side)->stream);
+    else
+        h1_send_end(of(side)->stream, of(side)->now.sends_chunks, trailers);
 }
 
-static void cancel(struct upstream *side)
+static void cancel(struct upstream *side, bool revoked)
 {
+    (void)revoked;
     close_connection(of(side), false);
-}
-
-static void resume(struct upstream *side)
-{
-    loop_defer(of(side)->gateway->loop, STAGE_WORK, &of(side)->pump);
 }
 
 /* An origin that has stopped reading may still have answered, so a failed write only stops the upload. */
@@ -201,7 +220,18 @@ static bool made_progress(struct upstream *side)
 static const struct upstream_ops ops = { send_head, send_body,    send_end,     cancel,
                                          resume,    is_congested, made_progress };
 
-struct upstream *upstream_adopt(struct gateway *gateway, struct stream *stream, const struct pool_key *key)
+static struct upstream *take(struct origin_link *link, bool careful)
+{
+    struct upstream_h1 *up = CONTAINER_OF(link, struct upstream_h1, link);
+    pool_remove(&up->gateway->pool, &link->pooled);
+    up->side.reused = true;
+    if (!careful || stream_is_quiet(up->stream))
+        return &up->side;
+    close_connection(up, true);
+    return NULL;
+}
+
+struct upstream *upstream_h1_adopt(struct gateway *gateway, struct stream *stream, const struct pool_key *key)
 {
     struct upstream_h1 *up = malloc(sizeof *up);
     if (!up) {
@@ -212,23 +242,10 @@ struct upstream *upstream_adopt(struct gateway *gateway, struct stream *stream, 
         .side.ops = &ops,
         .gateway = gateway,
         .stream = stream,
-        .pooled = { .key = *key, .era = gateway->pool.era, .evict = evict },
+        .link = { .pooled = { .key = *key, .era = gateway->pool.era, .evict = evict }, .take = take },
         .pump.run = run_pump,
         .release.run = release,
     };
     stream_observe(stream, pump, up);
     return &up->side;
-}
-
-struct upstream *upstream_reuse(struct gateway *gateway, const struct pool_key *key, bool careful)
-{
-    for (struct pooled *pooled; (pooled = pool_find(&gateway->pool, key));) {
-        struct upstream_h1 *up = CONTAINER_OF(pooled, struct upstream_h1, pooled);
-        pool_remove(&gateway->pool, pooled);
-        up->side.reused = true;
-        if (!careful || stream_is_quiet(up->stream))
-            return &up->side;
-        close_connection(up, true);
-    }
-    return NULL;
 }

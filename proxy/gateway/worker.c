@@ -26,7 +26,10 @@ static void *start(struct loop *loop, size_t workers, void *shared)
         .loop = loop,
         .state = &control->state,
         .policy_era = control->state.policy_era,
+        .key_era = control->state.key_era,
         .leaves = tls_leaf_cache(),
+        .needles = gateway_needle_cache(),
+        .scrubbed.sensitive = true,
         .strangers_max = room_for_strangers(workers),
     };
     if (!journal_init(&gateway->journal, loop, control->audit) || !(gateway->resolver = resolver_new(loop))) {
@@ -54,7 +57,8 @@ static void tick(void *own)
     millis now = clock_steady();
     resolver_tick(gateway->resolver);
     pool_tick(&gateway->pool, now);
-    exchanges_review(gateway, false); /* for expiry */
+    tasks_wake(gateway->loop, &gateway->starved);
+    exchanges_review(gateway, false, false); /* for expiry */
     exchanges_tick(gateway, now);
     tick_clients(gateway, now);
 }
@@ -63,13 +67,17 @@ static size_t review(void *own)
 {
     struct gateway *gateway = own;
     bool reloaded = gateway->policy_era != gateway->state->policy_era;
+    bool keys_changed = reloaded || gateway->key_era != gateway->state->key_era;
     gateway->policy_era = gateway->state->policy_era;
+    gateway->key_era = gateway->state->key_era;
+    if (keys_changed)
+        cache_clear(&gateway->needles);
     if (reloaded) {
         cache_clear(&gateway->leaves);
         pool_clear(&gateway->pool);
         resolver_configure(gateway->resolver, gateway_settings(gateway)->dns);
     }
-    size_t cut = exchanges_review(gateway, reloaded);
+    size_t cut = exchanges_review(gateway, reloaded, keys_changed);
     if (gateway->state->draining)
         tick_clients(gateway, clock_steady());
     return cut;
@@ -91,6 +99,9 @@ static void stop(void *own)
     resolver_free(gateway->resolver);
     loop_settle(gateway->loop);
     cache_clear(&gateway->leaves);
+    cache_clear(&gateway->needles);
+    buffer_free(&gateway->scrubbed);
+    table_free(&gateway->leads);
     journal_free(&gateway->journal);
     free(gateway);
 }

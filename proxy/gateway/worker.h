@@ -4,24 +4,34 @@
 #include "journal.h"
 
 #include "keygate/control/standing.h"
+#include "keygate/keys/scrubber.h"
 #include "keygate/net/dial.h"
 #include "keygate/net/pool.h"
 
 struct gateway {
     struct loop *loop;
     struct state *state;
-    uint64_t policy_era; /* the last that this worker has reviewed */
+    uint64_t policy_era, key_era; /* the last that this worker has reviewed */
 
     struct journal journal;
     struct resolver *resolver;
     struct cache leaves;
+    struct cache needles;   /* by host name */
+    struct buffer scrubbed; /* scratch */
     struct pool pool;
+    struct table leads;  /* dials that other exchanges may wait for */
+    struct list starved; /* exchanges that wait for one of their sandbox's slots */
 
     struct list clients;
     struct list strangers; /* clients that have not logged in, oldest first */
     size_t strangers_max;
     struct list exchanges;
 };
+
+/* A reference to the keys that a host may know, or NULL if no credential is bound to it. False without
+ * memory. */
+MUST_USE bool gateway_needles(struct gateway *gateway, const struct host *host, struct needles **needles);
+struct cache gateway_needle_cache(void);
 
 static inline const struct settings *gateway_settings(const struct gateway *gateway)
 {

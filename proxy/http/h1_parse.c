@@ -159,6 +159,8 @@ struct refusal h1_parse_response(struct slice head, bool answers_head, struct h1
                          !(announces_body && (never_has_body || status == 304));
     if (never_has_body)
         response->length = LENGTH_UNKNOWN;
+    response->has_body |= status == 101;
+    response->is_websocket = fields_list_has(response->fields, SLICE("upgrade"), SLICE("websocket"));
     fields_remove_hop_by_hop(&response->fields);
     return NO_REFUSAL;
 }

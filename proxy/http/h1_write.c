@@ -1,5 +1,7 @@
 #include "keygate/http/h1.h"
 
+#define WEBSOCKET_FIELDS "Upgrade: websocket\r\nConnection: Upgrade\r\n"
+
 static void write_field(struct slice name, struct slice value, struct buffer *out)
 {
     buffer_add(out, name);
@@ -33,7 +35,9 @@ void h1_write_request(const struct request *request, struct buffer *out)
     buffer_add(out, SLICE(" HTTP/1.1\r\n"));
     write_field(SLICE("Host"), request->authority, out);
     write_fields(request->fields, out);
-    if (request->accepts_trailers)
+    if (request->wants_websocket)
+        buffer_add(out, SLICE(WEBSOCKET_FIELDS));
+    else if (request->accepts_trailers)
         buffer_add(out, SLICE("TE: trailers\r\nConnection: TE\r\n"));
     if (request->length != 0 || request->declares_length)
         write_framing(request->length, request->length == LENGTH_UNKNOWN, out);
@@ -50,6 +54,8 @@ void h1_write_response(const struct response *response, bool chunked, const char
     buffer_add(out, SLICE("\r\n"));
     write_fields(response->fields, out);
     write_framing(response->length, chunked, out);
+    if (response->status == 101)
+        buffer_add(out, SLICE(WEBSOCKET_FIELDS));
     if (connection)
         write_field(SLICE("Connection"), slice_of(connection), out);
     buffer_add(out, SLICE("\r\n"));

@@ -36,10 +36,21 @@ static bool is_name(struct slice name)
     return !is_number(label);
 }
 
+void host_from_ip(const struct ip *ip, struct host *host)
+{
+    struct ip_text text = ip_format(ip);
+    memcpy(host->name, text.text, sizeof text.text);
+    host->is_ip = true;
+    host->ip = *ip;
+}
+
 static bool parse_address(struct slice text, struct host *host)
 {
-    host->is_ip = ip_parse(text, &host->ip);
-    return host->is_ip && slice_to_string(slice_of(ip_format(&host->ip).text), host->name, HOST_SIZE);
+    struct ip ip;
+    bool ok = ip_parse(text, &ip);
+    if (ok)
+        host_from_ip(&ip, host);
+    return ok;
 }
 
 static bool parse_name(struct slice text, struct host *host)

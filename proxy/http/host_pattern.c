@@ -92,7 +92,7 @@ bool host_patterns_match(const struct host_patterns *patterns, const struct orig
     return false;
 }
 
-static bool names_overlap(const struct host_pattern *a, const struct host_pattern *b)
+bool host_pattern_names_overlap(const struct host_pattern *a, const struct host_pattern *b)
 {
     if (a->kind == HOST_ANY || b->kind == HOST_ANY)
         return true;
@@ -108,7 +108,7 @@ bool host_patterns_overlap(const struct host_patterns *a, const struct host_patt
     for (size_t i = 0; i < a->count; i++) {
         for (size_t j = 0; j < b->count; j++) {
             const struct host_pattern *one = &a->items[i], *other = &b->items[j];
-            if (one->tls == other->tls && one->port == other->port && names_overlap(one, other))
+            if (one->tls == other->tls && one->port == other->port && host_pattern_names_overlap(one, other))
                 return true;
         }
     }

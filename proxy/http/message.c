@@ -111,12 +111,23 @@ void fields_remove_hop_by_hop(struct fields *fields)
     fields_remove(fields, is_hop_by_hop);
 }
 
+bool fields_say_grpc(struct fields fields)
+{
+    const struct field *field = fields_find(fields, SLICE("content-type"));
+    struct slice type = field ? field->value : SLICE("");
+    if (!slice_skip_nocase(&type, SLICE("application/grpc")))
+        return false;
+    slice_skip_nocase(&type, SLICE("-web"));
+    return type.len == 0 || ascii_is_one_of(type.ptr[0], "+; ");
+}
+
 const char *status_reason(int status)
 {
     static const struct {
         int status;
         const char *reason;
     } reasons[] = {
+        { 200, "OK" },
         { 400, "Bad Request" },
         { 403, "Forbidden" },
         { 407, "Proxy Authentication Required" },

@@ -67,7 +67,7 @@ struct refusal path_check(struct slice path)
         buffer_truncate(decoded, 0);
         percent_decode(path, decoded);
         if (decoded->failed)
-            refusal = REFUSE(OVERLOADED, "it is out of memory");
+            refusal = OUT_OF_MEMORY;
         else if (decoded->len == path.len)
             break;
         else if (round == DECODING_ROUNDS)

@@ -14,22 +14,16 @@ const struct refusal_kind *refusal_kind(enum refusal_code code)
     return &kinds[code];
 }
 
-static void write_detail(const struct problem *problem, struct buffer *out)
+void problem_write_detail(const struct problem *problem, struct buffer *out)
 {
     const struct refusal_kind *kind = refusal_kind(problem->refusal.code);
-    buffer_add_text(out, problem->sent         ? "keygate ended "
-                         : kind->status >= 500 ? "keygate could not forward "
-                                               : "keygate blocked ");
-    json_escape(problem->subject.len ? problem->subject : SLICE("this request"), out);
-    buffer_add_text(out, ": ");
-    json_escape(slice_of(problem->refusal.cause), out);
-    if (problem->reason) {
-        buffer_add_text(out, " (");
-        json_escape(slice_of(problem->reason), out);
-        buffer_add_byte(out, ')');
-    }
-    buffer_add_text(out, problem->sent ? ". The origin may have received it. " : ". Nothing was sent. ");
-    json_escape(slice_of(kind->advice), out);
+    const char *verb = problem->sent ? "ended" : kind->status >= 500 ? "could not forward" : "blocked";
+    struct slice subject = problem->subject.len ? problem->subject : SLICE("this request");
+    buffer_printf(out, "keygate %s %.*s: %s", verb, SLICE_ARG(subject), problem->refusal.cause);
+    if (problem->reason)
+        buffer_printf(out, " (%s)", problem->reason);
+    buffer_printf(out, ". %s. %s", problem->sent ? "The origin may have received it" : "Nothing was sent",
+                  kind->advice);
 }
 
 static void write_member(const char *name, const char *value, struct buffer *out)
@@ -46,9 +40,11 @@ void problem_write(const struct problem *problem, struct buffer *out)
     buffer_printf(out, "{\"status\":%d", kind->status);
     write_member("title", status_reason(kind->status), out);
     write_member("code", kind->code, out);
-    buffer_add_text(out, ",\"detail\":\"");
-    write_detail(problem, out);
-    buffer_add_byte(out, '"');
+    struct buffer detail = { 0 };
+    problem_write_detail(problem, &detail);
+    write_member("detail", buffer_string(&detail), out);
+    out->failed |= detail.failed;
+    buffer_free(&detail);
     write_member("rule", problem->rule, out);
     write_member("request_id", problem->request_id, out);
     buffer_add_text(out, "}\n");

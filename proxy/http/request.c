@@ -141,7 +141,7 @@ static struct refusal read_host(struct stored_request *stored, const struct requ
     request->authority = keep(stored, buffer_slice(&canonical));
     bool failed = canonical.failed;
     buffer_free(&canonical);
-    return failed ? REFUSE(OVERLOADED, "it is out of memory") : NO_REFUSAL;
+    return failed ? OUT_OF_MEMORY : NO_REFUSAL;
 }
 
 static struct refusal note_override(struct stored_request *stored, struct slice method)
@@ -177,6 +177,8 @@ static struct refusal read_fields(struct stored_request *stored, struct fields r
     request->declares_length = fields_find(received, SLICE("content-length")) != NULL;
     request->accepts_trailers = fields_list_has(received, SLICE("te"), SLICE("trailers"));
     request->wants_websocket = fields_list_has(received, SLICE("upgrade"), SLICE("websocket"));
+    if (request->wants_websocket && (!slice_equal(request->method, SLICE("GET")) || request->length != 0))
+        return REFUSE(BAD_REQUEST, "a WebSocket starts with a GET that has no body");
 
     for (size_t i = 0; i < received.count; i++) {
         struct field field = received.items[i];
@@ -216,6 +218,13 @@ static struct refusal read_parts(struct stored_request *stored, const struct req
     if (!refusal.code)
         refusal = read_query_override(stored);
     return refusal;
+}
+
+struct request request_for_tunnel(const struct origin *target)
+{
+    return (struct request){ .method = SLICE("CONNECT"),
+                             .origin = { target->host, target->port, false },
+                             .is_tunnel = true };
 }
 
 struct request *request_new(const struct request_parts *parts, const struct origin *tunnel)

@@ -49,8 +49,7 @@ static bool take_code_unit(struct slice *rest, uint32_t *unit)
     return true;
 }
 
-/* Takes one character of a string. A lone surrogate reads as U+FFFD. */
-static bool take_character(struct slice *rest, uint32_t *c)
+bool json_take_character(struct slice *rest, uint32_t *c)
 {
     if (take_code_unit(rest, c)) {
         struct slice after = *rest;
@@ -79,7 +78,7 @@ static bool take_string(struct reader *reader, struct slice *inside)
         return false;
     *inside = reader->rest;
     for (uint32_t c; !slice_skip(&reader->rest, SLICE("\""));) {
-        if (!take_character(&reader->rest, &c))
+        if (!json_take_character(&reader->rest, &c))
             return false;
     }
     inside->len -= reader->rest.len + 1;
@@ -88,7 +87,7 @@ static bool take_string(struct reader *reader, struct slice *inside)
 
 void json_unescape(struct slice text, struct buffer *out)
 {
-    for (uint32_t c; take_character(&text, &c);)
+    for (uint32_t c; json_take_character(&text, &c);)
         utf8_encode(c, out);
 }
 

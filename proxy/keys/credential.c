@@ -18,6 +18,15 @@ bool credential_guards(const struct credential *credential, const struct origin 
     return false;
 }
 
+bool credential_names_host(const struct credential *credential, const struct host *host)
+{
+    for (size_t i = 0; i < credential->hosts.count; i++) {
+        if (host_pattern_names(&credential->hosts.items[i], host))
+            return true;
+    }
+    return false;
+}
+
 bool credential_has_placeholder(const struct credential *credential, const struct identity *identity,
                                 struct slice text)
 {

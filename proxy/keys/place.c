@@ -97,7 +97,9 @@ static bool could_be_json(struct slice start, struct slice pointer)
     if (slice_starts_with(start, SLICE("\xff\xfe")) || slice_starts_with(start, SLICE("\xfe\xff")) ||
         slice_starts_with(start, SLICE("\0\0\xfe\xff")))
         return true;
-    /* UTF-16 and UTF-32 with no byte order mark have NULs around each character. */
+    /* UTF-16 and UTF-32 with no byte order mark have NULs around each character, but never four first. */
+    if (slice_starts_with(start, SLICE("\0\0\0\0")))
+        return false;
     size_t at = 0;
     while (at < start.len && (start.ptr[at] == '\0' || ascii_is_one_of(start.ptr[at], " \t\r\n")))
         at++;

@@ -89,6 +89,7 @@ bool swap_apply(const struct swap *swap, const struct secret *const keys[], cons
     for (size_t i = 0; i < request->fields.count; i++)
         swapped->fields[i] = request->fields.items[i];
     edit_head(swap, keys, request, swapped);
+    swapped->request.keyed_text = buffer_slice(&swapped->text);
 
     struct buffer edited = { .sensitive = true, .cap = body->len + BUFFER_DEFAULT_CAP };
     bool changed = write_edited(swap, keys, EDIT_BODY, buffer_slice(body), &edited);
@@ -96,7 +97,7 @@ bool swap_apply(const struct swap *swap, const struct secret *const keys[], cons
         buffer_free(body);
         *body = edited;
         swapped->request.length = (int64_t)edited.len;
-        swapped->request.declares_length = true;
+        swapped->request.declares_length = swapped->request.body_is_keyed = true;
     }
     return !swapped->text.failed && !edited.failed;
 }

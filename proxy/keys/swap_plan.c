@@ -5,7 +5,6 @@
 
 #include <stdlib.h>
 
-#define OUT_OF_MEMORY REFUSE(OVERLOADED, "it is out of memory")
 #define UNREADABLE \
     REFUSE(UNINSPECTABLE_BODY, "the body may hold a key, and is compressed, malformed or ambiguous")
 #define FOREIGN REFUSE(FOREIGN_CREDENTIAL, "it carries a key that is not this sandbox's placeholder")

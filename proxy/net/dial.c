@@ -1,62 +1,59 @@
-#include "keygate/net/dial.h"
+#include "race.h"
 
-#include "keygate/net/socket.h"
-#include "keygate/os/clock.h"
+#include "keygate/net/parent.h"
 
 #include <errno.h>
 #include <openssl/ssl.h>
 #include <stdlib.h>
-#include <unistd.h>
-
-/* RFC 8305, section 5. */
-#define ATTEMPT_DELAY ((millis)250)
 
 struct dial {
-    struct loop *loop;
-    struct route route;
-    struct event *attempts[ADDRESSES_MAX];
-    size_t started, running;
-    struct event *timer;
-    millis deadline;
+    struct race race; /* to the origin, or to the parent */
+    struct event *deadline;
     SSL *ssl; /* until the stream takes it */
     struct dialled result;
-    dial_done *done;
+    void (*done)(void *context, const struct dialled *result);
     void *context;
+
+    bool has_parent;
+    struct lookup parent_lookup;
+    uint16_t parent_port;
+    struct buffer login_line;
+    struct origin origin;
+    struct route targets; /* what the parent is asked for, in turn */
+    size_t asked;
 };
 
-static int end_attempt(struct dial *dial, size_t index)
+void route_from_pin(const struct pin *pin, const struct origin *origin, struct route *route)
 {
-    int fd = event_get_fd(dial->attempts[index]);
-    event_free(dial->attempts[index]);
-    dial->attempts[index] = NULL;
-    dial->running--;
-    return fd;
+    for (route->count = 0; route->count < pin->addresses.count; route->count++) {
+        struct endpoint pinned = pin->addresses.items[route->count];
+        route->items[route->count] = (struct endpoint){ pinned.ip, pinned.port ? pinned.port : origin->port };
+    }
 }
 
-static void end_attempts(struct dial *dial)
+void route_from_addresses(const struct addresses *addresses, uint16_t port, struct route *route)
 {
-    for (size_t i = 0; i < dial->started; i++) {
-        if (dial->attempts[i])
-            close(end_attempt(dial, i));
-    }
-    dial->started = dial->route.count;
+    for (route->count = 0; route->count < addresses->count; route->count++)
+        route->items[route->count] = (struct endpoint){ addresses->items[route->count], port };
 }
 
 void dial_cancel(struct dial *dial)
 {
-    end_attempts(dial);
-    if (dial->timer)
-        event_free(dial->timer);
+    race_cancel(&dial->race);
+    lookup_cancel(&dial->parent_lookup);
+    if (dial->deadline)
+        event_free(dial->deadline);
     if (dial->result.stream)
         stream_close(dial->result.stream);
     SSL_free(dial->ssl);
+    buffer_free(&dial->login_line);
     free(dial);
 }
 
 static void finish(struct dial *dial, struct refusal failure)
 {
     struct dialled result = { failure.code ? NULL : dial->result.stream, dial->result.endpoint, failure };
-    dial_done *done = dial->done;
+    void (*done)(void *, const struct dialled *) = dial->done;
     void *context = dial->context;
     if (result.stream) {
         stream_observe(result.stream, NULL, NULL);
@@ -66,24 +63,23 @@ static void finish(struct dial *dial, struct refusal failure)
     done(context, &result);
 }
 
-static bool arm(struct dial *dial, millis delay)
+static void on_deadline(evutil_socket_t fd, short events, void *context)
 {
-    return event_add(dial->timer, &(struct timeval){ delay / SECOND, delay % SECOND * 1000 }) == 0;
+    (void)fd;
+    (void)events;
+    finish(context, REFUSE(UPSTREAM_TIMEOUT, "connecting to the origin took too long"));
 }
 
-static struct refusal failure_of(int cause)
+static bool has_ended(const struct stream *stream)
 {
-    if (cause == EMFILE || cause == ENFILE || cause == ENOMEM || cause == ENOBUFS)
-        return REFUSE(OVERLOADED, "it is out of descriptors or memory");
-    return REFUSE(UPSTREAM_UNREACHABLE, cause == ECONNREFUSED ? "the origin refused the connection"
-                                                              : "the origin cannot be reached");
+    return stream_input_state(stream) != INPUT_OPEN || stream_output_failed(stream);
 }
 
 static void on_handshake(void *context)
 {
     struct dial *dial = context;
     struct stream *stream = dial->result.stream;
-    if (stream_input_state(stream) != INPUT_OPEN || stream_output_failed(stream)) {
+    if (has_ended(stream)) {
         const char *cause = tls_verify_failure(stream_tls(stream));
         finish(dial, REFUSE(UPSTREAM_TLS, cause ? cause : "the TLS handshake with the origin failed"));
     } else if (!stream_is_handshaking(stream)) {
@@ -91,12 +87,10 @@ static void on_handshake(void *context)
     }
 }
 
-static void on_connected(struct dial *dial, int fd)
+static void on_reached(struct dial *dial)
 {
-    end_attempts(dial);
-    dial->result.stream = stream_new(dial->loop, fd);
-    if (!dial->result.stream || !dial->ssl) {
-        finish(dial, dial->result.stream ? NO_REFUSAL : failure_of(ENOMEM));
+    if (!dial->ssl) {
+        finish(dial, NO_REFUSAL);
         return;
     }
     stream_observe(dial->result.stream, on_handshake, dial);
@@ -104,81 +98,102 @@ static void on_connected(struct dial *dial, int fd)
     dial->ssl = NULL;
 }
 
-static void on_attempt(evutil_socket_t fd, short events, void *context)
+static void on_parent_reply(void *context)
 {
-    (void)events;
     struct dial *dial = context;
-    size_t index = 0;
-    while (!dial->attempts[index] || event_get_fd(dial->attempts[index]) != fd)
-        index++;
-    end_attempt(dial, index);
-    dial->result.endpoint = dial->route.items[index];
-
-    int cause = 0;
-    if (getsockopt(fd, SOL_SOCKET, SO_ERROR, &cause, &(socklen_t){ sizeof cause }) == 0 && cause == 0) {
-        on_connected(dial, fd);
-        return;
+    struct stream *stream = dial->result.stream;
+    size_t len;
+    struct refusal failure = parent_read_reply(stream_input(stream), &len);
+    if (!failure.code && len > 0) {
+        stream_consume(stream, len);
+        on_reached(dial);
+    } else if (failure.code || has_ended(stream)) {
+        stream_close(stream);
+        dial->result.stream = NULL;
+        if (dial->asked == dial->targets.count || !race_start(&dial->race))
+            finish(dial, failure.code ? failure : REFUSE(UPSTREAM_UNREACHABLE, "the parent proxy hung up"));
     }
-    close(fd);
-    dial->result.failure = failure_of(cause);
-    event_active(dial->timer, EV_TIMEOUT, 0);
 }
 
-static bool start_attempt(struct dial *dial)
+static struct refusal failure_of(const struct dial *dial, int cause)
 {
-    size_t index = dial->started++;
-    dial->result.endpoint = dial->route.items[index];
-    int fd = socket_connect(&dial->route.items[index]);
-    struct event *event = fd >= 0 ? event_new(dial->loop->base, fd, EV_WRITE, on_attempt, dial) : NULL;
-    if (event && event_add(event, NULL) == 0) {
-        dial->attempts[index] = event;
-        dial->running++;
-        return true;
-    }
-    dial->result.failure = failure_of(errno);
-    if (event)
-        event_free(event);
-    if (fd >= 0)
-        close(fd);
-    return false;
+    if (cause == EMFILE || cause == ENFILE || cause == ENOMEM || cause == ENOBUFS)
+        return REFUSE(OVERLOADED, "it is out of descriptors or memory");
+    return REFUSE(UPSTREAM_UNREACHABLE, dial->has_parent        ? "the parent proxy cannot be reached"
+                                        : cause == ECONNREFUSED ? "the origin refused the connection"
+                                                                : "the origin cannot be reached");
 }
 
-/* Runs at the start, after a failed attempt, when an attempt is slow, and at the deadline. */
-static void on_timer(evutil_socket_t fd, short events, void *context)
+static void on_connected(struct race *race, int fd, size_t index, int cause)
 {
-    (void)fd;
-    (void)events;
-    struct dial *dial = context;
-    millis left = dial->deadline - clock_steady();
-    if (left <= 0) {
-        finish(dial, REFUSE(UPSTREAM_TIMEOUT, "connecting to the origin took too long"));
-        return;
+    struct dial *dial = CONTAINER_OF(race, struct dial, race);
+    dial->result.endpoint = dial->has_parent ? dial->targets.items[dial->asked++] : race->route.items[index];
+    dial->result.stream = fd >= 0 ? stream_new(race->loop, fd) : NULL;
+    if (!dial->result.stream) {
+        finish(dial, failure_of(dial, fd >= 0 ? ENOMEM : cause));
+    } else if (dial->has_parent) {
+        stream_observe(dial->result.stream, on_parent_reply, dial);
+        parent_write_request(&dial->origin, &dial->result.endpoint, buffer_slice(&dial->login_line),
+                             stream_output(dial->result.stream));
+    } else {
+        on_reached(dial);
     }
-    while (dial->started < dial->route.count && !start_attempt(dial))
-        continue;
-    if (dial->running == 0 && !dial->result.stream)
-        finish(dial, dial->result.failure);
-    else if (!arm(dial, dial->started < dial->route.count && left > ATTEMPT_DELAY ? ATTEMPT_DELAY : left))
-        finish(dial, failure_of(ENOMEM));
 }
 
-struct dial *dial_start(struct loop *loop, const struct tls *tls, const struct origin *origin,
-                        const struct route *route, millis timeout, dial_done *done, void *context)
+static void on_parent_resolved(struct lookup *lookup, const struct addresses *addresses)
 {
+    struct dial *dial = CONTAINER_OF(lookup, struct dial, parent_lookup);
+    route_from_addresses(addresses, dial->parent_port, &dial->race.route);
+    if (addresses->count == 0)
+        finish(dial, REFUSE(UPSTREAM_UNREACHABLE, "the parent proxy's name does not resolve"));
+    else if (!race_start(&dial->race))
+        finish(dial, OUT_OF_MEMORY);
+}
+
+/* The operator chose the parent, so its address is not judged. */
+static bool start_with_parent(struct dial *dial, const struct dial_order *order)
+{
+    const struct origin *parent = &order->policy->settings.parent.origin;
+    const struct pin *pin = policy_pin(order->policy, parent);
+    const struct addresses literal = { { parent->host.ip }, 1 };
+    const struct addresses *known =
+        parent->host.is_ip ? &literal : resolver_cached(order->resolver, parent->host.name);
+    dial->parent_port = parent->port;
+    dial->origin = *order->origin;
+    dial->targets = *order->route;
+    if (order->parent_login)
+        parent_write_login(order->parent_login, &dial->login_line);
+    if (dial->login_line.failed)
+        return false;
+
+    if (pin)
+        route_from_pin(pin, parent, &dial->race.route);
+    else if (known)
+        route_from_addresses(known, parent->port, &dial->race.route);
+    else
+        return resolver_start(order->resolver, parent->host.name, NULL, &dial->parent_lookup);
+    return race_start(&dial->race);
+}
+
+struct dial *dial_start(const struct dial_order *order)
+{
+    const struct settings *settings = &order->policy->settings;
     struct dial *dial = malloc(sizeof *dial);
     if (!dial)
         return NULL;
     *dial = (struct dial){
-        .loop = loop,
-        .route = *route,
-        .timer = evtimer_new(loop->base, on_timer, dial),
-        .deadline = clock_steady() + timeout,
-        .ssl = origin->tls ? tls_connect(tls, &origin->host) : NULL,
-        .result.failure = failure_of(EHOSTUNREACH),
-        .done = done,
-        .context = context,
+        .race = { .loop = order->loop, .route = *order->route, .done = on_connected },
+        .deadline = evtimer_new(order->loop->base, on_deadline, dial),
+        .ssl = order->origin->tls ? tls_connect(order->tls, &order->origin->host, order->offers_h2) : NULL,
+        .done = order->done,
+        .context = order->context,
+        .has_parent = settings->parent.origin.port != 0,
+        .parent_lookup.done = on_parent_resolved,
     };
-    if (dial->timer && (dial->ssl || !origin->tls) && arm(dial, 0))
+    struct timeval timeout = { settings->connect_timeout / SECOND,
+                               settings->connect_timeout % SECOND * 1000 };
+    if (dial->deadline && (dial->ssl || !order->origin->tls) && event_add(dial->deadline, &timeout) == 0 &&
+        (dial->has_parent ? start_with_parent(dial, order) : race_start(&dial->race)))
         return dial;
     dial_cancel(dial);
     return NULL;

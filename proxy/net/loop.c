@@ -24,6 +24,12 @@ void task_cancel(struct task *task)
     list_remove(&task->link);
 }
 
+void tasks_wake(struct loop *loop, struct list *waiting)
+{
+    while (waiting->first)
+        list_append(&loop->tasks[STAGE_WORK], waiting->first);
+}
+
 static bool run_stage(struct loop *loop, enum stage stage)
 {
     bool ran = false;
@@ -46,8 +52,7 @@ void loop_settle(struct loop *loop)
 
 void loop_turn(struct loop *loop)
 {
-    for (struct link *link; (link = list_pop(&loop->tasks[STAGE_NEXT_TURN]));)
-        list_append(&loop->tasks[STAGE_WORK], link);
+    tasks_wake(loop, &loop->tasks[STAGE_NEXT_TURN]);
     /* Without EVLOOP_ONCE, libevent would poll again for as long as any socket stayed ready. */
     event_base_loop(loop->base, EVLOOP_ONCE | (loop->tasks[STAGE_WORK].count > 0 ? EVLOOP_NONBLOCK : 0));
     loop_settle(loop);

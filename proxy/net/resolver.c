@@ -147,7 +147,8 @@ static void deliver(struct task *task)
 {
     struct query *query = CONTAINER_OF(task, struct query, deliver);
     table_remove(&query->resolver->queries, &query->entry);
-    (*query->quota)--;
+    if (query->quota)
+        (*query->quota)--;
     for (struct link *link; (link = list_pop(&query->lookups));) {
         struct lookup *lookup = CONTAINER_OF(link, struct lookup, link);
         lookup->done(lookup, &query->addresses);
@@ -200,7 +201,7 @@ bool resolver_start(struct resolver *resolver, const char *name, atomic_uint *qu
         return true;
     }
     struct query *query =
-        resolver->queries.count < QUERIES_MAX && *quota < QUOTA ? calloc(1, sizeof *query) : NULL;
+        resolver->queries.count < QUERIES_MAX && (!quota || *quota < QUOTA) ? calloc(1, sizeof *query) : NULL;
     if (!query || !slice_to_string(slice_of(name), query->name, sizeof query->name) ||
         (!resolver->channel && !open_channel(resolver))) {
         free(query);
@@ -208,7 +209,8 @@ bool resolver_start(struct resolver *resolver, const char *name, atomic_uint *qu
     }
     query->resolver = resolver;
     query->quota = quota;
-    (*quota)++;
+    if (quota)
+        (*quota)++;
     query->deliver.run = deliver;
     table_add(&resolver->queries, &query->entry, slice_of(query->name));
     list_append(&query->lookups, &lookup->link);

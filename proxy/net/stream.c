@@ -62,7 +62,7 @@ size_t stream_receive(struct stream *stream, char *out, size_t size)
 
 static void read_some(struct stream *stream)
 {
-    if (stream->ssl && !stream->finish) {
+    if (stream->ssl && !stream->discards_input) {
         stream_tls_read(stream);
         if (stream->wire.len > 0)
             schedule_flush(stream);
@@ -73,7 +73,7 @@ static void read_some(struct stream *stream)
     }
     if (stream->input.failed)
         stream->input_state = INPUT_BROKEN;
-    if (stream->finish)
+    if (stream->discards_input)
         buffer_truncate(&stream->input, 0);
 }
 
@@ -265,6 +265,17 @@ static uint64_t count_left(const struct stream *stream)
            (ioctl(stream->fd, SIOCOUTQNSD, &unsent) == 0 ? size_min((size_t)unsent, stream->sent) : 0);
 }
 
+uint64_t stream_output_mark(struct stream *stream)
+{
+    stream_tls_write_staged(stream);
+    return stream->sent + stream->wire.len;
+}
+
+bool stream_has_sent(const struct stream *stream, uint64_t mark)
+{
+    return count_left(stream) >= mark;
+}
+
 bool stream_has_left(struct stream *stream)
 {
     if (!stream_is_flushed(stream))
@@ -296,15 +307,26 @@ bool stream_made_progress(struct stream *stream)
     return stream->delivered != before;
 }
 
-void stream_finish(struct stream *stream, bool complete)
+static void end_output(struct stream *stream, bool complete)
 {
     if (stream->finish)
         return;
     if (complete)
         stream_tls_say_goodbye(stream);
     stream->finish = FINISH_DUE;
-    stream_consume(stream, stream->input.len);
     schedule_flush(stream);
+}
+
+void stream_end_output(struct stream *stream)
+{
+    end_output(stream, true);
+}
+
+void stream_finish(struct stream *stream, bool complete)
+{
+    end_output(stream, complete);
+    stream->discards_input = true;
+    stream_consume(stream, stream->input.len);
 }
 
 static int detach(struct stream *stream)

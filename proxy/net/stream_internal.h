@@ -25,7 +25,7 @@ struct stream {
     enum { FINISH_NO, FINISH_DUE, FINISH_DONE } finish;
     uint64_t sent, left,
         delivered; /* bytes given to the kernel, known to be sent by it, and known to have arrived */
-    bool awaits_empty_queue;
+    bool awaits_empty_queue, discards_input;
 
     SSL *ssl;
     struct buffer plain; /* output that is not encrypted yet; keys pass through here */

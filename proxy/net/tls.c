@@ -8,7 +8,8 @@
 
 enum { LEAVES_CACHED = 2048 };
 
-static const unsigned char protocols[] = "\x08http/1.1";
+#define ALPN_H2 "\x02h2"
+static const unsigned char protocols[] = ALPN_H2 "\x08http/1.1";
 
 static int choose_protocol(SSL *ssl, const unsigned char **chosen, unsigned char *chosen_len,
                            const unsigned char *offered, unsigned offered_len, void *context)
@@ -75,8 +76,7 @@ struct tls *tls_new(const struct settings *settings, const struct home *home, st
 {
     struct tls *tls = calloc(1, sizeof *tls);
     bool ok = ((tls && (tls->server = new_context(TLS_server_method())) &&
-                (tls->client = new_context(TLS_client_method())) &&
-                SSL_CTX_set_alpn_protos(tls->client, protocols, sizeof protocols - 1) == 0) ||
+                (tls->client = new_context(TLS_client_method()))) ||
                FAIL(error, "cannot set up TLS")) &&
               load_roots(tls->client, settings->upstream_ca, error) &&
               (tls->ca = load_ca(settings, home, error));
@@ -99,11 +99,15 @@ void tls_free(struct tls *tls)
     free(tls);
 }
 
-SSL *tls_connect(const struct tls *tls, const struct host *host)
+SSL *tls_connect(const struct tls *tls, const struct host *host, bool offers_h2)
 {
+    unsigned skipped = offers_h2 ? 0 : sizeof ALPN_H2 - 1;
     SSL *ssl = SSL_new(tls->client);
-    if (!ssl)
+    if (!ssl ||
+        SSL_set_alpn_protos(ssl, protocols + skipped, (unsigned)sizeof protocols - 1 - skipped) != 0) {
+        SSL_free(ssl);
         return NULL;
+    }
     SSL_set_connect_state(ssl);
     SSL_set_hostflags(ssl, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS | X509_CHECK_FLAG_NEVER_CHECK_SUBJECT);
     struct host named = *host; /* OpenSSL's macro wants a pointer that is not const */
@@ -112,6 +116,14 @@ SSL *tls_connect(const struct tls *tls, const struct host *host)
         return ssl;
     SSL_free(ssl);
     return NULL;
+}
+
+bool tls_speaks_h2(const SSL *ssl)
+{
+    const unsigned char *name;
+    unsigned len;
+    SSL_get0_alpn_selected(ssl, &name, &len);
+    return slice_equal((struct slice){ (const char *)name, len }, SLICE("h2"));
 }
 
 const char *tls_verify_failure(const SSL *ssl)

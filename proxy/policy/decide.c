@@ -3,7 +3,10 @@
 const char *decision_name(enum decision decision)
 {
     static const char *const names[] = {
-        [DECISION_DENY] = "deny", [DECISION_ALLOW] = "allow", [DECISION_LOG] = "log"
+        [DECISION_DENY] = "deny",
+        [DECISION_ALLOW] = "allow",
+        [DECISION_LOG] = "log",
+        [DECISION_TUNNEL] = "tunnel",
     };
     return names[decision];
 }
@@ -70,8 +73,10 @@ static struct refusal check_limits(const struct rule *rule, const struct request
 {
     if (method_echoes(method) && !(rule && rule_lists_method(rule, method)))
         return REFUSE(DENIED, "TRACE needs a rule that names it");
-    if (request->wants_websocket)
-        return REFUSE(DENIED, "WebSocket is not allowed here");
+    if (request->wants_websocket && !(rule && rule->allows_websocket))
+        return REFUSE(DENIED, "WebSocket needs a rule with 'websocket = yes'");
+    if (request->is_tunnel && !(rule && rule->action == DECISION_TUNNEL))
+        return REFUSE(NO_RULE, "no rule allows a tunnel");
     if (request->length != 0 &&
         (slice_equal(request->method, SLICE("GET")) || slice_equal(request->method, SLICE("HEAD"))))
         return REFUSE(UNINSPECTABLE_BODY, "GET and HEAD take no body");
@@ -150,7 +155,7 @@ static struct verdict decide_method(const struct profile *profile, const struct 
         if (subset == 0)
             first = verdict;
         if (path.failed)
-            doubt = REFUSE(OVERLOADED, "it is out of memory");
+            doubt = OUT_OF_MEMORY;
         else if (!agree(first, verdict))
             doubt =
                 REFUSE(AMBIGUOUS_PATH, "servers read this path in ways that the rules decide differently");
@@ -177,6 +182,12 @@ static struct verdict decide(const struct profile *profile, const struct request
     struct verdict other = decide_method(profile, request, request->method_override, facts);
     keep_shared_grants(&verdict, &other);
     return other.decision == DECISION_ALLOW ? verdict : other;
+}
+
+bool policy_tunnels(const struct profile *profile, const struct origin *target)
+{
+    struct request request = request_for_tunnel(target);
+    return decide(profile, &request, &(struct facts){ 0 }).decision == DECISION_TUNNEL;
 }
 
 struct verdict policy_decide(const struct profile *profile, const struct request *request,

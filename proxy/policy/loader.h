@@ -55,6 +55,10 @@ void *loader_find(struct loader *loader, const struct table *table, const char *
 /* The index of `value` among `words`, which end with NULL. Otherwise reports it, and returns 0. */
 size_t loader_choose(struct loader *loader, struct slice value, const char *const words[]);
 
+void check_tunnel_rule(struct loader *loader, const struct rule *tunnel);
+void check_tunnels_in_profile(struct loader *loader, const struct profile *profile);
+
+value_reader read_flag;     /* bool */
 value_reader read_text;     /* const char * */
 value_reader read_path;     /* const char * */
 value_reader read_paths;    /* struct strings */

@@ -5,17 +5,27 @@
 #include "keygate/base/glob.h"
 #include "keygate/http/query.h"
 
-static bool host_matches(const struct rule *rule, const struct origin *origin,
+/* A tunnel could carry either scheme. */
+static bool service_matches(const struct host_pattern *pattern, const struct request *request, bool denies)
+{
+    if (request->is_tunnel)
+        return pattern->port == request->origin.port || (denies && !pattern->port_written);
+    return host_pattern_covers_service(pattern, &request->origin);
+}
+
+static bool host_matches(const struct rule *rule, const struct request *request,
                          const struct candidate *address)
 {
-    if (rule->action != DECISION_DENY)
+    const struct origin *origin = &request->origin;
+    bool denies = rule->action == DECISION_DENY;
+    if (!denies && !request->is_tunnel)
         return host_patterns_match(&rule->hosts, origin);
     for (size_t i = 0; i < rule->hosts.count; i++) {
         const struct host_pattern *pattern = &rule->hosts.items[i];
-        bool leads_there =
-            address && pattern->kind == HOST_RANGE && cidr_contains(&pattern->range, &address->endpoint.ip);
+        bool leads_there = denies && address && pattern->kind == HOST_RANGE &&
+                           cidr_contains(&pattern->range, &address->endpoint.ip);
         if ((leads_there || host_pattern_names(pattern, &origin->host)) &&
-            host_pattern_covers_service(pattern, origin))
+            service_matches(pattern, request, denies))
             return true;
     }
     return false;
@@ -78,8 +88,10 @@ static bool query_matches(const struct query_condition *condition, struct slice 
 enum mismatch rule_match(const struct rule *rule, const struct request *request,
                          const struct reading *reading, const struct candidate *address)
 {
-    if (!host_matches(rule, &request->origin, address))
+    if (!host_matches(rule, request, address))
         return MISMATCH_HOST;
+    if (rule->action == DECISION_TUNNEL && !request->is_tunnel)
+        return MISMATCH_METHOD;
     if (rule->methods.count > 0 && !rule_lists_method(rule, reading->method))
         return MISMATCH_METHOD;
     if (!path_matches(rule, reading))

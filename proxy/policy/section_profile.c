@@ -48,6 +48,7 @@ static void end_profile(struct loader *loader, void *object)
         }
     }
     table_free(&variables);
+    check_tunnels_in_profile(loader, profile);
 }
 
 static const struct key keys[] = {

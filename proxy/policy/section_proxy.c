@@ -1,6 +1,8 @@
 /* [proxy] and [hosts] */
 #include "loader.h"
 
+#include "keygate/base/encoding.h"
+
 enum { WORKERS_MAX = 1024, LISTENERS_MAX = 32, INSPECT_MAX = 1024 * 1024 * 1024 };
 
 static void read_listen(struct loader *loader, struct slice value, void *field)
@@ -54,6 +56,48 @@ static void read_max_inspect(struct loader *loader, struct slice value, void *fi
         LOADER_ERROR(loader, "'%.*s' is not a size of up to 1g, such as 512k or 10m", SLICE_ARG(value));
 }
 
+static void set_login(struct loader *loader, struct parent *parent, struct slice text)
+{
+    if (parent->login)
+        LOADER_ERROR(loader, "the parent's login is given both in 'parent' and in 'parent_login'");
+    (parent->login_source == LOGIN_FILE ? read_path : read_text)(loader, text, &parent->login);
+}
+
+/* No message quotes the value, which may hold a password. */
+static void read_parent(struct loader *loader, struct slice value, void *field)
+{
+    struct parent *parent = field;
+    slice_skip_nocase(&value, SLICE("http://"));
+    if (slice_ends_with(value, SLICE("/")))
+        value.len--;
+    const char *at = value.len > 0 ? memrchr(value.ptr, '@', value.len) : NULL;
+    struct slice login = slice_head(value, at ? (size_t)(at - value.ptr) : 0);
+    if (slice_has(login, '/') ||
+        !origin_parse(slice_from(value, at ? login.len + 1 : 0), false, &parent->origin)) {
+        LOADER_ERROR(loader,
+                     "'parent' takes http://HOST:PORT, or http://USER:PASSWORD@HOST:PORT with any / escaped");
+    } else if (at) {
+        struct buffer decoded = { .sensitive = true };
+        percent_decode(login, &decoded);
+        set_login(loader, parent, buffer_slice(&decoded));
+        buffer_free(&decoded);
+        diagnostics_warn(loader->diagnostics, loader->at,
+                         "this puts a password in the policy; 'parent_login' keeps it out");
+    }
+}
+
+static void read_parent_login(struct loader *loader, struct slice value, void *field)
+{
+    struct parent *parent = field;
+    bool is_file = slice_skip_nocase(&value, SLICE("file:"));
+    if ((!is_file && !slice_skip_nocase(&value, SLICE("env:"))) || value.len == 0) {
+        LOADER_ERROR(loader, "'parent_login' takes file:PATH or env:NAME, which holds USER:PASSWORD");
+        return;
+    }
+    parent->login_source = is_file ? LOGIN_FILE : LOGIN_VARIABLE;
+    set_login(loader, parent, value);
+}
+
 static void read_include(struct loader *loader, struct slice value, void *field)
 {
     (void)field;
@@ -80,6 +124,8 @@ static void end_proxy(struct loader *loader, void *object)
     const struct settings *settings = object;
     if (!settings->ca_cert != !settings->ca_key)
         LOADER_ERROR(loader, "'ca_cert' and 'ca_key' go together");
+    if (settings->parent.origin.port == 0 && (settings->parent.login || settings->parent.resolves))
+        LOADER_ERROR(loader, "'parent_login' and 'parent_resolves' need a valid 'parent'");
 }
 
 #define AT(member) offsetof(struct settings, member)
@@ -91,6 +137,9 @@ static const struct key proxy_keys[] = {
     { "ca_cert", KEY_SINGLE, read_path, AT(ca_cert) },
     { "ca_key", KEY_SINGLE, read_path, AT(ca_key) },
     { "dns", KEY_LIST, read_dns, AT(dns) },
+    { "parent", KEY_SINGLE, read_parent, AT(parent) },
+    { "parent_login", KEY_SINGLE, read_parent_login, AT(parent) },
+    { "parent_resolves", KEY_SINGLE, read_flag, AT(parent.resolves) },
     { "audit", KEY_SINGLE, read_audit, AT(audit) },
     { "header_timeout", KEY_SINGLE, read_duration, AT(header_timeout) },
     { "connect_timeout", KEY_SINGLE, read_duration, AT(connect_timeout) },

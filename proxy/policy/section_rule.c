@@ -102,8 +102,9 @@ static void read_network(struct loader *loader, struct slice value, void *field)
 
 static void read_action(struct loader *loader, struct slice value, void *field)
 {
-    size_t chosen = loader_choose(loader, value, (const char *const[]){ "allow", "deny", NULL });
-    *(enum decision *)field = chosen == 0 ? DECISION_ALLOW : DECISION_DENY;
+    static const enum decision actions[] = { DECISION_ALLOW, DECISION_DENY, DECISION_TUNNEL };
+    *(enum decision *)field =
+        actions[loader_choose(loader, value, (const char *const[]){ "allow", "deny", "tunnel", NULL })];
 }
 
 static void read_credential(struct loader *loader, struct slice value, void *field)
@@ -140,14 +141,31 @@ static void warn_of_unreachable_host(struct loader *loader, const struct rule *r
     }
 }
 
+static bool judges_addresses(const struct rule *rule)
+{
+    for (size_t i = 0; rule->action == DECISION_DENY && i < rule->hosts.count; i++) {
+        if (rule->hosts.items[i].kind == HOST_RANGE)
+            return true;
+    }
+    return rule->networks.count > 0;
+}
+
 static void end_rule(struct loader *loader, void *object)
 {
     const struct rule *rule = object;
+    if (loader->policy->settings.parent.resolves && judges_addresses(rule))
+        LOADER_ERROR(loader,
+                     "rule '%s' depends on the address dialled, which keygate never learns with "
+                     "'parent_resolves = yes'",
+                     rule->name);
     if (rule->action == DECISION_DENY) {
-        if (rule->credentials.count > 0 || rule->networks.count > 0)
-            LOADER_ERROR(loader, "a deny rule sends nothing, so it takes no 'credential' or 'network'");
+        if (rule->credentials.count > 0 || rule->networks.count > 0 || rule->allows_websocket)
+            LOADER_ERROR(loader,
+                         "a deny rule sends nothing, so it takes no 'credential', 'network' or 'websocket'");
         return;
     }
+    if (rule->action == DECISION_TUNNEL)
+        check_tunnel_rule(loader, rule);
     warn_of_unreachable_host(loader, rule);
     for (size_t i = 0; i < rule->credentials.count && loader->diagnostics->errors == 0; i++) {
         const struct credential *credential = rule->credentials.items[i];
@@ -169,6 +187,7 @@ static const struct key keys[] = {
     { "network", KEY_LIST, read_network, 0 },
     { "action", KEY_SINGLE, read_action, AT(action) },
     { "credential", KEY_LIST, read_credential, AT(credentials) },
+    { "websocket", KEY_SINGLE, read_flag, AT(allows_websocket) },
     { "reason", KEY_SINGLE, read_text, AT(reason) },
     { 0 },
 };

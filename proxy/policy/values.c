@@ -17,6 +17,11 @@ size_t loader_choose(struct loader *loader, struct slice value, const char *cons
     return words[i] ? i : 0;
 }
 
+void read_flag(struct loader *loader, struct slice value, void *field)
+{
+    *(bool *)field = loader_choose(loader, value, (const char *const[]){ "no", "yes", NULL }) == 1;
+}
+
 void read_text(struct loader *loader, struct slice value, void *field)
 {
     *(const char **)field = arena_string(loader->arena, value);

@@ -59,8 +59,7 @@ static bool read_master_key(const struct home *home, struct digest *key, struct 
     struct file_path path = home_file(home, HOME_MASTER_KEY);
     struct buffer text = { .sensitive = true }, bytes = { .sensitive = true };
     bool ok = file_read(path.text, &text, error);
-    struct slice line = buffer_slice(&text);
-    line = slice_head(line, size_min(slice_find(line, SLICE("\r")), slice_find(line, SLICE("\n"))));
+    struct slice line = slice_first_line(buffer_slice(&text));
     if (ok && (!base64_decode(line, &bytes) || bytes.len != DIGEST_SIZE))
         ok = FAIL(error, "%s is not a master key: 32 bytes in base64", path.text);
     if (ok)

@@ -126,7 +126,7 @@ const struct command explain_command = {
     .name = "explain",
     .arguments = "METHOD URL",
     .summary = "Show how a request would be decided, rule by rule",
-    .details = "It uses no network, and exits 0 only for allow.",
+    .details = "It uses no network, and exits 0 only for allow. For a tunnel, ask about CONNECT HOST:PORT.",
     .example = "keygate explain POST https://api.anthropic.com/v1/messages",
     .options =
         (const struct option[]){

@@ -25,7 +25,7 @@ static void add_member(struct buffer *out, const char *lead, const json_t *line,
 static void describe_request(const json_t *line, struct buffer *out)
 {
     const char *scheme = text_at(line, "scheme"), *host = text_at(line, "host");
-    buffer_printf(out, "%-5s %s", text_at(line, "decision"),
+    buffer_printf(out, "%-6s %s", text_at(line, "decision"),
                   text_at(line, "sandbox")[0] ? text_at(line, "sandbox") : "-");
     add_member(out, " ", line, "method");
     if (host[0])
@@ -43,6 +43,7 @@ static void describe_response(const json_t *line, struct buffer *out)
     add_member(out, "  ", line, "status");
     buffer_printf(out, " %s, %lld bytes up, %lld down, %lld ms", text_at(line, "end"),
                   number_at(line, "bytes_up"), number_at(line, "bytes_down"), number_at(line, "ms"));
+    add_member(out, ", keys masked: ", line, "scrubbed");
 }
 
 static void print_line(const json_t *line)
@@ -58,6 +59,7 @@ static void print_line(const json_t *line)
         add_member(&text, " ", line, "action");
         add_member(&text, " ", line, "target");
         add_member(&text, " ", line, "sandbox");
+        add_member(&text, " ", line, "host");
         add_member(&text, "  key ", line, "credential");
         add_member(&text, "  by ", line, "actor");
     }

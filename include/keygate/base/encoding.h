@@ -27,6 +27,8 @@ void percent_decode_form(struct slice text, struct buffer *out);
 MUST_USE bool utf8_take(struct slice *rest, uint32_t *code_point);
 bool utf8_is_valid(struct slice text);
 void utf8_encode(uint32_t code_point, struct buffer *out);
+/* The same into `out`. Returns the length. */
+size_t utf8_spell(uint32_t code_point, char out[4]);
 
 /* The inside of a JSON string. Bytes that are not UTF-8 become U+FFFD. */
 void json_escape(struct slice text, struct buffer *out);

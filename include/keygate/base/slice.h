@@ -94,9 +94,15 @@ size_t slice_find(struct slice text, struct slice needle);
 /* Without spaces and tabs at either end. */
 struct slice slice_trim(struct slice text);
 
+/* Up to the first CR or LF. */
+struct slice slice_first_line(struct slice text);
+
 /* Cursors. Each moves `rest` past what it took, and leaves it alone when it returns false. */
 MUST_USE bool slice_take(struct slice *rest, size_t count, struct slice *taken);
 MUST_USE bool slice_take_until(struct slice *rest, char separator, struct slice *taken);
+/* A big-endian number of `width` bytes; and as many bytes as such a number says. */
+MUST_USE bool slice_take_number(struct slice *rest, size_t width, uint64_t *number);
+MUST_USE bool slice_take_counted(struct slice *rest, size_t width, struct slice *taken);
 bool slice_skip(struct slice *rest, struct slice start);
 bool slice_skip_nocase(struct slice *rest, struct slice start);
 /* Takes everything up to the separator, or up to the end if there is none. */

@@ -7,6 +7,8 @@
 struct sandbox *standing_identify(const struct state *state, struct slice login, const struct ip *peer,
                                   millis now);
 
+/* Its profile's max_connections. */
+unsigned sandbox_connection_limit(const struct state *state, const struct sandbox *sandbox);
 bool sandbox_is_live(const struct sandbox *sandbox, millis now);
 struct refusal standing_of_sandbox(const struct state *state, const struct sandbox *sandbox, millis now);
 
@@ -19,8 +21,6 @@ struct refusal standing_of_credential(const struct state *state, const struct sa
 /* What the policy needs to know about sending to `endpoint` for `origin`. */
 struct candidate standing_of_address(const struct state *state, const struct origin *origin,
                                      const struct endpoint *endpoint);
-/* Where a line of [hosts] sends `origin`. */
-struct endpoint pin_endpoint(const struct pin *pin, size_t index, const struct origin *origin);
 
 /* "active", "paused", "expired" or "revoked". */
 const char *sandbox_state_name(const struct state *state, const struct sandbox *sandbox, millis now);

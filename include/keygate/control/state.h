@@ -19,6 +19,14 @@ struct stored_secret {
     _Atomic millis last_use;
 };
 
+/* A key that was replaced or revoked. An origin may still echo it, so it is masked for a while more. */
+struct retired_key {
+    struct link link;
+    char credential[NAME_SIZE];
+    struct secret *key;
+    millis until;
+};
+
 /* A credential's name, in a list of paused or withdrawn ones. */
 struct named_link {
     struct link link;
@@ -33,7 +41,7 @@ struct sandbox {
     struct minted token;
     struct list withdrawn;
 
-    atomic_uint connections, queries;
+    atomic_uint connections, streams, origin_slots, queries;
     _Atomic uint64_t held_bytes; /* of bodies in memory */
     _Atomic uint64_t allowed, denied;
     _Atomic millis last_use;
@@ -44,7 +52,9 @@ struct sandbox {
 struct state {
     struct policy *policy; /* NULL only when no server runs and the file is invalid */
     struct tls *tls;
+    struct secret *parent_login;
     uint64_t policy_era; /* rises with each reload */
+    uint64_t key_era;    /* and this whenever a key comes or goes */
     struct endpoints listeners;
     bool draining;
 
@@ -52,6 +62,7 @@ struct state {
     struct list by_source; /* sandboxes that are known by their address, oldest first */
     struct table secrets_by_name, sandboxes_by_name, sandboxes_by_mark;
     struct list paused;
+    struct list retired; /* oldest first */
     uint64_t last_sandbox_id;
     _Atomic(struct sandbox *) unsaved; /* a stack of those whose usage has changed */
 };
@@ -72,6 +83,12 @@ struct named_link *named_link_find(const struct list *list, const char *name);
 struct stored_secret *state_secret(const struct state *state, const char *name);
 struct sandbox *state_sandbox(const struct state *state, const char *name);
 struct sandbox *state_sandbox_by_mark(const struct state *state, struct slice minted);
+
+/* Gives a secret another key, or none, and takes it over. The old one is retired. */
+void state_replace_key(struct state *state, struct stored_secret *secret, struct secret *key, millis now);
+/* Whether the oldest retired key's time is up; and dropping all whose time is. */
+bool state_has_stale_keys(const struct state *state, millis now);
+void state_drop_stale_keys(struct state *state, millis now);
 
 /* Any thread may call it. */
 void state_count_request(struct state *state, struct sandbox *sandbox, bool allowed, millis now);

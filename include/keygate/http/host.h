@@ -20,6 +20,7 @@ struct origin {
 
 /* A name, an IPv4 address, or an IPv6 address in brackets. Numeric forms such as 0x7f.1 are refused. */
 MUST_USE bool host_parse(struct slice text, struct host *host);
+void host_from_ip(const struct ip *ip, struct host *host);
 bool host_equal(const struct host *a, const struct host *b);
 
 /* Splits HOST or HOST:PORT without judging the host. `*port` is 0 where none is written. */

@@ -27,5 +27,7 @@ bool host_pattern_names(const struct host_pattern *pattern, const struct host *h
 bool host_pattern_covers_service(const struct host_pattern *pattern, const struct origin *origin);
 /* As everything else reads it: 443 with TLS unless written. */
 bool host_patterns_match(const struct host_patterns *patterns, const struct origin *origin);
+/* Whether some host fits both, on any port and scheme. */
+bool host_pattern_names_overlap(const struct host_pattern *a, const struct host_pattern *b);
 /* Whether some origin matches both. */
 bool host_patterns_overlap(const struct host_patterns *a, const struct host_patterns *b);

@@ -37,13 +37,17 @@ void fields_remove(struct fields *fields, bool (*unwanted)(struct slice name));
  */
 void fields_remove_hop_by_hop(struct fields *fields);
 
+/* Whether the body is in gRPC's frames, as that of gRPC-Web is too. */
+bool fields_say_grpc(struct fields fields);
+
 /* Borrows all its text. */
 struct response {
     int status;
     struct slice reason;
     struct fields fields; /* end-to-end only */
     int64_t length;       /* as declared, which a response to HEAD does with no body */
-    bool has_body;
+    bool has_body;        /* a 101 has: all that follows it */
+    bool is_websocket;
 };
 
 /* The usual phrase for a status that keygate gives itself. */

@@ -34,6 +34,7 @@
     X(UPSTREAM_TLS, 502, "upstream_tls", false, "Tell the operator.")                                        \
     X(UPSTREAM_PROTOCOL, 502, "upstream_protocol", false, "Retry only if it is safe to repeat the request.") \
     X(UPSTREAM_TIMEOUT, 504, "upstream_timeout", true, "Retry only if it is safe to repeat the request.")    \
+    X(KEY_ECHOED, 502, "key_echoed", false, "Tell the operator.")                                            \
     X(AUDIT_UNAVAILABLE, 503, "audit_unavailable", true, "Try again later, and tell the operator.")          \
     X(OVERLOADED, 503, "overloaded", true, "Close idle connections and try again.")
 
@@ -52,6 +53,8 @@ struct refusal {
 
 #define REFUSE(name, why) ((struct refusal){ REFUSAL_##name, (why) })
 #define NO_REFUSAL ((struct refusal){ REFUSAL_NONE, NULL })
+
+#define OUT_OF_MEMORY REFUSE(OVERLOADED, "it is out of memory")
 
 struct refusal_kind {
     int status;
@@ -72,5 +75,7 @@ struct problem {
     bool sent; /* the origin may have received the request */
 };
 
+/* What was blocked, whether anything was sent, and what to do, as plain text. */
+void problem_write_detail(const struct problem *problem, struct buffer *out);
 /* Writes the application/problem+json body (RFC 9457). */
 void problem_write(const struct problem *problem, struct buffer *out);

@@ -33,6 +33,11 @@ struct request {
     bool declares_length;
     bool accepts_trailers;
     bool wants_websocket;
+    bool is_tunnel; /* a CONNECT that is not intercepted: it has a method, a host and a port, and no more */
+
+    /* Only in the copy that goes to the origin. */
+    struct slice keyed_text; /* the values that hold keys lie inside this */
+    bool body_is_keyed;
 };
 
 /*
@@ -40,6 +45,9 @@ struct request {
  * NULL for a request sent straight to the proxy. Returns NULL only when out of memory.
  */
 MUST_USE struct request *request_new(const struct request_parts *parts, const struct origin *tunnel);
+
+/* The request for a tunnel to a host and port. It points to no memory of its own. */
+struct request request_for_tunnel(const struct origin *target);
 
 /* Whether a field of this name could steer a request, and so may not arrive late, as a trailer. */
 bool request_field_steers(struct slice name);

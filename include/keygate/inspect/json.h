@@ -24,6 +24,8 @@ MUST_USE bool json_find(struct slice document, struct slice pointer, struct json
 
 /* Decodes what stands between the quotes of a string that json_find() accepted. */
 void json_unescape(struct slice text, struct buffer *out);
+/* Takes one character or escape of a string. A lone surrogate reads as U+FFFD. */
+MUST_USE bool json_take_character(struct slice *rest, uint32_t *c);
 /* Decodes one step of a pointer. */
 void json_pointer_unescape(struct slice step, struct buffer *out);
 /* Without the white space, and any byte order mark, at its start. */

@@ -33,6 +33,8 @@ bool credential_is_bound(const struct credential *credential, const struct origi
 /* Whether keys at this origin are the credential's concern: where it is bound, and on port 80 of those hosts.
  */
 bool credential_guards(const struct credential *credential, const struct origin *origin);
+/* Whether it is bound to the host on any port, so that the host may know its key. */
+bool credential_names_host(const struct credential *credential, const struct host *host);
 bool credential_has_placeholder(const struct credential *credential, const struct identity *identity,
                                 struct slice text);
 

@@ -1,17 +1,23 @@
 /*
- * The one way out. It is given addresses that the policy has judged, and never a name to resolve, so the
- * address that was checked is the address that is dialled.
+ * The one way out. It is given addresses that the policy has judged, and resolves no origin's name, so the
+ * address that was checked is the address that is dialled, or that the parent proxy is asked for.
  */
 #pragma once
 
+#include "keygate/base/secret.h"
 #include "keygate/net/resolver.h"
 #include "keygate/net/stream.h"
 #include "keygate/net/tls.h"
 
+/* With `parent_resolves`, a name's route is one endpoint whose port is 0. */
 struct route {
     struct endpoint items[ADDRESSES_MAX];
     size_t count;
 };
+
+/* Where [hosts] sends an origin. */
+void route_from_pin(const struct pin *pin, const struct origin *origin, struct route *route);
+void route_from_addresses(const struct addresses *addresses, uint16_t port, struct route *route);
 
 struct dialled {
     struct stream *stream; /* connected, and verified if the origin has TLS; NULL on failure */
@@ -19,12 +25,23 @@ struct dialled {
     struct refusal failure;
 };
 
-/* Called once, from the loop. The dial is gone by then. */
-typedef void dial_done(void *context, const struct dialled *result);
+/* Nothing in it need outlive dial_start(), but for the loop, the resolver and the context. */
+struct dial_order {
+    struct loop *loop;
+    struct resolver *resolver; /* for the parent's name */
+    const struct policy *policy;
+    const struct tls *tls;
+    const struct secret *parent_login;
+    const struct origin *origin;
+    const struct route *route;
+    bool offers_h2;
+    /* Called once, from the loop. The dial is gone by then. */
+    void (*done)(void *context, const struct dialled *result);
+    void *context;
+};
 
 struct dial;
 
-/* Tries the addresses in order, starting the next if one is slow (RFC 8305). NULL if there is no memory. */
-MUST_USE struct dial *dial_start(struct loop *loop, const struct tls *tls, const struct origin *origin,
-                                 const struct route *route, millis timeout, dial_done *done, void *context);
+/* Tries each address of the route, within connect_timeout. NULL if there is no memory. */
+MUST_USE struct dial *dial_start(const struct dial_order *order);
 void dial_cancel(struct dial *dial);

@@ -34,6 +34,8 @@ void loop_destroy(struct loop *loop);
 /* Does nothing if the task is already waiting. */
 void loop_defer(struct loop *loop, enum stage stage, struct task *task);
 void task_cancel(struct task *task);
+/* A task can also wait in a list of its own. This moves all of those to STAGE_WORK. */
+void tasks_wake(struct loop *loop, struct list *waiting);
 
 /* Waits for something to happen, and deals with it. */
 void loop_turn(struct loop *loop);

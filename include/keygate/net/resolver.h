@@ -32,7 +32,8 @@ void resolver_tick(struct resolver *resolver);
 
 /* NULL if the name must be looked up. */
 const struct addresses *resolver_cached(struct resolver *resolver, const char *name);
-/* A new query counts in `*quota` until it ends, even if its lookup is cancelled; past 1024 it is refused. */
+/* A new query counts in `*quota` until it ends, even if its lookup is cancelled; past 1024 it is refused.
+ * `quota` may be NULL. */
 MUST_USE bool resolver_start(struct resolver *resolver, const char *name, atomic_uint *quota,
                              struct lookup *lookup);
 /* Does nothing if the lookup is not running. */

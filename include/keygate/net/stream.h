@@ -50,6 +50,9 @@ bool stream_is_congested(const struct stream *stream);
 bool stream_is_flushed(const struct stream *stream);
 /* Whether the kernel has sent it too, but for a few KiB. If not, the observer is called when it has. */
 bool stream_has_left(struct stream *stream);
+/* A place in the output: just after all that has been written. And whether the kernel has sent up to one. */
+uint64_t stream_output_mark(struct stream *stream);
+bool stream_has_sent(const struct stream *stream, uint64_t mark);
 bool stream_output_failed(const struct stream *stream);
 /* Whether the peer has taken any output since the last call. */
 bool stream_made_progress(struct stream *stream);
@@ -59,6 +62,8 @@ bool stream_made_progress(struct stream *stream);
  * on, so that closing does not reset the connection before the peer has read everything.
  */
 void stream_finish(struct stream *stream, bool complete);
+/* Ends the output, complete, and goes on reading. */
+void stream_end_output(struct stream *stream);
 /* Both free the stream at the end of the turn. Aborting discards unsent bytes and resets the connection. */
 void stream_close(struct stream *stream);
 void stream_abort(struct stream *stream);

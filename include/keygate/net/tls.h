@@ -19,7 +19,9 @@ MUST_USE struct tls *tls_new(const struct settings *settings, const struct home 
 void tls_free(struct tls *tls);
 
 /* A connection that completes only if the origin proves to be `host`. NULL if there is no memory. */
-MUST_USE SSL *tls_connect(const struct tls *tls, const struct host *host);
+MUST_USE SSL *tls_connect(const struct tls *tls, const struct host *host, bool offers_h2);
+/* After the handshake, on either side. */
+bool tls_speaks_h2(const SSL *ssl);
 /* Why the origin's certificate was refused, or NULL if it was not. */
 const char *tls_verify_failure(const SSL *ssl);
 

@@ -47,6 +47,9 @@ struct verdict {
 struct verdict policy_decide(const struct profile *profile, const struct request *request,
                              const struct facts *facts);
 
+/* Whether a CONNECT to this host and port is for a tunnel rule to decide, and so is not intercepted. */
+bool policy_tunnels(const struct profile *profile, const struct origin *target);
+
 /* Turns a verdict into a refusal, and keeps its rule and effect for the log. */
 void verdict_refuse(struct verdict *verdict, struct refusal refusal);
 

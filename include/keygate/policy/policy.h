@@ -15,6 +15,14 @@ struct endpoints {
     size_t count;
 };
 
+/* A corporate proxy that all connections go through. */
+struct parent {
+    struct origin origin; /* port 0 if there is none */
+    const char *login;    /* a path, a variable's name, or USER:PASSWORD; or NULL */
+    enum { LOGIN_WRITTEN, LOGIN_FILE, LOGIN_VARIABLE } login_source;
+    bool resolves;
+};
+
 /* [proxy]. Paths are absolute; one that is not set is NULL. */
 struct settings {
     unsigned line; /* of the section */
@@ -23,6 +31,7 @@ struct settings {
     struct strings upstream_ca;
     const char *ca_cert, *ca_key;
     struct endpoints dns;
+    struct parent parent;
     const char *audit; /* or "stdout" */
     millis header_timeout, connect_timeout, idle_timeout, shutdown_timeout;
     uint64_t max_inspect;
@@ -35,7 +44,7 @@ struct pin {
     struct endpoints addresses; /* where port 0 is the one that the client asked for */
 };
 
-enum decision { DECISION_DENY, DECISION_ALLOW, DECISION_LOG, DECISIONS };
+enum decision { DECISION_DENY, DECISION_ALLOW, DECISION_LOG, DECISION_TUNNEL, DECISIONS };
 
 struct path_pattern {
     struct slice readings[PATH_READINGS];
@@ -66,6 +75,7 @@ struct rule {
         size_t count;
     } networks;
     struct credentials credentials; /* at most SWAP_USES_MAX */
+    bool allows_websocket;
     const char *reason;
 };
 

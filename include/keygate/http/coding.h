@@ -1,0 +1,31 @@
+/* Content codings (RFC 9110, section 8.4): which ones keygate can read, and reading them in bounded steps. */
+#pragma once
+
+#include "keygate/base/buffer.h"
+#include "keygate/http/message.h"
+
+enum coding { CODING_IDENTITY, CODING_GZIP, CODING_DEFLATE, CODING_BROTLI, CODING_ZSTD, CODING_UNREADABLE };
+
+/* What the fields of this name, such as Content-Encoding, say. Two codings on top of each other are
+ * unreadable. */
+enum coding coding_of(struct fields fields, struct slice name);
+
+/* Appends a list such as Accept-Encoding's without the codings that cannot be read. False if it had none of
+ * those. */
+bool coding_limit_offer(struct slice offer, struct buffer *out);
+
+struct decoder;
+
+/* For a coding that compresses. It holds at most 16 MiB. NULL if there is no memory. */
+MUST_USE struct decoder *decoder_new(enum coding coding);
+void decoder_free(struct decoder *decoder);
+
+/*
+ * Takes some of `input`, and writes up to `size` bytes. If it fills them all there may be more, even with no
+ * more input. False if the data is malformed.
+ */
+MUST_USE bool decoder_step(struct decoder *decoder, struct slice *input, char *out, size_t size,
+                           size_t *produced);
+/* Whether all that has been taken has been given out as well. zstd swallows a whole block before it gives
+ * any. */
+bool decoder_is_settled(const struct decoder *decoder);

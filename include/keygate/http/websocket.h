@@ -1,0 +1,16 @@
+/* The header of a WebSocket frame from a server (RFC 6455, section 5.2), with no extension in use. */
+#pragma once
+
+#include "keygate/base/buffer.h"
+#include "keygate/http/parsed.h"
+
+enum { WEBSOCKET_CONTINUATION = 0, WEBSOCKET_FIRST_CONTROL = 8, WEBSOCKET_HEADER_MAX = 10 };
+
+struct websocket_frame {
+    bool final;
+    uint8_t opcode;
+    uint64_t length;
+};
+
+MUST_USE enum parsed websocket_take_header(struct slice *input, struct websocket_frame *frame);
+void websocket_write_header(const struct websocket_frame *frame, struct buffer *out);

@@ -1,0 +1,36 @@
+/*
+ * Finds keys in text: as they are, percent-encoded, JSON-escaped, or inside base64 at any alignment.
+ *
+ * A sandbox can have an origin echo its guesses, and time the result. So the work depends on the lengths of
+ * the keys and the kinds of character in them, but not on how much of a key a text gets right.
+ */
+#pragma once
+
+#include "keygate/base/name.h"
+#include "keygate/base/secret.h"
+
+/* Counted references, for one thread. */
+struct needles;
+
+/* Add keys, then seal. Keys shorter than SECRET_MASKED_MIN are left out. */
+MUST_USE struct needles *needles_new(void);
+void needles_add(struct needles *needles, const char *credential, const struct secret *key);
+/* False if memory ran out at any point. */
+MUST_USE bool needles_seal(struct needles *needles);
+
+struct needles *needles_hold(struct needles *needles);
+/* Takes NULL. The last release wipes them. */
+void needles_release(struct needles *needles);
+
+struct hits {
+    size_t count;
+    char credential[NAME_SIZE]; /* of the last; empty if text was masked because memory ran out */
+};
+
+/* Adds what it finds to `hits`. */
+void needles_find(const struct needles *needles, struct slice text, struct hits *hits);
+/* The same, and overwrites each find with as many asterisks, or their base64. */
+void needles_mask(const struct needles *needles, char *text, size_t len, struct hits *hits);
+
+/* How many bytes at the end of `text` must wait for more: any printable run, whatever it resembles. */
+size_t needles_hold_back(const struct needles *needles, struct slice text);

@@ -1,0 +1,302 @@
+/* An HTTP/2 connection: nghttp2's callbacks, the round of work, and the defence against floods. */
+#include "h2.h"
+
+#include "keygate/base/wipe.h"
+#include "keygate/os/clock.h"
+
+enum {
+    STREAMS_MAX = 128,
+    CONNECTION_WINDOW = 16 * 1024 * 1024,
+    /* A frame with no content costs 1. Content that moves earns what an honest peer spends on it. */
+    CREDIT_MAX = 2000,
+    CREDIT_EACH_SECOND = 100,
+    CREDIT_FOR_DATA = 3,
+    CREDIT_FOR_STREAM = 6,
+};
+
+static struct h2_stream *stream_of(nghttp2_session *session, int32_t id)
+{
+    return nghttp2_session_get_stream_user_data(session, id);
+}
+
+static void earn(struct h2 *connection, int64_t credit)
+{
+    connection->credit = connection->credit + credit < CREDIT_MAX ? connection->credit + credit : CREDIT_MAX;
+}
+
+static int on_begin_frame(nghttp2_session *session, const nghttp2_frame_hd *frame, void *context)
+{
+    (void)session;
+    struct h2 *connection = context;
+    earn(connection, frame->type == NGHTTP2_DATA && frame->length > 0 ? 1 : -1);
+    return connection->credit < 0 ? NGHTTP2_ERR_CALLBACK_FAILURE : 0;
+}
+
+static int on_begin_headers(nghttp2_session *session, const nghttp2_frame *frame, void *context)
+{
+    struct h2 *connection = context;
+    if (frame->hd.type != NGHTTP2_HEADERS || frame->headers.cat != NGHTTP2_HCAT_REQUEST)
+        return 0;
+    /* A stream that the peer has reset keeps its memory until it is served. */
+    struct h2_stream *stream =
+        connection->streams.count < 2 * STREAMS_MAX ? connection->side->accept(connection) : NULL;
+    if (!stream)
+        return NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE;
+    h2_stream_attach(stream, connection, frame->hd.stream_id);
+    return nghttp2_session_set_stream_user_data(session, stream->id, stream);
+}
+
+static int on_header(nghttp2_session *session, const nghttp2_frame *frame, const uint8_t *name,
+                     size_t name_len, const uint8_t *value, size_t value_len, uint8_t flags, void *context)
+{
+    (void)flags;
+    (void)context;
+    struct h2_stream *stream = stream_of(session, frame->hd.stream_id);
+    if (!stream)
+        return 0;
+    h2_stream_store_field(stream, (struct slice){ (const char *)name, name_len },
+                          (struct slice){ (const char *)value, value_len });
+    /* A little too large gets a refusal. Far too large is an HPACK bomb. */
+    return stream->block_bytes > 4 * HEAD_MAX ? NGHTTP2_ERR_CALLBACK_FAILURE : 0;
+}
+
+/* By default nghttp2 drops such a field and goes on, which would be a repair. */
+static int on_invalid_header(nghttp2_session *session, const nghttp2_frame *frame, nghttp2_rcbuf *name,
+                             nghttp2_rcbuf *value, uint8_t flags, void *context)
+{
+    (void)session;
+    (void)frame;
+    (void)name;
+    (void)value;
+    (void)flags;
+    (void)context;
+    return NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE;
+}
+
+static int on_data(nghttp2_session *session, uint8_t flags, int32_t id, const uint8_t *bytes, size_t len,
+                   void *context)
+{
+    (void)flags;
+    (void)context;
+    struct h2_stream *stream = stream_of(session, id);
+    if (stream) {
+        buffer_add(&stream->in, (struct slice){ (const char *)bytes, len });
+        stream->received += len;
+        h2_stream_wake(stream);
+    }
+    /* Streams' own windows bound memory. If they shared this one too, a stalled stream could block the
+     * others. */
+    return (stream && stream->in.failed) || nghttp2_session_consume_connection(session, len) != 0
+               ? NGHTTP2_ERR_CALLBACK_FAILURE
+               : 0;
+}
+
+static bool carries_message(const nghttp2_frame *frame)
+{
+    return frame->hd.type == NGHTTP2_HEADERS || frame->hd.type == NGHTTP2_DATA;
+}
+
+static int on_frame_received(nghttp2_session *session, const nghttp2_frame *frame, void *context)
+{
+    struct h2 *connection = context;
+    struct h2_stream *stream = carries_message(frame) ? stream_of(session, frame->hd.stream_id) : NULL;
+    connection->heard_settings |= frame->hd.type == NGHTTP2_SETTINGS;
+    if (!stream)
+        return 0;
+    if (frame->hd.type == NGHTTP2_HEADERS)
+        h2_stream_end_block(stream);
+    stream->ended |= (frame->hd.flags & NGHTTP2_FLAG_END_STREAM) != 0;
+    h2_stream_wake(stream);
+    return stream->heads.failed ? NGHTTP2_ERR_CALLBACK_FAILURE : 0;
+}
+
+static int on_frame_sent(nghttp2_session *session, const nghttp2_frame *frame, void *context)
+{
+    struct h2_stream *stream = carries_message(frame) ? stream_of(session, frame->hd.stream_id) : NULL;
+    if (!stream)
+        return 0;
+    earn(context, frame->hd.type == NGHTTP2_DATA ? CREDIT_FOR_DATA : CREDIT_FOR_STREAM);
+    stream->head_sent = stream->moved = true;
+    stream->end_sent |= (frame->hd.flags & NGHTTP2_FLAG_END_STREAM) != 0;
+    h2_stream_wake(stream);
+    return 0;
+}
+
+static void note_closed(struct h2_stream *stream, uint32_t error_code)
+{
+    if (!stream || stream->closed)
+        return;
+    stream->closed = true;
+    stream->error_code = error_code;
+    h2_stream_wake(stream);
+}
+
+static int on_stream_closed(nghttp2_session *session, int32_t id, uint32_t error_code, void *context)
+{
+    (void)context;
+    note_closed(stream_of(session, id), error_code);
+    return 0;
+}
+
+static int on_frame_not_sent(nghttp2_session *session, const nghttp2_frame *frame, int cause, void *context)
+{
+    (void)cause;
+    (void)context;
+    struct h2_stream *stream =
+        frame->hd.type == NGHTTP2_HEADERS ? stream_of(session, frame->hd.stream_id) : NULL;
+    if (stream && !stream->closed) {
+        nghttp2_session_set_stream_user_data(session, stream->id, NULL);
+        if (frame->headers.cat != NGHTTP2_HCAT_REQUEST)
+            nghttp2_submit_rst_stream(session, NGHTTP2_FLAG_NONE, stream->id, NGHTTP2_INTERNAL_ERROR);
+        note_closed(stream, frame->headers.cat == NGHTTP2_HCAT_REQUEST ? NGHTTP2_REFUSED_STREAM
+                                                                       : NGHTTP2_INTERNAL_ERROR);
+    }
+    return 0;
+}
+
+void h2_give_up(struct h2 *connection)
+{
+    connection->finished = true;
+    LIST_EACH(link, &connection->streams)
+        note_closed(CONTAINER_OF(link, struct h2_stream, link), NGHTTP2_CONNECT_ERROR);
+    h2_schedule(connection);
+}
+
+static void send_frames(struct h2 *connection)
+{
+    while (!connection->finished && !stream_is_congested(connection->stream)) {
+        const uint8_t *bytes;
+        ssize_t len = nghttp2_session_mem_send(connection->session, &bytes);
+        if (len > 0) {
+            stream_write(connection->stream, (struct slice){ (const char *)bytes, (size_t)len });
+            continue;
+        }
+        if (len < 0 || (!nghttp2_session_want_read(connection->session) &&
+                        !nghttp2_session_want_write(connection->session)))
+            h2_give_up(connection);
+        return;
+    }
+}
+
+static void work(struct task *task)
+{
+    struct h2 *connection = CONTAINER_OF(task, struct h2, work);
+    do {
+        for (struct link *link; (link = list_pop(&connection->ready));)
+            connection->side->serve(CONTAINER_OF(link, struct h2_stream, ready_link));
+        send_frames(connection);
+    } while (connection->ready.count > 0);
+    task_cancel(&connection->work); /* all that was asked for meanwhile is done */
+    connection->side->settle(connection);
+}
+
+void h2_schedule(struct h2 *connection)
+{
+    loop_defer(connection->loop, STAGE_WORK, &connection->work);
+}
+
+static void hang_up_on(struct h2 *connection, uint32_t error_code)
+{
+    nghttp2_session_terminate_session(connection->session, error_code);
+    send_frames(connection);
+    h2_give_up(connection);
+}
+
+void h2_receive(struct h2 *connection)
+{
+    struct slice input = stream_input(connection->stream);
+    if (input.len > 0 && !connection->finished) {
+        millis earned = (clock_steady() - connection->credited) * CREDIT_EACH_SECOND / SECOND;
+        connection->credited += earned * SECOND / CREDIT_EACH_SECOND;
+        earn(connection, earned);
+        ssize_t result = nghttp2_session_mem_recv(connection->session, (const uint8_t *)input.ptr, input.len);
+        if (result < 0)
+            hang_up_on(connection, result == NGHTTP2_ERR_BAD_CLIENT_MAGIC ? NGHTTP2_PROTOCOL_ERROR
+                                                                          : NGHTTP2_ENHANCE_YOUR_CALM);
+    }
+    stream_consume(connection->stream, input.len);
+    if (stream_input_state(connection->stream) != INPUT_OPEN)
+        h2_give_up(connection);
+    else if (input.len > 0 || nghttp2_session_want_write(connection->session))
+        h2_schedule(connection);
+}
+
+static void *allocate(size_t size, void *context)
+{
+    (void)context;
+    return malloc(size);
+}
+
+static void *allocate_zeroed(size_t count, size_t size, void *context)
+{
+    (void)context;
+    return calloc(count, size);
+}
+
+static void *reallocate(void *memory, size_t size, void *context)
+{
+    (void)context;
+    return wiping_realloc(memory, size);
+}
+
+static void deallocate(void *memory, void *context)
+{
+    (void)context;
+    wiping_free(memory);
+}
+
+static bool new_session(struct h2 *connection, nghttp2_session_callbacks *callbacks, nghttp2_option *options)
+{
+    nghttp2_session_callbacks_set_on_begin_frame_callback(callbacks, on_begin_frame);
+    nghttp2_session_callbacks_set_on_begin_headers_callback(callbacks, on_begin_headers);
+    nghttp2_session_callbacks_set_on_header_callback(callbacks, on_header);
+    nghttp2_session_callbacks_set_on_invalid_header_callback2(callbacks, on_invalid_header);
+    nghttp2_session_callbacks_set_on_data_chunk_recv_callback(callbacks, on_data);
+    nghttp2_session_callbacks_set_on_frame_recv_callback(callbacks, on_frame_received);
+    nghttp2_session_callbacks_set_on_frame_send_callback(callbacks, on_frame_sent);
+    nghttp2_session_callbacks_set_on_frame_not_send_callback(callbacks, on_frame_not_sent);
+    nghttp2_session_callbacks_set_on_stream_close_callback(callbacks, on_stream_closed);
+    nghttp2_option_set_no_auto_window_update(options, 1);
+    nghttp2_option_set_no_closed_streams(options, 1);
+    nghttp2_option_set_max_send_header_block_length(options, 4 * HEAD_MAX);
+    if (connection->side->accept)
+        return nghttp2_session_server_new2(&connection->session, callbacks, connection, options) == 0;
+    /* Keys pass through the session that faces the origin. */
+    nghttp2_mem wiping = { NULL, allocate, deallocate, allocate_zeroed, reallocate };
+    return nghttp2_session_client_new3(&connection->session, callbacks, connection, options, &wiping) == 0;
+}
+
+bool h2_init(struct h2 *connection, const struct h2_side *side, struct loop *loop, struct stream *stream)
+{
+    *connection = (struct h2){
+        .side = side,
+        .loop = loop,
+        .stream = stream,
+        .work.run = work,
+        .credit = CREDIT_MAX,
+        .credited = clock_steady(),
+    };
+    nghttp2_settings_entry settings[] = {
+        { NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS, STREAMS_MAX },
+        { NGHTTP2_SETTINGS_ENABLE_PUSH, 0 }, /* a client's only */
+    };
+    nghttp2_session_callbacks *callbacks = NULL;
+    nghttp2_option *options = NULL;
+    bool ok = nghttp2_session_callbacks_new(&callbacks) == 0 && nghttp2_option_new(&options) == 0 &&
+              new_session(connection, callbacks, options) &&
+              nghttp2_submit_settings(connection->session, NGHTTP2_FLAG_NONE, settings,
+                                      side->accept ? 1 : 2) == 0 &&
+              nghttp2_session_set_local_window_size(connection->session, NGHTTP2_FLAG_NONE, 0,
+                                                    CONNECTION_WINDOW) == 0;
+    nghttp2_session_callbacks_del(callbacks);
+    nghttp2_option_del(options);
+    h2_schedule(connection);
+    return ok;
+}
+
+void h2_destroy(struct h2 *connection)
+{
+    task_cancel(&connection->work);
+    nghttp2_session_del(connection->session);
+    connection->session = NULL;
+}

@@ -1,0 +1,194 @@
+/* The response's way back, through the scrubber if any credential is bound to the host. */
+#include "exchange_internal.h"
+
+#include "keygate/os/clock.h"
+
+enum {
+    INTERIM_MAX = 16,
+    RETRIES_MAX = 3,
+    SCRUB_BUDGET = 512 * 1024, /* decompressed bytes in one turn */
+};
+
+bool exchange_update_needles(struct exchange *exchange)
+{
+    struct needles *needles;
+    if (exchange->request->is_tunnel)
+        return true;
+    if (!gateway_needles(exchange->gateway, &exchange->request->origin.host, &needles))
+        return false;
+    /* If a reload has unbound the host, it may still echo what it was sent. */
+    if (needles) {
+        needles_release(exchange->needles);
+        exchange->needles = needles;
+    }
+    return true;
+}
+
+static void note_hits(struct exchange *exchange, const struct hits *hits)
+{
+    if (hits->count > 0 && exchange->scrubbed == 0)
+        record_echo(exchange, hits->credential);
+    exchange->scrubbed += hits->count;
+}
+
+/* The text is the upstream's, so one that holds a key is replaced by a masked copy. */
+static void scrub_text(struct exchange *exchange, struct slice *text, struct arena *copies)
+{
+    struct hits hits = { 0 };
+    needles_find(exchange->needles, *text, &hits);
+    if (hits.count == 0)
+        return;
+    char *copy = arena_alloc(copies, text->len);
+    hits.count = copy ? 0 : 1;
+    if (copy)
+        needles_mask(exchange->needles, memcpy(copy, text->ptr, text->len), text->len, &hits);
+    *text = copy ? (struct slice){ copy, text->len } : SLICE("*");
+    note_hits(exchange, &hits);
+}
+
+static void scrub_fields(struct exchange *exchange, struct fields fields, struct arena *copies)
+{
+    for (size_t i = 0; exchange->needles && i < fields.count; i++) {
+        scrub_text(exchange, &fields.items[i].name, copies);
+        scrub_text(exchange, &fields.items[i].value, copies);
+    }
+}
+
+/* An origin must not be able to pass its own answer off as keygate's. */
+static bool is_ours_to_say(struct slice name)
+{
+    return slice_equal_nocase(name, SLICE("keygate-code"));
+}
+
+static struct refusal check_head(struct exchange *exchange, const struct response *response)
+{
+    if (response->status == 101 && !(exchange->request->wants_websocket && response->is_websocket))
+        return REFUSE(UPSTREAM_PROTOCOL, "the origin switched protocols unasked");
+    if (response->status < 200 && ++exchange->interim_responses > INTERIM_MAX)
+        return REFUSE(UPSTREAM_PROTOCOL, "the origin sent too many interim responses");
+    return exchange->needles && response->has_body ? scrubber_new(response, &exchange->scrubber) : NO_REFUSAL;
+}
+
+void exchange_response_head(struct exchange *exchange, struct response *response)
+{
+    struct refusal refusal = check_head(exchange, response);
+    exchange->progressed = clock_steady();
+    if (refusal.code) {
+        exchange_stop(exchange, refusal, END_UPSTREAM_FAILED);
+        return;
+    }
+    if (response->status == 100)
+        return; /* the downstream says that itself, when the body is wanted */
+    if (response->status >= 200 || response->status == 101)
+        exchange->status = response->status;
+    if (response->status == 101 || exchange->request->is_tunnel)
+        exchange->request_received = exchange->request_sent = false; /* now bytes flow both ways */
+
+    struct arena copies = { 0 };
+    fields_remove(&response->fields, is_ours_to_say);
+    scrub_fields(exchange, response->fields, &copies);
+    if (exchange->needles)
+        scrub_text(exchange, &response->reason, &copies);
+    exchange->downstream->ops->send_head(exchange->downstream, response, REFUSAL_NONE);
+    arena_free(&copies);
+}
+
+bool exchange_wants_response_body(struct exchange *exchange)
+{
+    exchange->response_stalled =
+        exchange->scrub_more.link.list || exchange->downstream->ops->is_congested(exchange->downstream);
+    return !exchange->response_stalled;
+}
+
+static void send_body(struct exchange *exchange, struct slice bytes)
+{
+    exchange->progressed = clock_steady();
+    exchange->bytes_down += bytes.len;
+    if (bytes.len > 0)
+        exchange->downstream->ops->send_body(exchange->downstream, bytes);
+}
+
+/* False if that ended the exchange. */
+static bool scrub_body(struct exchange *exchange, struct slice bytes, bool last)
+{
+    struct buffer *out = &exchange->gateway->scrubbed;
+    struct scrub scrub = { .needles = exchange->needles, .budget = SCRUB_BUDGET };
+    buffer_truncate(out, 0);
+    enum scrub_result result = last ? scrubber_end(exchange->scrubber, &scrub, out)
+                                    : scrubber_pass(exchange->scrubber, &scrub, bytes, out);
+    note_hits(exchange, &scrub.hits);
+    if (result == SCRUB_UNMASKABLE || result == SCRUB_UNREADABLE) {
+        exchange_stop(exchange,
+                      result == SCRUB_UNMASKABLE
+                          ? REFUSE(KEY_ECHOED, "the origin sent a key in a compressed response")
+                          : REFUSE(UPSTREAM_PROTOCOL, "the response cannot be decoded and checked for keys"),
+                      END_UPSTREAM_FAILED);
+        return false;
+    }
+    send_body(exchange, buffer_slice(out));
+    if (result == SCRUB_BUSY)
+        loop_defer(exchange->gateway->loop, STAGE_NEXT_TURN, &exchange->scrub_more);
+    return true;
+}
+
+static void scrub_more(struct task *task)
+{
+    struct exchange *exchange = CONTAINER_OF(task, struct exchange, scrub_more);
+    if (scrub_body(exchange, SLICE(""), false))
+        exchange_downstream_drained(exchange);
+}
+
+void exchange_response_body(struct exchange *exchange, struct slice bytes)
+{
+    exchange->scrub_more.run = scrub_more;
+    if (exchange->scrubber)
+        scrub_body(exchange, bytes, false);
+    else
+        send_body(exchange, bytes);
+}
+
+void exchange_downstream_drained(struct exchange *exchange)
+{
+    if (exchange->upstream && exchange->response_stalled && exchange_wants_response_body(exchange))
+        exchange->upstream->ops->resume(exchange->upstream);
+}
+
+static void let_go_of_upstream(struct exchange *exchange)
+{
+    exchange->upstream->exchange = NULL;
+    exchange->upstream = NULL;
+}
+
+void exchange_response_end(struct exchange *exchange, struct fields trailers)
+{
+    let_go_of_upstream(exchange);
+    if (exchange->scrubber && !scrub_body(exchange, SLICE(""), true))
+        return;
+    struct arena copies = { 0 };
+    scrub_fields(exchange, trailers, &copies);
+    exchange_leave_origin(exchange);
+    exchange->step = STEP_DELIVERING;
+    exchange->downstream->ops->send_end(exchange->downstream, trailers);
+    arena_free(&copies);
+}
+
+/* An origin may close an idle connection just as it is reused (RFC 9112, section 9.3.1; RFC 9113,
+ * section 8.7). */
+void exchange_upstream_failed(struct exchange *exchange, struct refusal refusal, enum failure failure)
+{
+    bool retry = failure == FAILURE_UNPROCESSED
+                     ? exchange->request->length == 0 && exchange->retries < RETRIES_MAX
+                     : failure == FAILURE_SILENT && exchange->upstream->reused && exchange->retries == 0 &&
+                           exchange_is_repeatable(exchange);
+    let_go_of_upstream(exchange);
+    exchange->retries++;
+    exchange->unprocessed = failure == FAILURE_UNPROCESSED;
+    if (retry && !exchange->plan_is_stale)
+        exchange_connect(exchange);
+    else if (exchange->unprocessed)
+        exchange_stop(exchange,
+                      REFUSE(UPSTREAM_UNREACHABLE, "the origin turned the request away unprocessed"),
+                      END_UPSTREAM_FAILED);
+    else
+        exchange_stop(exchange, refusal, END_UPSTREAM_FAILED);
+}
