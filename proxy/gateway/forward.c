@@ -66,6 +66,7 @@ void exchange_send(struct exchange *exchange, struct upstream *upstream)
     exchange->upstream = upstream;
     upstream->exchange = exchange;
     exchange->step = STEP_FORWARDING;
+    exchange->unprocessed = false;
     exchange->progressed = clock_steady();
     struct refusal refusal = send_head(exchange);
     if (refusal.code) {

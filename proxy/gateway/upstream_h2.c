@@ -221,8 +221,9 @@ static struct upstream *take(struct origin_link *link, bool careful)
 {
     static const struct upstream_ops ops = { send_head, send_body,    send_end,     cancel,
                                              resume,    is_congested, made_progress };
-    (void)careful; /* an origin says GOAWAY before it closes, which tells what it has not processed */
     struct upstream_h2 *up = CONTAINER_OF(link, struct upstream_h2, link);
+    /* What an idle origin has sent, and the loop has not seen yet, is most likely its goodbye. */
+    up->retiring |= careful && up->connection.streams.count == 0 && !stream_is_quiet(up->connection.stream);
     struct sent *sent = has_room(up) ? malloc(sizeof *sent) : NULL;
     h2_schedule(&up->connection);
     if (!sent) {
