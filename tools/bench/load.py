@@ -33,6 +33,11 @@ class Traffic:
     resource: Resource
     connections: int = 1
     mode: Literal["reuse", "fresh", "idle"] = "reuse"
+    streams: int | None = None  # Requests at once on each connection. Without it there is no HTTP/2.
+
+    @property
+    def http2(self) -> bool:
+        return self.streams is not None
 
 
 @dataclass(frozen=True)
@@ -92,6 +97,7 @@ def _arguments(route: Route, traffic: Traffic, seconds: float) -> list[str]:
         "request-bytes": traffic.resource.request_bytes,
         "response-bytes": traffic.resource.response_bytes,
         "connections": traffic.connections,
+        "streams": traffic.streams,
         "mode": traffic.mode,
         "milliseconds": round(seconds * 1000),
     }

@@ -1,4 +1,4 @@
-"""Runs one workload on every peer."""
+"""Runs one workload on every peer that can carry it."""
 
 import contextlib
 import time
@@ -19,16 +19,16 @@ Samples = dict[Peer, list[Sample]]
 
 def measure(rig: Rig, traffic: Traffic, rounds: int, seconds: float) -> Samples:
     if traffic.mode == "idle":
-        return {peer: [_measure_at_rest(rig, peer, traffic)] for peer in rig.programs}
+        return {peer: [_measure_at_rest(rig, peer, traffic)] for peer in rig.peers_for(traffic)}
     return _measure_in_turns(rig, traffic, rounds, seconds)
 
 
 def _measure_in_turns(rig: Rig, traffic: Traffic, rounds: int, seconds: float) -> Samples:
     """The peers take turns, and a different one starts each round, so that noise hits all alike."""
-    peers = list(rig.programs)
+    peers = rig.peers_for(traffic)
     samples: Samples = {peer: [] for peer in peers}
     with contextlib.ExitStack() as stack:
-        proxies = {peer: stack.enter_context(rig.running(peer)) for peer in peers}
+        proxies = {peer: stack.enter_context(rig.running(peer, traffic)) for peer in peers}
         for peer in peers:
             with blaming(peer.name):
                 load.send(rig.load_program, proxies[peer].route, traffic, WARM_UP_SECONDS)
@@ -36,13 +36,13 @@ def _measure_in_turns(rig: Rig, traffic: Traffic, rounds: int, seconds: float) -
             for peer in peers:
                 with blaming(peer.name):
                     samples[peer].append(_take_sample(rig, proxies[peer], traffic, seconds))
-            peers.append(peers.pop(0))
+            peers = peers[1:] + peers[:1]
     return samples
 
 
 def _measure_at_rest(rig: Rig, peer: Peer, traffic: Traffic) -> Sample:
     """One round: memory is not disturbed by noise, and a second would reuse what the first had freed."""
-    with blaming(peer.name), rig.running(peer) as proxy:
+    with blaming(peer.name), rig.running(peer, traffic) as proxy:
         # What a proxy sets up for its first request is no cost of a connection.
         load.send(rig.load_program, proxy.route, Traffic(traffic.resource), seconds=0)
         return _take_sample(rig, proxy, traffic, seconds=0.5)

@@ -30,7 +30,8 @@ UPLOAD = Resource("/upload", request_bytes=16 << 20)
 
 @dataclass(frozen=True)
 class Origin:
-    port: int
+    port: int  # Speaks only HTTP/1.1.
+    http2_port: int  # Answers 505 to anything but HTTP/2.
     ca_file: Path
     # The same name and content, under a CA that no proxy is told about.
     impostor_port: int
@@ -45,11 +46,14 @@ def version() -> str:
 @contextlib.contextmanager
 def serving_origin(folder: Path, core: int, connections: int) -> Iterator[Origin]:
     folder.mkdir()
+    # Random, because one repeated byte would make the search for the key look too cheap.
     for resource in (SMALL, LARGE):
         (folder / resource.path.lstrip("/")).write_bytes(os.urandom(resource.response_bytes))
     trusted, untrusted = make_authority(folder / "trusted"), make_authority(folder / "untrusted")
-    port, impostor_port, sink_port = free_ports(3)
-    origin = Origin(port, trusted.certificate, impostor_port, untrusted.certificate, folder / "impostor.log")
+    port, http2_port, impostor_port, sink_port = free_ports(4)
+    origin = Origin(
+        port, http2_port, trusted.certificate, impostor_port, untrusted.certificate, folder / "impostor.log"
+    )
     sites = (
         _api_site(origin, make_leaf(folder / "api", HOST, trusted), sink_port)
         + _impostor_site(origin, make_leaf(folder / "impostor", HOST, untrusted))
@@ -85,12 +89,20 @@ def _configuration(folder: Path, connections: int, sites: str) -> str:
 
 
 def _api_site(origin: Origin, identity: Identity, sink_port: int) -> str:
+    guarded = f"""
+        ssl_certificate {identity.certificate};
+        ssl_certificate_key {identity.key};
+        if ($http_authorization != "Bearer {REAL_KEY}") {{ return 401; }}
+    """
     return f"""
         server {{
+            listen 127.0.0.1:{origin.http2_port} ssl http2;
+            {guarded}
+            if ($server_protocol != "HTTP/2.0") {{ return 505; }}
+        }}
+        server {{
             listen 127.0.0.1:{origin.port} ssl;
-            ssl_certificate {identity.certificate};
-            ssl_certificate_key {identity.key};
-            if ($http_authorization != "Bearer {REAL_KEY}") {{ return 401; }}
+            {guarded}
 
             # "return" would answer at once. Passing the request on makes nginx read all of it first.
             location = {UPLOAD.path} {{
@@ -111,7 +123,7 @@ def _api_site(origin: Origin, identity: Identity, sink_port: int) -> str:
 def _impostor_site(origin: Origin, identity: Identity) -> str:
     return f"""
         server {{
-            listen 127.0.0.1:{origin.impostor_port} ssl;
+            listen 127.0.0.1:{origin.impostor_port} ssl http2;
             ssl_certificate {identity.certificate};
             ssl_certificate_key {identity.key};
             access_log {origin.impostor_log};

@@ -13,7 +13,7 @@ from urllib.parse import urlsplit
 
 from certificates import make_authority, make_leaf
 from errors import BenchmarkError
-from load import Route
+from load import Route, Traffic
 from origin import HOST, REAL_KEY
 from processes import Command, output_of
 
@@ -32,6 +32,7 @@ class Job:
     origin_port: int
     origin_ca_file: Path
     connections: int  # The most that it will be asked to hold.
+    http2: bool  # On both sides. Otherwise it is HTTP/1.1 on both.
 
     @property
     def output(self) -> Path:
@@ -57,6 +58,10 @@ class Peer:
     description: str
     version_flag: str
     set_up: Callable[[Job], Setup]
+    speaks_http2: bool = True
+
+    def can_carry(self, traffic: Traffic) -> bool:
+        return self.speaks_http2 or not traffic.http2
 
     def version(self, program: Path) -> str:
         found = re.search(r"\d+(\.\d+)+", output_of(program, self.version_flag))
@@ -102,6 +107,7 @@ def _set_up_haproxy(job: Job) -> Setup:
     authority = make_authority(job.folder / "ca")
     leaf = make_leaf(job.folder / "leaf", HOST, authority)
     verified = f"ssl verify required ca-file {job.origin_ca_file} verifyhost {HOST}"
+    alpn = "alpn h2" if job.http2 else ""
     configuration = job.write("haproxy.cfg", f"""
         global
             nbthread 1
@@ -112,7 +118,7 @@ def _set_up_haproxy(job: Job) -> Setup:
         resolvers default
 
         listen api
-            bind 127.0.0.1:{job.port} ssl crt {leaf.certificate}
+            bind 127.0.0.1:{job.port} ssl crt {leaf.certificate} {alpn}
             mode http
             log global
             option httplog
@@ -123,7 +129,7 @@ def _set_up_haproxy(job: Job) -> Setup:
             http-reuse always
             http-request deny unless {{ req.fhdr(authorization) -m str "Bearer {PLACEHOLDER}" }}
             http-request set-header Authorization "Bearer {REAL_KEY}"
-            server origin 127.0.0.1:{job.origin_port} {verified}
+            server origin 127.0.0.1:{job.origin_port} {verified} {alpn}
     """)
     route = Route(job.port, job.origin_port, authority.certificate, PLACEHOLDER)
     return Setup([job.program, "-db", "-f", configuration], route, job.output)
@@ -186,7 +192,11 @@ def _hand_over(folder: Path, user: str) -> None:
 
 
 KEYGATE = Peer(
-    "keygate", "intercepts, with a login, the swap and the chained audit log", "--version", _set_up_keygate
+    "keygate",
+    "intercepts, with a login, the swap and the chained audit log."
+    " Scrubbing is on: it searches every response for the key, which the others do not",
+    "--version",
+    _set_up_keygate,
 )
 HAPROXY = Peer(
     "haproxy",
@@ -194,6 +204,12 @@ HAPROXY = Peer(
     "-v",
     _set_up_haproxy,
 )
-SQUID = Peer("squid", "intercepts, with a Basic login, the swap and an access log", "-v", _set_up_squid)
+SQUID = Peer(
+    "squid",
+    "intercepts, with a Basic login, the swap and an access log. It has no HTTP/2",
+    "-v",
+    _set_up_squid,
+    speaks_http2=False,
+)
 
 PEERS = {peer.name: peer for peer in (KEYGATE, HAPROXY, SQUID)}

@@ -13,10 +13,13 @@ from workloads import Figure, Workload
 class Row:
     label: str
     figure: Figure
-    rounds: dict[Peer, list[float]]
+    rounds: dict[Peer, list[float]]  # Lacks a peer that cannot carry the workload.
 
     def median(self, peer: Peer) -> float:
         return statistics.median(self.rounds[peer])
+
+    def cell(self, peer: Peer) -> str:
+        return _amount(self.median(peer), self.figure.unit) if peer in self.rounds else "–"
 
     def ratio(self) -> float:
         return self.median(KEYGATE) / self.median(HAPROXY)
@@ -43,12 +46,12 @@ class Report:
                 "label": row.label,
                 "unit": row.figure.unit,
                 "target": row.figure.target,
-                "medians": {peer.name: row.median(peer) for peer in self.peers},
+                "medians": {peer.name: row.median(peer) for peer in row.rounds},
             }
             for row in self._rows()
         ]
         samples = {
-            workload.name: {peer.name: [asdict(sample) for sample in taken[peer]] for peer in self.peers}
+            workload.name: {peer.name: [asdict(sample) for sample in taken[peer]] for peer in taken}
             for workload, taken in self.samples.items()
         }
         setting = {"machine": self.machine, "versions": self.versions}
@@ -57,9 +60,9 @@ class Report:
     def _rows(self) -> list[Row]:
         return [
             Row(
-                figure.label.format(connections=workload.traffic.connections),
+                figure.label.format(**vars(workload.traffic)),
                 figure,
-                {peer: [figure.read(sample) for sample in taken[peer]] for peer in self.peers},
+                {peer: [figure.read(sample) for sample in taken[peer]] for peer in taken},
             )
             for workload, taken in self.samples.items()
             for figure in workload.figures
@@ -71,13 +74,15 @@ class Report:
             f"- Versions: {', '.join(f'{name} {version}' for name, version in self.versions.items())}.",
             f"- Method: medians of interleaved rounds ({self.rounds} × {self.seconds:g} s); memory from one."
             " The proxy has one worker and one core; nginx and the load share another.",
+            "- Traffic: HTTP/1.1 on both sides of the proxy, or HTTP/2 on both where a row says so."
+            " Response bodies are random bytes.",
             *(f"- {peer.name} {peer.description}." for peer in self.peers),
         ]
 
 
 def _table(rows: list[Row], peers: list[Peer], compared: bool) -> list[str]:
     lines = [["The proxy's own cost", *(peer.name for peer in peers)]]
-    lines += [[row.label, *(_amount(row.median(peer), row.figure.unit) for peer in peers)] for row in rows]
+    lines += [[row.label, *map(row.cell, peers)] for row in rows]
     if compared:
         for line, cell in zip(lines, ["keygate ÷ haproxy", *(f"{row.ratio():.2f}" for row in rows)]):
             line.append(cell)

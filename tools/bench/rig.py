@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from load import Route
+from load import Route, Traffic
 from origin import Origin
 from peers import Job, Peer
 from processes import Server, free_ports, serving
@@ -30,17 +30,21 @@ class Rig:
     proxy_core: int
     connections: int
 
+    def peers_for(self, traffic: Traffic) -> list[Peer]:
+        return [peer for peer in self.programs if peer.can_carry(traffic)]
+
     @contextlib.contextmanager
-    def running(self, peer: Peer, origin_port: int | None = None) -> Iterator[Proxy]:
+    def running(self, peer: Peer, traffic: Traffic, origin_port: int | None = None) -> Iterator[Proxy]:
         """Starts a peer from nothing. Its files go with it, because its log grows by megabytes a second."""
         with tempfile.TemporaryDirectory(prefix=f"{peer.name}-", dir=self.folder) as folder:
             job = Job(
                 program=self.programs[peer],
                 folder=Path(folder),
                 port=free_ports(1)[0],
-                origin_port=origin_port or self.origin.port,
+                origin_port=origin_port or (self.origin.http2_port if traffic.http2 else self.origin.port),
                 origin_ca_file=self.origin.ca_file,
                 connections=self.connections,
+                http2=traffic.http2,
             )
             setup = peer.set_up(job)
             with serving(setup.command, self.proxy_core, job.port, job.output) as server:

@@ -24,7 +24,7 @@ class Sample:
 class Figure:
     """A row of the report. Less is better."""
 
-    label: str  # May name the {connections}.
+    label: str  # May name the {connections} and their {streams}.
     unit: str
     read: Callable[[Sample], float]
     target: float | None = None  # The most that keygate may spend, as a multiple of haproxy's figure.
@@ -60,6 +60,13 @@ _TABLE = (
     Workload("single", Traffic(SMALL), (
         Figure("CPU per kept-alive 1 KiB request, one connection", "µs", _cpu_per_request, 1.5),
         Figure("Median latency, one connection", "µs", _median_latency),
+    )),
+    Workload("http2", Traffic(SMALL, connections=8, streams=8), (
+        Figure(
+            "CPU per kept-alive 1 KiB request, HTTP/2, {connections} × {streams} streams",
+            "µs",
+            _cpu_per_request,
+        ),
     )),
     Workload("fresh", Traffic(SMALL, connections=8, mode="fresh"), (
         Figure(f"CPU per new connection ({KEY_EXCHANGE}) with one request", "µs", _cpu_per_request),

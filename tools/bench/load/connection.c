@@ -78,12 +78,27 @@ static enum step await_tunnel(struct connection *connection)
     return STEP_AGAIN;
 }
 
+static void start_multiplexing(struct connection *connection)
+{
+    const unsigned char *protocol = NULL;
+    unsigned length = 0;
+    SSL_get0_alpn_selected(connection->tls, &protocol, &length);
+    if (length != strlen("h2") || memcmp(protocol, "h2", length) != 0)
+        errx(EXIT_FAILURE, "the server did not agree to HTTP/2");
+    connection->streams = streams_new(connection->script);
+    streams_request(connection->streams, 0);
+    connection->state = CONNECTION_MULTIPLEXING;
+}
+
 static enum step shake_hands(struct connection *connection)
 {
     int result = SSL_connect(connection->tls);
     if (result != 1)
         return wait_or_fail(connection, result, "shaking hands");
-    connection->state = CONNECTION_SENDING;
+    if (connection->script->streams)
+        start_multiplexing(connection);
+    else
+        connection->state = CONNECTION_SENDING;
     return STEP_AGAIN;
 }
 
@@ -121,6 +136,34 @@ static enum step expect_silence(const struct connection *connection)
     return wait_or_fail(connection, count, "idling");
 }
 
+/* What the socket has no room for goes out on its next edge. */
+static void send_frames(struct connection *connection)
+{
+    const uint8_t *bytes = NULL;
+    size_t count = 0;
+    while ((count = streams_output(connection->streams, &bytes)) > 0) {
+        int result = SSL_write(connection->tls, bytes, (int)count);
+        if (result <= 0) {
+            wait_or_fail(connection, result, "sending frames");
+            return;
+        }
+        streams_output_sent(connection->streams);
+    }
+}
+
+static enum step multiplex(struct connection *connection)
+{
+    if (streams_take_answered(connection->streams, &connection->answered_lane))
+        return STEP_ANSWERED;
+    send_frames(connection);
+    uint8_t bytes[SSL3_RT_MAX_PLAIN_LENGTH];
+    int count = SSL_read(connection->tls, bytes, sizeof bytes);
+    if (count <= 0)
+        return wait_or_fail(connection, count, "receiving frames");
+    streams_input(connection->streams, bytes, (size_t)count);
+    return STEP_AGAIN;
+}
+
 static enum step take_step(struct connection *connection)
 {
     switch (connection->state) {
@@ -136,16 +179,23 @@ static enum step take_step(struct connection *connection)
         return receive_response(connection);
     case CONNECTION_IDLE:
         return expect_silence(connection);
+    case CONNECTION_MULTIPLEXING:
+        return multiplex(connection);
     case CONNECTION_CLOSED:
         break;
     }
     return STEP_WAIT;
 }
 
-void connection_request(struct connection *connection)
+void connection_request(struct connection *connection, size_t lane)
 {
-    connection->state = CONNECTION_SENDING;
-    send_request(connection);
+    if (connection->state == CONNECTION_MULTIPLEXING) {
+        streams_request(connection->streams, lane);
+        send_frames(connection);
+    } else {
+        connection->state = CONNECTION_SENDING;
+        send_request(connection);
+    }
 }
 
 bool connection_advance(struct connection *connection)
@@ -160,6 +210,8 @@ void connection_close(struct connection *connection)
 {
     if (connection->state == CONNECTION_CLOSED)
         return;
+    streams_free(connection->streams);
+    connection->streams = NULL;
     SSL_shutdown(connection->tls);
     ERR_clear_error();
     SSL_free(connection->tls);

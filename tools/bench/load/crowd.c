@@ -19,7 +19,7 @@ enum {
 
 struct client {
     struct connection connection;
-    double asked_at;
+    double asked_at[MAX_STREAMS]; /* By lane. */
 };
 
 struct crowd {
@@ -81,8 +81,12 @@ static struct client *next_answered(struct crowd *crowd, double deadline)
 {
     for (;;) {
         while (crowd->events_handled < crowd->event_count) {
-            struct client *client = crowd->events[crowd->events_handled++].data.ptr;
-            if (connection_advance(&client->connection))
+            struct client *client = crowd->events[crowd->events_handled].data.ptr;
+            bool answered = connection_advance(&client->connection);
+            /* Under HTTP/2, one edge may bring many responses. */
+            if (!answered || client->connection.state != CONNECTION_MULTIPLEXING)
+                crowd->events_handled++;
+            if (answered)
                 return client;
         }
         if (now() >= deadline)
@@ -109,29 +113,31 @@ void crowd_connect(struct crowd *crowd)
     }
 }
 
-static void ask(const struct crowd *crowd, struct client *client, enum mode mode)
+static void ask(const struct crowd *crowd, struct client *client, size_t lane, enum mode mode)
 {
-    client->asked_at = now();
+    client->asked_at[lane] = now();
     if (mode == MODE_FRESH) {
         connection_close(&client->connection);
         connect_client(crowd, client);
     } else {
-        connection_request(&client->connection);
+        connection_request(&client->connection, lane);
     }
 }
 
 static void keep_asking(struct crowd *crowd, enum mode mode, double deadline, struct tally *tally)
 {
-    for (size_t i = 0; i < crowd->size; i++)
-        ask(crowd, &crowd->clients[i], mode);
+    size_t lanes = crowd->script->streams ? crowd->script->streams : 1;
+    size_t in_flight = crowd->size * lanes;
+    for (size_t i = 0; i < in_flight; i++)
+        ask(crowd, &crowd->clients[i / lanes], i % lanes, mode);
 
-    size_t in_flight = crowd->size;
     while (in_flight > 0) {
         struct client *client = await_answer(crowd);
+        size_t lane = client->connection.answered_lane;
         double answered_at = now();
-        tally_add(tally, answered_at - client->asked_at);
+        tally_add(tally, answered_at - client->asked_at[lane]);
         if (answered_at < deadline)
-            ask(crowd, client, mode);
+            ask(crowd, client, lane, mode);
         else
             in_flight--;
     }

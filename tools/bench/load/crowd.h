@@ -1,4 +1,5 @@
-/* Many clients on one event loop. Each has one request in flight at most. Failures end the program. */
+/* Many clients on one event loop. Each has at most one request in flight, or one for each of its HTTP/2
+ * streams. Failures end the program. */
 #pragma once
 
 #include "options.h"

@@ -24,6 +24,7 @@ static const char usage[] =
     "  --request-bytes N      POST a body of this size\n"
     "  --response-bytes N     size of the body that must come back (0)\n"
     "  --connections N        how many at once (1)\n"
+    "  --streams N            speak HTTP/2, with N GETs at once on each connection\n"
     "  --milliseconds N       how long to go on (1000)\n"
     "  --mode MODE            reuse, fresh or idle (reuse)\n"
     "\n"
@@ -41,6 +42,7 @@ static const struct option long_options[] = {
     { "request-bytes", required_argument, NULL, 'q' },
     { "response-bytes", required_argument, NULL, 'r' },
     { "connections", required_argument, NULL, 'c' },
+    { "streams", required_argument, NULL, 's' },
     { "milliseconds", required_argument, NULL, 't' },
     { "mode", required_argument, NULL, 'm' },
     { "help", no_argument, NULL, 'h' },
@@ -106,6 +108,9 @@ static void set_option(struct options *options, int letter, const char *value)
     case 'c':
         options->connections = parse_number(value, 1, MAX_CONNECTIONS);
         break;
+    case 's':
+        options->streams = parse_number(value, 1, MAX_STREAMS);
+        break;
     case 't':
         options->milliseconds = parse_number(value, 0, MAX_MILLISECONDS);
         break;
@@ -133,5 +138,7 @@ struct options options_parse(int argc, char **argv)
         set_option(&options, letter, optarg);
     if (optind != argc || !options.port || !options.ca_file || !options.authority || !options.key)
         exit_with_usage(stderr, EXIT_USAGE);
+    if (options.streams && (options.request_bytes || options.mode != MODE_REUSE))
+        errx(EXIT_USAGE, "--streams needs --mode reuse and no --request-bytes");
     return options;
 }

@@ -4,6 +4,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+enum { MAX_STREAMS = 100 }; /* The least that RFC 9113, section 6.5.2, advises a server to allow. */
+
 enum mode {
     MODE_REUSE, /* Requests follow each other on kept-alive connections. */
     MODE_FRESH, /* Every request gets a new connection and a full handshake. */
@@ -21,6 +23,7 @@ struct options {
     size_t request_bytes;  /* The body to POST; 0 means GET. */
     size_t response_bytes; /* The body that every response must have. */
     size_t connections;
+    size_t streams; /* Requests at once on each HTTP/2 connection; 0 means HTTP/1.1. */
     size_t milliseconds;
     enum mode mode;
 };

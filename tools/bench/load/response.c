@@ -18,14 +18,12 @@ static size_t number_after(const char *head, const char *label)
     return found ? strtoul(found + strlen(label), NULL, 10) : 0;
 }
 
-static void check_head(const char *head, size_t body_bytes)
+void response_check_head(size_t status, size_t announced_bytes, size_t body_bytes)
 {
-    size_t status = number_after(head, "HTTP/1.1 ");
     if (status != 200)
         errx(EXIT_FAILURE, "status %zu", status);
-    size_t announced = number_after(head, "\r\nContent-Length:");
-    if (announced != body_bytes)
-        errx(EXIT_FAILURE, "Content-Length is %zu, not %zu", announced, body_bytes);
+    if (announced_bytes != body_bytes)
+        errx(EXIT_FAILURE, "Content-Length is %zu, not %zu", announced_bytes, body_bytes);
 }
 
 /* Returns how many of the bytes belong to the head. */
@@ -47,7 +45,8 @@ static size_t take_head(struct response *response, const char *bytes, size_t cou
     response->head_length = (size_t)(end - response->head) + strlen(blank_line);
     response->head[response->head_length] = '\0';
     response->head_complete = true;
-    check_head(response->head, response->body_left);
+    response_check_head(number_after(response->head, "HTTP/1.1 "),
+                        number_after(response->head, "\r\nContent-Length:"), response->body_left);
     return response->head_length - before;
 }
 

@@ -14,6 +14,9 @@ struct response {
     char head[RESPONSE_MAX_HEAD + 1];
 };
 
+/* Exits unless this is the head of the right answer, in either version of HTTP. */
+void response_check_head(size_t status, size_t announced_bytes, size_t body_bytes);
+
 /* Starts over. A head without Content-Length, as CONNECT gets, counts as an empty body. */
 void response_expect(struct response *response, size_t body_bytes);
 

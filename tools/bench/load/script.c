@@ -54,14 +54,36 @@ static struct message write_request(const struct options *options)
     return (struct message){ bytes, length };
 }
 
+static nghttp2_nv field(const char *name, const char *value)
+{
+    return (nghttp2_nv){ (uint8_t *)name, (uint8_t *)value, strlen(name), strlen(value),
+                         NGHTTP2_NV_FLAG_NO_COPY_NAME | NGHTTP2_NV_FLAG_NO_COPY_VALUE };
+}
+
+static void write_fields(struct script *script, const struct options *options)
+{
+    if (asprintf(&script->authorization, "Bearer %s", options->key) < 0)
+        err(EXIT_FAILURE, "cannot write the request");
+    const nghttp2_nv fields[SCRIPT_FIELDS] = {
+        field(":method", "GET"),
+        field(":scheme", "https"),
+        field(":authority", options->authority),
+        field(":path", options->path),
+        field("authorization", script->authorization),
+        field("user-agent", "keygate-load"),
+        field("accept", "*/*"),
+    };
+    memcpy(script->fields, fields, sizeof fields);
+}
+
 /* One version, one cipher and one group, so that no proxy gains from its own preferences. */
 static SSL_CTX *configure_tls(const struct options *options)
 {
-    static const unsigned char protocols[] = "\x08http/1.1";
+    const char *protocols = options->streams ? "\x02h2" : "\x08http/1.1";
     SSL_CTX *tls = SSL_CTX_new(TLS_client_method());
     if (!tls || !SSL_CTX_set_min_proto_version(tls, TLS1_3_VERSION) ||
         !SSL_CTX_set_ciphersuites(tls, "TLS_AES_128_GCM_SHA256") ||
-        SSL_CTX_set_alpn_protos(tls, protocols, sizeof protocols - 1) != 0)
+        SSL_CTX_set_alpn_protos(tls, (const unsigned char *)protocols, (unsigned)strlen(protocols)) != 0)
         errx(EXIT_FAILURE, "cannot set up TLS");
     if (!SSL_CTX_set1_groups_list(tls, options->group))
         errx(EXIT_FAILURE, "OpenSSL has no key exchange '%s'", options->group);
@@ -82,11 +104,14 @@ struct script script_prepare(const struct options *options)
         .host = strndup(options->authority, strcspn(options->authority, ":")),
         .request = write_request(options),
         .response_bytes = options->response_bytes,
+        .streams = options->streams,
     };
     if (!script.host)
         err(EXIT_FAILURE, "cannot hold the host's name");
     if (options->login)
         script.connect = write_connect(options->authority, options->login);
+    if (options->streams)
+        write_fields(&script, options);
     return script;
 }
 
@@ -96,4 +121,5 @@ void script_release(struct script *script)
     SSL_CTX_free(script->tls);
     free(script->host);
     free(script->request.bytes);
+    free(script->authorization);
 }

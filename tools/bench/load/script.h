@@ -4,7 +4,10 @@
 #include "options.h"
 
 #include <netinet/in.h>
+#include <nghttp2/nghttp2.h>
 #include <openssl/ssl.h>
+
+enum { SCRIPT_FIELDS = 7 };
 
 struct message {
     char *bytes;
@@ -18,6 +21,9 @@ struct script {
     char *host;
     struct message request; /* Head and body. */
     size_t response_bytes;
+    size_t streams;                   /* 0 means HTTP/1.1. */
+    nghttp2_nv fields[SCRIPT_FIELDS]; /* The request, for HTTP/2. */
+    char *authorization;
 };
 
 /* Exits on failure. */
