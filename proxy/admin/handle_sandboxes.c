@@ -9,6 +9,8 @@
 struct whereabouts {
     struct origin proxy;
     struct file_path bundle;
+    struct file_path
+        wgetrc; /* empty if the sandbox sees the folder elsewhere: the file names the bundle's path here */
 };
 
 static json_t *view_sandbox(const struct call *call, const struct sandbox *sandbox)
@@ -66,6 +68,9 @@ static bool input_whereabouts(struct call *call, struct whereabouts *where)
     struct file_path folder =
         given ? file_path_join("", given) : home_file(&call->control->home, HOME_PUBLIC);
     where->bundle = file_path_join(folder.text, PUBLIC_BUNDLE);
+    where->wgetrc = file_path_join(folder.text, PUBLIC_WGETRC);
+    if (strcmp(where->wgetrc.text, home_file(&call->control->home, HOME_PUBLIC "/" PUBLIC_WGETRC).text) != 0)
+        where->wgetrc.text[0] = '\0';
     if (where->bundle.text[0] != '/' || !slice_all(slice_of(where->bundle.text), is_path_character))
         return CHANGE_FAIL(&call->change, CHANGE_INVALID,
                            "--ca-dir takes an absolute path with no control characters");
@@ -98,11 +103,14 @@ static bool output_environment(struct call *call, const struct sandbox *sandbox,
     json_t *url = json_sprintf("http://%s:%s@%s%s%s:%d", sandbox->record.name, sandbox->token.text,
                                bracketed ? "[" : "", host->name, bracketed ? "]" : "", where->proxy.port);
     json_t *variables = json_object(), *missing = json_array();
-    for (const struct variable *variable = environment_variables; variable->name; variable++)
-        json_object_set_new(variables, variable->name,
-                            variable->kind == VARIABLE_PROXY_URL     ? json_incref(url)
-                            : variable->kind == VARIABLE_BUNDLE_PATH ? view_text(slice_of(where->bundle.text))
-                                                                     : json_string(variable->value));
+    for (const struct variable *variable = environment_variables; variable->name; variable++) {
+        const char *value = variable->kind == VARIABLE_PROXY_URL     ? json_string_value(url)
+                            : variable->kind == VARIABLE_BUNDLE_PATH ? where->bundle.text
+                            : variable->kind == VARIABLE_WGETRC_PATH ? where->wgetrc.text
+                                                                     : variable->value;
+        if (value && value[0])
+            json_object_set_new(variables, variable->name, view_text(slice_of(value)));
+    }
     json_decref(url);
     add_placeholders(call, sandbox, variables, missing);
     output(call, "variables", variables);

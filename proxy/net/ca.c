@@ -161,6 +161,17 @@ static void add_system_roots(struct buffer *bundle)
         buffer_add_byte(bundle, '\n');
 }
 
+/* wget with GnuTLS reads no variable that names a CA, only one that names a settings file. */
+static bool publish_wgetrc(const char *folder, struct error *error)
+{
+    struct buffer text = { 0 };
+    buffer_printf(&text, "ca_certificate = %s\n", file_path_join(folder, PUBLIC_BUNDLE).text);
+    bool ok = (!text.failed || FAIL(error, "out of memory")) &&
+              file_replace(file_path_join(folder, PUBLIC_WGETRC).text, buffer_slice(&text), 0644, error);
+    buffer_free(&text);
+    return ok;
+}
+
 bool ca_publish(const struct ca *ca, const char *folder, struct error *error)
 {
     struct buffer bundle = { 0 };
@@ -172,7 +183,8 @@ bool ca_publish(const struct ca *ca, const char *folder, struct error *error)
     }
     ok = ((ok && !bundle.failed) || FAIL(error, "out of memory")) && folder_make(folder, 0755, error) &&
          file_replace(file_path_join(folder, PUBLIC_CA).text, contents(pem), 0644, error) &&
-         file_replace(file_path_join(folder, PUBLIC_BUNDLE).text, buffer_slice(&bundle), 0644, error);
+         file_replace(file_path_join(folder, PUBLIC_BUNDLE).text, buffer_slice(&bundle), 0644, error) &&
+         publish_wgetrc(folder, error);
     BIO_free(pem);
     buffer_free(&bundle);
     return ok;

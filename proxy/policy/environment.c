@@ -32,6 +32,7 @@ const struct variable environment_variables[] = {
     { "BUNDLE_SSL_CA_CERT", VARIABLE_BUNDLE_PATH, NULL },
     { "NIX_SSL_CERT_FILE", VARIABLE_BUNDLE_PATH, NULL },
     { "CODEX_CA_CERTIFICATE", VARIABLE_BUNDLE_PATH, NULL },
+    { "SYSTEM_WGETRC", VARIABLE_WGETRC_PATH, NULL },
     { 0 },
 };
 

@@ -71,11 +71,12 @@ def test_init_never_overwrites(any_gate):
     assert gate.listed("secret", "api")["state"] == "active"
 
 
-def test_private_files_are_private_and_public_holds_only_certificates(gate):
+def test_private_files_are_private_and_public_holds_only_what_trusts_the_ca(gate):
     gate.launch()
     for name in ["store.db", "master.key", "ca.key", "admin.sock", "audit.jsonl"]:
         assert stat.S_IMODE((gate.home / name).stat().st_mode) == 0o600, name
     public = files_in(gate.home / "public")
+    assert public.pop("wgetrc") == f"ca_certificate = {gate.home}/public/bundle.pem\n".encode()
     assert public.keys() == {"ca.pem", "bundle.pem"}
     for name, content in public.items():
         assert b"PRIVATE KEY" not in content

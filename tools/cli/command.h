@@ -33,17 +33,27 @@ struct command {
     enum status (*run)(const struct invocation *invocation);
 };
 
-#define COMMANDS(X)                                                                                          \
-    X(init)                                                                                                  \
-    X(serve)                                                                                                 \
-    X(reload)                                                                                                \
-    X(status)                                                                                                \
-    X(secret_add)                                                                                            \
-    X(secret_rotate)                                                                                         \
-    X(secret_revoke)                                                                                         \
-    X(secret_list)                                                                                           \
-    X(identify) X(sandbox_create) X(sandbox_env) X(sandbox_revoke) X(sandbox_renew) X(sandbox_list) X(pause) \
-        X(resume) X(check) X(explain) X(log) X(log_verify)
+#define COMMANDS(X)   \
+    X(init)           \
+    X(serve)          \
+    X(reload)         \
+    X(status)         \
+    X(secret_add)     \
+    X(secret_rotate)  \
+    X(secret_revoke)  \
+    X(secret_list)    \
+    X(identify)       \
+    X(sandbox_create) \
+    X(sandbox_env)    \
+    X(sandbox_revoke) \
+    X(sandbox_renew)  \
+    X(sandbox_list)   \
+    X(pause)          \
+    X(resume)         \
+    X(check)          \
+    X(explain)        \
+    X(log)            \
+    X(log_verify)
 
 #define X(name) extern const struct command name##_command;
 COMMANDS(X)

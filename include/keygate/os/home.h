@@ -13,6 +13,7 @@
 #define HOME_PUBLIC "public"
 #define PUBLIC_CA "ca.pem"
 #define PUBLIC_BUNDLE "bundle.pem"
+#define PUBLIC_WGETRC "wgetrc"
 
 /* Both are absolute. */
 struct home {

@@ -5,7 +5,7 @@
 
 struct variable {
     const char *name;
-    enum { VARIABLE_PROXY_URL, VARIABLE_BUNDLE_PATH, VARIABLE_FIXED } kind;
+    enum { VARIABLE_PROXY_URL, VARIABLE_BUNDLE_PATH, VARIABLE_WGETRC_PATH, VARIABLE_FIXED } kind;
     const char *value; /* FIXED */
 };
 
