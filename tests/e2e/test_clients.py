@@ -6,17 +6,20 @@ import sys
 
 import pytest
 
-from harness import API, OPEN, basic
+from harness import API, OPEN, api_with, basic
 from harness.githost import GitHost
 
 MIB = 1 << 20
 CURL = "curl --silent --show-error"
+SOCKS5 = '--proxy "socks5h://${HTTPS_PROXY#http://}"'
 
 
-def test_curl_gets_its_key_swapped(gate, origin):
-    agent = gate.launch()
-    done = agent.run("sh", "-c", f'{CURL} --fail -H "Authorization: Bearer $API" https://api.test/v1')
-    assert done.stdout == "ok"
+@pytest.mark.parametrize("proxy", ["", SOCKS5], ids=["connect", "socks5"])
+@pytest.mark.parametrize("version", ["1.1", "2"])
+def test_curl_gets_its_key_swapped(gate, origin, version, proxy):
+    curl = f"{CURL} --fail --http{version} {proxy} --write-out ' %{{http_version}}'"
+    done = gate.launch().run("sh", "-c", f'{curl} -H "Authorization: Bearer $API" https://api.test/v1')
+    assert done.stdout == f"ok {version}"
     assert origin.last.headers["Authorization"] == f"Bearer {gate.keys['api']}"
 
 
@@ -47,6 +50,24 @@ def test_curl_fails_when_its_download_is_revoked(gate, origin):
     command = f'{CURL} --fail -H "Authorization: Bearer $API" https://api.test/download'
     assert gate.launch().run("sh", "-c", command, status=None).returncode != 0
     assert gate.audit.response_to(path="/download")["end"] == "cut"
+
+
+def test_wget_with_a_ca_flag_gets_its_key_swapped(gate, origin):
+    # Built with GnuTLS, as Debian's is, wget reads no variable that names a CA.
+    wget = 'wget --no-verbose --output-document - --ca-certificate "$SSL_CERT_FILE"'
+    done = gate.launch().run("sh", "-c", f'{wget} --header "Authorization: Bearer $API" https://api.test/v1')
+    assert done.stdout == "ok"
+    assert origin.last.headers["Authorization"] == f"Bearer {gate.keys['api']}"
+
+
+def test_gh_gets_its_key_swapped(gate, origin):
+    json = {"Content-Type": "application/json"}
+    origin.on("/api/v3/user", lambda request: request.reply('{"login": "agent"}', headers=json))
+    agent = gate.launch(api_with("env = GH_ENTERPRISE_TOKEN"))
+    quiet = ["env", "GH_NO_UPDATE_NOTIFIER=1", "GH_TELEMETRY=false"]
+    done = agent.run(*quiet, "gh", "api", "--hostname", "api.test", "user", "--jq", ".login")
+    assert done.stdout == "agent\n"
+    assert origin.last.headers["Authorization"] == f"token {gate.keys['api']}"
 
 
 def test_python_requests_gets_its_key_swapped_on_a_kept_connection(gate, origin):
