@@ -7,3 +7,7 @@ foreach(source ${unit_sources})
     target_link_libraries(${name} PRIVATE proxy PkgConfig::CMOCKA)
     add_test(NAME ${name} COMMAND ${name})
 endforeach()
+
+# The proxy only decodes brotli. The zlib and zstd libraries that it links hold their encoders already.
+pkg_check_modules(BROTLI_ENCODER REQUIRED IMPORTED_TARGET libbrotlienc)
+target_link_libraries(test_scrubber_property PRIVATE PkgConfig::BROTLI_ENCODER)
