@@ -1,0 +1,166 @@
+"""Malformed HTTP/2 requests, and floods."""
+
+import pytest
+from h2.errors import ErrorCodes
+from hpack import NeverIndexedHeaderTuple
+from hyperframe.frame import (
+    ContinuationFrame, DataFrame, HeadersFrame, PingFrame, PriorityFrame, RstStreamFrame, SettingsFrame,
+    WindowUpdateFrame)
+
+from harness import api_with, wait_for
+from harness.client import BROKEN
+from harness.h2_client import H2Client, h2_tunnel
+from harness.h2_pairings import Events, H1Origin
+from harness.h2_wire import PREFACE, PlainEncoder
+
+RESET = "reset"
+BAD_HEADS = [
+    ({":authority": "other.test"}, (400, "host_mismatch")),
+    ({":authority": "api.test:8443"}, (400, "host_mismatch")),
+    ({"Host": "other.test"}, (400, "host_mismatch")),
+    ({":authority": "other.test", "Host": "api.test"}, (400, "host_mismatch")),
+    ({":authority": None, "Host": "other.test"}, (400, "host_mismatch")),
+    ({":scheme": "http"}, (400, "host_mismatch")),
+    ({":authority": "other.test@api.test"}, (400, "bad_request")),
+    ({":authority": None}, RESET),
+    ([("Host", "api.test"), ("Host", "other.test")], RESET),
+    ({":path": "/a/../b"}, (400, "ambiguous_path")),
+    ({":path": "/a#b"}, (400, "bad_request")),
+    ({":path": "https://other.test/"}, RESET),
+    ({":path": "/ HTTP/1.1\r\nHost: other.test\r\n\r\nGET /"}, RESET),
+    ({":path": "/a b"}, RESET),
+    ({":path": ""}, RESET),
+    ({":path": None}, RESET),
+    ({":method": "GET /other"}, RESET),
+    ({":protocol": "websocket", ":method": "CONNECT"}, RESET),
+    ({"X-A": "a\r\nX-B: b"}, RESET),
+    ({"X-A": "a\0b"}, RESET),
+    ({"X-A: a": "b"}, RESET),
+    ({"Transfer-Encoding": "chunked"}, RESET),
+    ({"Connection": "authorization"}, RESET),
+    ({"Content-Length": 5}, RESET),
+    ({":path": "/" + "a" * 17_000}, (414, "too_large")),
+    ([(f"X-{n}", "a" * 10_000) for n in range(7)], (431, "too_large")),
+    ([("X-A", "a")] * 300, (431, "too_large")),
+]
+
+
+@pytest.fixture
+def origin(authority):
+    """HTTP/1.1, where a malformed request would do most harm."""
+    started = H1Origin(authority)
+    yield started
+    started.close()
+
+
+def outcome(call):
+    try:
+        response = call.response()
+        return response.refusal or response.status
+    except ConnectionError:
+        return RESET if call.reset_code == ErrorCodes.PROTOCOL_ERROR else "closed"
+
+
+def test_a_bad_head_ends_its_own_stream_and_reaches_no_origin(gate, origin):
+    client = H2Client(gate.launch())
+    for fields, expected in BAD_HEADS:
+        assert outcome(client.open("GET", "/", fields, end=True)) == expected, str(fields)[:200]
+    assert origin.requests == []
+    assert client.get("/", {":authority": None, "Host": "api.test"}).status == 200
+    assert client.get("/", {":authority": "API.test:443"}).status == 200
+
+
+def test_connect_inside_a_tunnel_is_refused(gate, origin):
+    call = H2Client(gate.launch()).open("CONNECT", None, {":scheme": None, ":authority": "api.test:443"})
+    assert outcome(call) == (400, "bad_request")
+    assert origin.connections == 0
+
+
+@pytest.mark.parametrize("body", [b"123", b"12345GET /smuggled HTTP/1.1\r\nHost: api.test\r\n\r\n"],
+                         ids=["shorter", "longer"])
+def test_a_body_that_belies_its_length_never_arrives_whole(gate, origin, body):
+    client = H2Client(gate.launch())
+    call = client.open("POST", "/", {"Content-Length": 5})
+    wait_for(lambda: origin.requests, "the head to reach the origin")
+    with client.sending():
+        call.write(body)
+        call.finish()
+    assert outcome(call) in (RESET, (400, "bad_request"))
+    wait_for(lambda: origin.closed_connections, "the origin's connection to be closed")
+    assert [(request.target, request.complete) for request in origin.requests] == [("/", False)]
+
+
+def test_max_inspect_holds_for_a_body_of_unknown_length(gate, origin):
+    client = H2Client(gate.launch(api_with(credential="in = form:token"), max_inspect="1k"))
+    call = client.open("POST", "/", {"Content-Type": "application/x-www-form-urlencoded"})
+    call.write("a=" + "b" * 2000)
+    assert outcome(call) == (403, "uninspectable_body")
+    assert origin.requests == []
+    assert client.get("/").status == 200
+
+
+def block(*fields):
+    return PlainEncoder().encode([NeverIndexedHeaderTuple(*field) for field in fields])
+
+
+GET = block((":method", "GET"), (":scheme", "https"), (":authority", "denied.test"), (":path", "/"))
+WHOLE = ["END_HEADERS", "END_STREAM"]
+LARGE_INDEXED_FIELD, FIRST_INDEX = PlainEncoder().encode([("x-a", "a" * 4000)]), b"\xbe"
+MANY = 10_000
+
+
+def repeated(frame):
+    return frame.serialize() * MANY
+
+
+def on_many_streams(*makers):
+    return b"".join(make(number).serialize() for number in range(1, MANY, 2) for make in makers)
+
+
+def request(number):
+    return HeadersFrame(number, GET, flags=WHOLE)
+
+
+def floods():
+    unfinished_head = HeadersFrame(1, GET).serialize()
+    open_stream = HeadersFrame(1, GET, flags=["END_HEADERS"]).serialize()
+    return {
+        "resets": on_many_streams(request, lambda number: RstStreamFrame(number, ErrorCodes.CANCEL)),
+        "provoked resets": on_many_streams(lambda number: HeadersFrame(number, GET[:1], flags=WHOLE)),
+        "headers": on_many_streams(lambda number: HeadersFrame(number, GET, flags=["END_HEADERS"])),
+        "empty continuations": unfinished_head + repeated(ContinuationFrame(1)),
+        "full continuations": unfinished_head + repeated(ContinuationFrame(1, block(("x-a", "a" * 100)))),
+        "an HPACK bomb": HeadersFrame(
+            1, GET + LARGE_INDEXED_FIELD + FIRST_INDEX * MANY, flags=WHOLE).serialize(),
+        "pings": repeated(PingFrame()),
+        "settings": repeated(SettingsFrame(settings={SettingsFrame.INITIAL_WINDOW_SIZE: 1})),
+        "empty data": open_stream + repeated(DataFrame(1)),
+        "priorities": repeated(PriorityFrame(1)),
+        "window updates": repeated(WindowUpdateFrame(0, 1)),
+    }
+
+
+def is_hung_up_on(tunnel, data):
+    try:
+        tunnel.send(data)
+        while tunnel.read_some():
+            pass
+    except BROKEN:
+        pass
+    except TimeoutError:
+        return False
+    return True
+
+
+def test_a_flood_ends_its_own_connection_only(gate, origin):
+    agent = gate.launch(workers=1, header_timeout="10m")
+    bystander = H2Client(agent)
+    response, source = Events(origin).listen(bystander)
+    for name, flood in floods().items():
+        opening = PREFACE + SettingsFrame().serialize()
+        assert is_hung_up_on(h2_tunnel(agent, "denied.test"), opening + flood), name
+        assert bystander.get("/").status == 200
+    assert is_hung_up_on(h2_tunnel(agent), b"GET / HTTP/1.1\r\nHost: api.test\r\n\r\n")
+    source.write(b"last")
+    source.finish()
+    assert response.body == b"last"
