@@ -1,0 +1,85 @@
+"""A corporate proxy. It serves CONNECT, and only to the targets that the test gave it."""
+
+import contextlib
+import socket
+import threading
+
+from .origin import Request
+from .wire import Wire, head
+
+
+def copy(source, sink):
+    with contextlib.suppress(OSError):
+        while data := source.read_some():
+            sink.send(data)
+    with contextlib.suppress(OSError):
+        sink.sock.shutdown(socket.SHUT_WR)
+
+
+class Parent:
+    """Set `login` to demand that Proxy-Authorization, or `script` to answer with `script(request)`."""
+
+    def __init__(self):
+        self._listener = socket.create_server(("127.0.0.1", 0))
+        self.port = self._listener.getsockname()[1]
+        self.url = f"http://127.0.0.1:{self.port}"
+        self.login = self.script = None
+        self.requests = []
+        self.connections = 0
+        self._routes = {}
+        self._wires = []
+        self._acceptor = threading.Thread(target=self._accept, daemon=True)
+        self._acceptor.start()
+
+    def route(self, target, server):
+        """Leads CONNECT `target` to one of the test's servers. Any other target gets 502."""
+        self._routes[target] = ("127.0.0.1", server.port)
+
+    @property
+    def targets(self):
+        return [request.target for request in self.requests]
+
+    def close(self):
+        self._listener.shutdown(socket.SHUT_RDWR)
+        self._acceptor.join()
+        self._listener.close()
+        for wire in self._wires:
+            with contextlib.suppress(OSError):
+                wire.sock.shutdown(socket.SHUT_RDWR)
+
+    def _accept(self):
+        while True:
+            try:
+                sock, _ = self._listener.accept()
+            except OSError:
+                return
+            self.connections += 1
+            wire = Wire(sock)
+            self._wires.append(wire)
+            threading.Thread(target=self._serve, args=(wire, self.connections), daemon=True).start()
+
+    def _serve(self, wire, number):
+        with contextlib.suppress(OSError), contextlib.closing(wire):
+            request = Request(wire, number, sni=None, tls=False)
+            self.requests.append(request)
+            (self.script or self._answer)(request)
+
+    def _answer(self, request):
+        if request.method != "CONNECT":
+            request.reply(status=405)
+        elif self.login and request.headers.get("Proxy-Authorization") != self.login:
+            # Some proxies quote the request on their error page.
+            request.reply(repr(request.headers), 407, {"Proxy-Authenticate": 'Basic realm="corporate"'})
+        elif request.target not in self._routes:
+            request.reply(status=502)
+        else:
+            self._relay(request.wire, self._routes[request.target])
+
+    def _relay(self, near, address):
+        with contextlib.closing(Wire(socket.create_connection(address))) as far:
+            self._wires.append(far)
+            near.send(head("HTTP/1.1 200 Connection established"))
+            back = threading.Thread(target=copy, args=(far, near), daemon=True)
+            back.start()
+            copy(near, far)
+            back.join()
