@@ -1,6 +1,8 @@
 """What only HTTP/2 has: shared connections, resets, HPACK and GOAWAY."""
 
 import signal
+import socket
+import time
 
 import pytest
 from h2.errors import ErrorCodes
@@ -86,6 +88,39 @@ def test_revocation_resets_just_the_streams_that_used_the_key(gate, origin):
     assert client.get("/", agent.auth()).refusal == (403, "credential_revoked")
     assert client.get("/", agent.auth("other")).status == 200
     assert origin.connections == 1
+
+
+@pytest.mark.parametrize("queued", ["head", "head that the client cancelled", "end of the body"])
+def test_a_keyed_request_queued_behind_an_upload_does_not_arrive_after_revocation(gate, origin, queued):
+    origin.on("/upload", lambda request: None, read_body=False)
+    agent = gate.launch()
+    client = H2Client(agent)
+    upload = client.open("POST", "/upload")
+    sink = wait_for(lambda: origin.requests, "the upload to start")[0].stream
+    if queued == "end of the body":
+        keyed = client.open("POST", "/keyed", agent.auth())
+        wait_for(lambda: origin.last.path == "/keyed", "the head to arrive")
+    sink.peer.sock.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 16 * 1024)
+    with sink.peer.sending() as h2:
+        h2.increment_flow_control_window(1 << 24, sink.id)
+
+    with sink.peer.sending():  # The origin reads nothing meanwhile.
+        upload.write(bytes(300_000))
+        time.sleep(0.2)
+        if queued == "end of the body":
+            keyed.finish()
+        else:
+            keyed = client.open("DELETE", "/keyed", agent.auth(), end=True)
+        gate.audit.wait_for(event="request", path="/keyed")
+        time.sleep(0.1)
+        if "cancelled" in queued:
+            keyed.reset(ErrorCodes.CANCEL)
+            gate.audit.response_to(path="/keyed")
+        gate.cli("secret", "revoke", "api")
+
+    assert client.get("/after").status == 200
+    wait_for(lambda: origin.last.connection == 1 or origin.closed_connections, "the origin to catch up")
+    assert not any(request.stream.ended for request in origin.requests if request.path == "/keyed")
 
 
 def test_a_clients_reset_reaches_the_origin_and_spares_its_other_streams(gate, origin):

@@ -109,8 +109,8 @@ LARGE_INDEXED_FIELD, FIRST_INDEX = PlainEncoder().encode([("x-a", "a" * 4000)]),
 MANY = 10_000
 
 
-def repeated(frame):
-    return frame.serialize() * MANY
+def repeated(*frames):
+    return b"".join(frame.serialize() for frame in frames) * MANY
 
 
 def on_many_streams(*makers):
@@ -137,6 +137,7 @@ def floods():
         "empty data": open_stream + repeated(DataFrame(1)),
         "priorities": repeated(PriorityFrame(1)),
         "window updates": repeated(WindowUpdateFrame(0, 1)),
+        "priorities between crumbs of data": open_stream + repeated(PriorityFrame(1), DataFrame(1, b"x")),
     }
 
 
@@ -164,3 +165,15 @@ def test_a_flood_ends_its_own_connection_only(gate, origin):
     source.write(b"last")
     source.finish()
     assert response.body == b"last"
+
+
+def test_a_slow_reader_that_returns_its_window_frame_by_frame_is_no_flood(gate, origin):
+    client = H2Client(gate.launch())
+    response, source = Events(origin).listen(client)
+    frames = response.stream.data
+    for count in range(1, 2501):
+        source.write(b"data: x\n\n")
+        client.wait_for(lambda: len(frames) >= count)
+    client.send_raw(b"".join(WindowUpdateFrame(number, len(frame)).serialize()
+                             for frame in frames for number in (0, response.stream.id)))
+    assert client.get("/").status == 200
