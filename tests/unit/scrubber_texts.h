@@ -32,6 +32,7 @@ static inline void add_drawn(struct dice *dice, const char *alphabet, size_t cou
         buffer_add_byte(out, alphabet[roll(dice, sides)]);
 }
 
+/* Neither end could be a part of an escape, which would leave it open where exactly the mask belongs. */
 static inline void make_key(struct dice *dice, struct buffer *key)
 {
     static const char *const alphabets[] = {
@@ -42,8 +43,10 @@ static inline void make_key(struct dice *dice, struct buffer *key)
     size_t len = lengths[roll(dice, COUNT_OF(lengths))];
     if (len >= 20 && roll(dice, 2))
         buffer_add_text(key, "sk-made-up-");
+    else
+        add_drawn(dice, "ghijkGHIJK+=&", 1, key);
     add_drawn(dice, alphabets[roll(dice, COUNT_OF(alphabets))], len - key->len - 1, key);
-    add_drawn(dice, ALNUM "=", 1, key); /* "%25" at the end would also hold the key as it is */
+    add_drawn(dice, ALNUM "=", 1, key);
 }
 
 static inline void add_harmless(struct text *text, struct slice bytes)
