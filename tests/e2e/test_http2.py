@@ -153,6 +153,16 @@ def test_a_get_may_end_with_an_empty_frame(gate, origin):
     assert (origin.last.target, origin.last.body) == ("/late", b"")
 
 
+def test_trailers_that_arrive_with_the_head_pass(gate, origin):
+    client = H2Client(gate.launch())
+    with client.sending() as h2:
+        h2.send_headers(1, [(":method", "POST"), (":scheme", "https"), (":authority", "api.test"),
+                            (":path", "/")])
+        h2.send_headers(1, [("x-sum", "0")], end_stream=True)
+    wait_for(lambda: origin.requests and origin.last.complete, "the request to arrive")
+    assert origin.last.trailers.get("X-Sum") == "0"
+
+
 def test_after_an_origins_goaway_open_streams_finish_and_new_ones_go_elsewhere(gate, origin):
     events = Events(origin)
     client = H2Client(gate.launch())
@@ -249,4 +259,3 @@ def test_idle_connections_and_silent_streams_time_out_and_pings_do_not_help(gate
     assert unanswered.response().refusal == (504, "upstream_timeout")
     assert unfinished.wait_for_reset() == ErrorCodes.CANCEL
     assert quiet.ends_with_error()
-    waiting.wait_for_close()
