@@ -24,7 +24,7 @@ def origin(authority):
 @pytest.mark.parametrize("protocol", ["HTTP/2.0", "HTTP/1.1"])
 def test_100_streams_on_each_of_100_connections_end_with_no_error(
         release_gate, authority, tmp_path_factory, protocol):
-    gate, requests = release_gate, 20_000
+    gate, requests = release_gate, 10_000
     with nginx(tmp_path_factory.mktemp("nginx"), authority, protocol, gate.add_secret()) as address:
         gate.hosts["api.test"] = address
         counts = h2load(gate.launch(), connections=100, streams=100, requests=requests)

@@ -67,7 +67,7 @@ def test_a_refusal_sends_nothing_and_the_connection_goes_on(gate, origin, connec
     assert origin.targets == ["/allowed"]
 
 
-def test_bodies_of_any_size_pass_both_ways_with_or_without_a_length(gate, origin, connect):
+def test_bodies_pass_both_ways_at_any_size_with_or_without_a_length_or_an_end(gate, origin, connect):
     origin.on("/length", echo)
     origin.on("/none", echo_without_length)
     client = connect(gate.launch())
@@ -83,6 +83,12 @@ def test_bodies_of_any_size_pass_both_ways_with_or_without_a_length(gate, origin
     call = client.open("POST", "/length")
     call.finish()
     assert call.response().body == b""
+
+    origin.on("/early", lambda request: request.reply("too large", 413), read_body=False)
+    unfinished = client.open("POST", "/early", {"Content-Length": 1000})
+    unfinished.write(b"a start")
+    response = unfinished.response()
+    assert (response.status, response.body) == (413, b"too large")
 
 
 def test_head_204_and_304_have_no_body(gate, origin, connect):
@@ -166,16 +172,7 @@ def test_events_arrive_one_by_one_and_revocation_cuts_only_their_key(gate, origi
     assert spared.body == b"last"
 
 
-def test_a_client_that_leaves_ends_the_origins_stream(gate, origin, connect):
-    events = Events(origin)
-    client = connect(gate.launch())
-    events.listen(client)
-    client.close()
-    wait_for(lambda: events.cut, "the origin to see the client leave")
-    assert gate.audit.response_to(path="/events")["end"] == "client_closed"
-
-
-def test_an_origin_that_fails_is_not_taken_for_one_that_finished(gate, origin, connect):
+def test_a_side_that_fails_is_not_taken_for_one_that_finished(gate, origin, connect):
     def break_off(request):
         request.start(200, {"Content-Length": 100} if "length" in request.query else {})
         request.write(b"a part\n")
@@ -191,13 +188,11 @@ def test_an_origin_that_fails_is_not_taken_for_one_that_finished(gate, origin, c
     assert connect(agent).request("POST", "/at-once", body="once").refusal == (502, "upstream_protocol")
     assert origin.targets.count("/at-once") == 1
 
-
-def test_an_origin_may_answer_before_the_upload_ends(gate, origin, connect):
-    origin.on("/", lambda request: request.reply("too large", 413), read_body=False)
-    call = connect(gate.launch()).open("POST", "/", {"Content-Length": 1000})
-    call.write(b"a start")
-    response = call.response()
-    assert (response.status, response.body) == (413, b"too large")
+    events, client = Events(origin), connect(agent)
+    events.listen(client)
+    client.close()
+    wait_for(lambda: events.cut, "the origin to see the client leave")
+    assert gate.audit.response_to(path="/events")["end"] == "client_closed"
 
 
 def test_an_echoed_key_is_masked_or_ends_a_compressed_response(gate, origin, connect):
