@@ -306,6 +306,14 @@ void client_accept(struct gateway *gateway, int fd, const struct endpoint *peer)
     stream_observe(stream, pump, client);
 }
 
+void client_review(struct client *client, millis wall_time)
+{
+    if (client->phase == CLIENT_H2 &&
+        standing_of_sandbox(client->caller.gateway->state, client->caller.sandbox, wall_time).code &&
+        client_h2_has_backlog(client))
+        client_abort(client, END_CUT);
+}
+
 void client_tick(struct client *client, millis now)
 {
     if (client->phase == CLIENT_CLOSING && stream_made_progress(client->stream))

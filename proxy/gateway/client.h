@@ -56,6 +56,8 @@ struct client {
 
 void client_accept(struct gateway *gateway, int fd, const struct endpoint *peer);
 void client_tick(struct client *client, millis now);
+/* Discards what is still queued for a sandbox that may no longer receive it. */
+void client_review(struct client *client, millis wall_time);
 /* Resets the connection, and ends any exchange on it with `end`. */
 void client_abort(struct client *client, enum end end);
 
@@ -84,6 +86,9 @@ void client_h1_time_out(struct client *client);
 MUST_USE bool client_h2_start(struct client *client);
 void client_h2_pump(struct client *client);
 void client_h2_tick(struct client *client, millis now);
+/* Whether whole responses may still be waiting in the connection's queue, where resetting a stream cannot
+ * reach. */
+bool client_h2_has_backlog(struct client *client);
 void client_h2_stop(struct client *client, enum end end);
 
 /* client_relay.c */

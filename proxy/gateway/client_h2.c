@@ -10,6 +10,12 @@
 /* A sandbox may have this many streams for each connection that its profile allows, and never too few for
  * one. */
 enum { STREAMS_EACH_CONNECTION = 16, STREAMS_AT_LEAST = 128 };
+enum {
+    COURTESY_STREAMS = 128, /* past the limit, that are told why; the rest are reset */
+    HEAD_BYTES_EACH_STREAM =
+        4096, /* a larger head counts as more streams, since HPACK makes one cheap to send */
+    UNSENT_SPARED = 16 * 1024,
+};
 
 struct client_h2 {
     struct h2 connection;
@@ -25,6 +31,7 @@ struct served {
     struct client *client;
     millis deadline; /* while no exchange keeps the time */
     int64_t length;
+    unsigned weight; /* in the sandbox's count of streams */
     bool opened, body_read, owes_continue, response_ended;
 };
 
@@ -49,7 +56,7 @@ static void drop(struct served *served, enum end end, uint32_t error_code)
 {
     if (served->side.exchange)
         exchange_downstream_gone(served->side.exchange, end);
-    served->client->caller.sandbox->streams--;
+    served->client->caller.sandbox->streams -= served->weight;
     h2_stream_release(&served->stream, error_code);
     loop_defer(served->client->caller.gateway->loop, STAGE_FREE, &served->release);
 }
@@ -75,7 +82,7 @@ static void send_head(struct downstream *side, const struct response *response, 
     snprintf(status, sizeof status, "%d", response->status);
     h2_fields_add(&list, SLICE(":status"), slice_of(status));
     h2_fields_add_all(&list, response->fields);
-    h2_fields_add_length(&list, response->length);
+    h2_fields_add_length(&list, response->length_is_implied ? LENGTH_UNKNOWN : response->length);
     of(side)->owes_continue &= response->status < 200 && response->status != 100;
 
     if ((response->status < 200 ? nghttp2_submit_headers(session, NGHTTP2_FLAG_NONE, stream->id, NULL,
@@ -127,7 +134,7 @@ static bool made_progress(struct downstream *side)
 static struct h2_stream *accept_stream(struct h2 *connection)
 {
     static const struct downstream_ops ops = {
-        send_head, send_body, send_end, abort_response, resume, is_congested, made_progress,
+        send_head, send_body, send_end, abort_response, resume, is_congested, made_progress, NULL,
     };
     struct client *client = CONTAINER_OF(connection, struct client_h2, connection)->client;
     struct served *served = malloc(sizeof *served);
@@ -136,7 +143,6 @@ static struct h2_stream *accept_stream(struct h2 *connection)
     *served = (struct served){
         .side.ops = &ops, .release.run = free_served, .client = client, .deadline = header_deadline(client)
     };
-    client->caller.sandbox->streams++;
     return &served->stream;
 }
 
@@ -158,6 +164,24 @@ static void join_cookies(struct fields *fields, struct buffer *joined)
     fields->items[fields->count++] = (struct field){ SLICE("cookie"), buffer_slice(joined) };
 }
 
+static unsigned stream_limit(const struct caller *caller)
+{
+    unsigned limit =
+        STREAMS_EACH_CONNECTION * sandbox_connection_limit(caller->gateway->state, caller->sandbox);
+    return limit > STREAMS_AT_LEAST ? limit : STREAMS_AT_LEAST;
+}
+
+/* False if the sandbox is too far past its limit for the stream to be kept at all. */
+static bool weigh(struct served *served)
+{
+    const struct caller *caller = &served->client->caller;
+    if (served->weight > 0)
+        return true;
+    served->weight = 1 + (unsigned)(served->stream.heads.len / HEAD_BYTES_EACH_STREAM);
+    return atomic_fetch_add(&caller->sandbox->streams, served->weight) <
+           stream_limit(caller) + COURTESY_STREAMS;
+}
+
 /* nghttp2 lets a Host through that differs from :authority. */
 static struct refusal check_head(const struct served *served, struct h2_head *head)
 {
@@ -175,9 +199,7 @@ static struct refusal check_head(const struct served *served, struct h2_head *he
         return REFUSE(HOST_MISMATCH, ":scheme, :authority and Host do not name the origin that CONNECT did");
 
     const struct caller *caller = &served->client->caller;
-    unsigned limit =
-        STREAMS_EACH_CONNECTION * sandbox_connection_limit(caller->gateway->state, caller->sandbox);
-    return caller->sandbox->streams > (limit > STREAMS_AT_LEAST ? limit : STREAMS_AT_LEAST)
+    return caller->sandbox->streams > stream_limit(caller)
                ? REFUSE(OVERLOADED, "this sandbox has too many open streams")
                : NO_REFUSAL;
 }
@@ -204,7 +226,8 @@ static void open_exchange(struct served *served)
     struct refusal refusal = check_head(served, &head);
     join_cookies(&head.fields, &cookies);
     served->length = h2_head_length(&head);
-    if (served->length == LENGTH_UNKNOWN && stream->ended && stream->received == 0)
+    if (served->length == LENGTH_UNKNOWN && stream->ended && stream->received == 0 &&
+        stream->whole_heads == 0)
         served->length = 0;
     served->opened = true;
     served->deadline = NEVER;
@@ -221,6 +244,8 @@ static void open_exchange(struct served *served)
     };
     client_take_request(served->client, &parts, &served->side);
     buffer_free(&cookies);
+    if (stream->heads.len == 0)
+        buffer_free(&stream->heads);
     if (served->client->over_limit && served->client->h2)
         say_goodbye(served->client->h2);
 }
@@ -259,6 +284,8 @@ static void pass_body(struct served *served)
 static void serve(struct h2_stream *stream)
 {
     struct served *served = CONTAINER_OF(stream, struct served, stream);
+    if (!weigh(served))
+        drop(served, END_CLIENT_CLOSED, NGHTTP2_REFUSED_STREAM);
     if (!served->opened && !stream->closed)
         open_exchange(served);
     if (served->side.exchange && served->response_ended && stream->end_sent) {
@@ -319,6 +346,12 @@ void client_h2_tick(struct client *client, millis now)
         if (now >= served->deadline)
             drop(served, END_TIMEOUT, served->stream.end_sent ? NGHTTP2_NO_ERROR : NGHTTP2_CANCEL);
     }
+}
+
+bool client_h2_has_backlog(struct client *client)
+{
+    uint64_t end = stream_output_mark(client->stream);
+    return end > UNSENT_SPARED && !stream_has_sent(client->stream, end - UNSENT_SPARED);
 }
 
 static void free_h2(struct task *task)

@@ -58,10 +58,15 @@ static bool made_progress(struct downstream *side)
     return stream_made_progress(of(side)->stream);
 }
 
+static void half_close(struct downstream *side)
+{
+    stream_end_output(of(side)->stream);
+}
+
 struct downstream *client_relay_start(struct client *client)
 {
-    static const struct downstream_ops ops = { send_head, send_body,    send_end,     abort_relay,
-                                               resume,    is_congested, made_progress };
+    static const struct downstream_ops ops = { send_head, send_body,    send_end,      abort_relay,
+                                               resume,    is_congested, made_progress, half_close };
     client->phase = CLIENT_RELAY;
     client->relay = (struct client_relay){ .side.ops = &ops };
     client_schedule(client, STAGE_WORK);
@@ -93,7 +98,7 @@ void client_relay_pump(struct client *client)
         pass_input(client);
         if (relay->side.exchange)
             exchange_downstream_drained(relay->side.exchange);
-    } else if (stream_is_flushed(client->stream)) {
+    } else if (stream_has_left(client->stream)) {
         exchange_delivered(relay->side.exchange);
         client_finish(client, true);
     }

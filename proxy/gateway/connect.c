@@ -2,8 +2,9 @@
  * Finding an exchange a way to its origin: a pooled connection, a dial that is under way, or a new one.
  *
  * Until a dial ends, nobody knows whether the origin multiplexes, so a burst of requests waits behind the
- * first. And since one HTTP/2 client connection can ask for a hundred HTTP/1.1 ones, each of those takes one
- * of the sandbox's max_connections slots. Whoever waits is woken to look again.
+ * first. If it does not, they dial a few at a time, or their handshakes would time each other out. And since
+ * one HTTP/2 client connection can ask for a hundred HTTP/1.1 ones, each of those takes one of the sandbox's
+ * max_connections slots. Whoever waits is woken to look again.
  */
 #include "exchange_internal.h"
 #include "upstream.h"
@@ -12,9 +13,11 @@
 
 #include <stdlib.h>
 
-enum { STARVED_SEARCHED = 64 };
+enum { STARVED_SEARCHED = 64, DIALS_AT_ONCE = 32 };
 
+/* The dials under way to one origin. */
 struct lead {
+    unsigned dials, limit;
     struct table_entry entry;
     struct pool_key key;
     struct list followers;
@@ -62,17 +65,23 @@ static void give_slot_back(struct exchange *exchange)
     }
 }
 
-static void stop_leading(struct exchange *exchange, bool followers_dial_alone)
+/* `limit` is how many may dial at once from now on, or 0 if this dial has shown nothing about that. */
+static void stop_leading(struct exchange *exchange, unsigned limit)
 {
     struct lead *lead = exchange->lead;
     if (!lead)
         return;
-    LIST_EACH(link, &lead->followers)
-        waiter_of(link)->dials_alone = followers_dial_alone;
-    tasks_wake(exchange->gateway->loop, &lead->followers);
-    table_remove(&exchange->gateway->leads, &lead->entry);
-    free(lead);
     exchange->lead = NULL;
+    size_t woken = --lead->dials == 0 || (limit != 0 && limit != lead->limit) ? lead->followers.count : 1;
+    lead->limit = limit ? limit : lead->limit;
+    for (; woken > 0 && lead->followers.first; woken--) {
+        waiter_of(lead->followers.first)->dial_limit = lead->limit;
+        list_append(&exchange->gateway->loop->tasks[STAGE_WORK], lead->followers.first);
+    }
+    if (lead->dials == 0) {
+        table_remove(&exchange->gateway->leads, &lead->entry);
+        free(lead);
+    }
 }
 
 void exchange_stop_connecting(struct exchange *exchange)
@@ -81,7 +90,7 @@ void exchange_stop_connecting(struct exchange *exchange)
     if (exchange->dial)
         dial_cancel(exchange->dial);
     exchange->dial = NULL;
-    stop_leading(exchange, false);
+    stop_leading(exchange, 0);
     give_slot_back(exchange);
 }
 
@@ -93,7 +102,9 @@ static void on_dialled(void *context, const struct dialled *result)
     struct pool_key key = key_for(exchange, &result->endpoint);
     exchange->dial = NULL;
     exchange->endpoint = result->endpoint;
-    stop_leading(exchange, !h2);
+    stop_leading(exchange, h2       ? 1
+                           : stream ? DIALS_AT_ONCE
+                                    : UINT_MAX); /* after a failure, all may fail soon */
 
     struct upstream *upstream =
         stream ? (h2 ? upstream_h2_adopt : upstream_h1_adopt)(exchange->gateway, stream, &key) : NULL;
@@ -109,20 +120,24 @@ static void dial(struct exchange *exchange, bool shares)
 {
     struct gateway *gateway = exchange->gateway;
     struct pool_key key = key_for(exchange, &exchange->route.items[0]);
-    bool may_follow = shares && exchange->request->origin.tls && !exchange->dials_alone;
-    struct table_entry *leading =
+    bool may_follow = shares && exchange->request->origin.tls;
+    struct table_entry *entry =
         may_follow ? table_find(&gateway->leads, (struct slice){ key.bytes, key.len }) : NULL;
-    if (leading) {
-        list_append(&CONTAINER_OF(leading, struct lead, entry)->followers, &exchange->reconnect.link);
+    struct lead *lead = entry ? CONTAINER_OF(entry, struct lead, entry) : NULL;
+    if (lead && lead->dials >= lead->limit) {
+        list_append(&lead->followers, &exchange->reconnect.link);
         return;
     }
     if (!take_slot(exchange))
         return;
-    if (may_follow && (exchange->lead = calloc(1, sizeof *exchange->lead))) {
-        exchange->lead->key = key;
-        table_add(&gateway->leads, &exchange->lead->entry,
-                  (struct slice){ exchange->lead->key.bytes, key.len });
+    if (!lead && may_follow && (lead = calloc(1, sizeof *lead))) {
+        lead->key = key;
+        lead->limit = exchange->dial_limit ? exchange->dial_limit : 1;
+        table_add(&gateway->leads, &lead->entry, (struct slice){ lead->key.bytes, key.len });
     }
+    if (lead)
+        lead->dials++;
+    exchange->lead = lead;
     exchange->dial = dial_start(&(struct dial_order){
         .loop = gateway->loop,
         .resolver = gateway->resolver,

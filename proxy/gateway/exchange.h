@@ -37,6 +37,8 @@ struct downstream_ops {
     void (*resume)(struct downstream *side);
     bool (*is_congested)(const struct downstream *side);
     bool (*made_progress)(struct downstream *side);
+    /* A tunnel's only: the origin will send no more, but still listens. */
+    void (*half_close)(struct downstream *side);
 };
 
 struct upstream {
@@ -82,6 +84,7 @@ void exchange_downstream_gone(struct exchange *exchange, enum end end);
 void exchange_response_head(struct exchange *exchange, struct response *response);
 bool exchange_wants_response_body(struct exchange *exchange);
 void exchange_response_body(struct exchange *exchange, struct slice bytes);
+void exchange_response_half_closed(struct exchange *exchange);
 void exchange_upstream_drained(struct exchange *exchange);
 void exchange_response_end(struct exchange *exchange, struct fields trailers);
 void exchange_upstream_failed(struct exchange *exchange, struct refusal refusal, enum failure failure);

@@ -38,7 +38,8 @@ struct exchange {
     struct dial *dial;
     struct lead *lead;     /* while others may wait for that dial */
     struct task reconnect; /* waits for another's dial, or for a slot */
-    bool dials_alone, holds_slot;
+    unsigned dial_limit;   /* what an earlier dial to its origin has shown; 0 before */
+    bool holds_slot;
     struct endpoint endpoint; /* port 0 until one is dialled */
     struct journal_waiter waiter;
 
@@ -56,6 +57,7 @@ struct exchange {
     struct needles *needles; /* NULL if the response is not scrubbed */
     struct scrubber *scrubber;
     struct task scrub_more;
+    size_t scrub_budget; /* what is left until it must wait for the next turn */
     uint64_t scrubbed;
 
     int status; /* of the final head that the client was given; 0 before */

@@ -10,7 +10,9 @@ enum {
     /* A frame with no content costs 1. Content that moves earns what an honest peer spends on it. */
     CREDIT_MAX = 2000,
     CREDIT_EACH_SECOND = 100,
-    CREDIT_FOR_DATA = 3,
+    CREDIT_FOR_DATA = 1,
+    BYTES_FOR_CREDIT = 1024,
+    QUEUED_FRAMES_MAX = 4096, /* for a peer that does not read */
     CREDIT_FOR_STREAM = 6,
 };
 
@@ -28,7 +30,11 @@ static int on_begin_frame(nghttp2_session *session, const nghttp2_frame_hd *fram
 {
     (void)session;
     struct h2 *connection = context;
-    earn(connection, frame->type == NGHTTP2_DATA && frame->length > 0 ? 1 : -1);
+    if (frame->type == NGHTTP2_WINDOW_UPDATE && connection->updates_owed > 0)
+        connection->updates_owed--;
+    else
+        earn(connection,
+             frame->type == NGHTTP2_DATA && frame->length > 0 ? frame->length >= BYTES_FOR_CREDIT : -1);
     return connection->credit < 0 ? NGHTTP2_ERR_CALLBACK_FAILURE : 0;
 }
 
@@ -110,13 +116,23 @@ static int on_frame_received(nghttp2_session *session, const nghttp2_frame *fram
     return stream->heads.failed ? NGHTTP2_ERR_CALLBACK_FAILURE : 0;
 }
 
+static int before_frame_sent(nghttp2_session *session, const nghttp2_frame *frame, void *context)
+{
+    (void)session;
+    ((struct h2 *)context)->in_head = frame->hd.type == NGHTTP2_HEADERS;
+    return 0;
+}
+
 static int on_frame_sent(nghttp2_session *session, const nghttp2_frame *frame, void *context)
 {
+    struct h2 *connection = context;
+    connection->in_head = false;
+    connection->updates_owed += frame->hd.type == NGHTTP2_DATA ? 2 : 0;
     struct h2_stream *stream = carries_message(frame) ? stream_of(session, frame->hd.stream_id) : NULL;
     if (!stream)
         return 0;
-    earn(context, frame->hd.type == NGHTTP2_DATA ? CREDIT_FOR_DATA : CREDIT_FOR_STREAM);
-    stream->head_sent = stream->moved = true;
+    earn(connection, frame->hd.type == NGHTTP2_DATA ? CREDIT_FOR_DATA : CREDIT_FOR_STREAM);
+    stream->head_sent = stream->sent_more = stream->moved = true;
     stream->end_sent |= (frame->hd.flags & NGHTTP2_FLAG_END_STREAM) != 0;
     h2_stream_wake(stream);
     return 0;
@@ -164,7 +180,7 @@ void h2_give_up(struct h2 *connection)
 
 static void send_frames(struct h2 *connection)
 {
-    while (!connection->finished && !stream_is_congested(connection->stream)) {
+    while (!connection->finished && (connection->in_head || !stream_is_congested(connection->stream))) {
         const uint8_t *bytes;
         ssize_t len = nghttp2_session_mem_send(connection->session, &bytes);
         if (len > 0) {
@@ -206,11 +222,12 @@ void h2_receive(struct h2 *connection)
 {
     struct slice input = stream_input(connection->stream);
     if (input.len > 0 && !connection->finished) {
-        millis earned = (clock_steady() - connection->credited) * CREDIT_EACH_SECOND / SECOND;
+        connection->heard = clock_steady();
+        millis earned = (connection->heard - connection->credited) * CREDIT_EACH_SECOND / SECOND;
         connection->credited += earned * SECOND / CREDIT_EACH_SECOND;
         earn(connection, earned);
         ssize_t result = nghttp2_session_mem_recv(connection->session, (const uint8_t *)input.ptr, input.len);
-        if (result < 0)
+        if (result < 0 || nghttp2_session_get_outbound_queue_size(connection->session) > QUEUED_FRAMES_MAX)
             hang_up_on(connection, result == NGHTTP2_ERR_BAD_CLIENT_MAGIC ? NGHTTP2_PROTOCOL_ERROR
                                                                           : NGHTTP2_ENHANCE_YOUR_CALM);
     }
@@ -253,6 +270,7 @@ static bool new_session(struct h2 *connection, nghttp2_session_callbacks *callba
     nghttp2_session_callbacks_set_on_invalid_header_callback2(callbacks, on_invalid_header);
     nghttp2_session_callbacks_set_on_data_chunk_recv_callback(callbacks, on_data);
     nghttp2_session_callbacks_set_on_frame_recv_callback(callbacks, on_frame_received);
+    nghttp2_session_callbacks_set_before_frame_send_callback(callbacks, before_frame_sent);
     nghttp2_session_callbacks_set_on_frame_send_callback(callbacks, on_frame_sent);
     nghttp2_session_callbacks_set_on_frame_not_send_callback(callbacks, on_frame_not_sent);
     nghttp2_session_callbacks_set_on_stream_close_callback(callbacks, on_stream_closed);

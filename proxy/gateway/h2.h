@@ -31,7 +31,8 @@ struct h2_stream {
     struct buffer out, out_trailers;
     enum { OUT_OPEN, OUT_ENDS, OUT_FAILS } out_state;
     bool head_sent, end_sent;
-    bool moved; /* data has left since this was last cleared */
+    bool sent_more; /* a frame has been written since the side last cleared this */
+    bool moved;     /* data has left since this was last cleared */
 };
 
 struct h2_side {
@@ -55,6 +56,10 @@ struct h2 {
     bool finished;  /* nothing more will be sent or received, and every stream is closed */
     int64_t credit; /* of frames that carry no content; a flood spends it */
     millis credited;
+    uint64_t
+        updates_owed; /* window updates that the peer may yet send, however late, for data that it was sent */
+    millis heard;
+    bool in_head; /* between the frames of one head */
 };
 
 /* The side is a server if it can accept. On failure, and in the end, call h2_destroy(). */

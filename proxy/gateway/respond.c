@@ -6,7 +6,10 @@
 enum {
     INTERIM_MAX = 16,
     RETRIES_MAX = 3,
-    SCRUB_BUDGET = 512 * 1024, /* decompressed bytes in one turn */
+    /* Decompressed bytes between two turns: shared among the exchanges that wait for more, but at least one
+       step. */
+    SCRUB_BUDGET = 512 * 1024,
+    FIRST_SCRUB_BUDGET = 64 * 1024,
 };
 
 bool exchange_update_needles(struct exchange *exchange)
@@ -66,6 +69,7 @@ static struct refusal check_head(struct exchange *exchange, const struct respons
         return REFUSE(UPSTREAM_PROTOCOL, "the origin switched protocols unasked");
     if (response->status < 200 && ++exchange->interim_responses > INTERIM_MAX)
         return REFUSE(UPSTREAM_PROTOCOL, "the origin sent too many interim responses");
+    exchange->scrub_budget = FIRST_SCRUB_BUDGET;
     return exchange->needles && response->has_body ? scrubber_new(response, &exchange->scrubber) : NO_REFUSAL;
 }
 
@@ -112,7 +116,7 @@ static void send_body(struct exchange *exchange, struct slice bytes)
 static bool scrub_body(struct exchange *exchange, struct slice bytes, bool last)
 {
     struct buffer *out = &exchange->gateway->scrubbed;
-    struct scrub scrub = { .needles = exchange->needles, .budget = SCRUB_BUDGET };
+    struct scrub scrub = { .needles = exchange->needles, .budget = exchange->scrub_budget };
     buffer_truncate(out, 0);
     enum scrub_result result = last ? scrubber_end(exchange->scrubber, &scrub, out)
                                     : scrubber_pass(exchange->scrubber, &scrub, bytes, out);
@@ -126,8 +130,12 @@ static bool scrub_body(struct exchange *exchange, struct slice bytes, bool last)
         return false;
     }
     send_body(exchange, buffer_slice(out));
-    if (result == SCRUB_BUSY)
-        loop_defer(exchange->gateway->loop, STAGE_NEXT_TURN, &exchange->scrub_more);
+    exchange->scrub_budget = scrub.budget;
+    if (result == SCRUB_BUSY) {
+        struct loop *loop = exchange->gateway->loop;
+        loop_defer(loop, STAGE_NEXT_TURN, &exchange->scrub_more);
+        exchange->scrub_budget = SCRUB_BUDGET / loop->tasks[STAGE_NEXT_TURN].count + 1;
+    }
     return true;
 }
 
@@ -151,6 +159,11 @@ void exchange_downstream_drained(struct exchange *exchange)
 {
     if (exchange->upstream && exchange->response_stalled && exchange_wants_response_body(exchange))
         exchange->upstream->ops->resume(exchange->upstream);
+}
+
+void exchange_response_half_closed(struct exchange *exchange)
+{
+    exchange->downstream->ops->half_close(exchange->downstream);
 }
 
 static void let_go_of_upstream(struct exchange *exchange)

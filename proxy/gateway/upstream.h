@@ -22,3 +22,10 @@ MUST_USE struct upstream *upstream_h1_adopt(struct gateway *gateway, struct stre
                                             const struct pool_key *key);
 MUST_USE struct upstream *upstream_h2_adopt(struct gateway *gateway, struct stream *stream,
                                             const struct pool_key *key);
+
+/*
+ * A request that is given up leaves what was queued of it on its HTTP/2 connection, where no revocation would
+ * find it. This resets the connections on which that includes a key, if it has been so since before the time
+ * given.
+ */
+void upstream_h2_discard_orphans(struct gateway *gateway, millis orphaned_before);

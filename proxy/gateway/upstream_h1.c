@@ -14,6 +14,7 @@ struct upstream_h1 {
     struct progress {
         bool asked_head, sends_chunks, request_ended;
         bool heard, in_body, keep_alive;
+        bool is_tunnel, half_closed;
         bool relays; /* a tunnel or a WebSocket: bare bytes both ways */
         struct h1_scanner scanner;
         struct h1_body body;
@@ -117,6 +118,13 @@ static void end_response(struct upstream_h1 *up, struct slice trailer_section, s
         close_connection(up, all_sent || up->now.relays);
 }
 
+/* A tunnel lasts until both directions have ended. */
+static bool still_listens(const struct upstream_h1 *up)
+{
+    return up->now.is_tunnel && !stream_output_failed(up->stream) &&
+           !(up->now.request_ended && stream_is_flushed(up->stream));
+}
+
 static bool read_body(struct upstream_h1 *up)
 {
     if (!exchange_wants_response_body(up->side.exchange))
@@ -127,6 +135,12 @@ static bool read_body(struct upstream_h1 *up)
     /* A WebSocket says goodbye in a frame, and many servers then skip TLS's. */
     if (state == INPUT_BROKEN && up->now.relays && stream_tls(up->stream))
         state = INPUT_ENDED;
+    if (piece.kind == H1_PIECE_NONE && state == INPUT_ENDED && still_listens(up)) {
+        if (!up->now.half_closed)
+            exchange_response_half_closed(up->side.exchange);
+        up->now.half_closed = true;
+        return false;
+    }
     if (piece.kind == H1_PIECE_END ||
         (piece.kind == H1_PIECE_NONE && up->now.body.state == H1_UNTIL_CLOSE && state == INPUT_ENDED)) {
         end_response(up, piece.bytes, input.len - rest.len);
@@ -172,9 +186,11 @@ static void resume(struct upstream *side)
 static void send_head(struct upstream *side, const struct request *request)
 {
     if (request->is_tunnel) {
-        of(side)->now = (struct progress){
-            .heard = true, .in_body = true, .relays = true, .body = h1_body_start(LENGTH_UNKNOWN, false)
-        };
+        of(side)->now = (struct progress){ .heard = true,
+                                           .in_body = true,
+                                           .is_tunnel = true,
+                                           .relays = true,
+                                           .body = h1_body_start(LENGTH_UNKNOWN, false) };
         resume(side); /* a parent proxy's answer may have brought the origin's first bytes */
         return;
     }

@@ -3,10 +3,13 @@
 #include "h2.h"
 #include "upstream.h"
 
+#include "keygate/os/clock.h"
+
 #include <stdlib.h>
 
 /* Whatever the origin offers, so that one lost connection does not take too much with it. */
 enum { STREAMS_MAX = 256 };
+#define SUSPICIOUS_SILENCE (3 * SECOND)
 
 struct upstream_h2 {
     struct origin_link link;
@@ -16,6 +19,10 @@ struct upstream_h2 {
     bool retiring;  /* it takes no more requests */
     bool discarded; /* its socket has been reset */
     size_t requests;
+
+    struct link orphan_link;
+    uint64_t orphan_mark; /* the furthest `mark` of a request that is gone */
+    millis orphaned;
 };
 
 struct sent {
@@ -23,9 +30,11 @@ struct sent {
     struct upstream side;
     struct task release;
     struct upstream_h2 *up;
-    bool asked_head, keyed, in_body;
-    int64_t length;     /* of the response's body */
-    uint64_t head_mark; /* where the request's head ends in the connection's output; 0 until it is there */
+    bool asked_head, keyed, body_is_keyed, in_body;
+    int64_t length; /* of the response's body */
+    millis started;
+    /* Up to here, the connection's output holds its key, or its end, on which the origin would act. Or 0. */
+    uint64_t mark;
 };
 
 static struct sent *of(const struct upstream *side)
@@ -40,8 +49,22 @@ static void free_sent(struct task *task)
     free(sent);
 }
 
+static bool is_queued(const struct upstream_h2 *up, uint64_t mark)
+{
+    return mark != 0 && !up->discarded && !stream_has_sent(up->connection.stream, mark);
+}
+
 static void drop(struct sent *sent)
 {
+    struct upstream_h2 *up = sent->up;
+    bool origin_has_it = sent->in_body && !sent->body_is_keyed;
+    if (!origin_has_it && sent->mark > up->orphan_mark) {
+        up->orphan_mark = sent->mark;
+        if (!up->orphan_link.list) {
+            up->orphaned = clock_steady();
+            list_append(&up->gateway->orphaning, &up->orphan_link);
+        }
+    }
     h2_stream_release(&sent->stream, NGHTTP2_CANCEL);
     loop_defer(sent->up->gateway->loop, STAGE_FREE, &sent->release);
 }
@@ -72,6 +95,7 @@ static void read_head(struct sent *sent, struct h2_head *head)
                   : is_empty && !only_describes_body ? 0
                                                      : declared,
         .has_body = !never_has_body && !only_describes_body && !is_empty,
+        .length_is_implied = declared == LENGTH_UNKNOWN,
     };
     fields_remove_hop_by_hop(&response.fields);
     sent->in_body = status >= 200;
@@ -117,8 +141,10 @@ static void serve(struct h2_stream *stream)
 {
     struct sent *sent = CONTAINER_OF(stream, struct sent, stream);
     struct h2_head head;
-    if (sent->keyed && stream->head_sent && sent->head_mark == 0 && !sent->up->discarded)
-        sent->head_mark = stream_output_mark(stream->connection->stream);
+    if (sent->keyed && stream->sent_more && (sent->mark == 0 || sent->body_is_keyed || stream->end_sent) &&
+        !sent->up->discarded)
+        sent->mark = stream_output_mark(stream->connection->stream);
+    stream->sent_more = false;
     while (sent->side.exchange && !sent->in_body && h2_take_head(stream, &head))
         read_head(sent, &head);
 
@@ -153,7 +179,9 @@ static void send_head(struct upstream *side, const struct request *request)
     int32_t id = nghttp2_submit_request(stream->connection->session, NULL, list.items, list.count,
                                         request->length != 0 ? &h2_body_provider : NULL, stream);
     sent->asked_head = slice_equal(request->method, SLICE("HEAD"));
-    sent->keyed = request->keyed_text.len > 0;
+    sent->body_is_keyed = request->body_is_keyed;
+    sent->keyed = request->keyed_text.len > 0 || request->body_is_keyed;
+    sent->started = clock_steady();
     stream->out_state = request->length != 0 ? OUT_OPEN : OUT_ENDS;
     stream->out.sensitive = request->body_is_keyed;
     stream->closed = id < 0;
@@ -187,10 +215,25 @@ static void cancel(struct upstream *side, bool revoked)
 {
     struct sent *sent = of(side);
     struct upstream_h2 *up = sent->up;
-    if (revoked && sent->head_mark != 0 && !up->discarded &&
-        !stream_has_sent(up->connection.stream, sent->head_mark))
+    if (revoked && is_queued(up, sent->mark))
         discard_connection(up);
+    /* The connection may be dead, and the client's next try must not go to it. */
+    up->retiring |= !revoked && sent->started != 0 && clock_steady() - sent->started > SUSPICIOUS_SILENCE &&
+                    up->connection.heard <= sent->started + SECOND && !sent->in_body;
     drop(sent);
+}
+
+void upstream_h2_discard_orphans(struct gateway *gateway, millis orphaned_before)
+{
+    LIST_EACH(link, &gateway->orphaning) {
+        struct upstream_h2 *up = CONTAINER_OF(link, struct upstream_h2, orphan_link);
+        bool queued = is_queued(up, up->orphan_mark);
+        if (queued && up->orphaned >= orphaned_before)
+            continue;
+        list_remove(link);
+        if (queued)
+            discard_connection(up);
+    }
 }
 
 static void resume(struct upstream *side)
@@ -250,7 +293,10 @@ static void close_connection(struct upstream_h2 *up)
     pool_remove(&up->gateway->pool, &up->link.pooled);
     tasks_wake(up->gateway->loop, &up->link.waiting);
     task_cancel(&up->connection.work);
-    if (!up->discarded)
+    list_remove(&up->orphan_link);
+    if (is_queued(up, up->orphan_mark))
+        stream_abort(up->connection.stream);
+    else if (!up->discarded)
         stream_close(up->connection.stream);
     loop_defer(up->gateway->loop, STAGE_FREE, &up->release);
 }

@@ -1,12 +1,16 @@
 #include "keygate/gateway/gateway.h"
 
 #include "client.h"
+#include "upstream.h"
 
 #include "keygate/control/control.h"
 #include "keygate/os/clock.h"
 
 #include <stdlib.h>
 #include <sys/resource.h>
+
+/* Short enough that a key cannot outlive its expiry by a second. */
+#define ORPHAN_PATIENCE (SECOND / 2)
 
 /* Clients that never log in may take a quarter of the descriptors. */
 static size_t room_for_strangers(size_t workers)
@@ -51,6 +55,13 @@ static void tick_clients(struct gateway *gateway, millis now)
         client_tick(CONTAINER_OF(link, struct client, link), now);
 }
 
+static void review_clients(struct gateway *gateway)
+{
+    millis now = clock_wall();
+    LIST_EACH(link, &gateway->clients)
+        client_review(CONTAINER_OF(link, struct client, link), now);
+}
+
 static void tick(void *own)
 {
     struct gateway *gateway = own;
@@ -59,6 +70,8 @@ static void tick(void *own)
     pool_tick(&gateway->pool, now);
     tasks_wake(gateway->loop, &gateway->starved);
     exchanges_review(gateway, false, false); /* for expiry */
+    review_clients(gateway);
+    upstream_h2_discard_orphans(gateway, now - ORPHAN_PATIENCE);
     exchanges_tick(gateway, now);
     tick_clients(gateway, now);
 }
@@ -78,6 +91,8 @@ static size_t review(void *own)
         resolver_configure(gateway->resolver, gateway_settings(gateway)->dns);
     }
     size_t cut = exchanges_review(gateway, reloaded, keys_changed);
+    review_clients(gateway);
+    upstream_h2_discard_orphans(gateway, NEVER);
     if (gateway->state->draining)
         tick_clients(gateway, clock_steady());
     return cut;

@@ -19,8 +19,9 @@ struct gateway {
     struct cache needles;   /* by host name */
     struct buffer scrubbed; /* scratch */
     struct pool pool;
-    struct table leads;  /* dials that other exchanges may wait for */
-    struct list starved; /* exchanges that wait for one of their sandbox's slots */
+    struct table leads;    /* dials that other exchanges may wait for */
+    struct list orphaning; /* HTTP/2 connections whose queue may hold the key of a request that is gone */
+    struct list starved;   /* exchanges that wait for one of their sandbox's slots */
 
     struct list clients;
     struct list strangers; /* clients that have not logged in, oldest first */

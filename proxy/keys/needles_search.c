@@ -33,14 +33,18 @@ static void record_hit(const struct search *search, const struct needle *needle,
     search->hits->count++;
     memcpy(search->hits->credential, needle->credential, NAME_SIZE);
     if (view->bytes)
-        memset(view->bytes + start, '*', needle->len); /* so that the next round does not count it again */
+        write_mask(needle, view->bytes + start,
+                   needle->len); /* so that the next round does not count it again */
     if (view->sources) {
         start = view->sources[start];
         end = view->sources[end];
+        /* Line ends that decoding dropped after the key are not part of it. */
+        while (search->masked && end > start + 2 && search->masked[end - 2] == '\\' &&
+               ascii_is_one_of(search->masked[end - 1], "nr"))
+            end -= 2;
     }
-    for (size_t i = start; search->masked && i < end; i++)
-        search->masked[i] =
-            (char)(needle->base64_phase < 0 ? '*' : "Kioq"[((size_t)needle->base64_phase + i - start) % 4]);
+    if (search->masked)
+        write_mask(needle, search->masked + start, end - start);
 }
 
 static void search_view(const struct search *search, const struct view *view)
@@ -139,9 +143,10 @@ static void search_text(const struct needles *needles, struct slice text, char *
 
         struct search search = { needles, masked ? masked + start : NULL, hits };
         struct view run = { .text = { text.ptr + start, end - start } };
-        search_view(&search, &run);
+        /* Escapes first, so that a mask never cuts one in half. */
         if (slice_has(run.text, '%') || slice_has(run.text, '\\'))
             search_escaped(&search, &run);
+        search_view(&search, &run);
     }
 }
 

@@ -30,15 +30,29 @@ static bool offers_unreadable_extension(struct slice name)
            slice_equal_nocase(name, SLICE("connect-accept-encoding"));
 }
 
+static bool offers_grpc_codings(struct slice name)
+{
+    return slice_equal_nocase(name, SLICE("grpc-accept-encoding"));
+}
+
 static bool offers_codings(struct slice name)
 {
-    return slice_equal_nocase(name, SLICE("accept-encoding")) ||
-           slice_equal_nocase(name, SLICE("grpc-accept-encoding"));
+    return slice_equal_nocase(name, SLICE("accept-encoding")) || offers_grpc_codings(name);
+}
+
+/* gRPC-Web can wrap its frames in base64, and they are then read only as text. */
+static bool fields_say_grpc_in_text(struct fields fields)
+{
+    const struct field *type = fields_find(fields, SLICE("content-type"));
+    struct slice value = type ? type->value : SLICE("");
+    return slice_skip_nocase(&value, SLICE("application/grpc-web-text"));
 }
 
 void scrubber_limit_offers(struct fields *fields, struct buffer *text)
 {
     fields_remove(fields, offers_unreadable_extension);
+    if (fields_say_grpc_in_text(*fields))
+        fields_remove(fields, offers_grpc_codings);
     size_t room = 0;
     for (size_t i = 0; i < fields->count; i++)
         room += offers_codings(fields->items[i].name) ? fields->items[i].value.len + sizeof "identity" : 0;
@@ -62,6 +76,8 @@ struct refusal scrubber_new(const struct response *response, struct scrubber **s
         made.framing = FRAMING_GRPC;
         readable = made.coding == CODING_IDENTITY;
         made.coding = coding_of(response->fields, SLICE("grpc-encoding"));
+    } else {
+        readable &= coding_of(response->fields, SLICE("grpc-encoding")) == CODING_IDENTITY;
     }
     if (!readable || made.coding == CODING_UNREADABLE)
         return REFUSE(UPSTREAM_PROTOCOL, "the response is in a coding that cannot be checked for keys");

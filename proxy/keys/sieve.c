@@ -54,7 +54,10 @@ static enum scrub_result release(struct packed_sieve *sieve, struct scrub *scrub
 
 static enum scrub_result release_passed(struct packed_sieve *sieve, struct scrub *scrub, struct buffer *out)
 {
-    if (!sieve->draining && decoder_is_settled(sieve->decoder)) {
+    /* Bytes that decode to nothing, as a gzip comment does, are held back like plain text. */
+    if (!sieve->draining && decoder_is_settled(sieve->decoder) &&
+        (sieve->yielded || needles_hold_back(scrub->needles, buffer_slice(&sieve->held)) == 0)) {
+        sieve->yielded = false;
         sieve->milestone_count -= sieve->milestone_count == MILESTONES_MAX;
         sieve->milestones[sieve->milestone_count++] = (struct milestone){ sieve->held.len, sieve->decoded };
     }
@@ -76,12 +79,13 @@ static enum scrub_result step(struct packed_sieve *sieve, struct scrub *scrub, s
                               struct buffer *scratch)
 {
     char *decoded = buffer_reserve(&scratch[0], DECODED_PIECE);
-    struct slice piece = slice_head(*input, INPUT_PIECE), rest = piece;
+    struct slice piece = slice_head(*input, sieve->draining ? 0 : INPUT_PIECE), rest = piece;
     size_t produced = 0, before = scrub->hits.count;
     bool ok = decoded && decoder_step(sieve->decoder, &rest, decoded, DECODED_PIECE, &produced);
     buffer_add(&sieve->held, slice_head(piece, piece.len - rest.len));
     *input = slice_from(*input, piece.len - rest.len);
     sieve->draining = produced == DECODED_PIECE;
+    sieve->yielded |= produced > 0;
     sieve->decoded += produced;
     scrub->budget -= size_min(scrub->budget, produced + STEP_COST);
 

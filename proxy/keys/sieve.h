@@ -22,6 +22,7 @@ enum { MILESTONES_MAX = 16 };
 struct packed_sieve {
     struct decoder *decoder;
     bool draining; /* the decoder has more to give without more input */
+    bool yielded;  /* it has given something since the last milestone */
     struct sieve plain;
     uint64_t decoded;
     struct buffer held;

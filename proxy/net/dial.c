@@ -103,14 +103,15 @@ static void on_parent_reply(void *context)
     struct dial *dial = context;
     struct stream *stream = dial->result.stream;
     size_t len;
-    struct refusal failure = parent_read_reply(stream_input(stream), &len);
+    bool login_refused = false; /* trying it again could lock the account */
+    struct refusal failure = parent_read_reply(stream_input(stream), &len, &login_refused);
     if (!failure.code && len > 0) {
         stream_consume(stream, len);
         on_reached(dial);
     } else if (failure.code || has_ended(stream)) {
         stream_close(stream);
         dial->result.stream = NULL;
-        if (dial->asked == dial->targets.count || !race_start(&dial->race))
+        if (login_refused || dial->asked == dial->targets.count || !race_start(&dial->race))
             finish(dial, failure.code ? failure : REFUSE(UPSTREAM_UNREACHABLE, "the parent proxy hung up"));
     }
 }

@@ -62,15 +62,21 @@ void parent_write_request(const struct origin *origin, const struct endpoint *en
     buffer_add_text(out, "\r\n");
 }
 
-struct refusal parent_read_reply(struct slice input, size_t *len)
+struct refusal parent_read_reply(struct slice input, size_t *len, bool *login_refused)
 {
     struct h1_response parsed;
-    bool malformed = h1_scan_head(&(struct h1_scanner){ 0 }, input, len).code != REFUSAL_NONE;
-    if (!malformed && *len == 0)
-        return NO_REFUSAL;
-    if (malformed || h1_parse_response(slice_head(input, *len), true, &parsed).code)
-        return REFUSE(UPSTREAM_UNREACHABLE, "the parent proxy's answer is malformed");
-    int status = parsed.response.status;
+    int status = 100;
+    for (*len = 0; status / 100 == 1 && status != 101; status = parsed.response.status) {
+        struct slice rest = slice_from(input, *len);
+        size_t head_len;
+        bool malformed = h1_scan_head(&(struct h1_scanner){ 0 }, rest, &head_len).code != REFUSAL_NONE;
+        *len = head_len > 0 ? *len + head_len : 0;
+        if (!malformed && head_len == 0)
+            return NO_REFUSAL;
+        if (malformed || h1_parse_response(slice_head(rest, head_len), true, &parsed).code)
+            return REFUSE(UPSTREAM_UNREACHABLE, "the parent proxy's answer is malformed");
+    }
+    *login_refused = status == 407;
     if (status / 100 == 2)
         return NO_REFUSAL;
     return REFUSE(UPSTREAM_UNREACHABLE, status == 407  ? "the parent proxy refused keygate's login"

@@ -90,6 +90,8 @@ enum mismatch rule_match(const struct rule *rule, const struct request *request,
 {
     if (!host_matches(rule, request, address))
         return MISMATCH_HOST;
+    if (request->is_tunnel && rule->action == DECISION_DENY)
+        return MISMATCH_NONE; /* whatever it denies there could pass unseen */
     if (rule->action == DECISION_TUNNEL && !request->is_tunnel)
         return MISMATCH_METHOD;
     if (rule->methods.count > 0 && !rule_lists_method(rule, reading->method))

@@ -52,9 +52,8 @@ def test_curl_fails_when_its_download_is_revoked(gate, origin):
     assert gate.audit.response_to(path="/download")["end"] == "cut"
 
 
-def test_wget_with_a_ca_flag_gets_its_key_swapped(gate, origin):
-    # Built with GnuTLS, as Debian's is, wget reads no variable that names a CA.
-    wget = 'wget --no-verbose --output-document - --ca-certificate "$SSL_CERT_FILE"'
+def test_wget_gets_its_key_swapped(gate, origin):
+    wget = "wget --no-verbose --output-document -"
     done = gate.launch().run("sh", "-c", f'{wget} --header "Authorization: Bearer $API" https://api.test/v1')
     assert done.stdout == "ok"
     assert origin.last.headers["Authorization"] == f"Bearer {gate.keys['api']}"

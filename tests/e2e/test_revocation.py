@@ -21,8 +21,8 @@ ENDINGS = {
 
 
 def goes_on(feed, stream):
-    feed.send(b"more")
-    return stream.read(4) == b"more"
+    feed.send(b"more\n")
+    return stream.read(5) == b"more\n"
 
 
 @pytest.mark.parametrize("command", ENDINGS)

@@ -92,8 +92,8 @@ def test_a_slow_answer_and_a_pause_between_events_are_bound_only_by_idle_timeout
     thinking.wait_until_open(1)
     time.sleep(3.5)
     thinking.send_raw(head("HTTP/1.1 200 OK", {"Content-Length": 2}) + b"42")
-    feed.send(b"more")
-    assert (tunnel.response().body, stream.read(4)) == (b"42", b"more")
+    feed.send(b"more\n")
+    assert (tunnel.response().body, stream.read(5)) == (b"42", b"more\n")
 
 
 def test_streams_that_make_progress_have_no_time_limit(gate, origin):

@@ -78,9 +78,9 @@ def test_a_closed_port_is_unreachable(gate):
 
 
 @pytest.mark.parametrize("start", [
-    head("HTTP/1.1 200 OK", {"Content-Length": 100}) + b"half",
-    head("HTTP/1.1 200 OK", {"Transfer-Encoding": "chunked"}) + chunk(b"half"),
-    head("HTTP/1.1 200 OK") + b"half",
+    head("HTTP/1.1 200 OK", {"Content-Length": 100}) + b"half\n",
+    head("HTTP/1.1 200 OK", {"Transfer-Encoding": "chunked"}) + chunk(b"half\n"),
+    head("HTTP/1.1 200 OK") + b"half\n",
 ], ids=["length", "chunked", "no close_notify"])
 def test_a_truncated_response_never_looks_whole(gate, agent, origin, start):
     client_has_it = threading.Event()
@@ -92,7 +92,7 @@ def test_a_truncated_response_never_looks_whole(gate, agent, origin, start):
 
     origin.on("/", truncate)
     response = agent.get("https://api.test/", stream=True)
-    assert response.read(4) == b"half"
+    assert response.read(5) == b"half\n"
     client_has_it.set()
     assert response.ends_with_error()
     assert gate.audit.response_to(path="/")["end"] == "upstream_failed"

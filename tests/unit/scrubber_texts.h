@@ -44,7 +44,7 @@ static inline void make_key(struct dice *dice, struct buffer *key)
     if (len >= 20 && roll(dice, 2))
         buffer_add_text(key, "sk-made-up-");
     else
-        add_drawn(dice, "ghijkGHIJK+=&", 1, key);
+        add_drawn(dice, "ghijkGHIJK+=&/\"0", 1, key);
     add_drawn(dice, alphabets[roll(dice, COUNT_OF(alphabets))], len - key->len - 1, key);
     add_drawn(dice, ALNUM "=", 1, key);
 }

@@ -48,6 +48,7 @@ struct response {
     int64_t length;       /* as declared, which a response to HEAD does with no body */
     bool has_body;        /* a 101 has: all that follows it */
     bool is_websocket;
+    bool length_is_implied; /* HTTP/2 ended it with its head */
 };
 
 /* The usual phrase for a status that keygate gives itself. */

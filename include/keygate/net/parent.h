@@ -14,4 +14,4 @@ void parent_write_login(const struct secret *login, struct buffer *out);
 void parent_write_request(const struct origin *origin, const struct endpoint *endpoint,
                           struct slice login_line, struct buffer *out);
 /* Sets `*len` to the length of a reply that grants the connection, or to 0 if the reply is not whole yet. */
-MUST_USE struct refusal parent_read_reply(struct slice input, size_t *len);
+MUST_USE struct refusal parent_read_reply(struct slice input, size_t *len, bool *login_refused);

@@ -52,12 +52,12 @@ class Authority:
         """A new TLS context whose certificate is for `names`. Negative `days_left` makes it expired."""
         with self._lock:
             if (names, days_left) not in self._leaves:
-                self._leaves[names, days_left] = self._mint(names, days_left)
+                self._leaves[names, days_left] = self.mint(names, days_left)
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         context.load_cert_chain(self._leaves[names, days_left])
         return context
 
-    def _mint(self, names, days_left):
+    def mint(self, names, days_left):
         key = ec.generate_private_key(ec.SECP256R1())
         subject = x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, "Test origin")])
         leaf = self._sign(subject, key, days_left, [

@@ -11,7 +11,7 @@ class GrpcOrigin(grpc.GenericRpcHandler):
     def __init__(self, authority):
         self.calls = []
         self._handlers = {}
-        key_and_chain = authority._mint(("api.test", "other.test"), 30).read_bytes()
+        key_and_chain = authority.mint(("api.test", "other.test"), 30).read_bytes()
         self._threads = ThreadPoolExecutor(16)
         self._server = grpc.server(self._threads, [self], options=[("grpc.so_reuseport", 0)])
         port = self._server.add_secure_port(

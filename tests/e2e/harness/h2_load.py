@@ -22,7 +22,6 @@ http {{
     map_hash_bucket_size 128;
     server {{
         listen {address} ssl {http2} backlog=4096 reuseport;
-        ssl_ecdh_curve prime256v1;  # A thousand handshakes start at once, so they must be cheap.
         ssl_certificate {leaf};
         ssl_certificate_key {leaf};
         if ($http_authorization != "Bearer {key}") {{ return 401; }}
@@ -46,7 +45,7 @@ def nginx(folder, authority: Authority, protocol, key):
         address = "%s:%d" % reserved.getsockname()
         (folder / "nginx.conf").write_text(NGINX_CONF.format(
             address=address, http2="http2" if protocol == "HTTP/2.0" else "", protocol=protocol, key=key,
-            leaf=authority._mint(["api.test"], 30)))
+            leaf=authority.mint(["api.test"], 30)))
         process = subprocess.Popen(["/usr/sbin/nginx", "-p", folder, "-c", "nginx.conf", "-e", "stderr"])
         try:
             wait_for(lambda: accepts(reserved.getsockname()), "nginx to listen")
