@@ -2,6 +2,7 @@
 
 import signal
 import socket
+import threading
 import time
 
 import pytest
@@ -259,3 +260,32 @@ def test_idle_connections_and_silent_streams_time_out_and_pings_do_not_help(gate
     assert unanswered.response().refusal == (504, "upstream_timeout")
     assert unfinished.wait_for_reset() == ErrorCodes.CANCEL
     assert quiet.ends_with_error()
+
+
+def test_ending_a_sandbox_discards_a_whole_response_that_is_queued_for_it(gate, origin):
+    release = threading.Event()
+    origin.on("/large", lambda request: release.wait() and request.reply(b"x " * 150_000))
+    client = H2Client(gate.launch())
+    client.sock.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 16 * 1024)
+    call = client.open("GET", "/large", end=True)
+    with client.sending() as h2:
+        h2.increment_flow_control_window(1 << 24, call.id)
+
+    with client.sending():  # The client reads nothing meanwhile.
+        wait_for(lambda: origin.requests, "the request to arrive")
+        release.set()
+        gate.audit.response_to(path="/large")
+        gate.cli("sandbox", "revoke", "agent")
+
+    client.wait_for(lambda: client.closed or call.ended)
+    assert not call.ended
+
+
+def test_a_connection_on_which_the_origin_has_fallen_silent_is_not_used_again(gate, origin):
+    client = H2Client(gate.launch(idle_timeout="4s"))
+    assert client.get("/").status == 200
+    hung = origin.last
+    with hung.stream.peer.sending():  # The origin reads nothing on it meanwhile.
+        assert client.get("/").refusal == (504, "upstream_timeout")
+        assert client.get("/").status == 200
+        assert origin.last.connection != hung.connection

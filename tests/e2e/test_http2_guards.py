@@ -7,7 +7,7 @@ from hyperframe.frame import (
     ContinuationFrame, DataFrame, HeadersFrame, PingFrame, PriorityFrame, RstStreamFrame, SettingsFrame,
     WindowUpdateFrame)
 
-from harness import api_with, wait_for
+from harness import API, api_with, wait_for
 from harness.client import BROKEN
 from harness.h2_client import H2Client, h2_tunnel
 from harness.h2_pairings import Events, H1Origin
@@ -177,3 +177,18 @@ def test_a_slow_reader_that_returns_its_window_frame_by_frame_is_no_flood(gate, 
     client.send_raw(b"".join(WindowUpdateFrame(number, len(frame)).serialize()
                              for frame in frames for number in (0, response.stream.id)))
     assert client.get("/").status == 200
+
+
+def test_large_heads_on_streams_past_the_limit_cost_bounded_memory(release_gate):
+    agent = release_gate.launch(API + "[profile default]\nrules = api\nmax_connections = 8\n", workers=1)
+    no_window = SettingsFrame(settings={SettingsFrame.INITIAL_WINDOW_SIZE: 0})
+    heads = [HeadersFrame(number, GET + (LARGE_INDEXED_FIELD if number == 1 else b"") + FIRST_INDEX * 14,
+                          flags=WHOLE) for number in range(1, 200, 2)]
+    ping, answer = PingFrame(opaque_data=b"all read"), PingFrame(opaque_data=b"all read", flags=["ACK"])
+    before = release_gate.server.memory("VmHWM")
+    for _ in range(20):
+        tunnel, received = h2_tunnel(agent, "denied.test"), b""
+        tunnel.send(PREFACE + b"".join(frame.serialize() for frame in [no_window, *heads, ping]))
+        while answer.serialize() not in received and (piece := tunnel.read_some()):
+            received += piece
+    assert release_gate.server.memory("VmHWM") - before < 48 << 20

@@ -227,3 +227,11 @@ def test_what_one_response_held_back_does_not_spill_into_the_next(gate, origin):
     origin.raw("/start", CHUNKED + chunk(key[:20]) + LAST_CHUNK)
     origin.raw("/next", CHUNKED + chunk(b"next") + LAST_CHUNK)
     assert [tunnel.get(path).body for path in ["/start", "/next"]] == [key[:20], b"next"]
+
+
+def test_a_key_that_begins_with_a_retired_key_is_masked_whole(gate, origin):
+    agent = gate.launch()
+    longer = gate.keys["api"] + "TheRestOfTheKey012345"
+    gate.cli("secret", "rotate", "api", stdin=longer + "\n")
+    origin.on("/", lambda request: request.reply(f" {longer} "))
+    assert agent.call().body.decode() == f" {mask(longer)} "

@@ -1,5 +1,6 @@
 """Compressed responses: scanned, forwarded as they came, and ended if they hold a key."""
 
+import base64
 import contextlib
 import random
 import struct
@@ -196,5 +197,37 @@ def test_a_worker_serves_others_while_it_unpacks_a_bomb(release_gate, origin):
     next(stream.pieces)
     for _ in range(3):
         assert agent.call().body == b"ok"
+    assert release_gate.json("sandbox", "revoke", "agent")["streams_cut"] == 1
+    assert stream.ends_with_error()
+
+
+def test_a_zstd_response_of_many_full_blocks_arrives_whole(gate, origin):
+    packed = pack("zstd", random.Random(1).randbytes(2 * MIB).hex(" ", 4).encode())
+    assert len(packed) > 2 * MIB
+    serve(origin, "zstd", packed)
+    assert gate.launch().call().body == packed
+
+
+def test_grpc_web_in_text_is_neither_offered_nor_passed_compressed(gate, origin):
+    agent, in_text = gate.launch(), {"Content-Type": "application/grpc-web-text"}
+    assert agent.get("https://api.test/", {**in_text, "grpc-accept-encoding": "gzip"}).status == 200
+    assert "grpc-accept-encoding" not in origin.last.headers
+    message = pack("gzip", gate.keys["api"].encode())
+    body = base64.b64encode(struct.pack(">BI", 1, len(message)) + message)
+    origin.on("/", lambda request: request.reply(body, headers={**in_text, "grpc-encoding": "gzip"}))
+    assert agent.call().refusal == (502, "upstream_protocol")
+
+
+def test_a_worker_serves_others_between_the_small_chunks_of_a_bomb(release_gate, origin):
+    agent = release_gate.launch(workers=1)
+    neighbour = agent.tunnel()
+    assert neighbour.get("/").status == 200
+    feed, stream = open_stream(agent, origin, "zstd")
+    frame_head, run_of_128_kib = b"\x28\xb5\x2f\xfd\x00\x38", b"\x02\x00\x10A"
+    last_block = b"\x01\x00\x00"
+    feed.send_raw(chunk(frame_head) + chunk(run_of_128_kib * 3) * 3000 + chunk(last_block) + LAST_CHUNK)
+    next(stream.pieces)
+    for _ in range(10):
+        assert neighbour.get("/").status == 200
     assert release_gate.json("sandbox", "revoke", "agent")["streams_cut"] == 1
     assert stream.ends_with_error()

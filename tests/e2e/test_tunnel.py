@@ -309,3 +309,10 @@ def test_explain_judges_a_connect_without_the_network(gate, server, resolver):
     assert gate.explain("--address", "127.0.0.1", "CONNECT", "site.test:22")["code"] == "private_address"
     assert "through" in gate.cli("explain", "CONNECT", "ssh.test:22", status=1).stdout
     assert not server.has_caller and resolver.queries == []
+
+
+def test_a_conditional_deny_on_an_address_range_stops_a_tunnel_into_it(gate, server):
+    agent = gate.launch(API + SSH + rule("no", "127.0.0.0/8", "method = DELETE", "action = deny"))
+    assert agent.send_connect("ssh.test:22").refusal == (403, "denied")
+    assert not server.has_caller
+    assert agent.call().status == 200
