@@ -312,8 +312,12 @@ static void settle(struct h2 *connection)
     struct client *client = CONTAINER_OF(connection, struct client_h2, connection)->client;
     if (!client->h2)
         return;
-    if (connection->finished) {
+    if (connection->finished && stream_has_left(client->stream)) {
         client_finish(client, true);
+    } else if (connection->finished) {
+        /* Until its queue is empty, a revocation can still discard it. */
+        if (client->idle || client->deadline == NEVER)
+            client_expect_request(client, true);
     } else if (connection->streams.count > 0) {
         client->idle = false;
         client->deadline = NEVER;
@@ -339,6 +343,8 @@ void client_h2_pump(struct client *client)
 
 void client_h2_tick(struct client *client, millis now)
 {
+    if (client->h2->connection.finished && stream_made_progress(client->stream))
+        client_expect_request(client, true);
     if (client->caller.gateway->state->draining || now >= client->deadline)
         say_goodbye(client->h2);
     LIST_EACH(link, &client->h2->connection.streams) {

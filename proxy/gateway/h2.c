@@ -234,7 +234,7 @@ void h2_receive(struct h2 *connection)
     stream_consume(connection->stream, input.len);
     if (stream_input_state(connection->stream) != INPUT_OPEN)
         h2_give_up(connection);
-    else if (input.len > 0 || nghttp2_session_want_write(connection->session))
+    else if (input.len > 0 || connection->finished || nghttp2_session_want_write(connection->session))
         h2_schedule(connection);
 }
 

@@ -44,7 +44,7 @@ static void scrub_text(struct exchange *exchange, struct slice *text, struct are
     char *copy = arena_alloc(copies, text->len);
     hits.count = copy ? 0 : 1;
     if (copy)
-        needles_mask(exchange->needles, memcpy(copy, text->ptr, text->len), text->len, &hits);
+        needles_mask(exchange->needles, *text, memcpy(copy, text->ptr, text->len), &hits);
     *text = copy ? (struct slice){ copy, text->len } : SLICE("*");
     note_hits(exchange, &hits);
 }

@@ -82,26 +82,6 @@ void needles_add(struct needles *needles, const char *credential, const struct s
     buffer_free(&plain);
 }
 
-/* A key that was first stored cut short starts its successor, and is masked before the rest has arrived. */
-static void add_partly_masked(struct needles *needles)
-{
-    const struct needle *first = needles->first;
-    for (const struct needle *longer = first; longer; longer = longer->next) {
-        const struct needle *start = NULL;
-        for (const struct needle *each = first; each; each = each->next) {
-            if (each->len < longer->len && (!start || each->len < start->len) &&
-                memcmp(each->bytes, longer->bytes, each->len) == 0)
-                start = each;
-        }
-        struct needle *added =
-            start ? add_spelling(needles, longer->credential, (struct slice){ longer->bytes, longer->len },
-                                 longer->base64_phase)
-                  : NULL;
-        if (added)
-            write_mask(start, added->bytes, start->len);
-    }
-}
-
 enum byte_kind { KIND_USUAL, KIND_PUNCTUATION, KIND_SPACE, KIND_NOT_ASCII, KIND_CONTROL, KINDS };
 
 static enum byte_kind kind_of(char byte)
@@ -119,7 +99,6 @@ bool needles_seal(struct needles *needles)
 {
     if (RAND_bytes((unsigned char *)needles->multipliers, sizeof needles->multipliers) != 1)
         return false;
-    add_partly_masked(needles);
     needles->multipliers[0] |= 1;
     needles->multipliers[1] |= 1;
     needles->anchor_len = size_min(needles->shortest, ANCHOR_MAX);

@@ -27,13 +27,6 @@ struct needles {
     uint8_t filter[(1 << FILTER_BITS) / 8]; /* a bit for each anchor */
 };
 
-/* "Kioq" is three asterisks in base64. */
-static inline void write_mask(const struct needle *needle, char *out, size_t len)
-{
-    for (size_t i = 0; i < len; i++)
-        out[i] = (char)(needle->base64_phase < 0 ? '*' : "Kioq"[((size_t)needle->base64_phase + i) % 4]);
-}
-
 /* Of the `anchor_len` bytes before `end`. */
 static inline uint64_t anchor_hash(const struct needles *needles, const char *end)
 {

@@ -22,29 +22,40 @@ struct view {
 
 struct search {
     const struct needles *needles;
-    char *masked; /* the run, if it is to be masked */
+    struct slice run;
+    char *masked; /* its copy, if it is to be masked */
     struct hits *hits;
 };
+
+/* Says whether that changed anything. "Kioq" is three asterisks in base64. */
+static bool write_mask(const struct needle *needle, char *out, size_t len)
+{
+    bool changed = false;
+    for (size_t i = 0; i < len; i++) {
+        char mask = (char)(needle->base64_phase < 0 ? '*' : "Kioq"[((size_t)needle->base64_phase + i) % 4]);
+        changed |= out[i] != mask;
+        out[i] = mask;
+    }
+    return changed;
+}
 
 static void record_hit(const struct search *search, const struct needle *needle, const struct view *view,
                        size_t end)
 {
     size_t start = end - needle->len;
-    search->hits->count++;
-    memcpy(search->hits->credential, needle->credential, NAME_SIZE);
-    if (view->bytes)
-        write_mask(needle, view->bytes + start,
-                   needle->len); /* so that the next round does not count it again */
     if (view->sources) {
+        size_t last = view->sources[end - 1];
         start = view->sources[start];
         end = view->sources[end];
         /* Line ends that decoding dropped after the key are not part of it. */
-        while (search->masked && end > start + 2 && search->masked[end - 2] == '\\' &&
-               ascii_is_one_of(search->masked[end - 1], "nr"))
+        while (end > last + 2 && search->run.ptr[end - 2] == '\\' &&
+               ascii_is_one_of(search->run.ptr[end - 1], "nr"))
             end -= 2;
     }
-    if (search->masked)
-        write_mask(needle, search->masked + start, end - start);
+    if (search->masked && !write_mask(needle, search->masked + start, end - start))
+        return;
+    search->hits->count++;
+    memcpy(search->hits->credential, needle->credential, NAME_SIZE);
 }
 
 static void search_view(const struct search *search, const struct view *view)
@@ -141,9 +152,9 @@ static void search_text(const struct needles *needles, struct slice text, char *
         if (end - start < needles->shortest)
             continue;
 
-        struct search search = { needles, masked ? masked + start : NULL, hits };
         struct view run = { .text = { text.ptr + start, end - start } };
-        /* Escapes first, so that a mask never cuts one in half. */
+        struct search search = { needles, run.text, masked ? masked + start : NULL, hits };
+        /* Escapes first: such a find covers any plain one within it, which is then no second hit. */
         if (slice_has(run.text, '%') || slice_has(run.text, '\\'))
             search_escaped(&search, &run);
         search_view(&search, &run);
@@ -155,9 +166,9 @@ void needles_find(const struct needles *needles, struct slice text, struct hits 
     search_text(needles, text, NULL, hits);
 }
 
-void needles_mask(const struct needles *needles, char *text, size_t len, struct hits *hits)
+void needles_mask(const struct needles *needles, struct slice text, char *masked, struct hits *hits)
 {
-    search_text(needles, (struct slice){ text, len }, text, hits);
+    search_text(needles, text, masked, hits);
 }
 
 size_t needles_hold_back(const struct needles *needles, struct slice text)

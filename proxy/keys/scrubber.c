@@ -131,7 +131,7 @@ static enum scrub_result pass_grpc_payload(struct scrubber *scrubber, struct scr
     enum scrub_result result = packed_sieve_pass(&scrubber->packed, scrub, payload, out);
     if (result != SCRUB_DONE || !last)
         return result;
-    result = packed_sieve_end(&scrubber->packed, scrub, out);
+    result = packed_sieve_end(&scrubber->packed, out);
     packed_sieve_free(&scrubber->packed);
     return result;
 }
@@ -250,7 +250,7 @@ enum scrub_result scrubber_end(struct scrubber *scrubber, struct scrub *scrub, s
     if (scrubber->framing != FRAMING_NONE)
         result = scrubber->in_frame || scrubber->header.len > 0 ? SCRUB_UNREADABLE : SCRUB_DONE;
     else if (scrubber->packed.decoder)
-        result = packed_sieve_end(&scrubber->packed, scrub, out);
+        result = packed_sieve_end(&scrubber->packed, out);
     else
         sieve_pass(&scrubber->sieve, scrub, SLICE(""), true, out);
     return out->failed ? SCRUB_UNREADABLE : result;

@@ -5,30 +5,37 @@ enum {
     INPUT_PIECE = 16 * 1024,
     STEP_COST = 256, /* of the budget, so that steps which give nothing use it up too */
     HELD_MAX = 1024 * 1024,
+    CHANCE_RUN_MAX = 15, /* of printable bytes, that compressed data ends with once in millions of times */
 };
 
 void sieve_pass(struct sieve *sieve, struct scrub *scrub, struct slice bytes, bool last, struct buffer *out)
 {
     size_t start = out->len;
-    out->failed |= sieve->tail.failed;
-    buffer_add(out, buffer_slice(&sieve->tail));
+    bool joins = sieve->tail.len > 0;
+    sieve->tail.sensitive = true;
+    buffer_add(out, buffer_slice(&sieve->masked_tail));
     buffer_add(out, bytes);
+    if (joins)
+        buffer_add(&sieve->tail, bytes);
+    out->failed |= sieve->tail.failed || sieve->masked_tail.failed;
     if (out->failed || out->len == start)
         return;
-    char *text = out->data + out->start + start;
-    size_t len = out->len - start;
-    needles_mask(scrub->needles, text, len, &scrub->hits);
+    struct slice text = joins ? buffer_slice(&sieve->tail) : bytes;
+    needles_mask(scrub->needles, text, out->data + out->start + start, &scrub->hits);
 
-    size_t kept = last ? 0 : needles_hold_back(scrub->needles, (struct slice){ text, len });
-    sieve->tail.sensitive = true;
-    buffer_truncate(&sieve->tail, 0);
-    buffer_add(&sieve->tail, (struct slice){ text + len - kept, kept });
+    size_t kept = last ? 0 : needles_hold_back(scrub->needles, text);
+    struct sieve next = { { .sensitive = true }, { .sensitive = true } };
+    buffer_add(&next.tail, slice_from(text, text.len - kept));
+    buffer_add(&next.masked_tail, slice_from(buffer_slice(out), out->len - kept));
     buffer_truncate(out, out->len - kept);
-    out->failed = sieve->tail.failed;
+    out->failed = next.tail.failed || next.masked_tail.failed;
+    sieve_free(sieve);
+    *sieve = next;
 }
 
 void sieve_free(struct sieve *sieve)
 {
+    buffer_free(&sieve->masked_tail);
     buffer_free(&sieve->tail);
 }
 
@@ -39,24 +46,18 @@ bool packed_sieve_start(struct packed_sieve *sieve, enum coding coding)
     return sieve->decoder != NULL;
 }
 
-/* A key may also stand in the compressed bytes as it is: in a gzip comment, say. */
-static enum scrub_result release(struct packed_sieve *sieve, struct scrub *scrub, size_t count,
-                                 struct buffer *out)
+static void release(struct packed_sieve *sieve, size_t count, struct buffer *out)
 {
-    size_t before = scrub->hits.count;
-    needles_find(scrub->needles, buffer_slice(&sieve->held), &scrub->hits);
-    if (scrub->hits.count > before)
-        return SCRUB_UNMASKABLE;
     buffer_add(out, slice_head(buffer_slice(&sieve->held), count));
     buffer_consume(&sieve->held, count);
-    return SCRUB_DONE;
 }
 
-static enum scrub_result release_passed(struct packed_sieve *sieve, struct scrub *scrub, struct buffer *out)
+static void release_passed(struct packed_sieve *sieve, struct buffer *out)
 {
-    /* Bytes that decode to nothing, as a gzip comment does, are held back like plain text. */
+    /* Compressed bytes that look like text are held back like it, but a flush must pass whatever it ends
+     * with. */
     if (!sieve->draining && decoder_is_settled(sieve->decoder) &&
-        (sieve->yielded || needles_hold_back(scrub->needles, buffer_slice(&sieve->held)) == 0)) {
+        sieve->raw.tail.len <= (sieve->yielded ? CHANCE_RUN_MAX : 0U)) {
         sieve->yielded = false;
         sieve->milestone_count -= sieve->milestone_count == MILESTONES_MAX;
         sieve->milestones[sieve->milestone_count++] = (struct milestone){ sieve->held.len, sieve->decoded };
@@ -66,13 +67,13 @@ static enum scrub_result release_passed(struct packed_sieve *sieve, struct scrub
            sieve->milestones[passed].decoded <= sieve->decoded - sieve->plain.tail.len)
         passed++;
     if (passed == 0)
-        return SCRUB_DONE;
+        return;
     size_t count = sieve->milestones[passed - 1].held;
     sieve->milestone_count -= passed;
     for (size_t i = 0; i < sieve->milestone_count; i++)
         sieve->milestones[i] = (struct milestone){ sieve->milestones[passed + i].held - count,
                                                    sieve->milestones[passed + i].decoded };
-    return release(sieve, scrub, count, out);
+    release(sieve, count, out);
 }
 
 static enum scrub_result step(struct packed_sieve *sieve, struct scrub *scrub, struct slice *input,
@@ -90,6 +91,8 @@ static enum scrub_result step(struct packed_sieve *sieve, struct scrub *scrub, s
     scrub->budget -= size_min(scrub->budget, produced + STEP_COST);
 
     buffer_truncate(&scratch[1], 0);
+    if (rest.len < piece.len)
+        sieve_pass(&sieve->raw, scrub, slice_head(piece, piece.len - rest.len), false, &scratch[1]);
     if (produced > 0)
         sieve_pass(&sieve->plain, scrub, (struct slice){ decoded, produced }, false, &scratch[1]);
     if (scrub->hits.count > before)
@@ -105,17 +108,19 @@ enum scrub_result packed_sieve_pass(struct packed_sieve *sieve, struct scrub *sc
     while (result == SCRUB_DONE && (input->len > 0 || sieve->draining)) {
         result = scrub->budget > 0 ? step(sieve, scrub, input, scratch) : SCRUB_BUSY;
         if (result == SCRUB_DONE)
-            result = release_passed(sieve, scrub, out);
+            release_passed(sieve, out);
     }
     buffer_free(&scratch[0]);
     buffer_free(&scratch[1]);
     return result;
 }
 
-enum scrub_result packed_sieve_end(struct packed_sieve *sieve, struct scrub *scrub, struct buffer *out)
+enum scrub_result packed_sieve_end(struct packed_sieve *sieve, struct buffer *out)
 {
-    return decoder_is_settled(sieve->decoder) ? release(sieve, scrub, sieve->held.len, out)
-                                              : SCRUB_UNREADABLE;
+    if (!decoder_is_settled(sieve->decoder))
+        return SCRUB_UNREADABLE;
+    release(sieve, sieve->held.len, out);
+    return SCRUB_DONE;
 }
 
 void packed_sieve_free(struct packed_sieve *sieve)
@@ -123,5 +128,6 @@ void packed_sieve_free(struct packed_sieve *sieve)
     decoder_free(sieve->decoder);
     sieve->decoder = NULL;
     sieve_free(&sieve->plain);
+    sieve_free(&sieve->raw);
     buffer_free(&sieve->held);
 }

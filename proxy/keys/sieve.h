@@ -6,7 +6,7 @@
 
 /* For plain bytes: masks keys, and keeps back a tail that could be the start of one. */
 struct sieve {
-    struct buffer tail;
+    struct buffer tail, masked_tail;
 };
 
 /* Appends what is safe to pass on. With `last`, that is all of it. */
@@ -24,6 +24,7 @@ struct packed_sieve {
     bool draining; /* the decoder has more to give without more input */
     bool yielded;  /* it has given something since the last milestone */
     struct sieve plain;
+    struct sieve raw; /* a key may also stand in the compressed bytes as it is: in a gzip comment, say */
     uint64_t decoded;
     struct buffer held;
     /* The first `held` bytes decode to no more than the first `decoded`. */
@@ -38,7 +39,6 @@ MUST_USE bool packed_sieve_start(struct packed_sieve *sieve, enum coding coding)
 /* Takes all of `input` unless it fails or the scrub's budget runs out, which gives SCRUB_BUSY. */
 MUST_USE enum scrub_result packed_sieve_pass(struct packed_sieve *sieve, struct scrub *scrub,
                                              struct slice *input, struct buffer *out);
-MUST_USE enum scrub_result packed_sieve_end(struct packed_sieve *sieve, struct scrub *scrub,
-                                            struct buffer *out);
+MUST_USE enum scrub_result packed_sieve_end(struct packed_sieve *sieve, struct buffer *out);
 /* Also for a zeroed one. It can be started again. */
 void packed_sieve_free(struct packed_sieve *sieve);

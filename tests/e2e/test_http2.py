@@ -6,6 +6,7 @@ import threading
 import time
 
 import pytest
+from hyperframe.frame import GoAwayFrame
 from h2.errors import ErrorCodes
 
 from harness import API, api_with, wait_for
@@ -262,7 +263,8 @@ def test_idle_connections_and_silent_streams_time_out_and_pings_do_not_help(gate
     assert quiet.ends_with_error()
 
 
-def test_ending_a_sandbox_discards_a_whole_response_that_is_queued_for_it(gate, origin):
+@pytest.mark.parametrize("says_goodbye", [False, True])
+def test_ending_a_sandbox_discards_a_whole_response_that_is_queued_for_it(gate, origin, says_goodbye):
     release = threading.Event()
     origin.on("/large", lambda request: release.wait() and request.reply(b"x " * 150_000))
     client = H2Client(gate.launch())
@@ -275,6 +277,8 @@ def test_ending_a_sandbox_discards_a_whole_response_that_is_queued_for_it(gate, 
         wait_for(lambda: origin.requests, "the request to arrive")
         release.set()
         gate.audit.response_to(path="/large")
+        if says_goodbye:
+            client.send_raw(GoAwayFrame().serialize())
         gate.cli("sandbox", "revoke", "agent")
 
     client.wait_for(lambda: client.closed or call.ended)

@@ -229,9 +229,10 @@ def test_what_one_response_held_back_does_not_spill_into_the_next(gate, origin):
     assert [tunnel.get(path).body for path in ["/start", "/next"]] == [key[:20], b"next"]
 
 
-def test_a_key_that_begins_with_a_retired_key_is_masked_whole(gate, origin):
+@pytest.mark.parametrize("start", ["", "TheStartOfTheKey"])
+def test_a_key_that_contains_a_retired_key_is_masked_whole(gate, origin, start):
     agent = gate.launch()
-    longer = gate.keys["api"] + "TheRestOfTheKey012345"
+    longer = start + gate.keys["api"] + "TheRestOfTheKey012345"
     gate.cli("secret", "rotate", "api", stdin=longer + "\n")
     origin.on("/", lambda request: request.reply(f" {longer} "))
     assert agent.call().body.decode() == f" {mask(longer)} "

@@ -231,3 +231,21 @@ def test_a_worker_serves_others_between_the_small_chunks_of_a_bomb(release_gate,
         assert neighbour.get("/").status == 200
     assert release_gate.json("sandbox", "revoke", "agent")["streams_cut"] == 1
     assert stream.ends_with_error()
+
+
+def test_a_key_in_brotli_metadata_that_arrives_in_two_parts_does_not_get_through(gate, origin):
+    agent = gate.launch()
+    key = gate.keys["api"].encode()
+    feed, stream = open_stream(agent, origin, "br")
+    packer = Packer("br")
+    metadata_header = (6 | 1 << 4 | (len(key) - 1) << 6).to_bytes(2, "little")
+    feed.send(packer.flush(b"first\n") + metadata_header + key[:-1])
+    feed.send(key[-1:] + packer.finish())
+    feed.finish()
+
+    received = bytearray()
+    with contextlib.suppress(*BROKEN):
+        for piece in stream.pieces:
+            received += piece
+    assert key[:16] not in received
+    assert gate.audit.wait_for(event="alarm", code="key_echoed")

@@ -27,10 +27,13 @@ struct hits {
     char credential[NAME_SIZE]; /* of the last; empty if text was masked because memory ran out */
 };
 
-/* Adds what it finds to `hits`. */
+/* Adds what it finds to `hits`, a key perhaps more than once. */
 void needles_find(const struct needles *needles, struct slice text, struct hits *hits);
-/* The same, and overwrites each find with as many asterisks, or their base64. */
-void needles_mask(const struct needles *needles, char *text, size_t len, struct hits *hits);
+/*
+ * Overwrites each find in `masked`, a copy of `text`, with as many asterisks or their base64. What was masked
+ * there already is no new hit. The text itself stays whole, so keys that overlap are all found.
+ */
+void needles_mask(const struct needles *needles, struct slice text, char *masked, struct hits *hits);
 
 /* How many bytes at the end of `text` must wait for more: any printable run, whatever it resembles. */
 size_t needles_hold_back(const struct needles *needles, struct slice text);
