@@ -20,6 +20,12 @@ void list_append(struct list *list, struct link *link)
     list->count++;
 }
 
+void list_append_all(struct list *list, struct list *other)
+{
+    while (other->first)
+        list_append(list, other->first);
+}
+
 struct link *list_pop(struct list *list)
 {
     struct link *first = list->first;

@@ -121,8 +121,7 @@ static void dial(struct exchange *exchange, bool shares)
     struct gateway *gateway = exchange->gateway;
     struct pool_key key = key_for(exchange, &exchange->route.items[0]);
     bool may_follow = shares && exchange->request->origin.tls;
-    struct table_entry *entry =
-        may_follow ? table_find(&gateway->leads, (struct slice){ key.bytes, key.len }) : NULL;
+    struct table_entry *entry = may_follow ? table_find(&gateway->leads, pool_key_slice(&key)) : NULL;
     struct lead *lead = entry ? CONTAINER_OF(entry, struct lead, entry) : NULL;
     if (lead && lead->dials >= lead->limit) {
         list_append(&lead->followers, &exchange->reconnect.link);
@@ -133,7 +132,7 @@ static void dial(struct exchange *exchange, bool shares)
     if (!lead && may_follow && (lead = calloc(1, sizeof *lead))) {
         lead->key = key;
         lead->limit = exchange->dial_limit ? exchange->dial_limit : 1;
-        table_add(&gateway->leads, &lead->entry, (struct slice){ lead->key.bytes, key.len });
+        table_add(&gateway->leads, &lead->entry, pool_key_slice(&lead->key));
     }
     if (lead)
         lead->dials++;

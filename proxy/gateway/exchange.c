@@ -172,8 +172,7 @@ size_t exchanges_review(struct gateway *gateway, bool reloaded, bool keys_change
     millis now = clock_wall();
     /* Cutting one exchange can close its connection, and others with it, so this survives any removal. */
     struct list waiting = { 0 };
-    while (gateway->exchanges.first)
-        list_append(&waiting, gateway->exchanges.first);
+    list_append_all(&waiting, &gateway->exchanges);
     while (waiting.first) {
         struct exchange *exchange = CONTAINER_OF(waiting.first, struct exchange, link);
         list_append(&gateway->exchanges, &exchange->link);

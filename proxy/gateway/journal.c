@@ -36,8 +36,7 @@ static void commit(struct task *task)
 
     /* A waiter may add the next, whose line is not written yet. */
     struct list waiters = { 0 };
-    while (journal->waiters.first)
-        list_append(&waiters, journal->waiters.first);
+    list_append_all(&waiters, &journal->waiters);
     for (struct link *link; (link = list_pop(&waiters));) {
         struct journal_waiter *waiter = CONTAINER_OF(link, struct journal_waiter, link);
         waiter->written(waiter, ok && whole);

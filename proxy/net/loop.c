@@ -26,8 +26,7 @@ void task_cancel(struct task *task)
 
 void tasks_wake(struct loop *loop, struct list *waiting)
 {
-    while (waiting->first)
-        list_append(&loop->tasks[STAGE_WORK], waiting->first);
+    list_append_all(&loop->tasks[STAGE_WORK], waiting);
 }
 
 static bool run_stage(struct loop *loop, enum stage stage)

@@ -45,7 +45,7 @@ void pool_put(struct pool *pool, struct pooled *pooled)
 {
     pool_remove(pool, pooled);
     pooled->since = clock_steady();
-    table_add(&pool->table, &pooled->entry, (struct slice){ pooled->key.bytes, pooled->key.len });
+    table_add(&pool->table, &pooled->entry, pool_key_slice(&pooled->key));
     list_append(&pool->by_age, &pooled->link);
     if (pooled->era != pool->era)
         evict(pool, pooled);
@@ -55,7 +55,7 @@ void pool_put(struct pool *pool, struct pooled *pooled)
 
 struct pooled *pool_find(const struct pool *pool, const struct pool_key *key)
 {
-    struct table_entry *entry = table_find(&pool->table, (struct slice){ key->bytes, key->len });
+    struct table_entry *entry = table_find(&pool->table, pool_key_slice(key));
     return entry ? CONTAINER_OF(entry, struct pooled, entry) : NULL;
 }
 

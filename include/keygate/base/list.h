@@ -22,5 +22,7 @@ struct list {
 void list_remove(struct link *link);
 /* Moves the link to the end of `list`, from wherever it is. */
 void list_append(struct list *list, struct link *link);
+/* Moves all of `other` to the end of `list`, in order. */
+void list_append_all(struct list *list, struct list *other);
 /* Removes and returns the first link, or NULL. */
 struct link *list_pop(struct list *list);

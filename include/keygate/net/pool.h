@@ -14,6 +14,11 @@ struct pool_key {
     size_t len;
 };
 
+static inline struct slice pool_key_slice(const struct pool_key *key)
+{
+    return (struct slice){ key->bytes, key->len };
+}
+
 struct pooled {
     struct table_entry entry;
     struct link link;
