@@ -25,7 +25,6 @@ struct ip_text {
 struct ip ip_from_v4(const void *four_bytes);
 bool ip_is_v4(const struct ip *ip);
 bool ip_equal(const struct ip *a, const struct ip *b);
-bool ip_is_loopback(const struct ip *ip);
 /* 0.0.0.0 or :: */
 bool ip_is_unspecified(const struct ip *ip);
 /* False for anything not routed on the internet, also when wrapped in an IPv6 transition address. */
