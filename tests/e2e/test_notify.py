@@ -70,7 +70,7 @@ def test_it_is_retried_and_never_holds_a_request_up(gate, hook):
     hook.accepting.set()
     assert [each["keygate"]["id"] for each in posts(hook, 4)] == [items[0], *items]
     assert hook.requests[0].headers["Webhook-Id"] == hook.requests[1].headers["Webhook-Id"]
-    assert "answered 404" in gate.server.stderr
+    wait_for(lambda: "answered 404" in gate.server.stderr, "the warning")
 
 
 def test_alarms_are_told_and_one_sandbox_cannot_drown_them(gate, hook):

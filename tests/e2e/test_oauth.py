@@ -147,8 +147,9 @@ def test_failures_back_off_and_are_explained(gate, provider):
     assert 2 ** (len(provider.calls) - 1) - 1 <= time.monotonic() - started
     assert gate.listed("secret", "api")["state"] == "unavailable"
     assert gate.explain("--sandbox", "agent", "GET", "https://api.test/")["code"] == UNAVAILABLE[1]
-    for shown in [gate.cli("secret", "list").stdout, gate.cli("status").stdout, gate.server.stderr]:
+    for shown in [gate.cli("secret", "list").stdout, gate.cli("status").stdout]:
         assert "503, temporarily_unavailable" in shown
+    wait_for(lambda: "503, temporarily_unavailable" in gate.server.stderr, "the warning")
     provider.is_down = False
     wait_for(lambda: agent.call().status == 200, "recovery")
     assert gate.listed("secret", "api")["problem"] is None
