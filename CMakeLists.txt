@@ -63,6 +63,7 @@ function(embed file name)
 endfunction()
 
 embed(conf/keygate.ini starter_policy)
+embed(conf/registries.ini registries)
 embed(tools/cli/generate_bash.bash bash_completer)
 embed(tools/cli/generate_man.roff manual_ending)
 
@@ -79,6 +80,7 @@ function(embed_table pattern part_of_name table)
 endfunction()
 
 embed_table(conf/presets/*.ini NAME_WE presets)
+embed_table(conf/agents/*.ini NAME_WE agents)
 embed_table(proxy/admin/console/[!.]* NAME console)
 
 file(GLOB cli_sources CONFIGURE_DEPENDS tools/cli/*.c tools/jail/*.c)

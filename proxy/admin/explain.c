@@ -5,6 +5,7 @@
 
 #include "keygate/inspect/operations.h"
 #include "keygate/os/clock.h"
+#include "keygate/policy/diagnosis.h"
 #include "keygate/policy/variables.h"
 
 #include <inttypes.h>
@@ -12,15 +13,10 @@
 static void note_rule(void *context, const struct reading *reading, const struct rule *rule,
                       const struct match *match)
 {
-    static const char *const conditions[] = { NULL,
-#define X(name, key) key,
-                                              MISMATCHES(X)
-#undef X
-    };
     json_t *steps = context;
     json_t *step = json_pack("{ss ss sb ss? ss* so so so si}", "rule", rule->name, "action",
                              decision_name(rule->action), "matches", match->mismatch == MISMATCH_NONE,
-                             "differs_in", conditions[match->mismatch], "unreadable", match->obstacle.cause,
+                             "differs_in", mismatch_key(match->mismatch), "unreadable", match->obstacle.cause,
                              "method", view_text(reading->method), "path", view_text(reading->path), "file",
                              view_text(slice_of(rule->location.file)), "line", (int)rule->location.line);
     bool repeated = false;
@@ -111,6 +107,18 @@ static json_t *view_address(const struct state *state, const struct endpoint *ad
                      whose.asn ? json_integer(whose.asn) : json_null());
 }
 
+static json_t *view_cause(const struct profile *profile, const struct asked *asked, struct facts facts,
+                          const struct verdict *verdict)
+{
+    struct buffer text = { 0 };
+    facts.values = buffer_slice(&asked->values);
+    struct diagnosis diagnosis = policy_diagnose(profile, asked->request, &facts, verdict);
+    diagnosis_write(&diagnosis, &facts.values, &text);
+    json_t *view = text.len > 0 ? view_text(buffer_slice(&text)) : json_null();
+    buffer_free(&text);
+    return view;
+}
+
 static bool answer_question(const struct state *state, const struct profile *profile,
                             const struct sandbox *sandbox, const struct asked *asked, millis now,
                             json_t *answer)
@@ -147,8 +155,9 @@ static bool answer_question(const struct state *state, const struct profile *pro
     if (verdict.refusal.code == REFUSAL_DENIED && !facts.standing.code && profile &&
         !profile_is_filled(profile, buffer_slice(&asked->values), &unfilled))
         verdict.refusal.cause = unfilled.text;
-    json_t *rest = json_pack("{ss? so so}", "profile", profile ? profile->name : NULL, "operation",
-                             view_operations(&inspection), "rules", steps);
+    json_t *cause = view_cause(profile, asked, facts, &verdict);
+    json_t *rest = json_pack("{ss? so so so}", "profile", profile ? profile->name : NULL, "cause", cause,
+                             "operation", view_operations(&inspection), "rules", steps);
     inspection_free(&inspection);
     int failures = json_object_update_new(answer, view_verdict(&verdict));
     failures |= json_object_update_new(answer, view_address(state, &asked->address));

@@ -176,6 +176,8 @@ static void output_finding(struct call *call, const struct finding *finding)
                 : finding->key.revoked ? "revoked"
                                        : "rotated";
     output(call, "credential", finding->credential[0] ? json_string(finding->credential) : json_null());
+    if (!sandbox)
+        output(call, "name", json_string(finding->credential));
     output(call, "owner", view_owner(sandbox ? sandbox->record.owner : finding->secret->record.owner));
     output(call, "sandbox", sandbox ? json_string(sandbox->record.name) : json_null());
     output(call, "state", json_string(state));

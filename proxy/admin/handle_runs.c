@@ -1,6 +1,8 @@
 /* What `keygate run` asks over its channel, which holds one sandbox for as long as it is open. */
 #include "handlers.h"
 
+#include "keygate/keys/capture.h"
+
 #include <fcntl.h>
 
 #define RUN_TTL (30 * DAY)
@@ -33,17 +35,76 @@ static void output_paths(struct call *call, const struct profile *profile)
     output(call, "rw", view_texts(profile->writable));
 }
 
+/* By these, `run` knows whether a login in the kept home still works. */
+static json_t *view_captured(const struct call *call, const struct sandbox *sandbox)
+{
+    json_t *placeholders = json_array();
+    LIST_EACH(link, &sandbox->captured) {
+        const struct captured *captured = CONTAINER_OF(link, struct captured, link);
+        if (captured->token && policy_credential(call->state->policy, captured->credential))
+            json_array_append_new(placeholders, json_string(captured->placeholder.text));
+    }
+    return placeholders;
+}
+
+/* What git is told in the environment, for an agent that takes it out of there. */
+static json_t *view_git_logins(const struct sandbox *sandbox, const struct profile *profile)
+{
+    json_t *logins = json_array();
+    for (size_t i = 0; i < profile->credentials.count; i++) {
+        const struct credential *credential = profile->credentials.items[i];
+        for (size_t j = 0; j < credential->git_hosts.count; j++)
+            json_array_append_new(
+                logins,
+                json_pack("{ss ss ss so}", "credential", credential->name, "host",
+                          credential->git_hosts.items[j], "user", credential->git_user, "password",
+                          json_sprintf("%s%s", credential->prefix,
+                                       identity_placeholder(&sandbox->identity, credential->name).text)));
+    }
+    return logins;
+}
+
+static json_t *view_keyless(const struct call *call, const struct sandbox *sandbox,
+                            const struct profile *profile)
+{
+    json_t *names = json_array();
+    for (size_t i = 0; i < profile->credentials.count; i++) {
+        const struct stored_secret *secret =
+            state_secret_for(call->state, sandbox, profile->credentials.items[i]->name);
+        if (!secret || secret_is_revoked(secret) || secret_is_missing(secret))
+            json_array_append_new(names, json_string(profile->credentials.items[i]->name));
+    }
+    return names;
+}
+
+bool handle_run_folders(struct call *call)
+{
+    json_t *folders = json_object();
+    for (size_t i = 0; call->state->policy && i < call->state->policy->profiles.count; i++) {
+        const struct profile *profile = call->state->policy->profiles.items[i];
+        if (profile->folders.count > 0)
+            json_object_set_new(folders, profile->name, view_texts(profile->folders));
+    }
+    output(call, "folders", folders);
+    return true;
+}
+
 bool handle_run_begin(struct call *call)
 {
     struct sandbox_record wanted = { .ttl = RUN_TTL, .is_run = true };
     struct whereabouts where;
     const struct profile *profile;
+    struct run_facts facts = { flag_at(call->input, "has_history"), input_bytes(call, "background") };
     if (!require_channel(call, false) || !input_sandbox(call, &wanted, &profile) ||
-        !input_whereabouts(call, &where) || !change_run_begin(call->control, &call->change, &wanted))
+        !input_whereabouts(call, &where) || !change_run_begin(call->control, &call->change, &wanted, facts))
         return false;
     call->run->sandbox = state_sandbox(call->state, wanted.name);
     where.needs_no_login = json_is_true(json_object_get(call->input, "jailed"));
     output_paths(call, profile);
+    output(call, "policy_edited", json_boolean(policy_is_edited(call->state->policy)));
+    output(call, "credentials_to_add", view_keyless(call, call->run->sandbox, profile));
+    output(call, "captured", view_captured(call, call->run->sandbox));
+    output(call, "git_logins", view_git_logins(call->run->sandbox, profile));
     output_environment(call, call->run->sandbox, &where);
     return output_sandbox(call, call->run->sandbox);
 }
@@ -60,7 +121,7 @@ bool handle_run_rejoin(struct call *call)
         (input_bytes(call, "ceiling").len > 0 &&
          !effect_parse(input_bytes(call, "ceiling"), &as_begun.ceiling)))
         return CHANGE_FAIL(&call->change, CHANGE_INVALID, "the id or the ceiling is malformed");
-    if (!change_run_rejoin(call->control, &call->change, sandbox, &as_begun))
+    if (!change_run_rejoin(call->control, &call->change, sandbox, &as_begun, input_bytes(call, "background")))
         return false;
     call->run->sandbox = sandbox;
     return true;
@@ -90,8 +151,10 @@ static json_t *view_side(const struct tally_side *side)
     json_t *rows = json_array();
     for (size_t i = 0; i < side->count; i++) {
         const struct tally_row *row = &side->rows[i];
-        json_array_append_new(rows, json_pack("{so ss* sI}", "what", view_text(slice_of(row->what)), "code",
-                                              row->code, "count", (json_int_t)row->count));
+        json_array_append_new(rows, json_pack("{so ss* sI ss* so*}", "what", view_text(slice_of(row->what)),
+                                              "code", row->code, "count", (json_int_t)row->count, "id",
+                                              row->code ? row->id.text : NULL, "cause",
+                                              row->cause[0] ? view_text(slice_of(row->cause)) : NULL));
     }
     return json_pack("{sI so}", "total", (json_int_t)side->total, "first", rows);
 }
@@ -101,6 +164,7 @@ bool handle_run_end(struct call *call)
     if (!require_channel(call, true))
         return false;
     struct tally *tally = change_run_end(call->control, &call->change, call->run->sandbox);
+    tally_rank(tally);
     static const char *const names[TALLY_SIDES] = { "allowed", "refused", "queued", "mocked" };
     for (size_t i = 0; i < TALLY_SIDES; i++)
         output(call, names[i], view_side(&tally->sides[i]));

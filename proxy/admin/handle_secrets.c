@@ -118,6 +118,7 @@ bool handle_credential_show(struct call *call)
                            call->name);
     output(call, "type", json_string(credential_type_names[credential->type]));
     output(call, "source", json_string(key_source_name(credential->sourcing.from)));
+    output(call, "env", view_texts(credential->variables));
     output(call, "takes", json_string(what_it_takes(credential)));
     output(call, "redirect_login", json_boolean(logs_in && credential->minting.auth_url));
     output(call, "device_login", json_boolean(logs_in && credential->minting.device_url));
@@ -139,7 +140,8 @@ bool handle_secret_add(struct call *call)
     struct secret_id id;
     return input_name(call, "name", NULL, call->name) && input_secret(call, &id) &&
            input_expiry(call, &expires) &&
-           change_secret_add(call->control, &call->change, id, input_bytes(call, "value"), expires) &&
+           change_secrets_add(call->control, &call->change,
+                              &(struct new_key){ id, input_bytes(call, "value") }, 1, expires) &&
            output_secret(call);
 }
 

@@ -82,6 +82,7 @@ bool handle_status(struct call *call)
     output(call, "home", view_text(slice_of(control->home.folder.text)));
     output(call, "policy", view_text(slice_of(control->home.policy.text)));
     output(call, "policy_valid", json_boolean(call->state->policy));
+    output(call, "policy_edited", json_boolean(control->crew && policy_is_edited(call->state->policy)));
     output(call, "audit", view_text(slice_of(control->log_path.text)));
     output(call, "audit_failing", json_boolean(control->log_is_down));
     output(call, "role", json_string(role_names[role_of(call)]));

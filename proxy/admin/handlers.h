@@ -50,7 +50,9 @@ handler handle_secret_login, handle_secret_login_poll, handle_credential_show;
 handler handle_sandbox_list, handle_sandbox_create, handle_sandbox_env, handle_sandbox_renew,
     handle_sandbox_revoke;
 handler handle_sandbox_explain, handle_secret_find;
-handler handle_run_begin, handle_run_rejoin, handle_run_listen, handle_run_watch, handle_run_end;
+handler handle_fetch, handle_secret_import;
+handler handle_run_folders, handle_run_begin, handle_run_rejoin, handle_run_listen, handle_run_watch,
+    handle_run_end;
 handler handle_pending_list, handle_pending_show, handle_pending_body, handle_pending_approve,
     handle_pending_reject;
 handler handle_grant_list, handle_grant_revoke, handle_sandbox_har;

@@ -158,7 +158,8 @@ static const char *what_is_missing(const struct policy *policy, const json_t *li
     return NULL;
 }
 
-struct replayed replay(const struct state *state, const json_t *line, millis now)
+static struct replayed decide_again(const struct state *state, const json_t *line, millis now,
+                                    struct diagnosis *diagnosis)
 {
     const struct profile *profile = policy_profile(state->policy, slice_at(line, "profile").ptr);
     if (profile_needs_values(profile))
@@ -173,15 +174,16 @@ struct replayed replay(const struct state *state, const json_t *line, millis now
         asked.request->length = length_of(line, asked.request);
         struct inspection inspection = inspection_start(asked.request, state->policy->settings.max_inspect);
         recall_operations(line, &inspection);
-        replayed.verdict = asked_decide(
-            state, profile, &asked,
-            (struct facts){ .now = now,
-                            .ceiling = asked.ceiling,
-                            .marks = json_is_true(json_object_get(line, "trifecta")) ? BOTH_MARKS : 0,
-                            .body = &inspection,
-                            .withheld = buffer_slice(&withheld),
-                            .lacks_headers = true },
-            &(struct verdict){ 0 });
+        struct facts facts = { .now = now,
+                               .ceiling = asked.ceiling,
+                               .marks = json_is_true(json_object_get(line, "trifecta")) ? BOTH_MARKS : 0,
+                               .body = &inspection,
+                               .withheld = buffer_slice(&withheld),
+                               .lacks_headers = true };
+        replayed.verdict = asked_decide(state, profile, &asked, facts, &(struct verdict){ 0 });
+        if (diagnosis)
+            *diagnosis = policy_diagnose(profile, asked.request, &facts,
+                                         &(struct verdict){ .refusal.code = REFUSAL_NO_RULE });
         replayed.missing = what_is_missing(state->policy, line, &asked, &replayed.verdict);
         check_credentials(line, state->policy, &replayed.verdict);
         inspection_free(&inspection);
@@ -190,4 +192,17 @@ struct replayed replay(const struct state *state, const json_t *line, millis now
     json_decref(question);
     buffer_free(&withheld);
     return replayed;
+}
+
+struct replayed replay(const struct state *state, const json_t *line, millis now)
+{
+    return decide_again(state, line, now, NULL);
+}
+
+struct diagnosis replay_diagnosis(const struct state *state, const json_t *line, millis now)
+{
+    struct diagnosis diagnosis = { 0 };
+    decide_again(state, line, now, &diagnosis);
+    diagnosis.value = SLICE("");
+    return diagnosis;
 }

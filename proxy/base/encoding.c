@@ -1,6 +1,8 @@
 #include "keygate/base/encoding.h"
 
-static const char base64_digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+#define BASE64_LETTERS_AND_DIGITS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789"
+
+static const char base64_digits[] = BASE64_LETTERS_AND_DIGITS "+/";
 
 int hex_digit_value(char digit)
 {
@@ -56,17 +58,17 @@ void base64url_encode(struct slice bytes, struct buffer *out)
         out->len -= (3 - bytes.len % 3) % 3;
 }
 
-bool base64_decode(struct slice text, struct buffer *out)
+static bool decode_digits(struct slice text, const char *digits, struct buffer *out)
 {
     for (int i = 0; i < 2 && slice_ends_with(text, SLICE("=")); i++)
         text.len--;
     uint32_t bits = 0;
     unsigned bit_count = 0;
     for (size_t i = 0; i < text.len; i++) {
-        const char *digit = text.ptr[i] ? strchr(base64_digits, text.ptr[i]) : NULL;
+        const char *digit = text.ptr[i] ? strchr(digits, text.ptr[i]) : NULL;
         if (!digit)
             return false;
-        bits = bits << 6 | (uint32_t)(digit - base64_digits);
+        bits = bits << 6 | (uint32_t)(digit - digits);
         bit_count += 6;
         if (bit_count >= 8) {
             bit_count -= 8;
@@ -74,6 +76,16 @@ bool base64_decode(struct slice text, struct buffer *out)
         }
     }
     return text.len % 4 != 1 && !out->failed;
+}
+
+bool base64_decode(struct slice text, struct buffer *out)
+{
+    return decode_digits(text, base64_digits, out);
+}
+
+bool base64url_decode(struct slice text, struct buffer *out)
+{
+    return decode_digits(text, BASE64_LETTERS_AND_DIGITS "-_", out);
 }
 
 bool percent_is_unreserved(char c)
@@ -232,4 +244,45 @@ void json_quote(struct slice text, struct buffer *out)
 void terminal_escape(struct slice text, struct buffer *out)
 {
     escape(text, false, out);
+}
+
+static uint32_t take_utf16_unit(struct slice *rest, bool big_endian)
+{
+    struct slice pair;
+    if (!slice_take(rest, 2, &pair)) {
+        rest->len = 0;
+        return 0; /* half a unit: reported later as a control character */
+    }
+    return (uint32_t)(unsigned char)pair.ptr[!big_endian] << 8 | (unsigned char)pair.ptr[big_endian];
+}
+
+static void decode_utf16(struct slice bytes, bool big_endian, struct buffer *out)
+{
+    while (bytes.len > 0) {
+        uint32_t c = take_utf16_unit(&bytes, big_endian);
+        if (c >= 0xd800 && c < 0xdc00)
+            c = 0x10000 + ((c & 0x3ff) << 10 | (take_utf16_unit(&bytes, big_endian) & 0x3ff));
+        utf8_encode(c, out);
+    }
+}
+
+void text_normalise(struct slice bytes, struct buffer *out)
+{
+    struct buffer wide = { .cap = SIZE_MAX, .sensitive = out->sensitive };
+    bool big_endian = slice_starts_with(bytes, SLICE("\xfe\xff")) || (bytes.len >= 2 && bytes.ptr[0] == '\0');
+    if (big_endian || slice_starts_with(bytes, SLICE("\xff\xfe")) ||
+        (bytes.len >= 2 && bytes.ptr[1] == '\0')) {
+        decode_utf16(bytes, big_endian, &wide);
+        bytes = buffer_slice(&wide);
+    }
+    for (struct slice byte; bytes.len > 0;) {
+        if (slice_skip(&bytes, SLICE("\r\n")) || slice_skip(&bytes, SLICE("\r")))
+            buffer_add_byte(out, '\n');
+        else if (slice_skip(&bytes, SLICE("\xc2\xa0")))
+            buffer_add_byte(out, ' ');
+        else if (!slice_skip(&bytes, SLICE("\xef\xbb\xbf")) && slice_take(&bytes, 1, &byte))
+            buffer_add(out, byte);
+    }
+    out->failed |= wide.failed;
+    buffer_free(&wide);
 }

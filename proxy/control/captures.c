@@ -159,10 +159,16 @@ static void erase(struct control *control, struct sandbox *sandbox, bool all)
     crew_release(control->crew);
 }
 
-/* A draft that is approved later needs the token that it names. */
+/* A draft that is approved later needs the token that it names, and so does the next run of a name. */
+static bool may_need_tokens(const struct sandbox *sandbox)
+{
+    return sandbox->items.count > 0 ||
+           (sandbox->record.is_run && !name_is_made_up(slice_of(sandbox->record.name)));
+}
+
 void captures_end(struct control *control, struct sandbox *sandbox)
 {
-    erase(control, sandbox, sandbox->items.count == 0);
+    erase(control, sandbox, !may_need_tokens(sandbox));
 }
 
 /* A run's sandbox that nothing holds may yet be claimed again, after a restart. */
@@ -172,7 +178,7 @@ void captures_sweep(struct control *control)
     LIST_EACH(link, &control->state.capturing) {
         struct sandbox *sandbox = CONTAINER_OF(link, struct sandbox, capturing_link);
         erase(control, sandbox,
-              sandbox->record.revoked || (now >= sandbox->record.expires && sandbox->items.count == 0));
+              sandbox->record.revoked || (now >= sandbox->record.expires && !may_need_tokens(sandbox)));
     }
 }
 

@@ -18,6 +18,11 @@ MUST_USE bool commit_refusal(struct control *control, struct change *change, str
 /* For a change that takes away, and is in force already. False if it is not durable. */
 bool commit_restriction(struct control *control, struct change *change, struct deed deed);
 
+/* change_sandbox_create(), for one that may take over the home of the last sandbox of its name, and so its
+ * marks. */
+bool create_sandbox(struct control *control, struct change *change, const struct sandbox_record *wanted,
+                    bool inherits_marks);
+
 /* Gives a sandbox a new record, in whichever of those two ways `restricts` says, and puts it in force. */
 bool commit_sandbox(struct control *control, struct change *change, struct sandbox *sandbox,
                     const struct sandbox_record *record, const char *action, bool restricts);

@@ -246,6 +246,7 @@ void control_close(struct control *control)
         finish_work(control, has_served);
     fleet_close(control);
     logins_sweep(control, NEVER);
+    errand_release(control->fetch ? &control->fetch->errand : NULL);
     inbox_free(control);
     notify_free(control);
     audit_close(control->audit);

@@ -28,7 +28,8 @@ static bool differs(const struct sandbox_record *a, const struct sandbox_record 
 {
     return a->expires != b->expires || a->revoked != b->revoked || a->paused != b->paused ||
            a->is_elsewhere != b->is_elsewhere || a->ceiling != b->ceiling || a->ttl != b->ttl ||
-           strcmp(a->profile, b->profile) != 0 || !slice_equal(a->values, b->values);
+           a->restarted_as != b->restarted_as || strcmp(a->profile, b->profile) != 0 ||
+           !slice_equal(a->values, b->values);
 }
 
 static bool follow_sandbox(void *context, const struct sandbox_record *stored)
@@ -51,6 +52,7 @@ static bool follow_sandbox(void *context, const struct sandbox_record *stored)
     if (differs(&record, &sandbox->record) && !following->has_diverged) {
         follower_hold(following->follower);
         sandbox_adopt(sandbox, &record);
+        state_note_serial(state, sandbox);
     }
     return true;
 }

@@ -75,8 +75,8 @@ static bool store_tokens(struct control *control, struct login *login, struct ke
     }
     bool ok = secret && secret->record.key
                   ? change_secret_rotate(control, change, id, buffer_slice(&text), login->expires, false)
-                  : change_secret_add(control, change, id, buffer_slice(&text),
-                                      login->expires == EXPIRY_UNCHANGED ? NEVER : login->expires);
+                  : change_secrets_add(control, change, &(struct new_key){ id, buffer_slice(&text) }, 1,
+                                       login->expires == EXPIRY_UNCHANGED ? NEVER : login->expires);
     buffer_free(&text);
     if (!ok)
         return false;

@@ -61,6 +61,23 @@ static bool store_marks(struct control *control, struct sandbox *sandbox)
     return true;
 }
 
+bool marks_inherit(struct store *store, struct sandbox *heir, const struct sandbox *earlier)
+{
+    for (unsigned exposure = EXPOSES_PRIVATE; exposure <= EXPOSES_UNTRUSTED; exposure <<= 1) {
+        struct mark unknown = { .exposure = exposure,
+                                .time = clock_wall(),
+                                .id = { "unknown" },
+                                .request = "an earlier run, whose home it has" };
+        const struct mark *mark = earlier ? sandbox_mark(earlier, exposure) : &unknown;
+        if (mark && !add_mark(heir, mark))
+            return false;
+        if (mark)
+            store_put_mark(store, heir->record.id, mark);
+    }
+    heir->saved_marks = heir->marks;
+    return true;
+}
+
 static void finish_marking(struct control *control, struct errand *errand)
 {
     (void)control;

@@ -8,16 +8,35 @@
 #include "keygate/control/standing.h"
 #include "keygate/os/clock.h"
 
-static bool attend(struct control *control, struct change *change, struct sandbox *sandbox)
+static bool attend(struct control *control, struct change *change, struct sandbox *sandbox,
+                   struct slice background)
 {
-    struct tally *tally = tally_new();
+    struct tally *tally = tally_new(background);
     crew_hold(control->crew);
     sandbox->tally = tally;
     crew_release(control->crew);
     return tally || CHANGE_FAIL(change, CHANGE_FAILED, "out of memory");
 }
 
-bool change_run_begin(struct control *control, struct change *change, const struct sandbox_record *wanted)
+static bool restart(struct control *control, struct change *change, struct sandbox *sandbox,
+                    struct sandbox_record *record)
+{
+    store_begin(control->store);
+    store_restart_sandbox(control->store, record);
+    if (!commit_grant(
+            control, change,
+            (struct deed){ .action = "sandbox.start", .target = record->name, .owner = record->owner }))
+        return false;
+    list_remove(&sandbox->unstored_link);
+    crew_hold(control->crew);
+    sandbox_adopt(sandbox, record);
+    state_note_serial(&control->state, sandbox);
+    crew_release(control->crew);
+    return true;
+}
+
+bool change_run_begin(struct control *control, struct change *change, const struct sandbox_record *wanted,
+                      struct run_facts facts)
 {
     struct sandbox *known = state_sandbox(&control->state, wanted->name);
     millis now = clock_wall();
@@ -26,8 +45,8 @@ bool change_run_begin(struct control *control, struct change *change, const stru
                            known->record.is_run ? "running already"
                                                 : "in use, and was made by `sandbox create`");
     if (!known || !known->record.is_run || known->record.revoked || sandbox_runs_elsewhere(known, now))
-        return change_sandbox_create(control, change, wanted) &&
-               attend(control, change, state_sandbox(&control->state, wanted->name));
+        return create_sandbox(control, change, wanted, facts.has_history) &&
+               attend(control, change, state_sandbox(&control->state, wanted->name), facts.background);
 
     if (strcmp(known->record.owner, wanted->owner) != 0)
         return CHANGE_FAIL(change, CHANGE_REFUSED, "sandbox '%s' has another owner; choose another --name",
@@ -40,19 +59,18 @@ bool change_run_begin(struct control *control, struct change *change, const stru
     record.is_elsewhere = false;
     record.ttl = wanted->ttl;
     record.expires = now + wanted->ttl;
-    return commit_sandbox(control, change, known, &record, "sandbox.start", false) &&
-           attend(control, change, known);
+    return restart(control, change, known, &record) && attend(control, change, known, facts.background);
 }
 
 /* While no server ran, another run may have had the name, and have given it more. */
 bool change_run_rejoin(struct control *control, struct change *change, struct sandbox *sandbox,
-                       const struct sandbox_record *as_begun)
+                       const struct sandbox_record *as_begun, struct slice background)
 {
     const struct sandbox_record *record = &sandbox->record;
     return record->id == as_begun->id && record->is_run && !record->is_elsewhere && !sandbox->tally &&
                    record->ceiling == as_begun->ceiling && slice_equal(record->values, as_begun->values) &&
                    strcmp(record->profile, as_begun->profile) == 0
-               ? attend(control, change, sandbox)
+               ? attend(control, change, sandbox, background)
                : CHANGE_FAIL(change, CHANGE_REFUSED, "another sandbox has taken the name '%s'", record->name);
 }
 

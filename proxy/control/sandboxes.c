@@ -1,6 +1,7 @@
 /* Creating, renewing, ending and pausing sandboxes, and pausing credentials. */
 #include "commit.h"
 
+#include "keygate/control/marks.h"
 #include "keygate/control/standing.h"
 #include "keygate/os/clock.h"
 
@@ -44,8 +45,8 @@ static struct sandbox *make_unique(const struct state *state, struct sandbox_rec
     return sandbox;
 }
 
-bool change_sandbox_create(struct control *control, struct change *change,
-                           const struct sandbox_record *wanted)
+bool create_sandbox(struct control *control, struct change *change, const struct sandbox_record *wanted,
+                    bool inherits_marks)
 {
     struct state *state = &control->state;
     struct sandbox_record record = *wanted;
@@ -71,6 +72,11 @@ bool change_sandbox_create(struct control *control, struct change *change,
 
     store_begin(control->store);
     store_add_sandbox(control->store, &sandbox->record);
+    if (inherits_marks && !marks_inherit(control->store, sandbox, namesake)) {
+        store_rollback(control->store);
+        sandbox_free(sandbox);
+        return CHANGE_FAIL(change, CHANGE_FAILED, "out of memory");
+    }
     if (!commit_grant(
             control, change,
             (struct deed){ .action = "sandbox.create", .target = record.name, .owner = record.owner })) {
@@ -81,6 +87,12 @@ bool change_sandbox_create(struct control *control, struct change *change,
     state_add_sandbox(state, sandbox);
     crew_release(control->crew);
     return true;
+}
+
+bool change_sandbox_create(struct control *control, struct change *change,
+                           const struct sandbox_record *wanted)
+{
+    return create_sandbox(control, change, wanted, false);
 }
 
 static void publish(struct control *control, struct change *change, struct sandbox *sandbox,

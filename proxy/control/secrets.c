@@ -41,22 +41,58 @@ static bool read_key(struct control *control, struct change *change, const struc
                   CHANGE_FAIL(change, CHANGE_FAILED, "out of memory"));
 }
 
-static bool store_key(struct control *control, struct change *change, const struct stored_secret *secret,
-                      struct slice key, struct secret_record *record, const char *action)
+/* A key on its way into the store. */
+struct arrival {
+    struct stored_secret *secret; /* in the state already, or added to it on success */
+    struct slice key;
+    struct secret_record record;
+};
+
+static bool put_key(struct control *control, struct change *change, struct arrival *arrival, millis expires,
+                    bool cut)
 {
-    struct secret_record old = secret->record;
-    old.last_use = secret->last_use;
-    store_begin(control->store);
-    if (!read_key(control, change, credential_of(control, secret), key, record) ||
-        (record->expires <= record->added && !CHANGE_FAIL(change, CHANGE_INVALID, "the expiry %s has passed",
-                                                          time_format(record->expires).text))) {
-        store_rollback(control->store);
+    struct secret_record old = arrival->secret->record, *record = &arrival->record;
+    *record = old;
+    record->version++;
+    record->added = clock_wall();
+    record->expires = expires;
+    record->last_use = 0;
+    if (cut)
+        record->cut_before = record->version;
+    if (!read_key(control, change, credential_of(control, arrival->secret), arrival->key, record))
         return false;
-    }
+    if (record->expires <= record->added)
+        return CHANGE_FAIL(change, CHANGE_INVALID, "the expiry %s has passed",
+                           time_format(record->expires).text);
+    old.last_use = arrival->secret->last_use;
     store_put_secret_use(control->store, &old);
     store_put_secret(control->store, record);
-    return commit_grant(control, change,
-                        (struct deed){ .action = action, .target = record->name, .owner = record->owner });
+    return true;
+}
+
+static bool store_keys(struct control *control, struct change *change, struct arrival *arrivals, size_t count,
+                       millis expires, const char *action, bool cut)
+{
+    bool ok = true;
+    store_begin(control->store);
+    for (size_t i = 0; ok && i < count; i++) {
+        ok = put_key(control, change, &arrivals[i], expires, cut);
+        if (!ok && count > 1) {
+            struct error cause = change->error;
+            error_format(&change->error, "%s: %s", arrivals[i].record.name, cause.text);
+        }
+    }
+    for (size_t i = 0; ok && i < count; i++) {
+        const struct secret_record *record = &arrivals[i].record;
+        struct deed deed = { .action = action, .target = record->name, .owner = record->owner };
+        if (i == count - 1)
+            return commit_grant(control, change, deed);
+        ok = store_check(control->store, &change->error) &&
+             log_deed(control, change->actor, deed, false, &change->error);
+        change->result = ok ? CHANGE_DONE : CHANGE_FAILED;
+    }
+    store_rollback(control->store);
+    return ok;
 }
 
 void secret_adopt(struct control *control, struct stored_secret *secret, const struct secret_record *record)
@@ -70,27 +106,21 @@ void secret_adopt(struct control *control, struct stored_secret *secret, const s
         state_add_secret(&control->state, secret);
 }
 
-/* `secret` is in the state already, or is added to it on success. */
-static bool install(struct control *control, struct change *change, struct stored_secret *secret,
-                    struct slice key, millis expires, const char *action, bool cut)
+static bool install(struct control *control, struct change *change, struct arrival *arrivals, size_t count,
+                    millis expires, const char *action, bool cut)
 {
-    struct secret_record record = secret->record;
-    record.version++;
-    record.added = clock_wall();
-    record.expires = expires;
-    record.last_use = 0;
-    if (cut)
-        record.cut_before = record.version;
-    if (!store_key(control, change, secret, key, &record, action)) {
+    if (!store_keys(control, change, arrivals, count, expires, action, cut)) {
         change->warning.text[0] = '\0';
-        secret_free(record.key);
+        for (size_t i = 0; i < count; i++)
+            secret_free(arrivals[i].record.key);
         return false;
     }
-
     crew_hold(control->crew);
-    secret_adopt(control, secret, &record);
+    for (size_t i = 0; i < count; i++)
+        secret_adopt(control, arrivals[i].secret, &arrivals[i].record);
     change->streams_cut = crew_release(control->crew);
-    supply_advance(control, secret);
+    for (size_t i = 0; i < count; i++)
+        supply_advance(control, arrivals[i].secret);
     return true;
 }
 
@@ -118,8 +148,9 @@ bool secret_check_owner(const struct control *control, struct change *change, st
                        id.name);
 }
 
-bool change_secret_add(struct control *control, struct change *change, struct secret_id id, struct slice key,
-                       millis expires)
+/* Gives the entry that is to take the key: the revoked one of that name, or a new one. */
+static bool make_room(struct control *control, struct change *change, struct secret_id id,
+                      struct stored_secret **secret)
 {
     const struct state *state = &control->state;
     if (!name_is_valid(slice_of(id.name)))
@@ -135,18 +166,31 @@ bool change_secret_add(struct control *control, struct change *change, struct se
                            "a key named '%s' is already stored; replace it with `keygate secret rotate %s`",
                            known->label.text, words_for(id).text);
 
-    struct stored_secret *secret = known ? known : stored_secret_new(id.name, id.owner);
-    if (!secret)
-        return CHANGE_FAIL(change, CHANGE_FAILED, "out of memory");
-    if (!install(control, change, secret, key, expires, "secret.add", false)) {
-        if (!known)
-            free(secret);
-        return false;
-    }
     if (state->policy && !policy_credential(state->policy, id.name))
         error_format(&change->warning, "the policy has no [credential %s], so nothing can use this key yet",
                      id.name);
-    return true;
+    *secret = known ? known : stored_secret_new(id.name, id.owner);
+    return *secret || CHANGE_FAIL(change, CHANGE_FAILED, "out of memory");
+}
+
+bool change_secrets_add(struct control *control, struct change *change, const struct new_key *keys,
+                        size_t count, millis expires)
+{
+    struct arrival *arrivals = calloc(count, sizeof *arrivals);
+    if (!arrivals)
+        return CHANGE_FAIL(change, CHANGE_FAILED, "out of memory");
+    bool ok = true;
+    for (size_t i = 0; ok && i < count; i++) {
+        arrivals[i].key = keys[i].key;
+        ok = make_room(control, change, keys[i].id, &arrivals[i].secret);
+    }
+    ok = ok && install(control, change, arrivals, count, expires, "secret.add", false);
+    for (size_t i = 0; !ok && i < count; i++) {
+        if (arrivals[i].secret && !arrivals[i].secret->link.list)
+            free(arrivals[i].secret);
+    }
+    free(arrivals);
+    return ok;
 }
 
 static bool has_owners(const struct state *state, const char *name)
@@ -194,7 +238,7 @@ bool change_secret_rotate(struct control *control, struct change *change, struct
     if (expires == EXPIRY_UNCHANGED && secret->record.expires <= clock_wall())
         return CHANGE_FAIL(change, CHANGE_REFUSED,
                            "'%s' has expired; give the new key an --expires, which may be 'never'", name);
-    return install(control, change, secret, key,
+    return install(control, change, &(struct arrival){ .secret = secret, .key = key }, 1,
                    expires == EXPIRY_UNCHANGED ? secret->record.expires : expires, "secret.rotate", cut);
 }
 
@@ -203,7 +247,7 @@ static void erase(struct control *control, struct stored_secret *secret)
 {
     logins_end(control, secret->label.text);
     if (!secret_is_revoked(secret) || secret->is_revoked_here_alone)
-        secret->record.revoked_through = control->state.last_sandbox_id;
+        secret->record.revoked_through = control->state.last_serial;
     supply_note_revocation(secret);
     state_replace_key(&control->state, secret, NULL);
     supply_restart(control, secret);

@@ -68,7 +68,8 @@ struct refusal standing_of_sandbox(const struct state *state, const struct sandb
 static bool has_lost(const struct sandbox *sandbox, const struct stored_secret *secret,
                      const char *credential)
 {
-    return (secret && (secret_is_revoked(secret) || sandbox->record.id <= secret->record.revoked_through)) ||
+    return (secret && (secret_is_revoked(secret) ||
+                       sandbox_record_serial(&sandbox->record) <= secret->record.revoked_through)) ||
            named_link_find(&sandbox->withdrawn, credential);
 }
 

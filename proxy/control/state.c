@@ -91,6 +91,12 @@ static void supersede(struct sandbox *old, const struct sandbox *successor)
     old->record.revoked |= old->record.expires > successor->record.created;
 }
 
+void state_note_serial(struct state *state, const struct sandbox *sandbox)
+{
+    if (sandbox_record_serial(&sandbox->record) > state->last_serial)
+        state->last_serial = sandbox_record_serial(&sandbox->record);
+}
+
 void state_add_sandbox(struct state *state, struct sandbox *sandbox)
 {
     struct sandbox *namesake = state_sandbox(state, sandbox->record.name);
@@ -104,8 +110,7 @@ void state_add_sandbox(struct state *state, struct sandbox *sandbox)
     table_add(&state->sandboxes_by_id, &sandbox->by_id,
               (struct slice){ (const char *)&sandbox->record.id, sizeof sandbox->record.id });
     list_append(&state->sandboxes, &sandbox->link);
-    if (sandbox->record.id > state->last_sandbox_id)
-        state->last_sandbox_id = sandbox->record.id;
+    state_note_serial(state, sandbox);
     if (!sandbox->record.has_source)
         return;
     /* Any that it overlaps has ended, and its addresses now mean the new one. */

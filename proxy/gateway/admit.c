@@ -45,6 +45,20 @@ static struct refusal plan(struct exchange *exchange)
     return refusal;
 }
 
+static void diagnose(struct exchange *exchange)
+{
+    struct tally *tally = exchange->sandbox->tally;
+    struct buffer request = { 0 };
+    exchange->diagnosis = exchange_diagnose(exchange);
+    diagnosis_write(&exchange->diagnosis, &exchange->sandbox->record.values, &exchange->finding);
+    minted_mask_in(exchange->finding.data, exchange->finding.len);
+    if (tally && exchange->verdict.refusal.code == REFUSAL_NO_RULE) {
+        describe_request(exchange, &request);
+        exchange->is_background = tally_is_background(tally, buffer_slice(&request));
+    }
+    buffer_free(&request);
+}
+
 /* The plan is made only to see whose placeholders the request holds. */
 static void refuse_by_verdict(struct exchange *exchange)
 {
@@ -52,6 +66,8 @@ static void refuse_by_verdict(struct exchange *exchange)
         plan(exchange);
         drop_plan(exchange);
     }
+    if (exchange->sandbox && !exchange->recorded)
+        diagnose(exchange);
     refuse(exchange, exchange->verdict.refusal);
 }
 

@@ -99,6 +99,15 @@ static void write_addition(const struct exchange *exchange, struct buffer *out)
 {
     bool is_trifecta = exchange->verdict.in_trifecta &&
                        (exchange->refusal.code == REFUSAL_TRIFECTA || exchange->approval_sought);
+    enum refusal_code code = exchange->refusal.code;
+    buffer_add(out, buffer_slice(&exchange->finding));
+    if (code == REFUSAL_NO_RULE && exchange->request->path.len > 0 &&
+        strcmp(exchange->request->origin.host.name, INTERNAL_HOST) != 0)
+        buffer_printf(out, "%sThe operator's command for it is `keygate allow %s`.", out->len > 0 ? " " : "",
+                      exchange->id.text);
+    if (code == REFUSAL_FOREIGN_CREDENTIAL && exchange->swap.stranger[0])
+        buffer_add_text(
+            out, "That is another sandbox's placeholder, which a file may have kept from an earlier run.");
     if (exchange->rejection.len > 0)
         buffer_printf(out, "Their reason: \"%.*s\".", SLICE_ARG(buffer_slice(&exchange->rejection)));
     for (unsigned each = EXPOSES_PRIVATE; is_trifecta && each <= EXPOSES_UNTRUSTED; each <<= 1) {
@@ -118,7 +127,8 @@ static void write_refusal(struct exchange *exchange, struct answer *answer)
     const struct rule *rule = exchange->verdict.rule;
     bool safe_to_retry =
         kind->retry && (!exchange->sent || exchange->unprocessed || exchange_is_harmless(exchange));
-    answer->status = exchange->status = kind->status;
+    bool has_own_status = exchange->refusal.code == REFUSAL_DENIED && rule && rule->deny_status;
+    answer->status = exchange->status = has_own_status ? rule->deny_status : kind->status;
     answer_add_field(answer, "Cache-Control", SLICE("no-store"));
     answer_add_field(answer, "Keygate-Code", slice_of(kind->code));
     answer_add_field(answer, "X-Should-Retry", safe_to_retry ? SLICE("true") : SLICE("false"));
@@ -131,6 +141,7 @@ static void write_refusal(struct exchange *exchange, struct answer *answer)
              exchange->item.text);
     struct problem problem = {
         .refusal = exchange->refusal,
+        .status = answer->status,
         .subject = buffer_slice(&subject),
         .rule = rule ? rule->name : NULL,
         .reason = rule && kind->status == 403 ? rule->reason : NULL,

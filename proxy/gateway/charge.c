@@ -92,7 +92,7 @@ void exchange_count_denial(struct exchange *exchange)
     const struct rule *rule = exchange->verdict.rule;
     struct state *state = exchange->gateway->state;
     struct sandbox *sandbox = exchange->sandbox;
-    if (!profile || profile->quarantine.count == 0 || (rule && rule->is_quiet) ||
+    if (!profile || profile->quarantine.count == 0 || (rule && rule->is_quiet) || exchange->is_background ||
         !is_offence(exchange->refusal.code) || standing_of_sandbox(state, sandbox, clock_wall()).code)
         return;
     /* The control thread lowers the flag while the workers stand still, so never before it is raised. Until

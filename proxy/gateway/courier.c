@@ -3,6 +3,7 @@
 
 #include "keygate/http/parcel.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 enum { ANSWER_KEPT = 256 * 1024 };
@@ -46,6 +47,8 @@ static void finish(struct courier *courier, struct refusal otherwise)
     const struct exchange *exchange = courier->exchange;
     struct dispatch *dispatch = courier->dispatch;
     dispatch->may_have_arrived = exchange && exchange->has_reached_origin && !exchange->unprocessed;
+    if (exchange)
+        dispatch->address = exchange->endpoint;
     buffer_free(&dispatch->errand.parcel);
     dispatch->is_cut |= !coding_decode(courier->coding, buffer_slice(&courier->answer), ANSWER_KEPT,
                                        &dispatch->errand.parcel) ||
@@ -85,7 +88,11 @@ static void send_head(struct downstream *side, const struct response *response, 
 {
     if (refusal || response->status < 200)
         return;
-    of(side)->dispatch->status = response->status;
+    struct dispatch *dispatch = of(side)->dispatch;
+    const struct field *location = fields_find(response->fields, SLICE("location"));
+    dispatch->status = response->status;
+    if (location)
+        snprintf(dispatch->location, sizeof dispatch->location, "%.*s", SLICE_ARG(location->value));
     of(side)->coding = coding_of(response->fields, SLICE("content-encoding"));
 }
 

@@ -32,6 +32,7 @@ static void release(struct task *task)
     holding_release(&exchange->holding);
     swap_free(&exchange->swap);
     buffer_free(&exchange->rejection);
+    buffer_free(&exchange->finding);
     if (exchange->kept_charged > 0)
         exchange->sandbox->held_bytes -= exchange->kept_charged;
     inspection_free(&exchange->inspection);
@@ -143,7 +144,8 @@ void exchange_stop(struct exchange *exchange, struct refusal refusal, enum end e
 {
     exchange->refusal = refusal;
     exchange->end = end;
-    if (!exchange->recorded && !(exchange->verdict.rule && exchange->verdict.rule->is_quiet))
+    if (!exchange->recorded && !exchange->is_background &&
+        !(exchange->verdict.rule && exchange->verdict.rule->is_quiet))
         tape_start(exchange, end == END_CUT);
     exchange_leave_origin(exchange);
     if (exchange->quiet && exchange->status == 0) {

@@ -7,6 +7,7 @@
 #include "keygate/base/shortage.h"
 #include "keygate/inspect/mcp.h"
 #include "keygate/keys/sigv4.h"
+#include "keygate/policy/diagnosis.h"
 
 #define NO_SUCH_HOST REFUSE(DNS_FAILED, "the host name does not resolve")
 #define TOO_MUCH_HELD REFUSE(OVERLOADED, "this sandbox has too many bodies waiting to be inspected")
@@ -67,9 +68,12 @@ struct exchange {
     enum approval approval, approval_sought; /* the second until it is given */
     char approver[ACTOR_SIZE];
     const struct grant *grant;
-    struct buffer rejection; /* a person's reason */
-    struct request_id item;  /* once it is queued */
-    unsigned marks_seen;     /* when it was last judged */
+    struct buffer rejection;    /* a person's reason */
+    struct diagnosis diagnosis; /* points into the policy, so it is for the request's log line alone */
+    struct buffer finding;      /* the diagnosis of a refusal by the rules, as the sandbox is told it */
+    bool is_background;         /* it was refused, and its agent is known to work without it */
+    struct request_id item;     /* once it is queued */
+    unsigned marks_seen;        /* when it was last judged */
     unsigned marks_posted;
     bool predates_trifecta;
     bool is_cleared; /* to be sent, so it is too late to ask, queue or mock it */
@@ -129,6 +133,10 @@ struct verdict exchange_judge_route(struct exchange *exchange, struct route *pas
 /* Whether the planned credentials are granted by the verdict and usable. `secrets` may be NULL. */
 struct refusal exchange_check_credentials(struct exchange *exchange, millis now,
                                           struct stored_secret *secrets[]);
+/* Why the verdict refuses it. The body must still be held. */
+struct diagnosis exchange_diagnose(struct exchange *exchange);
+/* Whether its refusal is expected, and so is no news to a person. */
+bool exchange_is_quiet(const struct exchange *exchange);
 /* For a tool filter, whose context is the exchange. */
 bool exchange_offers_tool(void *context, struct slice tool);
 

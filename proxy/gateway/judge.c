@@ -72,6 +72,21 @@ struct verdict exchange_judge(struct exchange *exchange, const struct endpoint *
     return verdict;
 }
 
+struct diagnosis exchange_diagnose(struct exchange *exchange)
+{
+    struct candidate candidate;
+    struct facts facts = facts_of(exchange, NULL, clock_wall(), &candidate);
+    struct diagnosis diagnosis =
+        policy_diagnose(exchange_profile(exchange), exchange->request, &facts, &exchange->verdict);
+    inspection_rest(&exchange->inspection);
+    return diagnosis;
+}
+
+bool exchange_is_quiet(const struct exchange *exchange)
+{
+    return exchange->is_background || verdict_is_quiet(&exchange->verdict);
+}
+
 bool exchange_offers_tool(void *context, struct slice tool)
 {
     struct exchange *exchange = context;

@@ -8,6 +8,8 @@
 #include "keygate/inspect/operations.h"
 #include "keygate/os/clock.h"
 
+#include <stdio.h>
+
 enum { ITEMS_MAX = 64, OPERATION_MAX = 256 };
 
 /* A parameter with no `=` is as likely a value as a name, as in ?0123abcd, so only a short word is kept. */
@@ -135,19 +137,42 @@ static void record_stranger(const struct exchange *exchange)
     draft_end(line);
 }
 
+/* A refusal matters more where the agent was using a key, or a service that its profile is meant for. */
+static unsigned weight_of(const struct exchange *exchange)
+{
+    bool uses_key = exchange->swap.refused[0] || exchange->swap.count > 0;
+    bool is_for_known_url = exchange->verdict.rule || exchange->diagnosis.rule ||
+                            exchange->diagnosis.remedy || exchange->refusal.code != REFUSAL_NO_RULE;
+    bool writes = !method_is_safe(exchange->request->method) || exchange->diagnosis.remedy_push;
+    return 1 + (uses_key || is_for_known_url) * (1U + writes);
+}
+
 /* For the summary of `keygate run`: what was allowed by host, and the rest by URL. */
 static void add_to_tally(const struct exchange *exchange, enum tallied outcome, enum refusal_code code)
 {
+    struct tally *tally = exchange->sandbox->tally;
     struct redactor redactor = redactor_for(exchange->caller, exchange->sandbox);
-    struct buffer what = { 0 };
-    if (outcome == TALLIED_ALLOWED)
-        buffer_add_text(&what, exchange->request->origin.host.name);
-    else
-        describe_request(exchange, &what);
-    tally_note(exchange->sandbox->tally, outcome,
-               what.len ? redact(&redactor, buffer_slice(&what)) : SLICE("a malformed request"),
-               outcome == TALLIED_REFUSED ? refusal_kind(code)->code : NULL);
-    buffer_free(&what);
+    struct tally_row row = { .what = "a malformed request" };
+    struct buffer text = { 0 };
+    if (outcome != TALLIED_ALLOWED || tally->has_refusals)
+        describe_request(exchange, &text);
+    if (outcome == TALLIED_ALLOWED) {
+        tally_note_passed(tally, buffer_slice(&text));
+        buffer_truncate(&text, 0);
+        buffer_add_text(&text, exchange->request->origin.host.name);
+    }
+    if (text.len > 0)
+        snprintf(row.what, sizeof row.what, "%.*s", SLICE_ARG(redact(&redactor, buffer_slice(&text))));
+    if (outcome == TALLIED_REFUSED) {
+        snprintf(row.cause, sizeof row.cause, "%.*s",
+                 SLICE_ARG(redact(&redactor, buffer_slice(&exchange->finding))));
+        row.code = refusal_kind(code)->code;
+        row.id = exchange->id;
+        row.is_for_body = exchange->diagnosis.match.culprit.key || code == REFUSAL_UNINSPECTABLE_BODY;
+        row.weight = weight_of(exchange);
+    }
+    tally_note(tally, outcome, &row);
+    buffer_free(&text);
     buffer_free(&redactor.text);
 }
 
@@ -156,7 +181,7 @@ static void count(const struct exchange *exchange, enum tallied outcome, enum re
     struct sandbox *sandbox = exchange->sandbox;
     if (!sandbox || caller_is_keygate(exchange->caller))
         return;
-    if (sandbox->tally && !verdict_is_quiet(&exchange->verdict))
+    if (sandbox->tally && !exchange_is_quiet(exchange))
         add_to_tally(exchange, outcome, code);
     if (outcome == TALLIED_ALLOWED || outcome == TALLIED_REFUSED)
         state_count_request(exchange->gateway->state, sandbox, outcome == TALLIED_ALLOWED,
@@ -190,6 +215,19 @@ static void draft_consent(struct buffer *line, const struct exchange *exchange)
     draft_flag(line, "trifecta", exchange->marks_seen == BOTH_MARKS && !exchange->predates_trifecta);
 }
 
+static void draft_diagnosis(struct buffer *line, struct redactor *redactor, const struct diagnosis *diagnosis)
+{
+    struct buffer text = { 0 };
+    diagnosis_write(diagnosis, NULL, &text);
+    draft_slice(line, "cause", redact(redactor, buffer_slice(&text)));
+    if (diagnosis->match.mismatch) {
+        draft_text(line, "nearest", diagnosis->rule->name);
+        draft_text(line, "differs_in", mismatch_key(diagnosis->match.mismatch));
+    }
+    draft_text(line, "group", diagnosis->remedy ? diagnosis->remedy->name : NULL);
+    buffer_free(&text);
+}
+
 void record_request(struct exchange *exchange)
 {
     const struct request *request = exchange->request;
@@ -207,7 +245,11 @@ void record_request(struct exchange *exchange)
     draft_body(line, &redactor, exchange);
     draft_text(line, "decision", decision_name(verdict->decision));
     draft_refusal(line, verdict->refusal);
+    if (exchange->finding.len > 0)
+        draft_diagnosis(line, &redactor, &exchange->diagnosis);
     draft_text(line, "rule", verdict->rule ? verdict->rule->name : NULL);
+    if (verdict->rule && verdict->refusal.code == REFUSAL_DENIED)
+        draft_text(line, "reason", verdict->rule->reason);
     for (size_t i = 0; i < exchange->swap.count; i++)
         draft_item(line, "credentials", i, slice_of(exchange->swap.credentials[i]));
     if (caller_calls_provider(exchange->caller))
@@ -215,7 +257,7 @@ void record_request(struct exchange *exchange)
     draft_text(line, "placeholder_of", exchange->swap.refused);
     if (request->path.len > 0 || request->is_tunnel)
         draft_text(line, "effect", effect_name(verdict->effect));
-    draft_flag(line, "quiet", verdict_is_quiet(verdict));
+    draft_flag(line, "quiet", exchange_is_quiet(exchange));
     draft_consent(line, exchange);
     draft_end(line);
     if (exchange->swap.stranger[0])
@@ -233,6 +275,7 @@ void record_request(struct exchange *exchange)
               : exchange->is_mocked ? TALLIED_MOCKED
                                     : TALLIED_ALLOWED,
               verdict->refusal.code);
+    exchange->diagnosis = (struct diagnosis){ 0 };
 }
 
 void record_echo(const struct exchange *exchange, const char *credential)
@@ -295,7 +338,11 @@ void record_refused_connection(const struct caller *caller, const struct origin 
     struct journal *journal = &caller->gateway->journal;
     struct redactor redactor = redactor_for(caller, caller->sandbox);
     struct buffer *line = journal_begin_report(journal, "request");
-    draft_text(line, "id", journal_new_id(journal).text);
+    struct tally_row row = { .code = refusal_kind(refusal.code)->code,
+                             .id = journal_new_id(journal),
+                             .weight = 2 };
+    snprintf(row.what, sizeof row.what, "%s", refusal.cause);
+    draft_text(line, "id", row.id.text);
     draft_caller(line, caller, caller->sandbox);
     draft_text(line, "method", "CONNECT");
     draft_origin(line, &redactor, origin);
@@ -303,8 +350,7 @@ void record_refused_connection(const struct caller *caller, const struct origin 
     draft_refusal(line, refusal);
     draft_end(line);
     if (caller->sandbox && caller->sandbox->tally)
-        tally_note(caller->sandbox->tally, TALLIED_REFUSED, slice_of(refusal.cause),
-                   refusal_kind(refusal.code)->code);
+        tally_note(caller->sandbox->tally, TALLIED_REFUSED, &row);
     buffer_free(&redactor.text);
     pulse_count(&caller->gateway->state->pulse, DECISION_DENY, journal->time);
     counters_add(&caller->gateway->counters, counter_of_requests(DECISION_DENY, refusal.code), 1);

@@ -149,6 +149,8 @@ void har_write_entry(const struct exchange *exchange, struct buffer *out)
         json_pack("{ss ss ss* ss* ss*}", "id", exchange->id.text, "decision",
                   decision_name(verdict->decision), "code", refusal_kind(exchange->refusal.code)->code,
                   "rule", verdict->rule ? verdict->rule->name : NULL, "effect", effect_name(verdict->effect));
+    if (exchange->finding.len > 0)
+        json_object_set_new(ours, "cause", view_masked(exchange, buffer_slice(&exchange->finding)));
     json_t *entry =
         json_pack("{so sI so so s{} s{si sI si} so}", "startedDateTime", view_time(exchange->tape->started),
                   "time", time, "request", view_request(exchange), "response", view_response(exchange),

@@ -45,8 +45,8 @@ static void write_member(const char *name, const char *value, struct buffer *out
 void problem_write(const struct problem *problem, struct buffer *out)
 {
     const struct refusal_kind *kind = refusal_kind(problem->refusal.code);
-    buffer_printf(out, "{\"status\":%d", kind->status);
-    write_member("title", status_reason(kind->status), out);
+    buffer_printf(out, "{\"status\":%d", problem->status);
+    write_member("title", status_reason(problem->status), out);
     write_member("code", kind->code, out);
     struct buffer detail = { 0 };
     problem_write_detail(problem, &detail);

@@ -29,10 +29,37 @@ static void report(struct walk *walk, struct slice value, bool is_stray)
     walk->visitor->visit(walk->visitor, &seen);
 }
 
+/* Reads a step `*[KEY=VALUE]`, or a plain `*`, which leaves the key empty. False for any other step. */
+static bool read_wildcard(struct slice step, struct slice *key, struct slice *wanted)
+{
+    *key = *wanted = SLICE("");
+    if (!slice_skip(&step, SLICE("*[")))
+        return slice_equal(step, SLICE("*"));
+    *wanted = slice_head(step, step.len - 1);
+    return slice_ends_with(step, SLICE("]")) && slice_take_until(wanted, '=', key) && key->len > 0;
+}
+
+static bool is_picked(struct walk *walk, struct slice element, struct slice key, struct slice wanted)
+{
+    struct slice member;
+    if (key.len == 0)
+        return true;
+    walk->is_ambiguous |= !json_step(element, key, &walk->inspection->memo, &member);
+    if (inspection_spend(walk->inspection, EFFORT_EACH_VALUE + member.len).kind)
+        return false;
+    /* A lenient server could read a list as its element, or ignore case, so neither is known not to fit. */
+    walk->is_ambiguous |= json_opens_with(member, '[');
+    buffer_truncate(&walk->text, 0);
+    if (member.len > 0 && !json_opens_with(member, '[') && !json_opens_with(member, '{'))
+        json_write_meaning(member, &walk->text);
+    walk->is_ambiguous |= walk->text.failed;
+    return slice_equal_nocase(buffer_slice(&walk->text), wanted);
+}
+
 /* NOLINTNEXTLINE(misc-no-recursion): each call goes a step along the pointer, or a level into the document */
 static void follow(struct walk *walk, struct slice value, struct slice pointer, bool is_stray)
 {
-    struct slice later = pointer, step = json_pointer_take(&later), each;
+    struct slice later = pointer, step = json_pointer_take(&later), each, key, wanted;
     struct json_cursor cursor = json_enter(value);
     bool is_array = json_opens_with(value, '[');
     cursor.memo = &walk->inspection->memo;
@@ -41,14 +68,17 @@ static void follow(struct walk *walk, struct slice value, struct slice pointer, 
         return;
     if (value.len == 0 || pointer.len == 0) {
         report(walk, value, is_stray);
-    } else if (slice_equal(step, SLICE("*"))) {
+    } else if (read_wildcard(step, &key, &wanted)) {
         if (!is_array && !cursor.has_keys)
             report(walk, SLICE(""), is_stray);
         /* It may be meant as the one element of a list. */
-        if (cursor.has_keys ? later.len > 0 : !is_array && !slice_equal(value, SLICE("null")))
+        if ((cursor.has_keys ? later.len > 0 : !is_array && !slice_equal(value, SLICE("null"))) &&
+            is_picked(walk, value, key, wanted))
             follow(walk, value, later, true);
-        while (inspection_effort_left(walk->inspection) > 0 && json_next(&cursor, &each))
-            follow(walk, each, later, is_stray);
+        while (inspection_effort_left(walk->inspection) > 0 && json_next(&cursor, &each)) {
+            if (is_picked(walk, each, key, wanted))
+                follow(walk, each, later, is_stray);
+        }
         return;
     } else {
         walk->is_ambiguous |= !json_step(value, step, cursor.memo, &each);

@@ -1,6 +1,7 @@
 #include "keygate/keys/capture.h"
 
 #include "keygate/base/encoding.h"
+#include "keygate/base/view.h"
 #include "keygate/inspect/json.h"
 #include "keygate/inspect/media.h"
 #include "keygate/keys/material.h"
@@ -82,6 +83,57 @@ static bool find_field(struct slice body, bool is_form, struct slice pointer, st
     return count <= 1;
 }
 
+/* Copies the claim that the pointer names, with the objects above it. */
+static void copy_claim(json_t *from, struct slice pointer, json_t *to)
+{
+    struct buffer name = { 0 };
+    while (from && pointer.len > 0) {
+        buffer_truncate(&name, 0);
+        json_pointer_unescape(json_pointer_take(&pointer), &name);
+        const char *key = buffer_string(&name);
+        from = json_object_get(from, key);
+        if (from && pointer.len == 0)
+            json_object_set_new(to, key, json_deep_copy(from));
+        else if (from && !json_object_get(to, key))
+            json_object_set_new(to, key, json_object());
+        to = json_object_get(to, key);
+    }
+    buffer_free(&name);
+}
+
+/* Writes a JWT's first two parts, with only the claims that the rule shows. Nothing if the token is no JWT.
+ */
+static void write_claims(struct strings pointers, struct slice token, struct buffer *out)
+{
+    struct slice header, payload;
+    if (pointers.count == 0 || !slice_take_until(&token, '.', &header) ||
+        !slice_take_until(&token, '.', &payload))
+        return;
+    struct buffer text = { .sensitive = true };
+    json_t *claims = base64url_decode(payload, &text) ? view_parse(buffer_slice(&text), 0, NULL) : NULL;
+    if (json_is_object(claims)) {
+        json_t *shown = json_object();
+        for (size_t i = 0; i < pointers.count; i++)
+            copy_claim(claims, slice_of(pointers.items[i]), shown);
+        buffer_truncate(&text, 0);
+        view_dump(shown, JSON_COMPACT, &text);
+        json_decref(shown);
+        base64url_encode(SLICE("{\"alg\":\"HS256\",\"typ\":\"JWT\"}"), out);
+        buffer_add_byte(out, '.');
+        base64url_encode(buffer_slice(&text), out);
+        buffer_add_byte(out, '.');
+    }
+    out->failed |= text.failed;
+    json_decref(claims);
+    buffer_free(&text);
+}
+
+struct slice capture_without_claims(struct slice placeholder)
+{
+    struct slice rest = placeholder, part;
+    return slice_take_until(&rest, '.', &part) && slice_take_until(&rest, '.', &part) ? rest : placeholder;
+}
+
 static struct refusal replace(const struct credential *credential, const struct identity *identity,
                               unsigned field, bool is_form, struct list *found, struct buffer *body)
 {
@@ -98,13 +150,16 @@ static struct refusal replace(const struct credential *credential, const struct 
     struct captured *captured = !decoded.failed && key_check(&token, "", &ignored)
                                     ? captured_new(identity, credential->name, field, token)
                                     : NULL;
-    buffer_free(&decoded);
-    if (!captured)
+    if (!captured) {
+        buffer_free(&decoded);
         return WITHHELD("a field to capture could be no key");
+    }
     list_append(found, &captured->link);
 
     size_t at = (size_t)(value.ptr - text.ptr);
     buffer_add(&rewritten, slice_head(text, at));
+    write_claims(credential->shown_claims, token, &rewritten);
+    buffer_free(&decoded);
     buffer_printf(&rewritten, "%s%s", credential->prefix, captured->placeholder.text);
     buffer_add(&rewritten, slice_from(text, at + value.len));
     buffer_free(body);

@@ -143,6 +143,8 @@ static bool is_placeholder(struct planner *planner, const struct credential *cre
     if (!credential_is_captured(credential))
         return is_placeholder_of(planner, credential, key);
 
+    if (credential->shown_claims.count > 0)
+        key = capture_without_claims(key);
     const struct captured *captured = input->captured && slice_skip(&key, slice_of(credential->prefix))
                                           ? captured_by_placeholder(input->captured, key)
                                           : NULL;
@@ -218,7 +220,7 @@ static struct refusal plan_place(struct planner *planner, const struct credentia
             continue;
         draft.captured = planner->captured;
         struct refusal refusal =
-            place->renews && input->capturing != credential
+            place->renews && !(input->capturing && strcmp(input->capturing->name, credential->name) == 0)
                 ? REFUSE(CREDENTIAL_NOT_ALLOWED,
                          "it may ask for new tokens, and no rule would capture them here")
                 : check_granted(input, credential);

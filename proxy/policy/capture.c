@@ -19,6 +19,13 @@ void read_captured_field(struct loader *loader, struct slice value, void *field)
         ARENA_PUSH(loader->arena, fields, pointer);
 }
 
+void read_claim(struct loader *loader, struct slice value, void *field)
+{
+    const char *pointer;
+    read_pointer(loader, value, &pointer);
+    ARENA_PUSH(loader->arena, (struct strings *)field, pointer);
+}
+
 /* A refresh token goes back to where it came from, under the same name. Other bodies on the host can stream.
  */
 static void add_default_places(struct loader *loader, const struct rule *rule, struct credential *credential)
@@ -62,8 +69,8 @@ void finish_capture(struct loader *loader, struct rule *rule)
 {
     struct credential *credential = &rule->capture;
     if (credential->captured_fields.count == 0) {
-        if (credential->hosts.count > 0 || credential->places.count > 0)
-            LOADER_ERROR(loader, "'capture_host' and 'capture_in' need 'capture'");
+        if (credential->hosts.count > 0 || credential->places.count > 0 || credential->shown_claims.count > 0)
+            LOADER_ERROR(loader, "'capture_host', 'capture_in' and 'capture_claims' need 'capture'");
         return;
     }
     if (has_variable_url(rule)) {
@@ -92,11 +99,19 @@ void finish_capture(struct loader *loader, struct rule *rule)
     if (credential->places.count == 0)
         add_default_places(loader, rule, credential);
     check_hosts(loader, credential);
+    if (!rule->service)
+        register_capture(loader, rule);
+}
 
+void register_capture(struct loader *loader, const struct rule *rule)
+{
+    const struct credential *credential = &rule->capture;
+    if (!credential->name || policy_credential(loader->policy, credential->name))
+        return;
     struct named *named = arena_alloc(loader->arena, sizeof *named);
     if (!named)
         return;
-    *named = (struct named){ .location = rule->location, .object = credential };
-    table_add(&loader->policy->named_credentials, &named->entry, name);
-    ARENA_PUSH(loader->arena, &loader->policy->credentials, (const struct credential *)credential);
+    *named = (struct named){ .location = rule->location, .object = (void *)credential };
+    table_add(&loader->policy->named_credentials, &named->entry, slice_of(credential->name));
+    ARENA_PUSH(loader->arena, &loader->policy->credentials, credential);
 }

@@ -36,7 +36,7 @@ static bool is_free_text(const struct ini_section *section, const char *key, str
 {
     if (strcmp(key, "source") == 0)
         return !slice_skip_nocase(&value, SLICE("file:")) && !slice_skip_nocase(&value, SLICE("env:"));
-    return ini_is_kind(section, "proxy") || IS_AMONG(key, "mock_body", "set", "ro", "rw");
+    return ini_is_kind(section, "proxy") || IS_AMONG(key, "mock_body", "set", "ro", "rw", "folder");
 }
 
 bool loader_admits_variables(struct loader *loader, const struct ini_section *section, const char *key,
@@ -44,7 +44,7 @@ bool loader_admits_variables(struct loader *loader, const struct ini_section *se
 {
     struct slice name = variable_first_name(value);
     if (name.len == 0 || ini_is_kind(section, "test") || ini_is_kind(section, "preset") ||
-        ini_is_kind(section, "parameter"))
+        ini_is_kind(section, "parameter") || !loader->policy)
         return true;
     if (is_free_text(section, key, ini_unquote(value))) {
         loader_mention(loader, value, key, false);

@@ -45,15 +45,6 @@ static struct refusal check_limits(const struct rule *rule, const struct subject
     return facts->address ? check_address(rule, facts->address) : NO_REFUSAL;
 }
 
-static unsigned exposes_of(const struct rule *rule, enum effect effect)
-{
-    if (rule && rule->exposes)
-        return rule->exposes & ~(unsigned)EXPOSES_STATED;
-    if (!rule || rule->credentials.count == 0)
-        return EXPOSES_UNTRUSTED | EXPOSES_OUTBOUND;
-    return effect > EFFECT_DRAFT ? EXPOSES_PRIVATE | EXPOSES_OUTBOUND : EXPOSES_PRIVATE;
-}
-
 /* `rule` matches, or has met an obstacle. NULL stands for the profile's default. */
 static struct verdict apply(const struct profile *profile, const struct rule *rule, const struct match *match,
                             const struct subject *subject)
@@ -72,7 +63,7 @@ static struct verdict apply(const struct profile *profile, const struct rule *ru
     };
     /* MCP's own messages change nothing, but they have room for any data. */
     bool can_carry = rule && rule->body.protocol == PROTOCOL_MCP && subject->request->length != 0;
-    verdict.exposes = exposes_of(rule, can_carry ? effect : verdict.effect);
+    verdict.exposes = rule_exposes(rule, can_carry ? effect : verdict.effect);
 
     struct refusal refusal;
     if (match->obstacle.kind == OBSTACLE_UNSEEN) {

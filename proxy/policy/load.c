@@ -110,15 +110,32 @@ static void check_kind(struct loader *loader, const struct ini_section *section,
                  suggestion.nearest);
 }
 
+static bool read_file(const struct loader *loader, const char *path, struct buffer *text, struct error *error)
+{
+    for (size_t i = 0; i < loader->draft_count; i++) {
+        if (strcmp(loader->drafts[i].path, path) == 0) {
+            buffer_add(text, buffer_slice(&loader->drafts[i].text));
+            return !text->failed || FAIL(error, "%s is too large", path);
+        }
+    }
+    return file_read(path, text, error);
+}
+
+static void note_file(struct loader *loader, const char *path, struct slice text)
+{
+    read_texts(loader, slice_of(path), &loader->policy->files);
+    loader->policy->text_digest = hmac(&loader->policy->text_digest, "file", text);
+}
+
 static void include_file(struct loader *loader, const char *path, struct ini_sections *sections)
 {
     struct buffer text = { .cap = FILE_MAX };
     struct error error;
-    read_texts(loader, slice_of(path), &loader->policy->files);
-    if (file_read(path, &text, &error))
+    if (read_file(loader, path, &text, &error))
         ini_read(path, buffer_slice(&text), loader->arena, sections, loader->diagnostics);
     else
         diagnostics_error(loader->diagnostics, loader->includes_at, "%s", error.text);
+    note_file(loader, path, buffer_slice(&text));
     buffer_free(&text);
 }
 
@@ -137,7 +154,10 @@ static void include_pattern(struct loader *loader, const char *pattern, struct i
     struct buffer folder = { 0 };
     file_path_quote_glob(loader->folder, &folder);
     glob_t found;
-    int result = glob(file_path_join(buffer_string(&folder), pattern).text, GLOB_ERR, NULL, &found);
+    struct file_path whole = file_path_join(buffer_string(&folder), pattern);
+    int result = glob(whole.text, GLOB_ERR, NULL, &found);
+    read_texts(loader, slice_of(whole.text), &loader->policy->include_patterns);
+    loader->policy->pattern_matches += result == 0 ? found.gl_pathc : 0;
     if (result == GLOB_NOMATCH && !folder.failed)
         diagnostics_warn(loader->diagnostics, loader->includes_at, "no file matches '%s'", pattern);
     else if (result != 0 || folder.failed)
@@ -193,10 +213,10 @@ static struct digest digest_of(const struct ini_sections *sections)
     return digest;
 }
 
-static void compile(struct loader *loader, const char *path, struct slice text, const char *extra)
+static void compile(struct loader *loader, const char *path, struct slice text)
 {
     struct ini_sections sections = { 0 };
-    read_texts(loader, slice_of(path), &loader->policy->files);
+    note_file(loader, path, text);
     ini_read(path, text, loader->arena, &sections, loader->diagnostics);
     sections = set_templates_aside(loader, sections);
     size_t own = sections.count;
@@ -208,8 +228,8 @@ static void compile(struct loader *loader, const char *path, struct slice text, 
 
     for (size_t i = 0; i < loader->includes.count; i++)
         include_pattern(loader, loader->includes.items[i], &sections);
-    if (extra)
-        include_file(loader, extra, &sections);
+    if (loader->extra)
+        include_file(loader, loader->extra, &sections);
     if (settings->store.url)
         loader->policy->digest = digest_of(&sections);
     for (size_t i = 0; i < sections.count; i++)
@@ -226,17 +246,18 @@ static void compile(struct loader *loader, const char *path, struct slice text, 
                          "there is no [profile], so no sandbox can be created");
 }
 
-static struct policy *build(const char *path, struct slice text, const char *extra,
-                            struct diagnostics *diagnostics)
+/* `loader` has its diagnostics, and any drafts or extra file. */
+static struct policy *build(struct loader loader, const char *path, struct slice text)
 {
+    struct diagnostics *diagnostics = loader.diagnostics;
     unsigned shortages = shortage_count();
     struct policy *policy = calloc(1, sizeof *policy);
     struct file_path folder = file_path_folder(path);
     if (policy) {
-        struct loader loader = {
-            .policy = policy, .arena = &policy->arena, .diagnostics = diagnostics, .folder = folder.text
-        };
-        compile(&loader, path, text, extra);
+        loader.policy = policy;
+        loader.arena = &policy->arena;
+        loader.folder = folder.text;
+        compile(&loader, path, text);
     }
     if (!policy)
         shortage_note(); /* or a command would go on as it does with an invalid policy */
@@ -253,7 +274,7 @@ static struct policy *build(const char *path, struct slice text, const char *ext
 
 struct policy *policy_compile(const char *path, struct slice text, struct diagnostics *diagnostics)
 {
-    return build(path, text, NULL, diagnostics);
+    return build((struct loader){ .diagnostics = diagnostics }, path, text);
 }
 
 bool policy_file_holds_only_tests(const char *path)
@@ -271,20 +292,58 @@ bool policy_file_holds_only_tests(const char *path)
     return only_tests;
 }
 
-struct policy *policy_load(const char *path, struct diagnostics *diagnostics)
-{
-    return policy_load_with(path, NULL, diagnostics);
-}
-
-struct policy *policy_load_with(const char *path, const char *extra, struct diagnostics *diagnostics)
+static struct policy *load(struct loader loader, const char *path)
 {
     struct buffer text = { .cap = FILE_MAX };
     struct policy *policy = NULL;
     struct error error;
-    if (file_read(path, &text, &error))
-        policy = build(path, buffer_slice(&text), extra, diagnostics);
+    if (read_file(&loader, path, &text, &error))
+        policy = build(loader, path, buffer_slice(&text));
     else
-        diagnostics_error(diagnostics, (struct location){ path, 0 }, "%s", error.text);
+        diagnostics_error(loader.diagnostics, (struct location){ path, 0 }, "%s", error.text);
     buffer_free(&text);
     return policy;
+}
+
+struct policy *policy_load(const char *path, struct diagnostics *diagnostics)
+{
+    return load((struct loader){ .diagnostics = diagnostics }, path);
+}
+
+struct policy *policy_load_with(const char *path, const char *extra, struct diagnostics *diagnostics)
+{
+    return load((struct loader){ .diagnostics = diagnostics, .extra = extra }, path);
+}
+
+struct policy *policy_load_drafts(const char *path, const struct file_draft *drafts, size_t count,
+                                  struct diagnostics *diagnostics)
+{
+    return load((struct loader){ .diagnostics = diagnostics, .drafts = drafts, .draft_count = count }, path);
+}
+
+bool policy_is_edited(const struct policy *policy)
+{
+    struct digest digest = { { 0 } };
+    struct buffer text = { .cap = FILE_MAX };
+    struct error ignored;
+    size_t matches = 0;
+    for (size_t i = 0; i < policy->files.count; i++) {
+        /* A pipe could block, and has no later version. */
+        if (file_exists(policy->files.items[i]) && !file_is_regular(policy->files.items[i])) {
+            buffer_free(&text);
+            return false;
+        }
+        buffer_truncate(&text, 0);
+        bool is_read = file_read(policy->files.items[i], &text, &ignored);
+        digest = hmac(&digest, is_read ? "file" : "gone", buffer_slice(&text));
+    }
+    buffer_free(&text);
+    for (size_t i = 0; i < policy->include_patterns.count; i++) {
+        glob_t found;
+        if (glob(policy->include_patterns.items[i], GLOB_NOSORT, NULL, &found) == 0)
+            matches += found.gl_pathc;
+        globfree(&found);
+    }
+    return matches != policy->pattern_matches ||
+           !slice_equal(digest_slice(&digest), digest_slice(&policy->text_digest));
 }

@@ -30,8 +30,11 @@ struct loader {
     struct policy *policy;
     struct arena *arena; /* the policy's */
     struct diagnostics *diagnostics;
-    struct location at; /* the line being read */
-    const char *folder; /* where relative paths start */
+    struct location at;              /* the line being read */
+    const char *folder;              /* where relative paths start */
+    const struct file_draft *drafts; /* to be read in place of their files */
+    size_t draft_count;
+    const char *extra; /* one more file to include, or NULL */
     struct strings includes;
     struct location includes_at;
     const struct ini_section *section; /* the one being read */
@@ -111,16 +114,16 @@ void check_tunnel_rule(struct loader *loader, const struct rule *tunnel);
 void check_tunnels_against_credentials(struct loader *loader);
 void check_tunnels_in_profile(struct loader *loader, const struct profile *profile);
 
-value_reader read_flag;     /* bool */
-value_reader read_text;     /* const char * */
-value_reader read_texts;    /* struct strings */
-value_reader read_path;     /* const char * */
-value_reader read_paths;    /* struct strings */
-value_reader read_count;    /* unsigned */
-value_reader read_duration; /* millis */
-value_reader read_rate;     /* struct rate */
-value_reader read_effect;   /* enum effect */
-value_reader read_host;     /* struct host_patterns */
+value_reader read_flag;                /* bool */
+value_reader read_text;                /* const char * */
+value_reader read_texts;               /* struct strings */
+value_reader read_path;                /* const char * */
+value_reader read_paths;               /* struct strings */
+value_reader read_count;               /* unsigned */
+value_reader read_duration, read_time; /* millis */
+value_reader read_rate;                /* struct rate */
+value_reader read_effect;              /* enum effect */
+value_reader read_host;                /* struct host_patterns */
 void read_address(struct loader *loader, struct slice value, uint16_t default_port, struct endpoints *list);
 
 /* Reports a name that cannot be a variable's, or that keygate sets itself. `key` is where it was written. */
@@ -160,8 +163,11 @@ bool key_is_about_supply(struct slice name);
 void finish_supply(struct loader *loader, struct credential *credential);
 
 /* capture.c */
-value_reader read_captured_field; /* struct strings */
+value_reader read_captured_field, read_claim; /* struct strings */
 void finish_capture(struct loader *loader, struct rule *rule);
+/* Adds the rule's credential to the policy, if it has one. A preset's waits until a profile lists the rule.
+ */
+void register_capture(struct loader *loader, const struct rule *rule);
 
 /* mock.c. The readers take a struct mock. */
 value_reader read_mock_status, read_mock_body, read_mock_har;

@@ -5,6 +5,16 @@
 #include "keygate/base/glob.h"
 #include "keygate/http/query.h"
 
+const char *mismatch_key(enum mismatch mismatch)
+{
+    static const char *const keys[] = { NULL,
+#define X(name, key) key,
+                                        MISMATCHES(X)
+#undef X
+    };
+    return keys[mismatch];
+}
+
 /* A tunnel could carry either scheme. */
 static bool service_matches(const struct host_pattern *pattern, const struct request *request, bool denies)
 {

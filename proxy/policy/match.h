@@ -29,7 +29,9 @@ bool rule_could_mean_url(const struct rule *rule, const struct subject *subject)
 bool rule_covers_url(const struct rule *rule, const struct subject *subject);
 bool rule_lists_method(const struct rule *rule, struct slice method);
 
-/* match_body.c */
+/* match_body.c. A value is kept whole or not at all, since a part of a key could not be masked. */
+enum { CULPRIT_MAX = 200 };
+struct culprit culprit_keep(struct inspection *body, enum mismatch key, size_t condition, struct slice value);
 struct match rule_match_body(const struct rule *rule, const struct subject *subject);
 
 /* match_fields.c. `document` is for JSON; without one, the conditions are a form's. */
@@ -38,8 +40,8 @@ struct match fields_match(const struct field_conditions *conditions, bool is_wid
 bool headers_match(const struct field_conditions *conditions, bool is_wide, struct fields fields,
                    struct slice values);
 
-#define MATCHES ((struct match){ MISMATCH_NONE, NO_OBSTACLE, false, false })
-#define DIFFERS_IN(name) ((struct match){ MISMATCH_##name, NO_OBSTACLE, false, false })
+#define MATCHES ((struct match){ .mismatch = MISMATCH_NONE })
+#define DIFFERS_IN(name) ((struct match){ .mismatch = MISMATCH_##name })
 
 static inline struct match match_obstructed(struct obstacle obstacle)
 {

@@ -19,6 +19,14 @@ struct conclusion {
     struct match match;
 };
 
+struct culprit culprit_keep(struct inspection *body, enum mismatch key, size_t condition, struct slice value)
+{
+    struct culprit culprit = { (uint8_t)key, value.len <= CULPRIT_MAX ? (uint8_t)value.len : 0,
+                               (uint16_t)condition, (uint32_t)body->culprits.len };
+    buffer_add(&body->culprits, slice_head(value, culprit.len));
+    return culprit;
+}
+
 static bool any_pattern_matches(struct strings patterns, struct slice value, bool ignore_case,
                                 struct slice values)
 {
@@ -43,13 +51,15 @@ static bool operation_matches(const struct body_conditions *conditions, struct s
                                values);
 }
 
-/* An allow needs at least one, and all to match. A deny needs any one. */
+/* An allow needs at least one, and all to match. A deny needs any one. `*decisive` is the one that settles
+ * it. */
 static bool operations_match(const struct body_conditions *conditions, struct slice names, bool is_wide,
-                             struct slice values)
+                             struct slice values, struct slice *decisive)
 {
     bool any = names.len > 0;
     while (names.len > 0) {
-        if (operation_matches(conditions, slice_next(&names, '\0'), is_wide, values) == is_wide)
+        *decisive = slice_next(&names, '\0');
+        if (operation_matches(conditions, *decisive, is_wide, values) == is_wide)
             return is_wide;
     }
     return any && !is_wide;
@@ -89,8 +99,11 @@ static struct match match_calls(const struct body_conditions *conditions, struct
                                 : match_obstructed(obstacle);
         else
             match = MATCHES;
-        if (match.obstacle.kind || (match.mismatch == MISMATCH_NONE) == is_wide)
-            return match;
+        if (!match.obstacle.kind && (match.mismatch == MISMATCH_NONE) != is_wide)
+            continue;
+        if (!match.culprit.key)
+            match.culprit = culprit_keep(body, MISMATCH_MCP_TOOL, 0, name);
+        return match;
     }
     return calls || is_wide ? match : SET_UP;
 }
@@ -126,11 +139,16 @@ static struct match conclude(const struct body_conditions *conditions, struct in
         return match_calls(conditions, body, names, is_wide, values);
     if (conditions->protocol == PROTOCOL_GIT && names.len == 0 && !is_wide)
         return SET_UP;
-    if (!operations_match(conditions, names, is_wide, values))
-        return (struct match){ .mismatch = mismatches[conditions->protocol] };
-    return conditions->git_options.count > 0
-               ? match_push_options(conditions->git_options, body, is_wide, values)
-               : match_fields(conditions, body, is_wide, values);
+    struct slice decisive = SLICE("");
+    enum mismatch key = mismatches[conditions->protocol];
+    struct match match = { .mismatch = key };
+    if (operations_match(conditions, names, is_wide, values, &decisive))
+        match = conditions->git_options.count > 0
+                    ? match_push_options(conditions->git_options, body, is_wide, values)
+                    : match_fields(conditions, body, is_wide, values);
+    if (!match.culprit.key && match.mismatch == (is_wide ? MISMATCH_NONE : key))
+        match.culprit = culprit_keep(body, key, 0, decisive);
+    return match;
 }
 
 /* A fingerprint covers the names of variables. Their values are the sandbox's, and so outlast the request. */

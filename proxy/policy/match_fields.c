@@ -15,6 +15,8 @@ struct tally {
     bool is_wide;
     bool found, found_astray, missing;
     bool some_match, some_differ;
+    char decisive[CULPRIT_MAX]; /* the first value that a deny matches, or that an allow does not */
+    size_t decisive_len;
 };
 
 /* `*` stops at the edge of an address, so a deny would miss one that has a name or others beside it. */
@@ -70,6 +72,11 @@ static void count(struct field_visitor *visitor, const struct field_value *value
     bool matches = value->kind == FIELD_STRUCTURE ? tally->is_wide && condition->is_negated
                                                   : is_listed != condition->is_negated;
     *(matches ? &tally->some_match : &tally->some_differ) = true;
+    if (matches == tally->is_wide && condition->patterns.count > 0 && tally->decisive_len == 0 &&
+        value->text.len > 0 && value->text.len <= CULPRIT_MAX) {
+        memcpy(tally->decisive, value->text.ptr, value->text.len);
+        tally->decisive_len = value->text.len;
+    }
 }
 
 static bool holds(const struct tally *tally)
@@ -117,6 +124,8 @@ bool headers_match(const struct field_conditions *conditions, bool is_wide, stru
 struct match fields_match(const struct field_conditions *conditions, bool is_wide, struct inspection *body,
                           const struct slice *document, struct slice values)
 {
+    enum mismatch key = document ? MISMATCH_JSON : MISMATCH_FORM;
+    struct match match = MATCHES;
     for (size_t i = 0; i < conditions->count; i++) {
         struct tally tally = { .visitor.visit = count,
                                .condition = &conditions->items[i],
@@ -135,8 +144,13 @@ struct match fields_match(const struct field_conditions *conditions, bool is_wid
                      : form_field_visit(body, tally.condition->field, &tally.visitor);
         if (obstacle.kind)
             return match_obstructed(obstacle);
+        struct slice decisive = { tally.decisive, tally.decisive_len };
         if (!holds(&tally))
-            return document ? DIFFERS_IN(JSON) : DIFFERS_IN(FORM);
+            return (struct match){ .mismatch = key,
+                                   .culprit = is_wide ? (struct culprit){ 0 }
+                                                      : culprit_keep(body, key, i, decisive) };
+        if (is_wide && !match.culprit.key)
+            match.culprit = culprit_keep(body, key, i, decisive);
     }
-    return MATCHES;
+    return match;
 }

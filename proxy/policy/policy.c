@@ -67,6 +67,11 @@ const struct rule *policy_rule(const struct policy *policy, const char *name)
     return named_find(&policy->named_rules, slice_of(name));
 }
 
+const struct service *policy_service(const struct policy *policy, const char *name)
+{
+    return named_find(&policy->named_services, slice_of(name));
+}
+
 const struct pin *policy_pin(const struct policy *policy, const struct origin *origin)
 {
     const struct pin *general = NULL;

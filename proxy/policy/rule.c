@@ -41,3 +41,26 @@ bool effect_parse(struct slice text, enum effect *effect)
     }
     return false;
 }
+
+unsigned rule_exposes(const struct rule *rule, enum effect effect)
+{
+    if (rule && rule->exposes)
+        return rule->exposes & ~(unsigned)EXPOSES_STATED;
+    if (!rule || rule->credentials.count == 0)
+        return EXPOSES_UNTRUSTED | EXPOSES_OUTBOUND;
+    return effect > EFFECT_DRAFT ? EXPOSES_PRIVATE | EXPOSES_OUTBOUND : EXPOSES_PRIVATE;
+}
+
+enum effect rule_highest_effect(const struct rule *rule)
+{
+    bool reads = rule->methods.count > 0 && !rule->allows_websocket, deletes = rule->methods.count == 0;
+    for (size_t i = 0; i < rule->methods.count; i++) {
+        reads &= method_is_safe(slice_of(rule->methods.items[i]));
+        deletes |= slice_equal_nocase(slice_of(rule->methods.items[i]), SLICE("DELETE"));
+    }
+    if (rule->effect)
+        return rule->effect;
+    if (deletes && rule->action != DECISION_TUNNEL)
+        return EFFECT_IRREVERSIBLE;
+    return reads ? EFFECT_READ : EFFECT_SUBMIT;
+}

@@ -2,10 +2,34 @@
 #include "index.h"
 #include "loader.h"
 
+#include "keygate/base/glob.h"
 #include "keygate/os/file.h"
 
-static void add_rule(struct loader *loader, struct profile *profile, const struct rule *rule)
+/* Other profiles may list the rule for good, so it is a copy that lapses. A deny rule never does. */
+static const struct rule *lapsing(struct loader *loader, const struct rule *rule, millis until)
 {
+    struct rule *copy = until < rule->until && rule->action != DECISION_DENY
+                            ? arena_alloc(loader->arena, sizeof *copy)
+                            : NULL;
+    if (!copy)
+        return rule;
+    *copy = *rule;
+    copy->until = until;
+    copy->lines.items = NULL;
+    copy->lines.count = 0;
+    for (size_t i = 0; i < rule->lines.count; i++) {
+        if (strcmp(rule->lines.items[i].key, "until") != 0)
+            ARENA_PUSH(loader->arena, &copy->lines, rule->lines.items[i]);
+    }
+    struct rule_line line = { "until", loader_printf(loader, "%s", time_format(until).text) };
+    ARENA_PUSH(loader->arena, &copy->lines, line);
+    return copy;
+}
+
+static void add_rule(struct loader *loader, struct profile *profile, const struct rule *rule, millis until)
+{
+    register_capture(loader, rule);
+    rule = lapsing(loader, rule, until);
     ARENA_PUSH(loader->arena, &profile->rules, rule);
     loader_want_also(loader, &profile->wanted, &rule->wanted);
     profile->path_ambiguities |= rule->path_ambiguities;
@@ -27,7 +51,7 @@ static bool has_rule(const struct profile *profile, const struct rule *rule)
 
 /* A service's deny rules guard all of its groups, and so come with any. False if the group has no rules. */
 static bool add_group(struct loader *loader, struct profile *profile, const struct service *service,
-                      struct slice group)
+                      struct slice group, millis until)
 {
     bool exists = false;
     for (size_t i = 0; i < service->rules.count; i++) {
@@ -35,13 +59,23 @@ static bool add_group(struct loader *loader, struct profile *profile, const stru
         bool is_member = slice_equal(slice_from(slice_of(rule->name), strlen(service->name) + 1), group);
         exists |= is_member;
         if ((is_member || rule->action == DECISION_DENY) && !has_rule(profile, rule))
-            add_rule(loader, profile, rule);
+            add_rule(loader, profile, rule, until);
     }
     return exists;
 }
 
+static void note_service(struct loader *loader, struct profile *profile, const struct service *service)
+{
+    for (size_t i = 0; i < profile->services.count; i++) {
+        if (profile->services.items[i] == service)
+            return;
+    }
+    ARENA_PUSH(loader->arena, &profile->services, service);
+}
+
 /* NAME, NAME.GROUP or NAME.*; false if NAME is no service. */
-static bool read_service_rules(struct loader *loader, struct slice value, struct profile *profile)
+static bool read_service_rules(struct loader *loader, struct slice value, millis until,
+                               struct profile *profile)
 {
     const struct table *services = &loader->policy->named_services;
     const struct service *service = named_find(services, value);
@@ -50,11 +84,12 @@ static bool read_service_rules(struct loader *loader, struct slice value, struct
     if (!service && (!dot || !(service = named_find(services, slice_head(value, value.len - group.len - 1)))))
         return false;
 
+    note_service(loader, profile, service);
     bool is_all = slice_equal(group, SLICE("*"));
     for (enum effect each = EFFECT_READ;
          (!dot || is_all) && each <= (is_all ? EFFECT_IRREVERSIBLE : EFFECT_DRAFT); each++)
-        add_group(loader, profile, service, slice_of(effect_name(each)));
-    if (dot && !is_all && !add_group(loader, profile, service, group) && !service->is_faulty) {
+        add_group(loader, profile, service, slice_of(effect_name(each)), until);
+    if (dot && !is_all && !add_group(loader, profile, service, group, until) && !service->is_faulty) {
         struct suggestion suggestion = { .typed = value };
         for (size_t i = 0; i < service->rules.count; i++)
             suggestion_offer(&suggestion, service->rules.items[i]->name);
@@ -64,13 +99,27 @@ static bool read_service_rules(struct loader *loader, struct slice value, struct
     return true;
 }
 
+/* Takes " until TIME" off the end of an item. */
+static millis take_until(struct loader *loader, struct slice *value)
+{
+    struct slice rest = *value, name = slice_next_of(&rest, " \t");
+    millis until = NEVER;
+    rest = slice_trim(rest);
+    if (!slice_skip_nocase(&rest, SLICE("until ")))
+        return NEVER;
+    read_time(loader, slice_trim(rest), &until);
+    *value = name;
+    return until;
+}
+
 static void read_rule(struct loader *loader, struct slice value, void *field)
 {
+    millis until = take_until(loader, &value);
     const struct policy *policy = loader->policy;
     const struct rule *rule = named_find(&policy->named_rules, value);
     if (rule) {
-        add_rule(loader, field, rule);
-    } else if (!read_service_rules(loader, value, field)) {
+        add_rule(loader, field, rule, until);
+    } else if (!read_service_rules(loader, value, until, field)) {
         struct suggestion suggestion = { .typed = value };
         named_suggest(&policy->named_rules, &suggestion);
         named_suggest(&policy->named_services, &suggestion);
@@ -125,13 +174,22 @@ static void read_jail_path(struct loader *loader, struct slice value, void *fiel
                field);
 }
 
+static void read_folder(struct loader *loader, struct slice value, void *field)
+{
+    if (!glob_is_path(value))
+        LOADER_ERROR(loader, "in '%.*s', ** must be a whole part of the path", SLICE_ARG(value));
+    read_jail_path(loader, value, field);
+}
+
 static void *begin_profile(struct loader *loader, const char *name)
 {
     struct profile *profile = arena_alloc(loader->arena, sizeof *profile);
     if (profile) {
-        *profile = (struct profile){
-            .name = name, .fallback = DECISION_DENY, .trifecta = DECISION_ALLOW, .max_connections = 1024
-        };
+        *profile = (struct profile){ .name = name,
+                                     .location = loader->at,
+                                     .fallback = DECISION_DENY,
+                                     .trifecta = DECISION_ALLOW,
+                                     .max_connections = 1024 };
         for (size_t i = 0; i < EFFECTS; i++)
             profile->for_effect[i] = DECISION_ALLOW;
         ARENA_PUSH(loader->arena, &loader->policy->profiles, (const struct profile *)profile);
@@ -190,6 +248,7 @@ static const struct key keys[] = {
     { "set", KEY_LIST, read_set, AT(variables) },
     { "ro", KEY_LIST, read_jail_path, AT(readable) },
     { "rw", KEY_LIST, read_jail_path, AT(writable) },
+    { "folder", KEY_LIST, read_folder, AT(folders) },
     { "max_connections", KEY_SINGLE, read_count, AT(max_connections) },
     { 0 },
 };

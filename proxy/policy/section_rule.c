@@ -31,16 +31,17 @@ static void read_credential(struct loader *loader, struct slice value, void *fie
         ARENA_PUSH(loader->arena, credentials, credential);
 }
 
-static void read_until(struct loader *loader, struct slice value, void *field)
-{
-    if (!time_parse(value, field))
-        LOADER_ERROR(loader, "'%.*s' is not a time, such as 2030-01-31T12:00:00Z", SLICE_ARG(value));
-}
-
 static void read_max_body(struct loader *loader, struct slice value, void *field)
 {
     if (!size_parse(value, field))
         LOADER_ERROR(loader, "'%.*s' is not a size, such as 512k or 10m", SLICE_ARG(value));
+}
+
+static void read_deny_status(struct loader *loader, struct slice value, void *field)
+{
+    static const int statuses[] = { 403, 404, 426 };
+    *(int *)field =
+        statuses[loader_choose(loader, value, (const char *const[]){ "403", "404", "426", NULL })];
 }
 
 static void read_exposes(struct loader *loader, struct slice value, void *field)
@@ -86,9 +87,10 @@ static void check_name(struct loader *loader, const struct rule *rule)
     struct slice name = slice_of(rule->name);
     const char *dot = strrchr(rule->name, '.');
     enum effect group;
-    bool is_group = dot && effect_parse(slice_of(dot + 1), &group);
+    bool is_group = dot && (effect_parse(slice_of(dot + 1), &group) ||
+                            (rule->service && strcmp(dot + 1, LOGIN_GROUP) == 0));
     if (rule->service && !is_group && rule->action != DECISION_DENY)
-        LOADER_ERROR(loader, "a preset's rule that is not named " EFFECT_WORDS " must deny");
+        LOADER_ERROR(loader, "a preset's rule that is not named " LOGIN_GROUP ", " EFFECT_WORDS " must deny");
     const struct service *service = named_find(
         &loader->policy->named_services, is_group ? slice_head(name, (size_t)(dot - rule->name)) : name);
     if (service && !rule->service)
@@ -144,6 +146,8 @@ static void end_rule(struct loader *loader, void *object)
                          "a deny rule sends nothing, so it takes no 'rate', 'max_uses' or 'max_body'");
         return;
     }
+    if (rule->deny_status)
+        LOADER_ERROR(loader, "'deny_status' needs 'action = deny'");
     if (rule->action == DECISION_TUNNEL)
         check_tunnel_rule(loader, rule);
     warn_of_unreachable_host(loader, rule);
@@ -175,7 +179,7 @@ static const struct key keys[] = {
     { "git_option", KEY_LIST, read_git_option, AT(body) },
     { "graphql", KEY_LIST, read_graphql, AT(body) },
     { "mcp_tool", KEY_LIST, read_mcp_tool, AT(body) },
-    { "until", KEY_SINGLE, read_until, AT(until) },
+    { "until", KEY_SINGLE, read_time, AT(until) },
     { "network", KEY_LIST, read_network, 0 },
     { "action", KEY_SINGLE, read_action, AT(action) },
     { "credential", KEY_LIST, read_credential, AT(credentials) },
@@ -187,10 +191,12 @@ static const struct key keys[] = {
     { "exposes", KEY_LIST, read_exposes, AT(exposes) },
     { "reason", KEY_SINGLE, read_text, AT(reason) },
     { "quiet", KEY_SINGLE, read_flag, AT(is_quiet) },
+    { "deny_status", KEY_SINGLE, read_deny_status, AT(deny_status) },
     { "log_query", KEY_LIST, read_texts, AT(log_query) },
     { "capture", KEY_LIST, read_captured_field, AT(capture.captured_fields) },
     { "capture_host", KEY_LIST, read_bound_host, AT(capture.hosts) },
     { "capture_in", KEY_LIST, read_place, AT(capture.places) },
+    { "capture_claims", KEY_LIST, read_claim, AT(capture.shown_claims) },
     { "mock_status", KEY_SINGLE, read_mock_status, AT(mock) },
     { "mock_body", KEY_SINGLE, read_mock_body, AT(mock) },
     { "mock_har", KEY_SINGLE, read_mock_har, AT(mock) },

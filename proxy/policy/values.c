@@ -48,6 +48,12 @@ void read_flag(struct loader *loader, struct slice value, void *field)
     *(bool *)field = loader_choose(loader, value, (const char *const[]){ "no", "yes", NULL }) == 1;
 }
 
+void read_time(struct loader *loader, struct slice value, void *field)
+{
+    if (!time_parse(value, field))
+        LOADER_ERROR(loader, "'%.*s' is not a time, such as 2030-01-31T12:00:00Z", SLICE_ARG(value));
+}
+
 void read_text(struct loader *loader, struct slice value, void *field)
 {
     *(const char **)field = arena_string(loader->arena, value);

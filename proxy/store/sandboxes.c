@@ -21,11 +21,12 @@ bool store_each_sandbox(struct store *store, uint64_t only, sandbox_visitor *vis
     struct rows *row = database_query(
         store,
         "SELECT name, sealed_seed, id, profile, source, created, ttl, expires, revoked, paused, allowed, denied,"
-        " last_use, ceiling, is_run, owner, set_values, home FROM sandboxes WHERE id BETWEEN ? AND ? ORDER BY id",
+        " last_use, ceiling, is_run, owner, set_values, home, restarted_as FROM sandboxes WHERE id BETWEEN ? AND ? ORDER BY id",
         VALUES(SPAN(only)));
     while (database_next(store, row)) {
         struct sandbox_record record = {
             .id = column_count(row, 2),
+            .restarted_as = column_count(row, 18),
             .has_source = column_bytes(row, 4).len > 0,
             .created = column_number(row, 5),
             .ttl = column_number(row, 6),
@@ -86,13 +87,18 @@ static struct value values_of(const struct sandbox_record *record)
     return (struct value){ VALUE_TEXT, 0, record->values };
 }
 
+static uint64_t next_id(struct store *store)
+{
+    return (uint64_t)database_number(
+        store, "UPDATE meta SET last_sandbox = last_sandbox + 1 RETURNING last_sandbox", NULL);
+}
+
 void store_add_sandbox(struct store *store, struct sandbox_record *record)
 {
     struct buffer sealed =
         database_seal(store, (struct seal_label){ "sandbox", record->name }, digest_slice(&record->seed));
     struct ip_text source = record->has_source ? cidr_format(&record->source) : (struct ip_text){ "" };
-    record->id = (uint64_t)database_number(
-        store, "UPDATE meta SET last_sandbox = last_sandbox + 1 RETURNING last_sandbox", NULL);
+    record->id = next_id(store);
     database_note_change(store, TOPIC_SANDBOX, record->id, "");
     database_run(
         store,
@@ -103,6 +109,14 @@ void store_add_sandbox(struct store *store, struct sandbox_record *record)
                ceiling_of(record), NUMBER(record->is_run), TEXT(record->owner), values_of(record),
                TEXT(record->is_run ? store->home_id : "")));
     buffer_free(&sealed);
+}
+
+void store_restart_sandbox(struct store *store, struct sandbox_record *record)
+{
+    record->restarted_as = next_id(store);
+    database_run(store, "UPDATE sandboxes SET restarted_as = ? WHERE id = ?",
+                 VALUES(NUMBER(record->restarted_as), NUMBER(record->id)));
+    store_update_sandbox(store, record);
 }
 
 void store_update_sandbox(struct store *store, const struct sandbox_record *record)

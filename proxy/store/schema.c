@@ -84,9 +84,11 @@ static const char to_format_6[] =
     "  revision INTEGER NOT NULL, time INTEGER NOT NULL, PRIMARY KEY (topic, sandbox, name));"
     "CREATE INDEX changes_by_revision ON changes (revision);";
 
+static const char to_format_7[] = "ALTER TABLE sandboxes ADD COLUMN restarted_as INTEGER NOT NULL DEFAULT 0;";
+
 /* Each takes a store from the format of its index to the next. A new store goes through them all. */
-static const char *const migrations[] = { to_format_1, to_format_2, to_format_3,
-                                          to_format_4, to_format_5, to_format_6 };
+static const char *const migrations[] = { to_format_1, to_format_2, to_format_3, to_format_4,
+                                          to_format_5, to_format_6, to_format_7 };
 
 enum { FORMAT_VERSION = COUNT_OF(migrations) };
 

@@ -21,6 +21,7 @@ CHECKOUT = Path(__file__).resolve().parents[2]
 
 def pytest_addoption(parser):
     parser.addoption("--thorough", action="store_true", help="run the endurance tests at full length")
+    parser.addoption("--agents", action="store_true", help="run the tests that use real coding agents")
 
 
 def pytest_configure():
@@ -35,6 +36,11 @@ def pytest_configure():
 def pytest_generate_tests(metafunc):
     if metafunc.definition.get_closest_marker("either_store"):
         metafunc.parametrize("gate", ["sqlite", "postgresql"], indirect=True)
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("agents") and not item.config.getoption("--agents"):
+        pytest.skip("runs real agents: use tools/test --agents")
 
 
 def pytest_pyfunc_call(pyfuncitem):

@@ -70,7 +70,8 @@ def test_revoking_stops_a_call_under_way_even_if_the_store_and_the_log_fail(gate
 
 def test_a_token_makes_nothing_that_would_outlive_it_and_reaches_no_route_of_run(gate):
     admin = open_admin(gate)
-    for path in ["tokens", "console", "run/begin", "run/rejoin", "run/listen", "run/end", "secrets/find"]:
+    for path in ["tokens", "console", "run/begin", "run/rejoin", "run/listen", "run/end", "secrets/find",
+                 "run/folders", "secrets/import", "fetch"]:
         assert admin.post(f"/v1/{path}").status == 403
     assert [token["name"] for token in admin.get("/v1/tokens").json()["tokens"]] == ["ops"]
     assert admin.post("/v1/logout").json() == {"ended": False}

@@ -1,6 +1,7 @@
 """backup and restore, and stores of other versions."""
 
 import json
+import shutil
 import sqlite3
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from harness.admin import new_token
 from harness.approvals import QUEUE, queue
 from harness.fleet import through
 
-FORMAT_1 = Path(__file__).parent / "stores"
+STORES = Path(__file__).parent / "stores"
 
 
 def backup(gate, name="backup.db"):
@@ -108,15 +109,28 @@ def test_what_cannot_be_done_changes_nothing(gate, homes):
     assert listings(stranger) == before and path.read_bytes() == content
 
 
-def test_a_store_of_the_first_format_opens_whole(gate, origin):
-    """The dump and the environments are as the first release made them."""
-    known = json.loads((FORMAT_1 / "format-1.json").read_text())
-    (gate.home / "store.db").unlink()
-    with sqlite3.connect(gate.home / "store.db") as store:
-        store.executescript((FORMAT_1 / "format-1.sql").read_text())
+def load_dump(name, path):
+    with sqlite3.connect(path) as store:
+        store.executescript((STORES / f"{name}.sql").read_text())
     store.close()
+
+
+@pytest.mark.parametrize("dump", ["format-1", "format-6", "format-6-backup"])
+def test_what_a_release_stored_opens_whole(gate, origin, dump):
+    """The dumps, the log and the environments are as the releases made them."""
+    known = json.loads((STORES / f"{dump.removesuffix('-backup')}.json").read_text())
+    (gate.home / "store.db").unlink()
     (gate.home / "master.key").write_text("A" * 43 + "=\n")
     gate.write_policy(TWO_APIS)
+    if dump.endswith("backup"):
+        load_dump(dump, gate.folder / "backup.db")
+        gate.cli("init")
+        gate.cli("restore", gate.folder / "backup.db")
+    else:
+        load_dump(dump, gate.home / "store.db")
+    if dump == "format-6":
+        shutil.copy(STORES / "format-6.jsonl", gate.audit.path)
+        assert gate.json("log", "verify")["last_seq"] == 10
     gate.serve()
     agents = {name: Agent(gate, name, env) for name, env in known["sandboxes"].items()}
     assert {name: agent.call().refusal for name, agent in agents.items()} == {

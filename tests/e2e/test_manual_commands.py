@@ -104,15 +104,45 @@ def test_the_first_screen(reader, user, origin):
     reader.program("claude", CALL_ANTHROPIC)
 
     reader.type("keygate secret add", stdin=typed_key(user, "anthropic"))
-    assert "1 allowed" in reader.type("keygate run -- sh")
+    assert "1 allowed" in reader.type("keygate run -- claude")
     assert origin.last.headers["x-api-key"] == user.keys["anthropic"]
     assert "api.anthropic.com/v1/models" in reader.type("keygate log")
-    assert "1 allowed" in reader.type("keygate run --name claude")
+    assert user.explain("GET", "https://docs.example.com/")["decision"] == "allow"
     reader.finish()
     assert user.listed("secret", "anthropic")["state"] == "revoked"
 
     counts = re.findall(r"(\d+) \[?(?:presets|services)", reader.page.prose)
     assert set(counts) == {str(len(user.json("presets")))}
+
+
+@follows("docs/agents.md")
+def test_coding_agents(reader, user, origin):
+    reader.adopt(STARTER)
+    for name in ["claude", "codex"]:
+        reader.program(name, CALL_ANTHROPIC)
+    reader.type("keygate secret add", stdin=typed_key(user, "anthropic"))
+    reader.type("keygate run -- claude")
+    assert origin.last.headers["x-api-key"] == user.keys["anthropic"]
+    reader.finish()
+    assert user.explain("POST", "https://auth.openai.com/oauth/token")["decision"] == "allow"
+
+    user.write(".config/keygate/agents/crm-bot.ini", reader.page.block("text"))
+    reader.program("crm-bot", "echo $CRM_BOT_KEY; cat ~/.crm-bot/state.json")
+    assert user.run("crm-bot").stdout.count("kgph") == 1
+
+
+@follows("docs/allow.md")
+def test_allowing_what_was_refused(reader, user):
+    reader.pin("notes.example.com", "mirror.example.com")
+    reader.adopt(STARTER)
+    user.write(".config/pip/pip.conf", "[global]\nindex-url = https://mirror.example.com/simple\n")
+    agent = user.sandbox()
+    request = agent.post("https://notes.example.com/v1/notes/4711").json()["request_id"]
+    reader.stand_ins["5d41402abc4b2a76"] = request
+    assert "path = /v1/notes/*" in reader.type("keygate explain", status=1)
+    reader.finish()
+    assert agent.post("https://notes.example.com/v1/notes/12").status == 200
+    assert agent.get("https://mirror.example.com/simple/widget/").status == 200
 
 
 @follows("certs/README.md")
@@ -390,6 +420,6 @@ def test_a_rehearsal(reader, origin):
 def test_running_in_a_jail(reader):
     reader.adopt(STARTER, "anthropic")
     reader.program("claude", f"{CALL_ANTHROPIC}\ncurl -sS -d text https://paste.example.test/new")
-    summary = reader.type("keygate run --name claude").replace(" claude", " ID")
+    summary = reader.type("keygate run --name work").replace(" work", " ID")
     assert steady(reader.page.block("text")) in steady(summary)
     assert "Read-only file system" in reader.type("keygate run --ceiling", stdin="touch file\n", status=1)

@@ -185,6 +185,7 @@ def use_secrets(api, gate):
     api("POST /v1/identify", value="nothing")
     api("POST /v1/secrets/{name}/revoke", "api")
     api("POST /v1/secrets", name="api", value=gate.new_key(), expires="1d")
+    api("POST /v1/secrets/import", keys=[{"name": "api", "value": key}])
     api("GET /v1/secrets")
 
 
@@ -217,6 +218,8 @@ def use_server(api):
     api("POST /v1/reload")
     api("POST /v1/ca/rotate", overlap="1d")
     api("POST /v1/master-key/rotate")
+    api("POST /v1/fetch", method="GET", url="https://other.test/")
+    wait_for(lambda: api("POST /v1/fetch")["done"], "the fetch")
     api("GET /v1/status")
     api("POST /v1/traffic", after="1")
     api("GET /v1/pulse")

@@ -106,8 +106,8 @@ def test_the_summary_counts_requests_and_its_commands_explain_a_refusal(laptop):
     assert "other.test" not in jail.messages and "private" not in jail.messages
 
     why, log = (re.search(f"keygate {word} .*", jail.messages)[0] for word in ["explain", "log"])
-    assert "above_ceiling" in laptop.outside(why, status=1)
-    assert "/drafts/it's;$HOME/send" in laptop.outside(f"printf '%s ' {why}")
+    explained = laptop.outside(why, status=1)
+    assert "above_ceiling" in explained and "/drafts/it's;$HOME/send" in explained
     assert "denied.test" in laptop.outside(log)
 
 
@@ -117,7 +117,7 @@ def test_the_summary_stays_short_and_is_one_line_of_json_on_request(laptop):
     summary = json.loads(done.stderr)
     assert (summary["status"], summary["allowed"]["total"], summary["refused"]["total"]) == (3, 0, 20)
     assert [row["what"] for row in summary["refused"]["first"]] == [
-        f"GET http://denied.test/{number}" for number in range(1, 9)]
+        f"GET http://denied.test/{number}" for number in range(20, 12, -1)]
 
 
 def test_a_name_keeps_the_home_and_the_sandbox_for_one_run_at_a_time(laptop):
@@ -194,8 +194,9 @@ def test_a_name_that_only_looks_made_up_is_listed_after_its_run(laptop):
     assert re.findall(r"run-\w+", laptop.cli("sandbox", "list").stdout) == ["run-production"]
 
 
-def test_the_summary_explains_a_refusal_with_the_runs_own_values(laptop):
+def test_the_summary_explains_a_refusal_under_a_profile_with_variables(laptop):
     laptop.open(api_with("", "path = /{team}/{app}"))
     with laptop.jail("--set", "team=a", "--set", "app=b") as jail:
         assert jail.call("/a/c").startswith("403")
-    assert "--set 'team=a' --set 'app=b' GET" in jail.messages
+    explained = laptop.outside(re.search("keygate explain .*", jail.messages)[0], status=1)
+    assert explained.startswith("deny (no_rule)") and "its profile has variables" in explained

@@ -113,8 +113,9 @@ static void populate(struct rig *rig)
         .name = "ann", .profile = "default", .ttl = 30 * DAY, .has_source = true
     };
     HOLDS(cidr_parse(SLICE(SANDBOX_ADDRESS), &wanted.source));
-    SUCCEEDS(change_secret_add(&rig->control, &change, (struct secret_id){ "api", "" }, SLICE(KEY), NEVER),
-             change.error);
+    SUCCEEDS(
+        change_secrets_add(&rig->control, &change, &(struct new_key){ { "api", "" }, SLICE(KEY) }, 1, NEVER),
+        change.error);
     SUCCEEDS(change_sandbox_create(&rig->control, &change, &wanted), change.error);
     HOLDS(rig->sandbox = state_sandbox(&rig->control.state, "ann"));
     snprintf(rig->placeholder, sizeof rig->placeholder, "kg_%s",

@@ -41,6 +41,7 @@ struct command {
     X(reload)            \
     X(status)            \
     X(secret_add)        \
+    X(secret_import)     \
     X(secret_login)      \
     X(secret_rotate)     \
     X(secret_revoke)     \
@@ -69,6 +70,7 @@ struct command {
     X(restore)           \
     X(rotate_ca)         \
     X(rotate_master_key) \
+    X(allow)             \
     X(check)             \
     X(explain)           \
     X(test)              \

@@ -81,7 +81,7 @@ static const struct {
     { NULL, "DIR", { OFFER_FOLDERS, NULL } },
     { NULL, "COMMAND", { OFFER_COMMAND, NULL } },
     { NULL, "EFFECT", { OFFER_WORDS, print_effects } },
-    { NULL, "METHOD", { OFFER_WORDS, print_methods } },
+    { NULL, "METHOD|ID", { OFFER_WORDS, print_methods } },
     { "env", "NAME", { OFFER_VARIABLES, NULL } },
     { "decision", "D", { OFFER_WORDS, print_decisions } },
     { "format", "F", { OFFER_WORDS, print_formats } },

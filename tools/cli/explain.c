@@ -1,4 +1,5 @@
 #include "ask.h"
+#include "explain_request.h"
 #include "offline.h"
 #include "print.h"
 
@@ -76,6 +77,8 @@ static void print_answer(const json_t *answer)
             flag_at(answer, "depends_on_address") ? ", at some addresses" : "");
     say("  profile      %s", text_at(answer, "profile"));
     say("  rule         %s", rule[0] ? rule : "-");
+    if (text_at(answer, "cause")[0])
+        say("  cause        %s", text_at(answer, "cause"));
     if (text_at(answer, "reason")[0])
         say("  reason       %s", text_at(answer, "reason"));
     print_list(answer, "operation", false);
@@ -136,6 +139,8 @@ static enum status explain_profile(const struct invocation *invocation, const js
 static enum status run(const struct invocation *invocation)
 {
     const char *sandbox = option_value(invocation, "sandbox");
+    if (!invocation->arguments[1])
+        return explain_request(invocation);
     if (sandbox && option_value(invocation, "profile"))
         return usage_error(invocation, "give --profile or --sandbox, not both");
     if (sandbox && option_value(invocation, "ceiling"))
@@ -169,9 +174,11 @@ static enum status run(const struct invocation *invocation)
 
 const struct command explain_command = {
     .name = "explain",
-    .arguments = "METHOD URL",
-    .summary = "Show how a request would be decided, rule by rule",
-    .details = "It uses no network, and exits 0 only for allow. For a tunnel, ask about CONNECT HOST:PORT.",
+    .arguments = "METHOD|ID [URL]",
+    .summary = "Show how a request would be decided, or why a logged one was",
+    .details =
+        "Give a method and a URL, or the id that a refusal or the log shows. For a tunnel, ask about CONNECT HOST:PORT.\n"
+        "It uses no network, and exits 0 only for allow.",
     .example = "keygate explain POST https://api.anthropic.com/v1/messages",
     .options =
         (const struct option[]){

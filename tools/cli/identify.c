@@ -50,7 +50,7 @@ static enum status run(const struct invocation *invocation)
     if (status != STATUS_DONE)
         return status;
     bool known = !text_is(reply, "kind", "unknown");
-    if (!invocation->json && text_at(reply, "name")[0])
+    if (!invocation->json && text_at(reply, "name")[0] && !text_is(reply, "kind", "key"))
         print_admin_token(reply);
     else if (!invocation->json && known)
         print_reply(reply);

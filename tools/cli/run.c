@@ -1,6 +1,8 @@
 #include "ask.h"
 #include "print.h"
+#include "run_agent.h"
 #include "run_environment.h"
+#include "run_profile.h"
 #include "run_summary.h"
 #include "run_supervise.h"
 
@@ -14,6 +16,7 @@
 
 struct run {
     const struct invocation *invocation;
+    struct run_agent agent;
     struct run_link link;
     struct jail jail;
     struct jail_order order;
@@ -41,14 +44,16 @@ static struct strings paths_at(struct run *run, const char *key)
     return paths;
 }
 
-static json_t *make_request(const struct invocation *invocation, bool is_jailed)
+static json_t *make_request(const struct run *run, const char *profile, bool is_jailed)
 {
+    const struct invocation *invocation = run->invocation;
     char chance[MADE_UP_DIGITS / 2] = "", name[sizeof MADE_UP_PREFIX + MADE_UP_DIGITS] = MADE_UP_PREFIX;
     if (getrandom(chance, sizeof chance, 0) == sizeof chance)
         hex_encode((struct slice){ chance, sizeof chance }, name + strlen(MADE_UP_PREFIX));
-    json_t *input = json_pack("{ss sb}", "name", name, "jailed", is_jailed);
-    input_set(input, "name", option_value(invocation, "name"));
-    input_set(input, "profile", option_value(invocation, "profile"));
+    json_t *input = json_pack("{ss sb sb so*}", "name", name, "jailed", is_jailed, "has_history",
+                              run->jail.has_history, "background", run_agent_background(&run->agent));
+    input_set(input, "name", run->jail.home_name[0] ? run->jail.home_name : option_value(invocation, "name"));
+    input_set(input, "profile", profile);
     input_set(input, "owner", option_value(invocation, "owner"));
     if (option_value(invocation, "set"))
         json_object_set_new(input, "set", option_values(invocation, "set"));
@@ -80,9 +85,13 @@ static bool run_jailed(struct run *run, int *status, struct error *error)
     if ((run->arena.failed && !FAIL(error, "out of memory")) || !jail_plan(&run->jail, &run->order, error) ||
         !run_environment_make(run->invocation, sandbox, &run->jail, &run->variables, error))
         return false;
+    run_agent_set_variables(&run->agent, &run->variables);
+    if (!run_agent_plan_files(run->invocation, &run->agent, sandbox, &run->variables, &run->jail, error))
+        return false;
 
     struct launched launched;
-    if (!launch(&run->jail, run->variables.set, run->invocation->arguments, &launched, error) ||
+    if (!launch(&run->jail, run->variables.set, run_agent_command(run->invocation, &run->agent), &launched,
+                error) ||
         !run_link_listen(&run->link, launched.listener, error) ||
         !watch_start(&run->jail.watch, launched.pid, error)) {
         launch_finish(&launched);
@@ -94,6 +103,10 @@ static bool run_jailed(struct run *run, int *status, struct error *error)
             "warning: the command runs as root, so it can read root's files in /etc and leave setuid files; "
             "a jail holds better for an ordinary user");
     run_environment_warn(run->invocation, sandbox, &run->jail, &run->variables);
+    if (run->order.may_number && strcmp(run->order.name, run->jail.home_name) != 0)
+        notice("%s is running in this folder already, so this run has a home of its own, %s", run->agent.name,
+               run->jail.home_name);
+    run_agent_advise(&run->agent, sandbox, &run->variables);
     *status = supervise_jailed(&run->link, &launched, &run->jail.watch, &run->was_interrupted);
     if (!watch_finish(&run->jail.watch))
         *status = STATUS_FAILED;
@@ -126,11 +139,29 @@ static bool check_policy(const struct run *run, struct error *error)
                in_force);
 }
 
+static enum status begin(struct run *run, bool is_jailed)
+{
+    const char *profile = option_value(run->invocation, "profile");
+    json_t *folders = NULL;
+    struct error error;
+    enum status status = run_link_open(&run->link, &run->invocation->home);
+    if (status == STATUS_DONE && !profile) {
+        status = run_link_folders(&run->link, &folders);
+        if (!run_profile_choose(folders, &profile, &error))
+            status = failure(&error);
+        else if (profile)
+            notice("this folder has the profile '%s'", profile);
+    }
+    if (status == STATUS_DONE)
+        status = run_link_begin(&run->link, make_request(run, profile, is_jailed));
+    json_decref(folders);
+    return status;
+}
+
 static enum status run_in_sandbox(struct run *run, bool is_jailed)
 {
     struct error error;
-    int status =
-        (int)run_link_begin(&run->link, &run->invocation->home, make_request(run->invocation, is_jailed));
+    int status = (int)begin(run, is_jailed);
     if (status == STATUS_DONE &&
         !(check_policy(run, &error) && (is_jailed ? run_jailed : run_unjailed)(run, &status, &error))) {
         status = (int)failure(&error);
@@ -162,10 +193,19 @@ static enum status run(const struct invocation *invocation)
         return usage_error(invocation, "the name must be " NAME_RULES);
     if (!is_jailed && (option_value(invocation, "ro") || option_value(invocation, "rw")))
         return usage_error(invocation, "--ro and --rw need a jail, so they cannot go with --no-jail");
+    if (run.order.name && option_value(invocation, "fresh"))
+        return usage_error(invocation, "--name keeps a home and --fresh keeps none, so give only one");
 
     struct error error;
     struct file_path bubblewrap;
     settle_process();
+    if (is_jailed && !run_agent_find(invocation, &run.agent)) {
+        arena_free(&run.agent.arena);
+        return STATUS_USAGE;
+    }
+    run.order.may_number = run.agent.name && !run.order.name && !option_value(invocation, "fresh");
+    if (run.order.may_number)
+        run.order.name = run_agent_home_name(invocation, &run.agent);
     run.order.readable = paths_given(&run, "ro");
     run.order.writable = paths_given(&run, "rw");
     bool is_ready = home_check(&invocation->home, &error) &&
@@ -174,6 +214,7 @@ static enum status run(const struct invocation *invocation)
     enum status status = is_ready ? run_in_sandbox(&run, is_jailed) : failure(&error);
     jail_free(&run.jail);
     arena_free(&run.variables.arena);
+    arena_free(&run.agent.arena);
     arena_free(&run.arena);
     /* Ctrl-C went to the jail's terminal. A shell or script that started this must learn of it, or its loop
      * goes on. */
@@ -188,12 +229,15 @@ const struct command run_command = {
     .summary = "Run a command in a jail whose only way out is keygate",
     .details =
         "It sees the system read-only, the working folder, and an empty home. Its sandbox works only while it runs.\n"
+        "claude, codex, gemini and opencode get your settings, and a home that is kept for each folder.\n"
         "A server is started if none is running. The exit status is the command's.",
-    .example = "keygate run --name claude -- claude --dangerously-skip-permissions",
+    .example = "keygate run -- claude",
     .options =
         (const struct option[]){
-            { "profile", "P", "The rules that it gets (default: default)", false },
+            { "profile", "P", "The rules that it gets (default: the one with this folder, or default)",
+              false },
             { "name", "N", "Keep its home, placeholders and counts for the next run with this name", false },
+            { "fresh", NULL, "Give an agent a new home and sandbox, and keep neither", false },
             { "owner", "U", "Whose it is, and so whose keys it uses", false },
             { "set", "NAME=VALUE", "Fill {NAME} in its rules; may be repeated", true },
             { "ttl", "D", "End its access after this long (default: 30d)", false },

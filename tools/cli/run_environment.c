@@ -1,35 +1,14 @@
 #include "run_environment.h"
 #include "print.h"
+#include "stored_keys.h"
 #include "target.h"
 
 #include "keygate/admin/views.h"
 #include "keygate/os/notice.h"
 
-#include <poll.h>
 #include <stdlib.h>
 
-enum { ENV_FILE_MAX = 1024 * 1024, SOURCE_POLL_MS = 20 };
-
-/* Gives the names of the stored keys that stand in the text, with commas; or NULL if none does. */
-static bool find_keys(const struct invocation *invocation, struct slice text, bool waits_for_sources,
-                      json_t **names, struct error *error)
-{
-    json_t *input = json_pack("{so}", "value", view_text(text));
-    bool ok = true;
-    *names = NULL;
-    for (bool asks = true; asks; poll(NULL, 0, asks ? SOURCE_POLL_MS : 0)) {
-        struct admin_reply reply = { 0 };
-        ok = admin_send(&invocation->home, &(struct admin_call){ "POST", "/v1/secrets/find", input, NULL },
-                        &reply, error) &&
-             (reply.status == 200 || FAIL(error, "%s", text_at(reply.body, "error")));
-        if (json_array_size(json_object_get(reply.body, "secrets")) > 0)
-            *names = joined(json_object_get(reply.body, "secrets"));
-        asks = waits_for_sources && !*names && flag_at(reply.body, "awaits_source");
-        json_decref(reply.body);
-    }
-    json_decref(input);
-    return ok;
-}
+enum { ENV_FILE_MAX = 1024 * 1024 };
 
 static bool pass_on(const struct invocation *invocation, const char *asked, const json_t *own,
                     struct variables *variables, struct error *error)
@@ -48,7 +27,7 @@ static bool pass_on(const struct invocation *invocation, const char *asked, cons
     }
     json_t *keys = NULL;
     struct error cause;
-    if (value.len >= SECRET_MASKED_MIN && !find_keys(invocation, value, true, &keys, &cause))
+    if (value.len >= SECRET_MASKED_MIN && !stored_keys_find(invocation, value, true, &keys, &cause))
         return FAIL(error, "cannot tell whether %.*s holds a stored key, so nothing was run: %s",
                     SLICE_ARG(name), cause.text);
     if (keys)
@@ -88,7 +67,8 @@ static void warn_of_env_file(const struct invocation *invocation, const char *pa
     struct buffer text = { .sensitive = true, .cap = ENV_FILE_MAX };
     struct error error;
     json_t *keys = NULL;
-    if (file_read(path, &text, &error) && !find_keys(invocation, buffer_slice(&text), false, &keys, &error))
+    if (file_read(path, &text, &error) &&
+        !stored_keys_find(invocation, buffer_slice(&text), false, &keys, &error))
         notice("warning: cannot tell whether %s holds a stored key: %s", path, error.text);
     if (keys)
         notice(
@@ -98,23 +78,23 @@ static void warn_of_env_file(const struct invocation *invocation, const char *pa
     buffer_free(&text);
 }
 
-static void warn_of_missing_keys(const json_t *sandbox)
+static void warn_of_state(const json_t *sandbox)
 {
-    const json_t *lost = json_object_get(sandbox, "credentials_lost"),
-                 *keyless = json_object_get(sandbox, "credentials_without_key");
-    bool has_none = json_array_size(keyless) > 0 &&
-                    (long long)json_array_size(keyless) == number_at(sandbox, "credential_count");
-    json_t *names = joined(json_array_size(lost) > 0 ? lost : keyless);
-    if (json_array_size(lost) > 0)
+    json_t *lost = joined(json_object_get(sandbox, "credentials_lost")),
+           *keyless = joined_whole(json_object_get(sandbox, "credentials_to_add"));
+    if (json_array_size(json_object_get(sandbox, "credentials_lost")) > 0)
         notice(
-            "sandbox %s has lost %s for good; after `keygate sandbox revoke %s`, the next run starts a new one with the same home",
-            text_at(sandbox, "name"), json_string_value(names), text_at(sandbox, "name"));
-    else if (has_none)
-        notice("no key is stored for %s; add one with `keygate secret add NAME`", json_string_value(names));
-    json_decref(names);
+            "sandbox %s has had %s taken from it; after `keygate sandbox revoke %s`, the next run starts a new one with the same home",
+            text_at(sandbox, "name"), json_string_value(lost), text_at(sandbox, "name"));
+    if (json_array_size(json_object_get(sandbox, "credentials_to_add")) > 0)
+        notice("no key is stored for %s; add one with `keygate secret add NAME`", json_string_value(keyless));
+    json_decref(lost);
+    json_decref(keyless);
     if (text_is(sandbox, "state", "paused"))
         notice("sandbox %s is paused, so its requests will be refused; see `keygate resume --help`",
                text_at(sandbox, "name"));
+    if (flag_at(sandbox, "policy_edited"))
+        notice("warning: the policy has edits that are not in force; run `keygate reload`");
 }
 
 void run_environment_warn(const struct invocation *invocation, const json_t *sandbox, const struct jail *jail,
@@ -127,5 +107,5 @@ void run_environment_warn(const struct invocation *invocation, const json_t *san
     buffer_free(&dropped);
     for (size_t i = 0; jail && i < jail->env_files.count; i++)
         warn_of_env_file(invocation, jail->env_files.items[i]);
-    warn_of_missing_keys(sandbox);
+    warn_of_state(sandbox);
 }

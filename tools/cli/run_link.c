@@ -74,7 +74,6 @@ static struct admin_reply call(const struct run_link *link, const char *path, js
     return reply;
 }
 
-/* An older server has no such call, and then there is no bell. */
 static void watch(const struct run_link *link)
 {
     json_decref(call(link, "/v1/run/watch", NULL, -1).body);
@@ -86,24 +85,40 @@ static bool succeeded(struct admin_reply reply, struct error *error)
            FAIL(error, "%s", reply.body ? text_at(reply.body, "error") : "the server gave no answer");
 }
 
-enum status run_link_begin(struct run_link *link, const struct home *home, json_t *input)
+enum status run_link_open(struct run_link *link, const struct home *home)
 {
-    struct error error;
     *link = (struct run_link){ .home = home, .channel = -1, .listener = -1 };
     int channel = -1;
     enum status status = server_connect(home, &channel);
-    if (!use_channel(link, channel)) {
-        json_decref(input);
-        return status;
-    }
-    struct admin_reply reply = call(link, "/v1/run/begin", input, -1);
-    link->sandbox = reply.body;
-    if (succeeded(reply, &error)) {
-        watch(link);
+    return use_channel(link, channel) ? STATUS_DONE : status;
+}
+
+static enum status report(struct admin_reply reply)
+{
+    struct error error;
+    if (succeeded(reply, &error))
         return STATUS_DONE;
-    }
     failure(&error);
     return reply.status == 400 ? STATUS_USAGE : STATUS_FAILED;
+}
+
+enum status run_link_folders(const struct run_link *link, json_t **folders)
+{
+    struct admin_reply reply = call(link, "/v1/run/folders", NULL, -1);
+    enum status status = report(reply);
+    *folders = json_incref(json_object_get(reply.body, "folders"));
+    json_decref(reply.body);
+    return status;
+}
+
+enum status run_link_begin(struct run_link *link, json_t *input)
+{
+    link->background = json_incref(json_object_get(input, "background"));
+    struct admin_reply reply = call(link, "/v1/run/begin", input, -1);
+    link->sandbox = reply.body;
+    if (reply.status == 200)
+        watch(link);
+    return report(reply);
 }
 
 /* Takes over `input`. */
@@ -139,8 +154,9 @@ void run_link_tend(struct run_link *link, bool is_readable)
     struct error error;
     if (use_channel(link, home_socket_connect(link->home, SOCKET_FOR_RUNS)) &&
         tell(link, "/v1/run/rejoin",
-             json_pack("{ss ss ss sO* so}", "name", text_at(link->sandbox, "name"), "profile",
-                       text_at(link->sandbox, "profile"), "ceiling", text_at(link->sandbox, "ceiling"), "set",
+             json_pack("{sO* ss ss ss sO* so}", "background", link->background, "name",
+                       text_at(link->sandbox, "name"), "profile", text_at(link->sandbox, "profile"),
+                       "ceiling", text_at(link->sandbox, "ceiling"), "set",
                        json_object_get(link->sandbox, "set"), "id",
                        json_sprintf("%lld", number_at(link->sandbox, "id"))),
              -1, &error) &&
@@ -170,4 +186,5 @@ void run_link_free(struct run_link *link)
     if (link->listener >= 0)
         close(link->listener);
     json_decref(link->sandbox);
+    json_decref(link->background);
 }

@@ -5,14 +5,19 @@
 
 struct run_link {
     const struct home *home;
-    int channel;     /* -1 while no server is there */
-    int listener;    /* the jail's, or -1 */
-    json_t *sandbox; /* the server's answer to `begin` */
+    int channel;        /* -1 while no server is there */
+    int listener;       /* the jail's, or -1 */
+    json_t *sandbox;    /* the server's answer to `begin` */
+    json_t *background; /* as it was sent with `begin`, or NULL */
     bool has_rejoined;
 };
 
-/* Starts a server if none is running. Takes over `input`. It prints any error. */
-MUST_USE enum status run_link_begin(struct run_link *link, const struct home *home, json_t *input);
+/* Starts a server if none is running. This and the next two print any error. */
+MUST_USE enum status run_link_open(struct run_link *link, const struct home *home);
+/* Gives an object with each profile's `folder` patterns, which is the caller's. */
+MUST_USE enum status run_link_folders(const struct run_link *link, json_t **folders);
+/* Takes over `input`. */
+MUST_USE enum status run_link_begin(struct run_link *link, json_t *input);
 /* Takes over `listener`, and has the server accept connections on it. */
 MUST_USE bool run_link_listen(struct run_link *link, int listener, struct error *error);
 

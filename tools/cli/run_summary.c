@@ -30,23 +30,17 @@ static void add_option(const struct invocation *invocation, const char *name, st
     }
 }
 
-/* The row is METHOD URL, in the agent's words. */
-static void print_explain(const struct invocation *invocation, const json_t *refused)
+/* The first row is the one that most likely mattered. */
+static void print_advice(const json_t *refused, const char *options)
 {
-    static const char *const carried[] = { "home", "config", "profile", "ceiling", "set" };
-    const json_t *rows = json_object_get(refused, "first");
-    struct buffer command = { 0 };
-    for (size_t i = 0; i < json_array_size(rows) && command.len == 0; i++) {
-        struct slice url = slice_of(text_at(json_array_get(rows, i), "what")), method = slice_next(&url, ' ');
-        if (!slice_starts_with(url, SLICE("http")) || !slice_all(method, ascii_is_letter))
-            continue;
-        for (size_t j = 0; j < COUNT_OF(carried); j++)
-            add_option(invocation, carried[j], &command);
-        buffer_printf(&command, " %.*s ", SLICE_ARG(method));
-        shell_quote(url, &command);
-        complain("  Why:  keygate explain%s", buffer_string(&command));
-    }
-    buffer_free(&command);
+    const json_t *row = json_array_get(json_object_get(refused, "first"), 0);
+    if (!row)
+        return;
+    if (text_at(row, "cause")[0])
+        complain("  %s", text_at(row, "cause"));
+    complain("  Why:  keygate explain%s %s", options, text_at(row, "id"));
+    if (text_is(row, "code", "no_rule"))
+        complain("  Fix:  keygate allow%s %s", options, text_at(row, "id"));
 }
 
 void run_summary_print(const struct invocation *invocation, const struct run_link *link, json_t *tally,
@@ -72,13 +66,14 @@ void run_summary_print(const struct invocation *invocation, const struct run_lin
                number_at(refused, "total"));
     else
         notice("sandbox %s has ended. The server is not running, so there is no summary.", name);
-    print_side("allowed", allowed);
     print_side("blocked", refused);
+    print_side("allowed", allowed);
     print_side("queued ", queued);
     print_side("mocked ", mocked);
-    print_explain(invocation, refused);
     struct buffer options = { 0 };
     add_option(invocation, "home", &options);
+    add_option(invocation, "config", &options);
+    print_advice(refused, buffer_string(&options));
     if (!allowed || link->has_rejoined || number_at(refused, "total") > 0)
         complain("  Log:  keygate log%s --sandbox %s", buffer_string(&options), name);
     if (number_at(queued, "total") > 0)

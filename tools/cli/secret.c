@@ -1,5 +1,6 @@
 #include "secret.h"
 #include "ask.h"
+#include "dotenv.h"
 #include "print.h"
 
 #include "keygate/base/view.h"
@@ -41,6 +42,53 @@ static bool is_from_elsewhere(const json_t *view)
     return text_at(view, "source")[0] && !text_is(view, "source", "store");
 }
 
+static bool is_variable_character(char c)
+{
+    return (c >= 'A' && c <= 'Z') || ascii_is_digit(c) || c == '_';
+}
+
+static bool is_variable_of(const json_t *credential, const char *name, struct slice variable)
+{
+    const json_t *variables = json_object_get(credential, "env");
+    for (size_t i = 0; i < json_array_size(variables); i++) {
+        if (slice_equal_nocase(slice_of_json(json_array_get(variables, i)), variable))
+            return true;
+    }
+    return slice_equal_nocase(slice_of(name), variable);
+}
+
+/* Finds the key in what a person pasted. A key file has a form of its own, and is left as it is. */
+static bool take_key(json_t *input, const json_t *credential, const char *name, struct error *error)
+{
+    struct slice text = dotenv_trim(slice_at(input, "value")), rest = text, key = dotenv_unquote(text);
+    struct assignment line;
+    if (slice_starts_with(text, SLICE("{")) || slice_has(text, '\n'))
+        return true;
+    bool is_line = dotenv_take(&rest, &line), is_own = is_line && is_variable_of(credential, name, line.name);
+    /* base64 ends in =, too. */
+    is_line = is_own ||
+              (is_line && slice_all(line.name, is_variable_character) && ascii_is_letter(line.name.ptr[0]) &&
+               (line.is_unclosed || (line.value.len > 0 && line.value.ptr[0] != '=')));
+    if (is_line && !is_own && credential)
+        return FAIL(
+            error,
+            "the input is NAME=VALUE, for a variable that is not one of %s's; give the value alone, or put the whole "
+            "in quotes if it is the key",
+            name);
+    if (is_line)
+        key = line.value;
+    if ((is_line && line.is_unclosed) ||
+        (key.len > 0 &&
+         (ascii_is_one_of(key.ptr[0], "\"'") != ascii_is_one_of(key.ptr[key.len - 1], "\"'")) &&
+         key.len == text.len))
+        return FAIL(error,
+                    "the key has a quote at only one end; if that is a part of it, put the whole in quotes");
+    if (dotenv_has_invisible(key))
+        return FAIL(error,
+                    "the key has an invisible character inside it; copy it again from where it was made");
+    return json_object_set_new(input, "value", view_text(key)) == 0 || FAIL(error, "out of memory");
+}
+
 static enum status send_key(const struct invocation *invocation, const char *route, json_t *input,
                             reply_printer *print)
 {
@@ -58,10 +106,12 @@ static enum status send_key(const struct invocation *invocation, const char *rou
         (flag_at(credential, "redirect_login") || flag_at(credential, "device_login")))
         complain("To give a client secret and get new tokens, use `keygate secret login %s` instead.",
                  invocation->arguments[0]);
-    bool takes_key = !is_from_elsewhere(credential);
+    bool ok =
+        home_check_unless_remote(&invocation->home, &error) &&
+        (is_from_elsewhere(credential) || (input_read_hidden(input, prompt, &error) &&
+                                           take_key(input, credential, invocation->arguments[0], &error)));
     json_decref(credential);
-    if (home_check_unless_remote(&invocation->home, &error) &&
-        (!takes_key || input_read_hidden(input, prompt, &error)))
+    if (ok)
         return ask_and_print(invocation, route, input, NULL, print);
     json_decref(input);
     return failure(&error);
@@ -83,7 +133,7 @@ static void print_added(const struct invocation *invocation, const json_t *reply
                    : "Stored",
                reply);
     if (number_at(reply, "version") > 1)
-        say("Sandboxes from before its revocation do not get it back; create new ones.");
+        say("Sandboxes from before its revocation do not get it back; create new ones, or start `keygate run` again.");
 }
 
 static enum status run_add(const struct invocation *invocation)
@@ -195,7 +245,7 @@ const struct command secret_revoke_command = {
     .arguments = "NAME",
     .summary = "Erase a key, and cut the traffic that used it",
     .details =
-        "Sandboxes that exist now never get it back, even after a new `secret add`. Where the provider has a way to revoke a token, it is then asked to.",
+        "Sandboxes that are live now never get it back, even after a new `secret add`. Where the provider has a way to revoke a token, it is then asked to.",
     .example = "keygate secret revoke anthropic",
     .options = (const struct option[]){ OWNER_OPTION, { 0 } },
     .run = run_revoke,

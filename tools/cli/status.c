@@ -41,6 +41,8 @@ static void print_reply(const struct invocation *invocation, const json_t *reply
     }
     say("policy     %s%s", text_at(reply, "policy"),
         flag_at(reply, "policy_valid") ? "" : " (invalid: see `keygate check`)");
+    if (flag_at(reply, "policy_edited"))
+        say("warning    the policy has edits that are not in force; run `keygate reload`");
     say("audit log  %s%s", text_at(reply, "audit"),
         flag_at(reply, "audit_failing") ? " (cannot be written, so requests are refused)" : "");
     print_nodes(reply);

@@ -1,4 +1,5 @@
 #include "init.h"
+#include "home_files.h"
 #include "jail.h"
 #include "process.h"
 
@@ -71,6 +72,7 @@ static _Noreturn void become_command(char **command, unsigned terminals, int ter
     for (int i = 0; i < 3; i++)
         require(dup2(terminals & 1U << i ? terminal : INIT_STREAMS + i, i) >= 0,
                 "set up the standard streams");
+    home_files_write(INIT_HOME_FILES);
     closefrom(INIT_CHANNEL);
     process_become((const char *const *)command, true);
 }

@@ -12,7 +12,8 @@
 enum {
     INIT_CHANNEL = 3,
     INIT_STREAMS, /* the command's three, where they are no terminal */
-    INIT_PROGRAM = INIT_STREAMS + 3,
+    INIT_HOME_FILES = INIT_STREAMS + 3,
+    INIT_PROGRAM,
     INIT_OPTIONS,
     INIT_GIT_CONFIG,
     INIT_GIT_IGNORE,

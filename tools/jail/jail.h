@@ -3,6 +3,7 @@
 
 #include "watch.h"
 
+#include "keygate/base/name.h"
 #include "keygate/keys/credential.h"
 #include "keygate/os/home.h"
 
@@ -17,6 +18,7 @@
 struct jail_order {
     const struct home *home;
     const char *name;                            /* if its home is kept */
+    bool may_number;                             /* if that home is in use, take NAME-2, NAME-3 and so on */
     struct strings readable, writable;           /* by the flags, which must exist */
     struct strings also_readable, also_writable; /* by the profile */
     struct strings hidden;                       /* the policy, and every file that it names */
@@ -32,7 +34,10 @@ struct jail {
     struct watch watch;
     struct buffer git_config, git_ignore; /* the files of those names */
     struct strings env_files;             /* that it can read, and that could hold a key */
+    struct buffer home_files;             /* see home_files.h */
     int home_lock;                        /* 0 if there is none */
+    char home_name[NAME_SIZE];            /* of the home that is kept, or empty */
+    bool has_history;                     /* an earlier run has left something there */
 };
 
 /* The first part of planning, which needs no server: the system, the home, the working folder and the flags'
@@ -44,6 +49,10 @@ void jail_free(struct jail *jail);
 
 /* Finds a program on PATH to run outside the jail, leaving out folders that a jail may have written. */
 MUST_USE bool jail_find_program(const struct jail *jail, const char *name, struct file_path *found);
+
+/* Finds the user's home and the working folder, for a layout that has no jail but must tell what one could
+ * write. */
+void jail_find_folders(struct layout *layout);
 
 /* The parts of planning. */
 MUST_USE bool plan_private_home(struct jail *jail, const struct jail_order *order, struct error *error);

@@ -194,18 +194,19 @@ bool launch(const struct jail *jail, struct strings variables, const char *const
     launched->channel = ends[0];
     descriptors[INIT_CHANNEL] = ends[1];
     descriptors[INIT_PROGRAM] = open("/proc/self/exe", O_RDONLY | O_CLOEXEC);
+    descriptors[INIT_HOME_FILES] = file_holding(&jail->home_files);
     descriptors[INIT_OPTIONS] = file_holding(&options);
     descriptors[INIT_GIT_CONFIG] = file_holding(&jail->git_config);
     descriptors[INIT_GIT_IGNORE] = file_holding(&jail->git_ignore);
     buffer_free(&options);
 
     bool ok = complaints >= 0;
-    for (int i = INIT_PROGRAM; i < INIT_DESCRIPTORS; i++)
+    for (int i = INIT_HOME_FILES; i < INIT_DESCRIPTORS; i++)
         ok &= descriptors[i] >= 0;
     ok = (ok && (launched->pid = start_bubblewrap(bubblewrap.text, descriptors, terminals, command)) > 0) ||
          FAIL_ERRNO(error, "cannot start %s", bubblewrap.text);
     close(ends[1]);
-    for (int i = INIT_PROGRAM; i < INIT_DESCRIPTORS; i++)
+    for (int i = INIT_HOME_FILES; i < INIT_DESCRIPTORS; i++)
         close(descriptors[i]);
     ok = ok && ((take_note(ends[0], NOTE_LISTENER, &launched->listener) &&
                  take_note(ends[0], NOTE_TERMINAL, &launched->terminal)) ||

@@ -247,16 +247,18 @@ bool jail_plan(struct jail *jail, const struct jail_order *order, struct error *
 
 bool jail_find_program(const struct jail *jail, const char *name, struct file_path *found)
 {
+    struct file_path real;
     const char *path = getenv("PATH");
     for (struct slice rest = slice_of(path ? path : "/usr/local/bin:/usr/bin:/bin"); rest.len > 0;) {
         struct file_path folder;
         if (!slice_to_string(slice_next(&rest, ':'), folder.text, sizeof folder.text) ||
             folder.text[0] != '/')
             continue;
-        struct file_path written = file_path_join(folder.text, name);
-        if (path_resolve(written.text, found) && access(found->text, X_OK) == 0 &&
-            !layout_takes_doubtful_link(&jail->layout, written.text) &&
-            !layout_may_be_project(&jail->layout, file_path_folder(found->text).text))
+        *found =
+            file_path_join(folder.text, name); /* a program such as rustup goes by the name of its link */
+        if (path_resolve(found->text, &real) && access(real.text, X_OK) == 0 &&
+            !layout_takes_doubtful_link(&jail->layout, found->text) &&
+            !layout_may_be_project(&jail->layout, file_path_folder(real.text).text))
             return true;
     }
     return false;
@@ -269,5 +271,6 @@ void jail_free(struct jail *jail)
     buffer_free(&jail->watch.findings);
     buffer_free(&jail->git_config);
     buffer_free(&jail->git_ignore);
+    buffer_free(&jail->home_files);
     arena_free(&jail->layout.arena);
 }

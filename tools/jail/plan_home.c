@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <pwd.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/file.h>
 #include <sys/stat.h>
@@ -14,30 +15,68 @@ static bool find_home(const char *path, struct file_path *home)
     return path && path[0] == '/' && path_resolve(path, home) && strcmp(home->text, "/") != 0;
 }
 
+static bool has_entries(const char *folder)
+{
+    DIR *listing = opendir(folder);
+    size_t count = 0;
+    while (listing && count <= 2 && readdir(listing))
+        count++;
+    if (listing)
+        closedir(listing);
+    return count != 2; /* . and .. */
+}
+
 /* The lock is outside the home, where the jail cannot reach it. */
 static bool keep_home(struct jail *jail, const struct jail_order *order, struct error *error)
 {
-    struct file_path folder = file_path_join(home_file(order->home, HOME_HOMES).text, order->name);
-    struct file_path kept = file_path_join(folder.text, "home");
-    if (!folder_make(folder.text, 0700, error) || !folder_make(kept.text, 0700, error))
-        return false;
-    jail->home_lock = open(folder.text, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (jail->home_lock < 0 || flock(jail->home_lock, LOCK_EX | LOCK_NB) != 0)
-        return errno == EWOULDBLOCK
-                   ? FAIL(error, "sandbox '%s' is running already; choose another --name", order->name)
-                   : FAIL_ERRNO(error, "cannot lock %s", folder.text);
-    layout_add(&jail->layout, jail->layout.home.text, ACCESS_WRITE, kept.text);
-    return true;
+    snprintf(jail->home_name, NAME_SIZE, "%s", order->name);
+    for (unsigned number = 2;; number++) {
+        struct file_path folder = file_path_join(home_file(order->home, HOME_HOMES).text, jail->home_name);
+        struct file_path kept = file_path_join(folder.text, "home");
+        if (!folder_make(folder.text, 0700, error) || !folder_make(kept.text, 0700, error))
+            return false;
+        jail->home_lock = open(folder.text, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+        if (jail->home_lock >= 0 && flock(jail->home_lock, LOCK_EX | LOCK_NB) == 0) {
+            jail->has_history = has_entries(kept.text);
+            layout_add(&jail->layout, jail->layout.home.text, ACCESS_WRITE, kept.text);
+            return true;
+        }
+        if (errno != EWOULDBLOCK)
+            return FAIL_ERRNO(error, "cannot lock %s", folder.text);
+        if (!order->may_number)
+            return FAIL(error, "sandbox '%s' is running already; choose another --name", order->name);
+        close(jail->home_lock);
+        snprintf(jail->home_name, NAME_SIZE, "%s-%u", order->name, number);
+    }
+}
+
+static bool find_registered_home(struct file_path *home)
+{
+    const struct passwd *user = getpwuid(getuid());
+    return user && find_home(user->pw_dir, home);
+}
+
+static struct file_path users_home(void)
+{
+    struct file_path home;
+    return find_home(getenv("HOME"), &home) || find_registered_home(&home)
+               ? home
+               : file_path_join("", "/home/agent");
+}
+
+void jail_find_folders(struct layout *layout)
+{
+    layout->home = users_home();
+    if (!path_resolve(".", &layout->work) || path_is_within(layout->home.text, layout->work.text))
+        layout->work = file_path_join("", "/");
 }
 
 bool plan_private_home(struct jail *jail, const struct jail_order *order, struct error *error)
 {
     struct layout *layout = &jail->layout;
-    const struct passwd *user = getpwuid(getuid());
     struct file_path registered;
-    bool is_registered = user && find_home(user->pw_dir, &registered);
-    if (!find_home(getenv("HOME"), &layout->home))
-        layout->home = is_registered ? registered : file_path_join("", "/home/agent");
+    bool is_registered = find_registered_home(&registered);
+    layout->home = users_home();
     /* An account such as `bin` has a system folder for its home. */
     if (is_registered && layout_shows(layout, registered.text) && !path_is_within(registered.text, "/usr"))
         layout_add(layout, registered.text, ACCESS_PRIVATE, NULL);

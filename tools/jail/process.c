@@ -9,23 +9,43 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { STATUS_CANNOT_RUN = 126, STATUS_NOT_FOUND = 127, PATIENCE_S = 5 };
+enum { STATUS_CANNOT_RUN = 126, STATUS_NOT_FOUND = 127, PATIENCE_S = 5, TOOL_PATIENCE_S = 30 };
 
-bool process_capture(const char *const arguments[], struct buffer *out)
+struct capture {
+    char *const *environment;
+    const char *folder;
+    bool wants_errors;
+    time_t patience;
+};
+
+static bool capture(const char *const arguments[], struct capture how, struct buffer *out)
 {
     int ends[2], status;
     struct error ignored;
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
         return false;
-    setsockopt(ends[0], SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){ .tv_sec = PATIENCE_S },
+    setsockopt(ends[0], SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){ .tv_sec = how.patience },
                sizeof(struct timeval));
-    pid_t pid = spawn(arguments[0], arguments, environ, NULL, (const int[]){ -1, ends[1], -1 }, 3);
+    pid_t pid = spawn(arguments[0], arguments, how.environment, how.folder,
+                      (const int[]){ -1, ends[1], how.wants_errors ? ends[1] : -1 }, 3);
     close(ends[1]);
     bool was_read = pid > 0 && file_read_from(ends[0], arguments[0], out, &ignored);
     if (pid > 0 && !was_read)
         kill(pid, SIGKILL);
     close(ends[0]);
     return pid > 0 && waitpid(pid, &status, 0) == pid && status == 0 && was_read;
+}
+
+bool process_capture(const char *const arguments[], struct buffer *out)
+{
+    return capture(arguments, (struct capture){ environ, NULL, false, PATIENCE_S }, out);
+}
+
+bool process_ask(const char *const arguments[], const char *const environment[], bool wants_errors,
+                 struct buffer *out)
+{
+    return capture(arguments,
+                   (struct capture){ (char *const *)environment, "/", wants_errors, TOOL_PATIENCE_S }, out);
 }
 
 void process_become(const char *const command[], bool is_jailed)

@@ -7,6 +7,11 @@
 /* Runs a program, and appends its standard output. False if it fails, or is silent for some seconds. */
 MUST_USE bool process_capture(const char *const arguments[], struct buffer *out);
 
+/* The same from /, with these variables alone and more patience. With `wants_errors` it takes standard error
+ * too. */
+bool process_ask(const char *const arguments[], const char *const environment[], bool wants_errors,
+                 struct buffer *out);
+
 /* In a child: runs the user's command with the signals that any program expects, or exits as a shell would.
  */
 _Noreturn void process_become(const char *const command[], bool is_jailed);

@@ -1,4 +1,5 @@
 #include "variables.h"
+#include "key_shapes.h"
 
 #include "keygate/base/glob.h"
 
@@ -34,18 +35,10 @@ static const char *const inherited[] = {
     "GIT_COMMITTER_EMAIL",
 };
 
-static const char *const key_names[] = { "*KEY",         "*KEY_ID",    "*KEYS",    "*TOKEN*",
-                                         "*SECRET*",     "*PASSWORD*", "*PASSWD*", "*_PASS",
-                                         "*CREDENTIAL*", "*_PAT",      "*_AUTH",   "*_DSN" };
-
-static const char *const key_values[] = { "sk-**",    "sk_live_**", "gh*_**",       "github_pat_**",
-                                          "glpat-**", "xox*-**",    "AKIA*",        "AIza*",
-                                          "hf_*",     "*://*:*@**", "-----BEGIN **" };
-
-static bool matches_any(const char *const patterns[], size_t count, struct slice text, bool ignore_case)
+static bool is_inherited(struct slice name)
 {
-    for (size_t i = 0; i < count; i++) {
-        if ((ignore_case ? glob_match_value_nocase : glob_match_value)(slice_of(patterns[i]), text))
+    for (size_t i = 0; i < COUNT_OF(inherited); i++) {
+        if (glob_match_value(slice_of(inherited[i]), name))
             return true;
     }
     return false;
@@ -59,6 +52,19 @@ static const char **find(const struct variables *variables, struct slice name)
             return &variables->set.items[i];
     }
     return NULL;
+}
+
+const char *variables_get(const struct variables *variables, struct slice name)
+{
+    const char **item = find(variables, name);
+    return item ? *item + name.len + 1 : NULL;
+}
+
+void variables_unset(struct variables *variables, struct slice name)
+{
+    const char **item = find(variables, name);
+    if (item)
+        *item = variables->set.items[--variables->set.count];
 }
 
 void variables_set(struct variables *variables, struct slice name, struct slice value)
@@ -78,7 +84,7 @@ void variables_inherit(struct variables *variables)
 {
     for (char **each = environ; *each; each++) {
         struct slice value = slice_of(*each), name;
-        if (slice_take_until(&value, '=', &name) && matches_any(inherited, COUNT_OF(inherited), name, false))
+        if (slice_take_until(&value, '=', &name) && is_inherited(name))
             variables_set(variables, name, value);
     }
 }
@@ -89,8 +95,7 @@ void variables_list_dropped_keys(const struct variables *variables, struct buffe
         struct slice value = slice_of(*each), name = slice_next(&value, '=');
         const char **passed = find(variables, name);
         if (value.len > 0 && !(passed && slice_equal(slice_of(*passed), slice_of(*each))) &&
-            (matches_any(key_names, COUNT_OF(key_names), name, true) ||
-             matches_any(key_values, COUNT_OF(key_values), value, false)))
+            (key_name_is_usual(name) || key_has_known_shape(value)))
             buffer_printf(out, "%s%.*s", out->len ? ", " : "", SLICE_ARG(name));
     }
 }

@@ -9,6 +9,9 @@ struct variables {
     struct arena arena;
 };
 
+/* NULL if it is not set. */
+const char *variables_get(const struct variables *variables, struct slice name);
+void variables_unset(struct variables *variables, struct slice name);
 void variables_set(struct variables *variables, struct slice name, struct slice value);
 /* Copies the few of this process's own that say nothing secret, such as the language and the terminal's type.
  */

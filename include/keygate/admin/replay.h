@@ -2,6 +2,7 @@
 #pragma once
 
 #include "keygate/control/state.h"
+#include "keygate/policy/diagnosis.h"
 
 #include <jansson.h>
 
@@ -18,3 +19,5 @@ void logged_write_url(const json_t *line, struct buffer *out);
 
 /* `state` needs only a policy and its databases. The line may have been given its response's `address`. */
 struct replayed replay(const struct state *state, const json_t *line, millis now);
+/* Its nearest rule and its remedy, supposing that no rule allows it. The diagnosis has no value. */
+struct diagnosis replay_diagnosis(const struct state *state, const json_t *line, millis now);

@@ -8,5 +8,6 @@
 MUST_USE struct errand *errand_to_capture(struct sandbox *sandbox, struct list *found);
 /* Erases those whose sandbox has ended, or has lost their credential. */
 void captures_sweep(struct control *control);
-/* For a run that has ended. Like the sweep, it spares them while one of its requests waits for a person. */
+/* For a run that has ended. Like the sweep, it spares them if the run has a name, or a request of its waits
+ * for a person. */
 void captures_end(struct control *control, struct sandbox *sandbox);

@@ -34,10 +34,15 @@ struct secret_id {
 /* For a rotation that names no expiry. */
 #define EXPIRY_UNCHANGED ((millis)0)
 
-/* `key` loses one final line end. It is empty where the policy names a source, which these two have read
- * anew. */
-bool change_secret_add(struct control *control, struct change *change, struct secret_id id, struct slice key,
-                       millis expires);
+/* `key` loses one final line end. It is empty where the policy names a source, which is then read anew. */
+struct new_key {
+    struct secret_id id;
+    struct slice key;
+};
+
+/* Stores all or none. There is at least one, and their names differ. */
+bool change_secrets_add(struct control *control, struct change *change, const struct new_key *keys,
+                        size_t count, millis expires);
 bool change_secret_rotate(struct control *control, struct change *change, struct secret_id id,
                           struct slice key, millis expires, bool cut);
 bool change_secret_revoke(struct control *control, struct change *change, struct secret_id id);
@@ -55,12 +60,22 @@ bool change_sandbox_revoke(struct control *control, struct change *change, struc
 bool change_sandbox_withdraw(struct control *control, struct change *change, struct sandbox *sandbox,
                              const char *credential);
 
-/* Makes the sandbox of a `keygate run`, or wakes the one that an earlier run of that name left. */
-bool change_run_begin(struct control *control, struct change *change, const struct sandbox_record *wanted);
+/* What a run says of itself, beside its sandbox's record. */
+struct run_facts {
+    bool has_history;        /* its home has files of an earlier run */
+    struct slice background; /* see tally_new() */
+};
+
+/*
+ * Makes the sandbox of a `keygate run`, or wakes the one that an earlier run of that name left. That one then
+ * has the keys that were revoked and added again, but not those that were taken from it by name.
+ */
+bool change_run_begin(struct control *control, struct change *change, const struct sandbox_record *wanted,
+                      struct run_facts facts);
 /* For a run that has outlived the last server. It changes nothing in the record, which may have ended
  * meanwhile. */
 bool change_run_rejoin(struct control *control, struct change *change, struct sandbox *sandbox,
-                       const struct sandbox_record *as_begun);
+                       const struct sandbox_record *as_begun, struct slice background);
 /* Takes over `listener`. Whoever connects there is this sandbox. */
 bool change_run_admit(struct control *control, struct change *change, struct sandbox *sandbox, int listener);
 /* Returns the run's tally, which is then the caller's. */

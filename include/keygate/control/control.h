@@ -30,6 +30,7 @@ struct control {
     struct list items; /* the inbox's open ones, oldest first */
     struct table items_by_id;
     struct list notifications, logins;
+    struct dispatch *fetch; /* the latest that a command asked for, or NULL */
     millis next_clean_up;
 
     struct file_path log_path;    /* or "stdout" */

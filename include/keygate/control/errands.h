@@ -52,6 +52,8 @@ struct dispatch {
     bool may_have_arrived;
     int status; /* the origin's, or 0 */
     bool is_cut;
+    char location[512];      /* the start of the answer's Location, or empty */
+    struct endpoint address; /* that was dialled; port 0 if none was */
 };
 
 enum tray { TRAY_ERRANDS, TRAY_DISPATCHES, TRAY_RECORDINGS, TRAYS };

@@ -9,3 +9,8 @@
 MUST_USE struct errand *errand_to_mark(struct sandbox *sandbox, unsigned marks);
 /* Any thread may ask. NULL unless the sandbox has that mark. */
 const struct mark *sandbox_mark(const struct sandbox *sandbox, unsigned exposure);
+/*
+ * In the transaction that adds a sandbox with an old home: gives it the marks of the one that last had the
+ * home, or both if that is NULL. False if there is no memory.
+ */
+MUST_USE bool marks_inherit(struct store *store, struct sandbox *heir, const struct sandbox *earlier);

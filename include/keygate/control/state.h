@@ -117,8 +117,8 @@ struct state {
     struct list capturing; /* those that have captured tokens */
     struct table secrets_by_name, sandboxes_by_name, sandboxes_by_mark, sandboxes_by_id;
     struct list paused;
-    struct list retired; /* oldest first */
-    uint64_t last_sandbox_id;
+    struct list retired;               /* oldest first */
+    uint64_t last_serial;              /* of any sandbox */
     _Atomic(struct sandbox *) unsaved; /* a stack of those whose usage has changed */
 };
 
@@ -140,6 +140,8 @@ void sandbox_free(struct sandbox *sandbox);
 void state_add_sandbox(struct state *state, struct sandbox *sandbox);
 /* Gives it a new record of the same id. Without memory for new values it has none, and so is denied. */
 void sandbox_adopt(struct sandbox *sandbox, const struct sandbox_record *record);
+/* After that, if the record is of a new run. */
+void state_note_serial(struct state *state, const struct sandbox *sandbox);
 /* Adds to its counts what the store has and it has not. */
 void sandbox_take_usage(struct sandbox *sandbox, const struct usage *stored);
 /* For one that the store no longer has. The second frees those that have been unreachable for a while. */

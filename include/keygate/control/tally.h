@@ -1,19 +1,27 @@
 /* What one `keygate run` was allowed and refused, kept for its summary. Any thread may add to it. */
 #pragma once
 
-#include "keygate/base/slice.h"
+#include "keygate/http/request.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
 
 enum { TALLY_ROWS = 8 };
 
 struct tally_row {
     char what[512];
-    const char *code; /* of a refusal */
     uint64_t count;
+
+    /* Of a refusal. The id and the cause are those of the latest. */
+    const char *code;
+    struct request_id id;
+    char cause[768];
+    bool is_for_body; /* something in the body was the cause */
+    unsigned weight;  /* how likely it is to have mattered; 0 once the same request has passed */
+    uint64_t order;   /* rises with time */
 };
 
-/* The rows are the first kinds that came, and the total counts all. */
+/* The rows are the first kinds that came or, of refusals, those that rank highest. The total counts all. */
 struct tally_side {
     uint64_t total;
     size_t count;
@@ -25,9 +33,17 @@ enum tallied { TALLIED_ALLOWED, TALLIED_REFUSED, TALLIED_QUEUED, TALLIED_MOCKED,
 struct tally {
     pthread_mutex_t mutex;
     struct tally_side sides[TALLY_SIDES];
+    atomic_bool has_refusals;
+    char *background; /* a pattern on each line; it never changes */
 };
 
-MUST_USE struct tally *tally_new(void);
+/* `background` has a value pattern on each line, for the METHOD URL of calls that the agent works without. */
+MUST_USE struct tally *tally_new(struct slice background);
 void tally_free(struct tally *tally);
-/* `code` is static, or NULL. */
-void tally_note(struct tally *tally, enum tallied outcome, struct slice what, const char *code);
+bool tally_is_background(const struct tally *tally, struct slice request);
+/* The row's `code` is static, or NULL. */
+void tally_note(struct tally *tally, enum tallied outcome, const struct tally_row *row);
+/* A request has been allowed, so an earlier refusal of the same METHOD URL no longer matters. */
+void tally_note_passed(struct tally *tally, struct slice request);
+/* Puts first the refusals that most likely mattered: those of most weight, and then the latest. */
+void tally_rank(struct tally *tally);

@@ -87,6 +87,7 @@ const struct refusal_kind *refusal_kind(enum refusal_code code);
 /* What a refusal's body tells. Parts that are not known are empty. */
 struct problem {
     struct refusal refusal;
+    int status;
     struct slice subject; /* "GET https://a.example/b" */
     const char *rule;
     const char *reason;    /* the rule's own words */

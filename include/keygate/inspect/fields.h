@@ -19,7 +19,8 @@ struct field_visitor {
     void (*visit)(struct field_visitor *visitor, const struct field_value *value);
 };
 
-/* `document` is the inspection's JSON, or a part of it. A step `*` gives every element or member. */
+/* `document` is the inspection's JSON, or a part of it. A step `*` gives every element or member, and
+ * `*[KEY=VALUE]` those that have that member. */
 MUST_USE struct obstacle json_field_visit(struct inspection *inspection, struct slice document,
                                           struct slice pointer, struct field_visitor *visitor);
 /* For a URL-encoded or multipart body. `name` may have `*`. */

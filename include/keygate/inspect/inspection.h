@@ -56,7 +56,7 @@ struct inspection {
         struct buffer ids; /* of the messages that expect an answer, as written, each ending in NUL */
     } mcp;
 
-    struct buffer conclusions; /* the policy's own */
+    struct buffer conclusions, culprits; /* the policy's own */
 };
 
 /* With none of the body yet. The request must outlive it. */

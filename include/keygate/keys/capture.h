@@ -31,6 +31,9 @@ void captured_free_all(struct list *list);
 struct captured *captured_by_placeholder(const struct list *list, struct slice placeholder);
 struct captured *captured_by_id(const struct list *list, uint64_t id);
 
+/* What follows the header and the claims of a placeholder that is shaped like a JWT; or else all of it. */
+struct slice capture_without_claims(struct slice placeholder);
+
 /*
  * Writes the decoded body with a placeholder for each of the credential's fields, and adds their tokens to
  * `found`. It refuses a body in which a token could be hiding.

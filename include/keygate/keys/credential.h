@@ -29,6 +29,7 @@ struct credential {
     struct minting minting;
     struct digest supply_fingerprint; /* changes with any of those three */
     struct strings captured_fields;   /* JSON pointers */
+    struct strings shown_claims;      /* pointers to what a captured JWT's placeholder repeats of it */
     struct host_patterns issuers;     /* the hosts that those are captured from */
 };
 

@@ -35,12 +35,21 @@ enum mismatch {
 #undef X
 };
 
+/* What in a body made a deny rule match, or another rule fail. */
+struct culprit {
+    uint8_t key;        /* an enum mismatch; MISMATCH_NONE if there is no culprit */
+    uint8_t len;        /* of its value; 0 if that is missing, or too long to keep */
+    uint16_t condition; /* which of the rule's `json` or `form` lines */
+    uint32_t at;        /* where the value starts in the inspection's `culprits` */
+};
+
 /* How one rule fares. */
 struct match {
     enum mismatch mismatch;
     struct obstacle obstacle; /* why the query or the body could not tell, if that is the mismatch */
     bool awaits_address;      /* it would match at some addresses */
     bool is_set_up;           /* git's probe or MCP's own traffic, which does nothing by itself */
+    struct culprit culprit;
 };
 
 /* One way for an origin to understand a request. */
@@ -57,6 +66,9 @@ struct candidate {
     bool is_ours; /* keygate itself listens there */
     struct whose whose;
 };
+
+/* The key of that condition, as the policy spells it. NULL for MISMATCH_NONE. */
+const char *mismatch_key(enum mismatch mismatch);
 
 /* What a person has said of this very request. */
 enum approval {

@@ -76,8 +76,14 @@ struct pin {
     struct endpoints addresses; /* where port 0 is the one that the client asked for */
 };
 
+struct services {
+    const struct service **items;
+    size_t count;
+};
+
 struct profile {
     const char *name;
+    struct location location;
     struct rules rules;
     enum decision fallback;
     enum decision for_effect[EFFECTS], trifecta; /* the least strict that a request can get */
@@ -86,9 +92,11 @@ struct profile {
     unsigned max_connections;
     struct strings variables;          /* NAME=VALUE */
     struct strings readable, writable; /* in a jail; each is absolute, or starts with ~ */
+    struct strings folders;            /* patterns of that form, in which `keygate run` picks this profile */
 
     /* From its rules. */
     struct credentials credentials; /* each once */
+    struct services services;       /* likewise */
     struct wanted_values wanted;
     unsigned path_ambiguities;
     bool has_tunnels;
@@ -127,10 +135,7 @@ struct policy {
         size_t count;
     } profiles;
 
-    struct {
-        const struct service **items;
-        size_t count;
-    } services;
+    struct services services;
     struct {
         const struct policy_test **items;
         size_t count;
@@ -143,6 +148,9 @@ struct policy {
     struct strings source_arguments; /* of sources' commands, as paths, though most name no file */
     struct strings judged_headers;   /* the names in all `header` conditions */
     struct strings include_folders;  /* in which an `include` has a pattern */
+    struct strings include_patterns; /* those, as glob(3) takes them */
+    size_t pattern_matches;          /* how many files they gave */
+    struct digest text_digest;       /* of the bytes of `files` */
 
     struct table pins, named_services, named_credentials, named_rules, named_profiles, named_tests;
     struct arena arena;
@@ -153,6 +161,17 @@ MUST_USE struct policy *policy_load(const char *path, struct diagnostics *diagno
 /* The same, as if it also included `extra`. */
 MUST_USE struct policy *policy_load_with(const char *path, const char *extra,
                                          struct diagnostics *diagnostics);
+/* The text that a file is to have. */
+struct file_draft {
+    const char *path; /* as in the policy's `files` */
+    struct buffer text;
+};
+
+/* The same, as if those files had been saved already. */
+MUST_USE struct policy *policy_load_drafts(const char *path, const struct file_draft *drafts, size_t count,
+                                           struct diagnostics *diagnostics);
+/* Whether its files have changed since it was loaded, or a pattern now includes others. */
+bool policy_is_edited(const struct policy *policy);
 /* Whether the file can be read, and has no section but [test]. */
 bool policy_file_holds_only_tests(const char *path);
 /* From text that is already in memory, as if read from `path`. A preset's file gives the examples at its end.
@@ -164,6 +183,7 @@ void policy_free(struct policy *policy);
 const struct profile *policy_profile(const struct policy *policy, const char *name);
 const struct credential *policy_credential(const struct policy *policy, const char *name);
 const struct rule *policy_rule(const struct policy *policy, const char *name); /* not a service's */
+const struct service *policy_service(const struct policy *policy, const char *name);
 const struct pin *policy_pin(const struct policy *policy, const struct origin *origin);
 /* Whether some credential's source is a command. */
 bool policy_runs_commands(const struct policy *policy);

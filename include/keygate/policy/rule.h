@@ -51,6 +51,9 @@ const char *exposure_name(unsigned exposure);
 json_t *view_exposures(unsigned exposures);
 MUST_USE bool effect_parse(struct slice text, enum effect *effect);
 
+/* The group of a preset that lets an agent log in by itself. A profile has it only by naming it. */
+#define LOGIN_GROUP "login"
+
 #define EFFECT_WORDS "read, draft, submit or irreversible"
 
 /* Who has an address. What is not known is "" or 0. */
@@ -177,6 +180,7 @@ struct rule {
     unsigned exposes;
     const char *reason;
     bool is_quiet;
+    int deny_status; /* in place of 403, or 0 */
     struct strings log_query;
     struct briefing briefing;
     struct mock mock;
@@ -187,6 +191,11 @@ struct rules {
     const struct rule **items;
     size_t count;
 };
+
+/* What a request of this effect exposes under the rule. NULL stands for a profile's default. */
+unsigned rule_exposes(const struct rule *rule, enum effect effect);
+/* Of any request that it can match. */
+enum effect rule_highest_effect(const struct rule *rule);
 
 /* The pattern to fill for `hosts.items[i]`, or NULL if that has no variable. */
 static inline const char *rule_host_template(const struct rule *rule, size_t i)

@@ -28,7 +28,7 @@ struct secret_record {
     bool is_sourced;    /* so it is not revoked, though it has no key */
     bool is_material;   /* the key was stored for a credential with a type, and must never be sent as it is */
     millis added, expires, last_use;
-    uint64_t revoked_through; /* sandboxes with ids up to this one lost it for good */
+    uint64_t revoked_through; /* sandboxes with a serial up to this one have lost it */
     uint64_t cut_before;      /* streams that used an earlier version must end */
 };
 
@@ -43,7 +43,8 @@ struct usage {
 };
 
 struct sandbox_record {
-    uint64_t id; /* rises, and is never reused */
+    uint64_t id;           /* rises, and is never reused */
+    uint64_t restarted_as; /* the id that a new sandbox would have had when its latest run began; or 0 */
     char name[NAME_SIZE], profile[NAME_SIZE];
     char owner[NAME_SIZE]; /* or empty */
     struct slice values;   /* a line of NAME=VALUE for each --set. A sandbox has its own copy. */
@@ -57,6 +58,12 @@ struct sandbox_record {
     struct cidr source;
     struct usage usage;
 };
+
+/* It has lost the keys whose `revoked_through` is at least this. */
+static inline uint64_t sandbox_record_serial(const struct sandbox_record *record)
+{
+    return record->restarted_as > record->id ? record->restarted_as : record->id;
+}
 
 /* A key that is, or once was, stored. Only a keyed fingerprint of it is kept. */
 struct key_history {
@@ -124,6 +131,8 @@ void store_put_secret(struct store *store, const struct secret_record *record);
 void store_put_secret_use(struct store *store, const struct secret_record *record);
 /* Sets the record's id. */
 void store_add_sandbox(struct store *store, struct sandbox_record *record);
+/* Sets the record's `restarted_as`. */
+void store_restart_sandbox(struct store *store, struct sandbox_record *record);
 void store_update_sandbox(struct store *store, const struct sandbox_record *record);
 void store_add_sandbox_usage(struct store *store, uint64_t id, const struct usage *more);
 void store_put_withdrawal(struct store *store, uint64_t sandbox_id, const char *credential);

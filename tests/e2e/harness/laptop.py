@@ -78,6 +78,14 @@ class Laptop(Gate):
         self.serve()
         self.add_secret()
 
+    def use_starter_policy(self, hosts):
+        self.policy_file.unlink()
+        self.cli("init")
+        settings = "\n".join(f"{key} = {value}" for key, value in self.settings.items())
+        pins = "".join(f"{name} = {address}\n" for name, address in hosts.items())
+        starter = self.policy_file.read_text().replace("listen = 127.0.0.1:8080", settings)
+        self.policy_file.write_text(f"{starter}\n[hosts]\n{pins}")
+
     # The user's files
 
     def hand_over(self, path):
@@ -97,10 +105,10 @@ class Laptop(Gate):
 
     # The user's commands
 
-    def execute(self, command, cwd=None, stdin="", status=0):
+    def execute(self, command, cwd=None, stdin="", status=0, seconds=PATIENCE):
         done = subprocess.run([*AS_USER, *map(str, command)], cwd=cwd or self.project, env=self.env,
                               input=stdin, capture_output=True, text=True, errors="replace",
-                              start_new_session=True, timeout=PATIENCE)
+                              start_new_session=True, timeout=seconds)
         self.outputs.append(done.stdout + done.stderr)
         assert status is None or done.returncode == status, done.stdout + done.stderr
         return done

@@ -26,5 +26,6 @@ CONTEXT = {
     ("docs/allowlists.md", "4-test-in-ci"): mended(),
     ("docs/rehearsal.md", "a-run-without-consequences"): "[service github]\n[service slack]\n",
     ("docs/rehearsal.md", "replaying"): "[credential api]\nhost = api.example.com\n",
+    ("docs/run.md", "a-profile-for-each-folder"): "[service anthropic]\n",
     ("docs/run.md", "adding-paths"): "[service anthropic]\n",
 }
