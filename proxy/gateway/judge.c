@@ -112,14 +112,26 @@ struct verdict exchange_judge_route(struct exchange *exchange, struct route *pas
     return chosen;
 }
 
-/* A captured token is the sandbox's own, so any request that is allowed may carry it to its hosts. */
-static bool is_granted(const struct exchange *exchange, size_t use)
+static bool may_log_in(const struct profile *profile, const char *name, millis now)
+{
+    for (size_t i = 0; profile && i < profile->rules.count; i++) {
+        const struct rule *rule = profile->rules.items[i];
+        if (rule->capture.name && strcmp(rule->capture.name, name) == 0 && now < rule->until)
+            return true;
+    }
+    return false;
+}
+
+/* While the profile allows a login, any request that is allowed may carry its token to its hosts. */
+static bool is_granted(const struct exchange *exchange, size_t use, millis now)
 {
     const struct verdict *verdict = &exchange->verdict;
     const char *name = exchange->swap.credentials[use];
     if (exchange->swap.captured[use]) {
-        const struct credential *credential = policy_credential(exchange->gateway->state->policy, name);
-        return credential && credential_is_captured(credential) &&
+        const struct policy *policy = exchange->gateway->state->policy;
+        const struct credential *credential = policy_credential(policy, name);
+        return credential &&
+               may_log_in(policy_profile(policy, exchange->sandbox->record.profile), name, now) &&
                credential_is_bound(credential, &exchange->request->origin);
     }
     for (size_t i = 0; i < verdict->granted_count; i++) {
@@ -145,7 +157,7 @@ struct refusal exchange_check_credentials(struct exchange *exchange, millis now,
         if (exchange->key_versions[i] != 0 && exchange->secrets_used[i] != secret)
             return REFUSE(CREDENTIAL_NOT_ALLOWED,
                           "the policy now gives it another key than the one that it used");
-        if (!is_granted(exchange, i))
+        if (!is_granted(exchange, i, now))
             return REFUSE(CREDENTIAL_NOT_ALLOWED, "the policy no longer lets it use its key");
         if (secrets)
             secrets[i] = secret;

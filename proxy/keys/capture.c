@@ -131,7 +131,9 @@ static void write_claims(struct strings pointers, struct slice token, struct buf
 struct slice capture_without_claims(struct slice placeholder)
 {
     struct slice rest = placeholder, part;
-    return slice_take_until(&rest, '.', &part) && slice_take_until(&rest, '.', &part) ? rest : placeholder;
+    if (!slice_take_until(&rest, '.', &part))
+        return placeholder;
+    return slice_take_until(&rest, '.', &part) ? rest : placeholder;
 }
 
 static struct refusal replace(const struct credential *credential, const struct identity *identity,

@@ -1,6 +1,7 @@
 """`allow` and `explain ID`: from a refusal to its cause, and to the rule that it lacks."""
 
 import json
+import re
 import subprocess
 
 import pytest
@@ -322,7 +323,48 @@ def test_a_login_is_allowed_only_by_name(gate, origin, coder):
     origin.on("/v1/oauth/token", lambda request: request.reply(json.dumps({"access_token": token})))
     assert [each["name"] for each in gate.json("secret", "list")] == ["github"]
     request = refused(post_json(coder, "https://platform.claude.com/v1/oauth/token", {}))
-    assert "an attacker's too" in gate.cli("allow", request, "--for", "1h").stdout
+    assert "an attacker's too" in gate.cli("allow", request, "--for", "1h", "--yes").stdout
     placeholder = post_json(coder, "https://platform.claude.com/v1/oauth/token", {}).json()["access_token"]
     assert coder.get("https://api.anthropic.com/v1/models", bearer(placeholder)).status == 200
     assert origin.last.holds(token)
+
+
+def test_no_shape_of_request_widens_a_rule_past_a_condition(gate):
+    agent = gate.launch(rule("post", "method = POST", "path = /api/chat", "json = /channel in C1"))
+    overriding = agent.get("https://api.test/api/chat", {"X-HTTP-Method-Override": "POST"})
+    assert "second method" in fails(gate, refused(overriding))
+    gate.cli("allow", refused(agent.post("https://api.test/api/12345")))
+    assert agent.post("https://api.test/api/12345").status == 200
+    assert post_json(agent, "https://api.test/api/chat", {"channel": "C2"}).status == 403
+
+
+def test_a_rule_made_from_another_reaches_no_further(gate, origin):
+    gate.hosts["api.github.com"] = origin.address
+    gate.launch("[service github]\nrepo = acme/2024\n" + profile("default", "rules = github"))
+    gate.add_secret("github")
+    agent = gate.sandbox("coder")
+
+    def merge(repo):
+        return agent.request("PUT", f"https://api.github.com/repos/acme/{repo}/pulls/1/merge", body=b"")
+
+    gate.cli("allow", refused(merge("2024")), "--yes")
+    assert [merge("2024").status, merge("prod").status] == [200, 403]
+    for mistake in ["github.drafts", "openai.login"]:
+        assert "no such" in fails(gate, mistake, "--yes")
+
+
+def test_a_login_goes_no_further_and_lasts_no_longer_than_was_agreed(gate, origin):
+    gate.hosts.update(dict.fromkeys(["platform.claude.com", "api.anthropic.com"], origin.address))
+    gate.launch("[service anthropic]\n" + profile("default", "rules = anthropic"))
+    agent, token = gate.sandbox("coder"), gate.new_key()
+    origin.on("/v1/oauth/token", lambda r: r.reply(json.dumps({"access_token": token}), headers=JSON))
+    login = "https://platform.claude.com/v1/oauth/token"
+    assert "--yes" in fails(gate, refused(agent.post(login)))
+    gate.cli("allow", "anthropic.login", "--for", "1h")
+    headers = {**JSON, **bearer(agent.post(login).json()["access_token"])}
+    assert "--yes" in fails(gate, "api.anthropic.com")
+    assert agent.post("https://api.anthropic.com/v1/messages", headers, '{"model":"m"}').status == 200
+    gate.policy_file.write_text(re.sub(r"until \d{4}-", "until 2001-", gate.policy_file.read_text()))
+    gate.cli("reload")
+    assert agent.post("https://api.anthropic.com/v1/messages", headers, '{"model":"m"}').refusal == (
+        403, "credential_not_allowed")

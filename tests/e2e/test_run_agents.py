@@ -251,3 +251,33 @@ def test_a_folder_picks_its_profile(user):
     assert chosen("work/acme", "--profile", "secret") == "secret"
     user.reload(policy + profile("rival", "folder = ~/work/acme"))
     assert "both have the folder" in user.run("true", cwd=user.folder / "work/acme/app", status=1).stderr
+
+
+def test_what_only_looks_like_a_key_is_copied_as_it_is(user):
+    settings = {
+        "permissions": {"deny": ["Bash(gh auth status --show-token:*)", "Read(./private/**)"]},
+        "hooks": {"Stop": [{"command": "count --max-tokens unlimited"}]},
+        "env": {"GOOGLE_APPLICATION_CREDENTIALS": "/etc/gcp/app.json", "IMAGE": "img@sha256:" + "ab12" * 16,
+                "A_TOKEN": "${MINE}", "B_TOKEN": "Bearer {env:MINE}"}}
+    code = "key = hashlib.sha256(data).hexdigest()\ntoken = base64.urlsafe_b64encode(raw)\n"
+    toml = ('model_auto_compact_token_limit = 1_000_000\nargs = ["--no-token"]\nstartup_timeout_sec = 20\n'
+            'env_http_headers = { "X-Api-Key" = "MY_SERVICE_KEY" }\n')
+    user.write(".claude/settings.json", json.dumps(settings))
+    user.write(".claude/skills/a/x.py", code)
+    user.write(".codex/config.toml", toml)
+    assert read_json(user, "claude", ".claude/settings.json").items() >= settings.items()
+    assert user.run("claude", "cat ~/.claude/skills/a/x.py").stdout == code
+    assert toml in user.run("codex", "cat ~/.codex/config.toml").stdout
+
+
+def test_a_value_under_a_keys_name_is_left_out_whatever_its_form(user):
+    values = {"DB_PASSWORD": "84629173", "PGPASSWORD": "$ummerMadeUp", "A_PASSWORD": "#made up MadeUp",
+              "MYSQL_PWD": "MadeUp-1", "B_PASSWORD": "{MadeUp", "Authorization": "Basic MadeUpLetters"}
+    user.write(".claude/settings.json", json.dumps({"env": values}))
+    user.write(".claude/skills/a/config.yaml", "password: MadeUp2\napi_key: MadeUpLettersOnly\n")
+    user.write(".claude/skills/a/a.toml", 'A_TOKEN = """\nMadeUpOnItsOwnLine"""\n')
+    user.write(".claude/skills/a/.netrc", "machine a.test login ann password MadeUp\n")
+    user.write(".claude/skills/a/k.asc", "-----BEGIN PGP PRIVATE" + " KEY BLOCK-----\n\nMadeUp\n")
+    done = user.run("claude", "grep -rc -e MadeUp -e 84629173 ~/.claude/skills ~/.claude/settings.json; true")
+    assert [line[-2:] for line in done.stdout.split()] == [":0"] * 3
+    assert "copy of ~/.claude/skills/a/config.yaml" in done.stderr

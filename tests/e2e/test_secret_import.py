@@ -84,7 +84,8 @@ def test_add_keeps_a_key_that_has_an_equals_sign(gate, origin, pasted, key):
 
 @pytest.mark.parametrize("pasted, cause", [("OPENAI_API_KEY=made-up-key", "not one of api's"),
                                            ('"made-up-key', "quote"), ("made-up\u200b-key", "invisible"),
-                                           ("API=", "empty")])
+                                           ("API=", "empty"), ("my_api_key=made-up-key", "not one of api's"),
+                                           ("API: made-up-key", "label"), ("Bearer made-up-key", "label")])
 def test_add_says_what_is_wrong(gate, pasted, cause):
     said = gate.cli("secret", "add", "api", stdin=pasted, status=1).stderr
     assert cause in said and "made-up" not in said and gate.json("secret", "list") == []

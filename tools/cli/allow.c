@@ -27,6 +27,17 @@ static bool is_in_policy(const struct policy *policy, const char *name)
     return policy_service(policy, name) != NULL;
 }
 
+/* Such as github.drafts, which would pass for a host. */
+static bool looks_like_group(struct slice target)
+{
+    slice_next(&target, '.');
+    for (enum effect each = EFFECT_READ; each < EFFECTS; each++) {
+        if (slice_starts_with(target, slice_of(effect_name(each))))
+            return !slice_has(target, '.');
+    }
+    return slice_starts_with(target, SLICE(LOGIN_GROUP)) && !slice_has(target, '.');
+}
+
 static bool propose(struct proposal *proposal, const struct invocation *invocation, const json_t *request,
                     struct error *error)
 {
@@ -35,10 +46,15 @@ static bool propose(struct proposal *proposal, const struct invocation *invocati
         return propose_request(proposal, request, error);
     if (is_package_manager(target))
         return propose_registries(proposal, invocation, target, error);
-    if (!is_in_policy(proposal->state->policy, target))
-        return propose_host(proposal, target, error);
-    proposal_list(proposal, target);
-    return true;
+    if (is_in_policy(proposal->state->policy, target)) {
+        proposal_list(proposal, target);
+        return true;
+    }
+    if (looks_like_group(slice_of(target)) && !strchr(target, ':'))
+        return FAIL(
+            error,
+            "the policy has no such service, or the service no such group; `keygate presets` lists them");
+    return propose_host(proposal, target, error);
 }
 
 static enum status allow(const struct invocation *invocation, const struct state *state,

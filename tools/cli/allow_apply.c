@@ -44,7 +44,7 @@ static bool had_rule(const struct profile *profile, const struct rule *rule)
     return false;
 }
 
-static void add_gain(struct gains *gains, const struct rule *rule)
+static void add_gain(struct gains *gains, const struct profile *before, const struct rule *rule)
 {
     enum effect effect = rule_highest_effect(rule);
     gains->rules++;
@@ -53,6 +53,14 @@ static void add_gain(struct gains *gains, const struct rule *rule)
     gains->captures |= rule->capture.name != NULL;
     for (size_t i = 0; i < rule->credentials.count; i++)
         json_object_set_new(gains->keys, rule->credentials.items[i]->name, json_true());
+    /* A captured token goes to its hosts under any rule. */
+    for (size_t i = 0; i < before->rules.count; i++) {
+        const struct credential *login = &before->rules.items[i]->capture;
+        if (login->name && host_patterns_overlap(&login->hosts, &rule->hosts)) {
+            json_object_set_new(gains->keys, login->name, json_true());
+            gains->exposes |= EXPOSES_PRIVATE;
+        }
+    }
 }
 
 static struct gains find_gains(const struct profile *before, const struct profile *after)
@@ -60,7 +68,7 @@ static struct gains find_gains(const struct profile *before, const struct profil
     struct gains gains = { .keys = json_object() };
     for (size_t i = 0; i < after->rules.count; i++) {
         if (after->rules.items[i]->action != DECISION_DENY && !had_rule(before, after->rules.items[i]))
-            add_gain(&gains, after->rules.items[i]);
+            add_gain(&gains, before, after->rules.items[i]);
     }
     json_t *names = json_array(), *unused;
     const char *name;
@@ -95,11 +103,19 @@ static void print_gains(const struct proposal *proposal, const struct gains *gai
         say("The requests can carry data out, if only in a URL.");
 }
 
+/* A user who types a request's id may not know that it is a login. */
+static bool needs_consent(const struct proposal *proposal, const struct gains *gains,
+                          const struct invocation *invocation)
+{
+    return (json_array_size(gains->keys) > 0 || (gains->captures && proposal->request)) &&
+           !option_value(invocation, "yes");
+}
+
 static bool agrees(const struct proposal *proposal, const struct gains *gains,
                    const struct invocation *invocation)
 {
     char answer[16] = "";
-    if (json_array_size(gains->keys) == 0 || option_value(invocation, "yes"))
+    if (!needs_consent(proposal, gains, invocation))
         return true;
     if (!invocation->json) {
         say("This would be added:");
@@ -108,10 +124,10 @@ static bool agrees(const struct proposal *proposal, const struct gains *gains,
         fflush(stdout);
     }
     if (invocation->json || !isatty(STDIN_FILENO)) {
-        notice("it lets requests use a key, so nothing was changed; to agree, add --yes");
+        notice("it lets requests use a key or a login, so nothing was changed; to agree, add --yes");
         return false;
     }
-    fputs("Let these requests use the key? [y/N] ", stderr);
+    fputs("Allow it? [y/N] ", stderr);
     if (fgets(answer, sizeof answer, stdin) && ascii_lower(answer[0]) == 'y')
         return true;
     notice("nothing was changed");
@@ -168,7 +184,7 @@ static void report(const struct proposal *proposal, const struct gains *gains,
         say("The profile '%s' allows that already, so nothing was added.", addition->profile->name);
         return;
     }
-    if (json_array_size(gains->keys) == 0 || option_value(invocation, "yes")) {
+    if (!needs_consent(proposal, gains, invocation)) {
         say("Added to %s:", addition->profile->location.file);
         proposal_print(proposal, "    ");
         print_gains(proposal, gains);

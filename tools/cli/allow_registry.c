@@ -244,6 +244,12 @@ static bool find_downloads(const struct home *home, const struct registry *regis
     return true;
 }
 
+/* On a shared host, the first folder says whose files they are, however much it looks like an id. */
+static bool is_bucket_character(char c)
+{
+    return ascii_is_alnum(c) || ascii_is_one_of(c, "-._");
+}
+
 /* Writes a pattern for all downloads: the folders that the link shares with `base`, and the next if that is a
  * fixed one. */
 static void write_download_path(const struct registry *registry, struct slice link, struct slice base,
@@ -254,14 +260,15 @@ static void write_download_path(const struct registry *registry, struct slice li
     slice_next(&probe, '/');
     slice_skip(&link, SLICE("/"));
     slice_skip(&base, SLICE("/"));
-    for (bool is_shared = true; is_shared && link.len > 0;) {
+    for (bool is_shared = true, is_first = true; is_shared && link.len > 0; is_first = false) {
         bool is_folder = slice_has(link, '/');
         segment = slice_next(&link, '/');
         is_shared = base.len > 0 && slice_equal(segment, slice_next(&base, '/'));
         buffer_truncate(&pattern, 0);
         learn_path_pattern(segment, &pattern);
         bool varies = slice_equal(segment, slice_head(probe, slice_find(probe, SLICE("/")))) ||
-                      !slice_equal(segment, buffer_slice(&pattern)) ||
+                      (!slice_equal(segment, buffer_slice(&pattern)) &&
+                       !(is_first && slice_all(segment, is_bucket_character))) ||
                       (!is_folder && slice_has(segment, '.'));
         if (is_shared || !varies)
             buffer_printf(out, "/%.*s", SLICE_ARG(segment));
@@ -304,6 +311,11 @@ static void write_services(struct proposal *proposal, const struct registry *reg
         return;
     open_service(proposal, registry, "-files", &downloads->other.origin);
     write_download_path(registry, slice_of(downloads->other.path), SLICE(""), out);
+    if (slice_ends_with(buffer_slice(out), SLICE("= /**")))
+        buffer_printf(
+            &proposal->notes,
+            "Every path of %s is open. If strangers keep files there, a request's URL can carry data to them.\n",
+            downloads->other.origin.host.name);
     buffer_add_byte(out, '\n');
 }
 
@@ -353,6 +365,9 @@ static bool propose_registry(struct proposal *proposal, const struct home *home,
     }
     if (registry->shown_file)
         show_configuration(proposal, registry, base);
+    if (proposal->until != NEVER && (answers.differs_in_jail || registry->shown_file))
+        buffer_add_text(&proposal->notes,
+                        "Only the rules lapse. A 'set' or 'ro' line stays until you delete it.\n");
     if (base->has_login || downloads.status == 401 || downloads.status == 403)
         buffer_printf(&proposal->notes,
                       "%s asks for a login, and none was copied; give it a [credential] and a rule.\n",

@@ -109,6 +109,8 @@ static bool check_code(const json_t *line, struct error *error)
     if (!text_is(line, "code", "no_rule") &&
         !(text_is(line, "code", "credential_not_allowed") && !text_at(line, "rule")[0]))
         return FAIL(error, "no new rule would allow it, since %s", text_at(line, "detail"));
+    if (text_at(line, "method_override")[0])
+        return FAIL(error, "it names a second method in a header or its query; write a rule by hand");
     return slice_at(line, "path").ptr ||
            FAIL(error, "it is a tunnel, which needs a rule with 'action = tunnel'");
 }
@@ -182,14 +184,45 @@ static bool find_model(const struct proposal *proposal, const json_t *line, cons
     return true;
 }
 
-static bool write_rule(struct proposal *proposal, const json_t *line, const json_t *learned,
-                       struct error *error)
+static bool has_conditions_at(const struct profile *profile, const json_t *line)
+{
+    struct host host;
+    bool is_host = host_parse(slice_at(line, "host"), &host);
+    for (size_t i = 0; i < profile->rules.count; i++) {
+        const struct rule *rule = profile->rules.items[i];
+        bool has_conditions = rule->queries.count > 0 || rule->headers.count > 0 || rule_reads_body(rule);
+        for (size_t j = 0; has_conditions && rule->action != DECISION_DENY && j < rule->hosts.count; j++) {
+            if (!is_host || host_pattern_names(&rule->hosts.items[j], &host))
+                return true;
+        }
+    }
+    return false;
+}
+
+static bool is_plain_in_path(char c)
+{
+    return ascii_is_alnum(c) || ascii_is_one_of(c, "/-._~@:+");
+}
+
+/* A `*` could reach past the rule that is copied, or into one that has conditions. */
+static bool use_exact_path(const json_t *line, json_t *learned, struct error *error)
+{
+    if (!slice_all(slice_at(line, "path"), is_plain_in_path))
+        return FAIL(error, "its path has characters that cannot be written in a rule; write one by hand");
+    json_object_set_new(learned, "path", json_pack("[s]", text_at(line, "path")));
+    return true;
+}
+
+static bool write_rule(struct proposal *proposal, const json_t *line, json_t *learned, struct error *error)
 {
     const struct credential *credential =
         policy_credential(proposal->state->policy, text_at(line, "placeholder_of"));
     const struct rule *model;
     struct buffer *out = &proposal->addition.sections, hint = { 0 };
     if (!find_model(proposal, line, &model, error))
+        return false;
+    if ((model || has_conditions_at(proposal->addition.profile, line)) &&
+        !use_exact_path(line, learned, error))
         return false;
     if (json_object_get(learned, "rpc_method") && !json_object_get(learned, "mcp_tool"))
         return FAIL(error, "it calls no tool; `keygate learn` prints a rule for such a message");

@@ -46,7 +46,8 @@ static void remove_left_out(json_t *value)
     json_t *member;
     void *next;
     json_object_foreach_safe(value, next, name, member) {
-        if (slice_ends_with(slice_of_json(member), SLICE(KEY_LEFT_OUT)))
+        struct slice text = slice_of_json(member), scheme = slice_next(&text, ' ');
+        if (slice_equal(text.len > 0 ? text : scheme, SLICE(KEY_LEFT_OUT)))
             json_object_del(value, name);
         else
             remove_left_out(member);
@@ -118,6 +119,16 @@ static bool has_ending(const char *name, const char *ending)
     return slice_ends_with(slice_of(name), slice_of(ending));
 }
 
+static bool has_name_of_settings(const char *name)
+{
+    static const char *const endings[] = { ".yaml", ".yml", ".toml", ".ini", ".cfg", "rc" };
+    for (size_t i = 0; i < COUNT_OF(endings); i++) {
+        if (has_ending(name, endings[i]))
+            return true;
+    }
+    return strstr(name, ".env") != NULL;
+}
+
 static void clean_file(const struct gathering *gathering, const char *name, bool is_named, struct slice text,
                        struct buffer *out)
 {
@@ -134,8 +145,9 @@ static void clean_file(const struct gathering *gathering, const char *name, bool
         text_normalise(text, &narrow);
         text = buffer_slice(&narrow);
     }
-    bool is_settings = is_json || (is_named && !has_ending(name, ".md")) || strstr(name, ".env");
-    keys_leave_out(text, is_settings, gathering->variables, out);
+    bool is_settings = is_json || (is_named && !has_ending(name, ".md")) || has_name_of_settings(name);
+    if (keys_leave_out(text, is_settings, gathering->variables, out) > 0 && !is_named)
+        notice("what looks like a key is left out of the jail's copy of ~/%s", name);
     buffer_free(&narrow);
 }
 
@@ -157,7 +169,7 @@ static void copy_file(struct gathering *gathering, const char *name, bool is_nam
     struct error error;
     if (!file_read(path.text, &text, &error)) {
         notice("warning: not copied into the jail: %s", error.text);
-    } else if (slice_find(buffer_slice(&text), SLICE("PRIVATE KEY-----")) < text.len) {
+    } else if (key_is_private(buffer_slice(&text))) {
         notice("warning: not copied into the jail: %s holds a private key", path.text);
     } else {
         clean_file(gathering, name, is_named, buffer_slice(&text), &clean);
@@ -184,8 +196,8 @@ static bool may_read(const struct gathering *gathering, const char *name, struct
 
 static int is_worth_copying(const struct dirent *entry)
 {
-    static const char *const skipped[] = { ".",           "..",    ".git",   "node_modules",
-                                           "__pycache__", ".venv", ".system" };
+    static const char *const skipped[] = { ".",     "..",      ".git",   "node_modules",    "__pycache__",
+                                           ".venv", ".system", ".netrc", ".git-credentials" };
     for (size_t i = 0; i < COUNT_OF(skipped); i++) {
         if (strcmp(entry->d_name, skipped[i]) == 0)
             return false;

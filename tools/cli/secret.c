@@ -3,6 +3,7 @@
 #include "dotenv.h"
 #include "print.h"
 
+#include "jail/key_shapes.h"
 #include "keygate/base/view.h"
 #include "keygate/os/clock.h"
 
@@ -57,6 +58,11 @@ static bool is_variable_of(const json_t *credential, const char *name, struct sl
     return slice_equal_nocase(slice_of(name), variable);
 }
 
+static bool starts_with_label(struct slice text)
+{
+    return slice_take_while(&text, is_variable_character).len > 0 && slice_starts_with(text, SLICE(": "));
+}
+
 /* Finds the key in what a person pasted. A key file has a form of its own, and is left as it is. */
 static bool take_key(json_t *input, const json_t *credential, const char *name, struct error *error)
 {
@@ -66,9 +72,10 @@ static bool take_key(json_t *input, const json_t *credential, const char *name, 
         return true;
     bool is_line = dotenv_take(&rest, &line), is_own = is_line && is_variable_of(credential, name, line.name);
     /* base64 ends in =, too. */
-    is_line = is_own ||
-              (is_line && slice_all(line.name, is_variable_character) && ascii_is_letter(line.name.ptr[0]) &&
-               (line.is_unclosed || (line.value.len > 0 && line.value.ptr[0] != '=')));
+    is_line =
+        is_own || (is_line && (slice_all(line.name, is_variable_character) || key_name_is_usual(line.name)) &&
+                   ascii_is_letter(line.name.ptr[0]) &&
+                   (line.is_unclosed || (line.value.len > 0 && line.value.ptr[0] != '=')));
     if (is_line && !is_own && credential)
         return FAIL(
             error,
@@ -83,6 +90,10 @@ static bool take_key(json_t *input, const json_t *credential, const char *name, 
          key.len == text.len))
         return FAIL(error,
                     "the key has a quote at only one end; if that is a part of it, put the whole in quotes");
+    if (key.len == text.len && (slice_starts_with(key, SLICE("Bearer ")) || starts_with_label(key)))
+        return FAIL(
+            error,
+            "the input starts with a label; give the key alone, or put the whole in quotes if it is the key");
     if (dotenv_has_invisible(key))
         return FAIL(error,
                     "the key has an invisible character inside it; copy it again from where it was made");

@@ -4,10 +4,9 @@
 
 enum { PLAIN_WORD_MAX = 7, SHAPED_MIN = 16, RANDOM_RUN_MIN = 20 };
 
-static const char *const key_names[] = { "*KEY",          "*KEY_ID",    "*KEYS",    "*TOKEN*",
-                                         "*SECRET*",      "*PASSWORD*", "*PASSWD*", "*_PASS",
-                                         "*CREDENTIAL*",  "*_PAT",      "*_AUTH",   "*_DSN",
-                                         "AUTHORIZATION", "COOKIE" };
+static const char *const key_names[] = { "*KEY",       "*KEY_ID",  "*KEYS",  "*TOKEN*",       "*SECRET*",
+                                         "*PASSWORD*", "*PASSWD*", "*_PASS", "*CREDENTIAL*",  "*_PAT",
+                                         "*_AUTH",     "*_DSN",    "*_PWD",  "AUTHORIZATION", "COOKIE" };
 
 static const char *const key_values[] = { "sk-**",    "sk_live_**", "gh*_**",       "github_pat_**",
                                           "glpat-**", "xox*-**",    "AKIA*",        "AIza*",
@@ -15,6 +14,9 @@ static const char *const key_values[] = { "sk-**",    "sk_live_**", "gh*_**",   
 
 bool key_name_is_usual(struct slice name)
 {
+    if (glob_match_value_nocase(SLICE("*MAX*TOKENS"), name) ||
+        slice_ends_with_nocase(name, SLICE("token_limit")))
+        return false;
     for (size_t i = 0; i < COUNT_OF(key_names); i++) {
         if (glob_match_value_nocase(slice_of(key_names[i]), name))
             return true;
@@ -29,6 +31,12 @@ bool key_has_known_shape(struct slice value)
             return true;
     }
     return false;
+}
+
+bool key_is_private(struct slice text)
+{
+    return slice_find(text, SLICE("PRIVATE KEY-----")) < text.len ||
+           slice_find(text, SLICE("PRIVATE KEY BLOCK-----")) < text.len;
 }
 
 static bool is_word_character(char c)
@@ -64,36 +72,111 @@ static bool is_scheme_of_login(struct slice word)
            slice_equal_nocase(word, SLICE("token"));
 }
 
-/* Whether what stands between two words makes the second a value of the first: `=`, `": "`, or `", "` after a
- * flag. */
-static bool assigns(struct slice name, struct slice gap)
+static bool is_blank(char c)
 {
-    if (slice_has(gap, '{') || slice_has(gap, '[') || slice_has(gap, '$'))
-        return false; /* a structure, or the name of a variable that holds the key */
-    if (slice_starts_with(name, SLICE("-")))
-        return true;
-    return !slice_has(gap, '\n') && !slice_has(gap, ',') && (slice_has(gap, '=') || slice_has(gap, ':'));
+    return ascii_is_one_of(c, " \t");
+}
+
+static bool is_blank_or_line_end(char c)
+{
+    return ascii_is_one_of(c, " \t\r\n\\");
+}
+
+static bool is_closing(char c)
+{
+    return ascii_is_one_of(c, "\\\"']");
+}
+
+/*
+ * Takes what makes the next text a value of `name`: `=` or `": `, and after a flag also a space or `", `.
+ * Gives the quote that opens the value, if any.
+ */
+static bool take_assignment(struct slice name, struct slice *text, struct slice *quote)
+{
+    static const char *const quotes[] = { "\"\"\"", "'''", "\\\"", "\"", "'" };
+    bool is_flag = slice_starts_with(name, SLICE("-"));
+    struct slice closing = slice_take_while(text, is_closing), blanks = slice_take_while(text, is_blank);
+    if (is_flag && closing.len == 1 && slice_skip(text, SLICE(",")))
+        slice_take_while(text, is_blank_or_line_end);
+    else if (slice_skip(text, SLICE("=")) || (!is_flag && slice_skip(text, SLICE(":"))))
+        slice_take_while(text, is_blank);
+    else if (!is_flag || closing.len > 0 || blanks.len == 0)
+        return false;
+    *quote = SLICE("");
+    for (size_t i = 0; i < COUNT_OF(quotes) && quote->len == 0; i++)
+        *quote = slice_skip(text, slice_of(quotes[i])) ? slice_of(quotes[i]) : *quote;
+    return quote->len > 0 || (text->len > 0 && !ascii_is_one_of(text->ptr[0], "{[-="));
+}
+
+/* A value may have characters that no word has, as a password does. */
+static struct slice take_value(struct slice *text, struct slice quote)
+{
+    struct slice whole = *text;
+    if (quote.len == 0)
+        return slice_next_of(text, " \t\r\n\"'`,;&\\()]}");
+    while (text->len > 0 && !slice_starts_with(*text, quote) && (quote.len == 3 || text->ptr[0] != '\n'))
+        *text = slice_from(*text, text->ptr[0] == '\\' ? 2 : 1);
+    return slice_head(whole, whole.len - text->len);
+}
+
+static bool is_capital_or_underscore(char c)
+{
+    return (c >= 'A' && c <= 'Z') || c == '_';
+}
+
+static bool is_in_number(char c)
+{
+    return ascii_is_digit(c) || c == '_';
+}
+
+static bool is_for_password(struct slice name)
+{
+    return slice_has_nocase(name, SLICE("pass")) || slice_ends_with_nocase(name, SLICE("_pwd"));
 }
 
 /* Settings often name the variable, file or number that is meant, rather than hold a key. */
-static bool is_reference(struct slice name, struct slice word)
+static bool is_reference(struct slice name, struct slice value)
 {
-    return slice_all(word, ascii_is_digit) || slice_ends_with_nocase(name, SLICE("env_key")) ||
-           slice_ends_with_nocase(name, SLICE("_var")) || slice_starts_with(word, SLICE("~/"));
+    static const char *const starts[] = { "${", "$(",    "{env:",  "{file:", "~/",
+                                          "./", "/etc/", "/home/", "/run/",  "/var/" };
+    for (size_t i = 0; i < COUNT_OF(starts); i++) {
+        if (slice_starts_with(value, slice_of(starts[i])))
+            return true;
+    }
+    struct slice rest = value;
+    bool is_variable = slice_skip(&rest, SLICE("$"))
+                           ? slice_take_while(&rest, is_capital_or_underscore).len > 1
+                           : slice_has(value, '_') && slice_all(value, is_capital_or_underscore);
+    return is_variable || (slice_all(value, is_in_number) && !is_for_password(name)) ||
+           slice_equal(value, SLICE("true")) || slice_equal(value, SLICE("false")) ||
+           slice_equal(value, SLICE("null")) || slice_ends_with_nocase(name, SLICE("env_key")) ||
+           slice_ends_with_nocase(name, SLICE("_var"));
 }
 
-/* The rest of a value, which may have characters that no word has, as a password does. */
-static struct slice take_value(struct slice word, struct slice gap, struct slice *rest)
+static void skip_scheme(struct slice *text)
 {
-    bool is_quoted = slice_ends_with(gap, SLICE("\"")) || slice_ends_with(gap, SLICE("'"));
-    struct slice more = *rest;
-    if (!is_quoted) {
-        slice_next_of(rest, " \t\r\n\"'`,;&\\)]}");
-    } else {
-        while (rest->len > 0 && rest->ptr[0] != gap.ptr[gap.len - 1] && rest->ptr[0] != '\n')
-            *rest = slice_from(*rest, rest->ptr[0] == '\\' ? 2 : 1);
-    }
-    return (struct slice){ word.ptr, word.len + more.len - rest->len };
+    struct slice rest = *text;
+    if (is_scheme_of_login(slice_take_while(&rest, is_word_character)) && slice_skip(&rest, SLICE(" ")))
+        *text = rest;
+}
+
+/* The key that the text after `name` gives it, or nothing. Prose says "token: required", and so needs more to
+ * go by. */
+static struct slice find_named_key(struct slice name, struct slice text, bool is_settings)
+{
+    struct slice quote = SLICE("");
+    bool follows_scheme = is_scheme_of_login(name) && slice_starts_with(text, SLICE(" ")) &&
+                          slice_from(text, 1).len > 0 && is_word_character(text.ptr[1]);
+    if (follows_scheme)
+        text = slice_from(text, 1);
+    else if (!key_name_is_usual(name) || !take_assignment(name, &text, &quote))
+        return SLICE("");
+    skip_scheme(&text);
+    struct slice value = take_value(&text, quote);
+    bool is_key = is_settings && !follows_scheme
+                      ? value.len > PLAIN_WORD_MAX || is_for_password(name)
+                      : value.len >= SHAPED_MIN && has_digit(value) && !slice_has(value, ' ');
+    return is_key && !is_reference(name, value) && !slice_starts_with(text, SLICE("(")) ? value : SLICE("");
 }
 
 /* In scheme://user:password@host, the password. */
@@ -114,23 +197,16 @@ size_t keys_leave_out(struct slice text, bool is_settings, const struct variable
 {
     size_t count = 0;
     for (struct slice name = SLICE(""), earlier_gap = SLICE(""); text.len > 0;) {
-        struct slice gap = slice_take_while(&text, is_between_words),
-                     word = slice_take_while(&text, is_word_character);
-        struct slice after_value = text;
-        bool follows_scheme = is_scheme_of_login(name) && slice_equal(gap, SLICE(" "));
-        bool is_named = word.len > 0 && (follows_scheme || (assigns(name, gap) && key_name_is_usual(name)));
-        struct slice value = is_named ? take_value(word, gap, &after_value) : word;
-        /* Prose says "token: required", and so needs more to go by. */
-        bool is_key = is_named && !is_scheme_of_login(word) && !is_reference(name, word) &&
-                      (is_settings && !follows_scheme
-                           ? value.len > PLAIN_WORD_MAX || slice_has_nocase(name, SLICE("pass"))
-                           : value.len >= SHAPED_MIN && has_digit(word));
-        if (is_key)
-            text = after_value;
-        is_key = is_key || is_password_in_url(gap, earlier_gap, name, &text) ||
-                 (word.len >= SHAPED_MIN && has_digit(word) && key_has_known_shape(word)) ||
-                 (is_settings && looks_random(word));
-        const char *own = is_key && is_named ? variables_get(sandbox, name) : NULL;
+        struct slice named = find_named_key(name, text, is_settings);
+        struct slice gap = named.len > 0 ? slice_head(text, (size_t)(named.ptr - text.ptr))
+                                         : slice_take_while(&text, is_between_words);
+        struct slice word = named.len > 0 ? named : slice_take_while(&text, is_word_character);
+        if (named.len > 0)
+            text = slice_from(text, gap.len + named.len);
+        bool is_key = named.len > 0 || is_password_in_url(gap, earlier_gap, name, &text) ||
+                      (word.len >= SHAPED_MIN && has_digit(word) && key_has_known_shape(word)) ||
+                      (is_settings && looks_random(word) && !slice_equal(name, SLICE("sha256")));
+        const char *own = named.len > 0 ? variables_get(sandbox, name) : NULL;
         buffer_add(out, gap);
         buffer_add(out, !is_key ? word : slice_of(own ? own : KEY_LEFT_OUT));
         count += is_key;

@@ -6,6 +6,8 @@
 
 bool key_name_is_usual(struct slice name);
 bool key_has_known_shape(struct slice value);
+/* Whether the text holds a private key, in PEM or PGP. */
+bool key_is_private(struct slice text);
 
 /* Stands where a key was. It needs no escaping in any format. */
 #define KEY_LEFT_OUT "left-out-by-keygate"
