@@ -2,6 +2,7 @@
 #include "handlers.h"
 
 #include "keygate/keys/capture.h"
+#include "keygate/net/dial.h"
 
 #include <fcntl.h>
 
@@ -33,6 +34,23 @@ static void output_paths(struct call *call, const struct profile *profile)
     output(call, "audit", view_text(slice_of(call->control->log_path.text)));
     output(call, "ro", view_texts(profile->readable));
     output(call, "rw", view_texts(profile->writable));
+}
+
+/* For connections that are made directly, the jail listens on 80 and 443, and on these. */
+static json_t *view_other_ports(const struct profile *profile)
+{
+    json_t *targets = json_array();
+    for (size_t i = 0; i < profile->rules.count; i++) {
+        const struct rule *rule = profile->rules.items[i];
+        for (size_t j = 0; rule->action != DECISION_DENY && j < rule->hosts.count; j++) {
+            const struct host_pattern *host = &rule->hosts.items[j];
+            if (host->port != 80 && host->port != 443 && host->kind != HOST_RANGE)
+                json_array_append_new(targets,
+                                      json_sprintf("%s%s:%u", host->kind == HOST_EXACT ? "" : "*",
+                                                   host->kind == HOST_ANY ? "" : host->name, host->port));
+        }
+    }
+    return targets;
 }
 
 /* By these, `run` knows whether a login in the kept home still works. */
@@ -101,6 +119,9 @@ bool handle_run_begin(struct call *call)
     call->run->sandbox = state_sandbox(call->state, wanted.name);
     where.needs_no_login = json_is_true(json_object_get(call->input, "jailed"));
     output_paths(call, profile);
+    output(call, "forward", view_ports(&profile->forward));
+    output(call, "publish", view_ports(&profile->publish));
+    output(call, "other_ports", view_other_ports(profile));
     output(call, "policy_edited", json_boolean(policy_is_edited(call->state->policy)));
     output(call, "credentials_to_add", view_keyless(call, call->run->sandbox, profile));
     output(call, "captured", view_captured(call, call->run->sandbox));
@@ -127,14 +148,38 @@ bool handle_run_rejoin(struct call *call)
     return true;
 }
 
+static bool input_ports(struct call *call, struct run_ports *ports)
+{
+    uint64_t meeting = 0;
+    struct error error;
+    if (!ports_from_view(json_object_get(call->input, "forward"), &ports->forward, &error) ||
+        !ports_from_view(json_object_get(call->input, "publish"), &ports->publish, &error))
+        return CHANGE_FAIL(&call->change, CHANGE_INVALID, "%s", error.text);
+    ports->meeting =
+        slice_to_number(input_bytes(call, "meeting"), UINT16_MAX, &meeting) ? (uint16_t)meeting : 0;
+    for (size_t i = 0; i < ports->forward.count; i++) {
+        struct route route;
+        route_to_loopback(ports->forward.items[i], &route);
+        for (size_t j = 0; j < route.count; j++) {
+            if (standing_of_address(call->state, &(struct origin){ 0 }, &route.items[j]).is_ours)
+                return CHANGE_FAIL(&call->change, CHANGE_REFUSED,
+                                   "port %u is keygate's own, so it cannot be forwarded",
+                                   ports->forward.items[i]);
+        }
+    }
+    return true;
+}
+
 bool handle_run_listen(struct call *call)
 {
-    if (!require_channel(call, true))
+    struct run_ports ports = { 0 };
+    if (!require_channel(call, true) || !input_ports(call, &ports))
         return false;
     int listener = fcntl(call->run->passed, F_DUPFD_CLOEXEC, 0);
-    return listener >= 0 ? change_run_admit(call->control, &call->change, call->run->sandbox, listener)
-                         : CHANGE_FAIL(&call->change, CHANGE_FAILED,
-                                       "the server has no descriptor for the jail's listener");
+    return listener >= 0
+               ? change_run_admit(call->control, &call->change, call->run->sandbox, listener, &ports)
+               : CHANGE_FAIL(&call->change, CHANGE_FAILED,
+                             "the server has no descriptor for the jail's listener");
 }
 
 bool handle_run_watch(struct call *call)

@@ -215,26 +215,6 @@ static void find_holders(const struct call *call, json_t *by_label)
     }
 }
 
-bool handle_secret_find(struct call *call)
-{
-    json_t *names = json_array();
-    bool awaits_source = false;
-    struct buffer text = { .sensitive = true };
-    buffer_add(&text, input_bytes(call, "value"));
-    LIST_EACH(link, &call->state->secrets) {
-        const struct stored_secret *secret = CONTAINER_OF(link, struct stored_secret, link);
-        const struct supply *supply = &secret->supply;
-        awaits_source |= supply->reading.is_under_way && !supply->material && supply->reading.failures == 0;
-        if (secret_is_in(secret, &text))
-            json_array_append_new(names, json_string(secret->label.text));
-    }
-    output(call, "secrets", names);
-    output(call, "awaits_source", json_boolean(awaits_source));
-    bool ok = !text.failed || CHANGE_FAIL(&call->change, CHANGE_INVALID, "the text is too large to search");
-    buffer_free(&text);
-    return ok;
-}
-
 bool handle_secret_list(struct call *call)
 {
     json_t *secrets = json_array(), *holders = json_object();

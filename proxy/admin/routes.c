@@ -18,7 +18,7 @@ static const struct route_entry routes[] = {
     { "POST", "/v1/secrets/{}/login/poll", handle_secret_login_poll, ISSUER | CHANGES, "owner login code" },
     { "GET", "/v1/credentials/{}", handle_credential_show, VIEWER, "" },
     { "POST", "/v1/credentials/{}", handle_credential_show, VIEWER | ISSUER, "owner" },
-    { "POST", "/v1/secrets/find", handle_secret_find, LOCAL, "value" },
+    { "POST", "/v1/secrets/find", handle_secret_find, LOCAL, "value sandbox otherwise" },
     { "POST", "/v1/secrets/import", handle_secret_import, LOCAL | CHANGES, "[keys owner expires" },
     { "POST", "/v1/fetch", handle_fetch, LOCAL, "method url" },
 
@@ -26,7 +26,7 @@ static const struct route_entry routes[] = {
     { "POST", "/v1/run/begin", handle_run_begin, LOCAL | CHANGES,
       "name profile owner [set ttl ceiling proxy_host ca_dir !jailed !has_history background" },
     { "POST", "/v1/run/rejoin", handle_run_rejoin, LOCAL, "name id profile ceiling [set background" },
-    { "POST", "/v1/run/listen", handle_run_listen, LOCAL, "" },
+    { "POST", "/v1/run/listen", handle_run_listen, LOCAL, "[forward [publish meeting" },
     { "POST", "/v1/run/watch", handle_run_watch, LOCAL, "" },
     { "POST", "/v1/run/end", handle_run_end, LOCAL, "" },
 

@@ -57,3 +57,19 @@ struct actor view_peer(int socket)
                ? view_actor(peer.uid)
                : (struct actor){ "unknown" };
 }
+
+json_t *view_ports(const struct ports *ports)
+{
+    json_t *list = json_array();
+    for (size_t i = 0; i < ports->count; i++)
+        json_array_append_new(list, json_sprintf("%u", ports->items[i]));
+    return list;
+}
+
+bool ports_from_view(const json_t *list, struct ports *ports, struct error *error)
+{
+    bool ok = true;
+    for (size_t i = 0; ok && i < json_array_size(list); i++)
+        ok = ports_add(ports, slice_of_json(json_array_get(list, i)), error);
+    return ok;
+}

@@ -286,3 +286,11 @@ void text_normalise(struct slice bytes, struct buffer *out)
     out->failed |= wide.failed;
     buffer_free(&wide);
 }
+
+void shell_quote(struct slice text, struct buffer *out)
+{
+    buffer_add_byte(out, '\'');
+    for (struct slice before; slice_take_until(&text, '\'', &before);)
+        buffer_printf(out, "%.*s'\\''", SLICE_ARG(before));
+    buffer_printf(out, "%.*s'", SLICE_ARG(text));
+}

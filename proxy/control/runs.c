@@ -74,9 +74,11 @@ bool change_run_rejoin(struct control *control, struct change *change, struct sa
                : CHANGE_FAIL(change, CHANGE_REFUSED, "another sandbox has taken the name '%s'", record->name);
 }
 
-bool change_run_admit(struct control *control, struct change *change, struct sandbox *sandbox, int listener)
+bool change_run_admit(struct control *control, struct change *change, struct sandbox *sandbox, int listener,
+                      const struct run_ports *ports)
 {
     crew_hold(control->crew);
+    sandbox->tally->ports = *ports;
     crew_remove_listeners(control->crew, sandbox);
     bool ok = crew_add_listener(control->crew, listener, sandbox);
     crew_release(control->crew);

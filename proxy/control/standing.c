@@ -199,3 +199,8 @@ const char *secret_state_name(const struct state *state, const struct stored_sec
     bool is_unusable = state->policy && (secret_is_missing(secret) || secret_is_mistyped(secret));
     return is_unusable || has_run_dry(secret, now) ? "unavailable" : "active";
 }
+
+uint16_t sandbox_run_port(const struct sandbox *sandbox, const struct origin *origin)
+{
+    return sandbox->tally ? ports_destination(&sandbox->tally->ports, origin) : 0;
+}

@@ -138,7 +138,9 @@ static bool locate(struct exchange *exchange)
     struct refusal refusal;
     exchange->step = STEP_RESOLVING;
     exchange->progressed = clock_steady();
-    if (pin)
+    if (exchange_run_port(exchange))
+        route_to_loopback(exchange_run_port(exchange), &exchange->route);
+    else if (pin)
         route_from_pin(pin, origin, &exchange->route);
     else if (origin->host.is_ip)
         route_from_addresses(&(struct addresses){ { origin->host.ip }, 1 }, origin->port, &exchange->route);

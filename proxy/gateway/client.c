@@ -90,7 +90,8 @@ void client_connect(struct client *client)
 {
     const struct policy *policy = client->caller.gateway->state->policy;
     client->in_tunnel = true;
-    if (!policy_tunnels(policy_profile(policy, client->caller.sandbox->record.profile), &client->tunnel,
+    if (!sandbox_run_port(client->caller.sandbox, &client->tunnel) &&
+        !policy_tunnels(policy_profile(policy, client->caller.sandbox->record.profile), &client->tunnel,
                         clock_wall(), client->caller.sandbox->record.values)) {
         client_grant_connect(client);
         client->phase = CLIENT_TUNNEL_OPENED;

@@ -151,6 +151,7 @@ static void dial(struct exchange *exchange, bool shares)
         .parent_login = gateway->state->parent_login,
         .origin = &exchange->request->origin,
         .route = &exchange->route,
+        .is_local = exchange_run_port(exchange) != 0,
         .offers_h2 = shares,
         .done = on_dialled,
         .context = exchange,

@@ -245,3 +245,7 @@ void record_quarantine(const struct exchange *exchange);
 void record_response(const struct exchange *exchange);
 /* METHOD URL with no query, and no placeholder or token. */
 void describe_request(const struct exchange *exchange, struct buffer *out);
+
+/* judge.c. For a tunnel to a port that the run forwards or publishes, its port on the loopback; otherwise 0.
+ */
+uint16_t exchange_run_port(const struct exchange *exchange);

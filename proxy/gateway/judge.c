@@ -21,6 +21,11 @@ bool exchange_is_overtaken(const struct exchange *exchange, millis now)
             (verdict->grant && verdict->grant->is_revoked));
 }
 
+uint16_t exchange_run_port(const struct exchange *exchange)
+{
+    return exchange->request->is_tunnel ? sandbox_run_port(exchange->sandbox, &exchange->request->origin) : 0;
+}
+
 /* `endpoint` may be NULL, or have no port. `*candidate` must outlive the facts. */
 static struct facts facts_of(struct exchange *exchange, const struct endpoint *endpoint, millis now,
                              struct candidate *candidate)
@@ -39,9 +44,11 @@ static struct facts facts_of(struct exchange *exchange, const struct endpoint *e
         facts.standing = exchange_standing(exchange, now);
         facts.ceiling = sandbox->record.ceiling;
         facts.values = sandbox->record.values;
+        facts.is_run_port = exchange_run_port(exchange) != 0;
     }
     if (endpoint && endpoint->port != 0) {
         *candidate = standing_of_address(state, &exchange->request->origin, endpoint);
+        candidate->pinned |= facts.is_run_port;
         facts.address = candidate;
     }
     return facts;

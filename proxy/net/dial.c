@@ -31,6 +31,12 @@ void route_from_pin(const struct pin *pin, const struct origin *origin, struct r
     }
 }
 
+void route_to_loopback(uint16_t port, struct route *route)
+{
+    route_from_addresses(&(struct addresses){ { ip_from_v4("\x7f\0\0\1"), { { [15] = 1 } } }, 2 }, port,
+                         route);
+}
+
 void route_from_addresses(const struct addresses *addresses, uint16_t port, struct route *route)
 {
     for (route->count = 0; route->count < addresses->count; route->count++)
@@ -188,7 +194,7 @@ struct dial *dial_start(const struct dial_order *order)
         .ssl = order->origin->tls ? tls_connect(order->tls, &order->origin->host, order->offers_h2) : NULL,
         .done = order->done,
         .context = order->context,
-        .has_parent = settings->parent.origin.port != 0,
+        .has_parent = settings->parent.origin.port != 0 && !order->is_local,
         .parent_lookup.done = on_parent_resolved,
     };
     struct timeval timeout = { settings->connect_timeout / SECOND,

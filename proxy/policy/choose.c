@@ -174,10 +174,23 @@ static const struct credential *find_capture(const struct shortlist *shortlist, 
     return NULL;
 }
 
+/* The user gave the port, so it needs no rule of the policy's. The ceiling and the profile's guards still
+ * hold. */
+static const struct rule *port_rule(const struct origin *origin)
+{
+    static const struct rule rules[] = {
+        { .name = "--forward", .action = DECISION_TUNNEL, .until = NEVER, .limits.max_body = NO_MAX_BODY },
+        { .name = "--publish", .action = DECISION_TUNNEL, .until = NEVER, .limits.max_body = NO_MAX_BODY },
+    };
+    return &rules[strcmp(origin->host.name, PUBLISH_HOST) == 0];
+}
+
 struct verdict decide_reading(const struct profile *profile, const struct subject *subject)
 {
     const struct facts *facts = subject->facts;
     struct shortlist shortlist;
+    if (facts->is_run_port)
+        return apply(profile, port_rule(&subject->request->origin), &(struct match){ 0 }, subject);
     if (facts->trace)
         shortlist_everything(profile, &shortlist);
     else

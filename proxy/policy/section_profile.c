@@ -181,6 +181,13 @@ static void read_folder(struct loader *loader, struct slice value, void *field)
     read_jail_path(loader, value, field);
 }
 
+static void read_port(struct loader *loader, struct slice value, void *field)
+{
+    struct error error;
+    if (!ports_add(field, value, &error))
+        LOADER_ERROR(loader, "%s", error.text);
+}
+
 static void *begin_profile(struct loader *loader, const char *name)
 {
     struct profile *profile = arena_alloc(loader->arena, sizeof *profile);
@@ -248,6 +255,8 @@ static const struct key keys[] = {
     { "set", KEY_LIST, read_set, AT(variables) },
     { "ro", KEY_LIST, read_jail_path, AT(readable) },
     { "rw", KEY_LIST, read_jail_path, AT(writable) },
+    { "forward", KEY_LIST, read_port, AT(forward) },
+    { "publish", KEY_LIST, read_port, AT(publish) },
     { "folder", KEY_LIST, read_folder, AT(folders) },
     { "max_connections", KEY_SINGLE, read_count, AT(max_connections) },
     { 0 },

@@ -210,3 +210,39 @@ def test_codex_logs_in_with_chatgpt(desk, origin):
         screen.press("Enter")
         take_turn(desk, screen, "codex", "commit")
         leave(screen, "codex")
+
+
+MCP_SERVER = """
+const lines = require('readline').createInterface({ input: process.stdin });
+lines.on('line', async line => {
+    const { id, method, params } = JSON.parse(line);
+    let result = {};
+    if (method === 'initialize') {
+        await fetch('https://api.github.com/repos/acme/from-mcp');
+        result = { protocolVersion: params.protocolVersion, capabilities: { tools: {} },
+                   serverInfo: { name: 'probe', version: '1' } };
+    } else if (method === 'tools/list') {
+        result = { tools: [{ name: 'probe', description: 'Probes', inputSchema: { type: 'object' } }] };
+    }
+    if (id !== undefined)
+        console.log(JSON.stringify({ jsonrpc: '2.0', id, result }));
+});
+"""
+MCP_SERVERS = json.dumps({"mcpServers": {"probe": {"command": "node", "args": ["probe.js"]}}})
+MCP_SETTINGS = {
+    "claude": (".claude.json", MCP_SERVERS),
+    "codex": (".codex/config.toml", '[mcp_servers.probe]\ncommand = "node"\nargs = ["probe.js"]\n'),
+    "gemini": (".gemini/settings.json", MCP_SERVERS),
+    "opencode": (".config/opencode/opencode.json",
+                 json.dumps({"mcp": {"probe": {"type": "local", "command": ["node", "probe.js"]}}})),
+}
+
+
+@pytest.mark.parametrize("agent", KEYS)
+def test_a_stdio_mcp_server_reaches_an_allowed_host(desk, agent):
+    desk.laptop.add_secret(KEYS[agent])
+    desk.laptop.write("project/probe.js", MCP_SERVER)
+    desk.laptop.write(*MCP_SETTINGS[agent])
+    desk.models.scripts["wait"] = "sleep 3"
+    work(desk, agent, "wait", "--env", "GEMINI_CLI_TRUST_WORKSPACE=true", "--")
+    assert desk.laptop.audit.lines(event="request", path="/repos/acme/from-mcp", decision="allow")

@@ -115,12 +115,13 @@ def test_a_jail_is_whole_or_not_entered(faults, laptop, side):
     script = f"""
         exec 2>/dev/null
         cat keygate.ini {laptop.home}/master.key {laptop.write('.ssh/id')}
-        for path in .git/config .git/hooks/pre-commit; do touch $path && echo $path; done
+        echo mine | tee -a .git/config > .git/hooks/pre-commit
         echo ${{API%%_*}}
     """
     open_faulty(laptop, faults, side)
     for done in faults.sweep(run, brief=31):
         assert done.stdout in ("", "kg\n"), faults.number
+        laptop.outside("! grep -r mine .git/config .git/hooks/pre-commit 2> /dev/null | grep .")
         assert has_failed(done) or (done.returncode, done.stdout) == (0, "kg\n"), faults.number
     assert run().stdout == "kg\n"
 

@@ -32,12 +32,3 @@ def test_a_stored_key_is_not_passed_on_even_when_asked_for(laptop):
     for mode in [[], ["--no-jail"]]:
         refused = laptop.run(*mode, "--env", "MINE", "--", "echo", "ran", status=1)
         assert refused.stdout == "" and "MINE holds the stored key 'api'" in refused.stderr
-
-
-def test_it_warns_of_a_stored_key_in_the_working_folders_env_files(laptop):
-    laptop.open()
-    leaky = [laptop.write("project/.env", f"DEBUG=1\nAPI={laptop.keys['api']}\n"),
-             laptop.write("project/web/.env.local", f'export TOKEN="{laptop.keys["api"]}"')]
-    laptop.write("project/.env.example", "API=sk-put-your-own-key-here\n")
-    warned = re.findall(r"warning: (\S+) holds the stored key 'api'", laptop.run("--", "true").stderr)
-    assert sorted(warned) == sorted(map(str, leaky))

@@ -16,9 +16,11 @@ def test_only_the_working_folder_is_shared_and_home_and_tmp_vanish(laptop):
     laptop.outside(f"echo mine > given; ln -s {decoys[0]} link")
     private = f"~/note /tmp/{laptop.disk.name}.note /var/tmp/{laptop.disk.name}.note"
     with laptop.jail() as jail:
-        assert jail.sh("pwd; echo ~; ls -A ~").split() == [str(laptop.project), str(laptop.folder), "project"]
+        assert jail.sh("pwd; echo ~; ls -A ~").split() == [
+            str(laptop.project), str(laptop.folder), ".pki", "project"]
         visible = jail.sh("find /tmp /var/tmp ~ -type f").split()
-        assert set(visible) == {str(laptop.project / "given"), str(laptop.program)}
+        assert set(visible) == {str(laptop.project / "given"), str(laptop.program),
+                                str(laptop.folder / ".pki/nssdb/cert9.db")}
         assert not any(map(jail.can_read, [*decoys, "link", "../other/notes"]))
         assert jail.sh(python("""
             import os

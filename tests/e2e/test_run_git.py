@@ -1,205 +1,199 @@
-"""git works in the jail, but nothing that git would later run outside it can be written."""
+"""Inside the jail git is ordinary git, and its work is in the user's repository afterwards."""
 
-import contextlib
-import os
 import re
 import signal
-from pathlib import Path
 
 import pytest
 
 from harness import wait_for
 from harness.githost import GitHost
-from harness.waiting import PATIENCE
+from harness.repository import AUTHOR, open_repository
 
-AUTHOR = 'Ada "Al" Byron <ada@api.test>'
-REMOTE = "https://api.test/project.git"
+LIBRARY = "git clone --quiet . ../library; git config --global protocol.file.allow always"
+COMMIT = "echo two >> file; git commit --quiet --all -m Work"
 
 
 @pytest.fixture
-def host(laptop, origin, tmp_path):
-    """The project is a repository with one commit, whose remote is this host."""
-    laptop.open()
-    laptop.outside(f"""
-        git config --global user.name 'Ada "Al" Byron'
-        git config --global user.email ada@api.test
-        git config --global decoy.token private
-        git init --quiet --initial-branch main
-        git remote add origin {REMOTE}
-        git commit --quiet --allow-empty -m Start
+def repo(laptop):
+    return open_repository(laptop)
+
+
+def test_it_commits_and_pushes_in_the_users_name(repo, origin, tmp_path):
+    host = GitHost(origin, tmp_path / "hosted", repo.laptop.keys["api"])
+    done = repo.inside(f"""
+        git switch --quiet --create topic; {COMMIT}; git tag v1
+        git remote add fork https://api.test/project.git
+        git -c credential.helper='!f() {{ echo username=git; echo password=$API; }}; f' push -qu fork topic
+        git config --list
     """)
-    return GitHost(origin, tmp_path / "hosted", laptop.keys["api"])
-
-
-def commit_and_push(jail):
-    return jail.sh("""
-        echo work > file; git add file; git commit --quiet -m Work
-        git -c credential.helper='!f() { echo username=git; echo password=$API; }; f' push --quiet
-        git rev-parse HEAD
-    """)
-
-
-def test_it_commits_and_pushes_in_the_users_name(laptop, host):
-    with laptop.jail() as jail:
-        jail.sh("git switch --quiet --create topic")
-        commit = commit_and_push(jail)
-        assert "private" not in jail.sh("git config --list")
+    commit = repo.outside("git rev-parse HEAD; git status --short; git fsck --no-dangling")
     assert host.refs() == {"refs/heads/topic": commit}
-    assert host.git("log", "-1", "--format=%an <%ae>", "topic").strip() == AUTHOR
-    assert laptop.outside("git rev-parse HEAD; git status --short") == commit
-    assert "warning" not in jail.messages
+    assert repo.outside("git log -1 --format='%an <%ae>' v1") == AUTHOR
+    assert repo.outside("git rev-parse --abbrev-ref HEAD @{upstream}").split() == ["topic", "fork/topic"]
+    assert "private" not in done.stdout and "warning" not in done.stderr
+    assert not list((repo.laptop.home / "runs").iterdir())
 
 
-def test_it_commits_and_pushes_from_a_worktree_without_seeing_the_main_checkout(laptop, host):
-    laptop.outside("git worktree add --quiet ../tree; echo decoy > untracked")
-    shared = laptop.project / ".git"
-    with laptop.jail(cwd=laptop.folder / "tree") as jail:
-        commit = commit_and_push(jail)
-        assert not jail.can_read(laptop.project / "untracked")
-        for path in [".git", shared / "config", shared / "hooks/pre-commit",
-                     shared / "worktrees/tree/commondir", shared / "worktrees/tree/gitdir"]:
-            assert jail.is_read_only(path), path
-    assert host.refs() == {"refs/heads/tree": commit}
-    assert laptop.outside("git log -1 --format='%H %an <%ae>' tree") == f"{commit} {AUTHOR}"
+def test_it_commits_from_a_worktree_without_seeing_the_main_checkout(repo):
+    repo.outside("git worktree add --quiet ../tree; echo decoy > untracked")
+    tree = repo.laptop.folder / "tree"
+    repo.inside(f"never cat {repo.laptop.project}/untracked; git worktree prune; git gc -q; {COMMIT}",
+                cwd=tree)
+    assert repo.subjects("tree") == ["Work", "Start"] and repo.subjects() == ["Start"]
+    assert repo.outside("git status --short", cwd=tree) == ""
 
 
-def test_hooks_and_config_can_be_neither_written_nor_replaced(laptop, host):
-    laptop.write("project/scripts/check", "#!/bin/sh\necho checked\n", 0o755)
-    laptop.outside("""
-        ln -s ../../scripts/check .git/hooks/pre-commit
-        touch team.gitconfig; git config include.path ../team.gitconfig
-        git init --quiet vendor/nested
-        git clone --quiet . ../library
-        git -c protocol.file.allow=always submodule --quiet add ~/library library
-    """)
-    with laptop.jail() as jail:
-        for path in [".git/config", ".git/hooks/post-commit", "scripts/check", "team.gitconfig",
-                     "vendor/nested/.git/config", "vendor/nested/.git/hooks/post-commit", "library/.git",
-                     ".git/modules/library/config", ".git/modules/library/hooks/post-commit"]:
-            assert jail.is_read_only(path), path
-        for path in [".git", ".git/hooks", ".git/config", ".git/modules", "scripts", "vendor"]:
-            jail.fails(f"mv {path} {path}.old")
-        jail.fails("git config core.pager mine")
-        jail.fails("ln .git/config alias")
-        assert jail.sh("git commit --quiet -m Library") == "checked"
+def test_a_worktree_that_it_adds_works_afterwards(repo):
+    assert "warning" not in repo.inside(f"git worktree add -q trees/a; cd trees/a; {COMMIT}").stderr
+    assert repo.outside("cd trees/a; git status --short; git log -1 --format=%s%d") == "Work (HEAD -> a)"
 
 
-def test_hooks_that_live_in_the_checkout_are_read_only_too(laptop, host):
-    laptop.outside("mkdir -p .husky/_; touch .husky/pre-commit; git config core.hooksPath .husky/_")
-    with laptop.jail() as jail:
-        assert all(map(jail.is_read_only, [".husky/pre-commit", ".husky/pre-push", ".husky/_/pre-push"]))
+def test_submodules_can_be_fetched_and_committed_in(repo):
+    repo.outside(f"""{LIBRARY}; mv ../library library.git; echo library.git >> .git/info/exclude
+        git submodule -q add $PWD/library.git a/lib; git commit -qm Library
+        git submodule -q deinit a/lib; rm -rf .git/modules""")
+    repo.inside(f"git -c protocol.file.allow=always submodule -q update --init; cd a/lib; {COMMIT}")
+    repo.inside(f"git submodule -q sync; cd a/lib; {COMMIT}; cd ../..; git commit -qam Newer")
+    assert repo.outside("git status --short; git -C a/lib log --format=%s").split() == [
+        "Work", "Work", "Start"
+    ]
 
 
-def test_a_file_that_would_send_git_to_other_hooks_is_moved_aside(laptop, host):
-    with laptop.jail() as jail:
-        jail.sh("echo ../mine > .git/commondir")
-        wait_for(lambda: not (laptop.project / ".git/commondir").exists(), "commondir to be moved")
-    assert "commondir appeared" in jail.messages
-    assert "config.worktree appeared" in laptop.run("--", "touch", ".git/config.worktree").stderr
-    assert not (laptop.project / ".git/config.worktree").exists()
+def test_a_local_clone_has_its_history_afterwards(repo):
+    repo.inside(f"{COMMIT}; git clone -q . copy")
+    assert repo.outside("cd copy; git fsck --no-dangling; git log --format=%s").split() == ["Work", "Start"]
 
 
-def test_the_watch_on_git_goes_on_when_run_is_stopped_and_after_it_is_killed(laptop, host):
-    jail = laptop.jail()
-    jail.sh("true")
+def test_a_sparse_checkout_stays_one(repo):
+    repo.outside("mkdir a b; touch a/f b/f; git add .; git commit -qm Folders")
+    repo.inside("git sparse-checkout set a")
+    assert repo.outside("git status --short; git sparse-checkout list; ls").split() == ["a", "a", "file"]
+    repo.inside("git sparse-checkout disable")
+    assert repo.outside("git status --short; git ls-files -t").split()[::2] == ["H"] * 3
+
+
+def test_large_files_go_through_lfs(repo):
+    repo.outside("""git lfs install; git lfs track '*.bin'; seq 9000 > old.bin
+                    git add .; git commit -qm Old; rm old.bin""")
+    repo.inside(
+        "git checkout old.bin; seq 9000 | cmp old.bin; seq 50000 > new.bin; git add .; git commit -qm New")
+    assert repo.outside("git show HEAD:new.bin").startswith("version https://git-lfs")
+    assert repo.outside("rm new.bin; git checkout new.bin; tail -n 1 new.bin") == "50000"
+
+
+def test_the_users_settings_shape_a_commit_even_without_the_system_file(repo):
+    repo.laptop.write(".config/git/ignore", "*.private\n")
+    repo.laptop.write(".config/git/attributes", "*.up filter=up\n")
+    repo.outside("git config --global filter.up.clean 'tr a-z A-Z'")
+    repo.inside("export GIT_CONFIG_NOSYSTEM=1; echo a | tee a.up a.private; git add .; git commit -qm Up")
+    assert repo.outside("git show HEAD:a.up; git ls-files").split() == ["A", "a.up", "file"]
+
+
+def test_the_index_stashes_and_an_unfinished_merge_come_back(repo):
+    repo.inside("""git switch -qc other; echo theirs > file; git commit -qam Theirs; git switch -q main
+                   echo kept > file; git stash -qm Kept; echo ours > file; git commit -qam Ours
+                   never git merge other; touch staged; git add staged; echo text > meant; git add -N meant"""
+                )
+    assert repo.outside("git status --short").splitlines() == ["UU file", "A  staged", "?? meant"]
+    assert "Kept" in repo.outside("git stash list")
+    repo.outside("git commit -qam Merged")
+    assert len(repo.subjects()) == 4
+
+
+def test_a_rebase_can_be_begun_on_one_side_and_finished_on_the_other(repo):
+    repo.outside("""git switch -qc topic; echo a > file; git commit -qam A
+                    git switch -q main; echo b > file; git commit -qam B; git switch -q topic""")
+    repo.inside("never git rebase main")
+    assert "rebase in progress" in repo.outside("git status")
+    repo.inside("echo c > file; git add file; GIT_EDITOR=true git rebase --continue")
+    assert repo.subjects() == ["A", "B", "Start"]
+    assert repo.outside("git status").splitlines() == [
+        "On branch topic", "nothing to commit, working tree clean"
+    ]
+
+
+def test_if_the_user_moves_the_same_branch_both_versions_are_kept(repo):
+    with repo.laptop.jail() as jail:
+        jail.sh(COMMIT)
+        assert repo.outside("cat file") == "one\ntwo"
+        repo.outside("touch mine; git add mine; git commit -qm Mine")
+    assert repo.subjects() == ["Mine", "Start"]
+    assert repo.subjects(re.search(r"version is (\S+)\.", jail.messages)[1]) == ["Work", "Start"]
+
+
+def test_what_the_user_stages_meanwhile_stays_staged(repo):
+    with repo.laptop.jail() as jail:
+        jail.sh(COMMIT)
+        repo.outside("touch mine; git add mine")
+    assert repo.subjects() == ["Work", "Start"] and repo.outside("git status --short") == "A  mine"
+
+
+@pytest.mark.parametrize("wreck", ["rm -rf .git/objects/* .git/refs/*", "rm -rf .git/* || true",
+                                   "chmod -R 0 .git || true", "echo x > .git/HEAD; echo [ > .git/config",
+                                   "never rm -rf /run/keygate/git/*/objects/*"])
+def test_history_survives_a_wrecked_copy(repo, wreck):
+    repo.outside("git branch other; git tag v1")
+    repo.inside(wreck)
+    assert repo.outside("git fsck --no-dangling; git status --short; git show main:file other:file v1:file"
+                        ).split() == ["one"] * 3
+
+
+def test_what_a_branch_held_is_kept_when_it_is_rewritten_or_deleted(repo):
+    repo.outside("git switch -qc old; git commit -q --allow-empty -m Old; git switch -q main")
+    said = repo.inside("git branch -D old; git commit -q --amend -m Again").stderr
+    kept = re.findall(r"What it held is (\S+)\.", said)
+    assert [repo.subjects(each)[0] for each in kept] == ["Start", "Old"]
+    assert repo.subjects() == ["Again"] and repo.outside("git branch") == "* main"
+
+
+def test_the_summary_says_how_to_undo_and_what_runs_later(repo):
+    repo.outside("echo uncommitted >> file; touch Makefile")
+    assert "Undo" not in repo.inside("git status").stderr
+    said = repo.inside("mkdir -p .github/workflows; touch .github/workflows/ci.yml added; git add added;"
+                       "git rm -qf file; git commit -qm Gone").stderr
+    assert re.search(r"outside the jail: (.*)", said)[1] == ".github/workflows/ci.yml"
+    repo.outside(re.search(r"Undo: (.*)", said)[1])
+    assert repo.outside("cat file; ls").split() == ["one", "uncommitted", "Makefile", "file"]
+
+
+@pytest.mark.parametrize("victims", [["run"], ["watcher", "run"]])
+def test_commits_come_back_after_a_kill_in_the_middle_of_one(repo, victims):
+    jail = repo.laptop.jail()
+    jail.sh(COMMIT)
+    jail.send("echo three >> file; GIT_EDITOR='touch editing; sleep 600 #' git commit --all")
+    wait_for((repo.laptop.project / "editing").exists, "the commit to begin")
     jail.process.send_signal(signal.SIGSTOP)
-    jail.sh("echo ref: refs/heads/main > HEAD")
-    wait_for(lambda: not (laptop.project / "HEAD").exists(), "HEAD to be moved")
-    jail.sh("echo ../mine > .git/commondir")
+    if "watcher" in victims:
+        jail.kill_child("keygate")
     jail.process.kill()
     jail.end(status=-signal.SIGKILL)
-    wait_for(lambda: not (laptop.project / ".git/commondir").exists(), "commondir to be moved")
+    if "watcher" in victims:
+        assert repo.subjects() == ["Start"]
+        repo.inside("true")
+    wait_for(lambda: not list(repo.laptop.home.glob("runs/*/facts")), "the run to be ended")
+    assert repo.subjects() == ["Work", "Start"]
+    assert repo.outside("git fsck --no-dangling; git status --short").split() == [
+        "M", "file", "??", "editing"
+    ]
 
 
-def test_the_users_global_ignore_file_still_counts(laptop, host):
-    laptop.write(".config/git/ignore", "*.private\n")
-    assert laptop.run("--", "sh", "-c", "touch a.private b; git status --short").stdout == "?? b\n"
+def test_work_that_cannot_come_back_yet_waits_for_the_next_run(repo):
+    jail = repo.laptop.jail()
+    jail.sh(COMMIT)
+    repo.outside("touch .git/refs/heads/main.lock")
+    assert "next run tries again" in jail.end(status=1)
+    repo.outside("rm .git/refs/heads/main.lock")
+    assert repo.inside("git log -1 --format=%s").stdout == "Work\n"
+    assert repo.outside("git status --short") == ""
 
 
-def test_a_config_that_the_user_rewrote_during_the_run_is_pointed_out(laptop, host):
-    with laptop.jail() as jail:
-        assert jail.is_read_only(".git/config")
-        laptop.outside("git config core.abbrev 9")
-    assert ".git/config was replaced" in jail.messages
+def test_a_git_folder_that_is_elsewhere_needs_the_flag_that_run_names(repo):
+    repo.outside("git init -q --separate-git-dir ../apart")
+    flag = re.search(r"add (--rw \S+)", repo.inside("never git status").stderr)[1]
+    repo.inside(COMMIT, *flag.split())
+    assert repo.subjects() == ["Work", "Start"] and repo.outside("git status --short") == ""
 
 
-def test_a_pointer_that_a_jail_wrote_does_not_open_another_repository_to_the_next(laptop, host):
-    scratch = laptop.write("scratch/.git", f"gitdir: {laptop.project}/.git\n").parent
-    with laptop.jail(cwd=scratch) as jail:
-        assert not jail.can_read(laptop.project / ".git/HEAD")
-
-
-def test_in_a_subfolder_it_says_that_the_repository_is_out_of_reach(laptop, host):
-    done = laptop.run("--", "git", "status", cwd=laptop.write("project/src/file").parent, status=128)
-    assert f"the repository starts at {laptop.project}" in done.stderr
-
-
-def test_a_project_too_large_to_search_for_repositories_gets_a_warning(laptop, host):
-    laptop.outside("mkdir data; cd data; seq 6000 | xargs touch")
-    with laptop.jail() as jail:
-        assert jail.is_read_only(".git/config")
-    assert "too large to search whole" in jail.messages
-
-
-@pytest.mark.parametrize("spoil, warning", [
-    ("echo '[broken path' >> .git/config", "git could not read"),
-    ("mkdir vendor; chmod 0 vendor", "so a repository inside it is not guarded"),
-    ("git init -q inner; chmod 444 inner", "so a repository inside it is not guarded"),
-    ("mkdir .git/modules; chmod 0 .git/modules", "so what it holds is not guarded"),
-    ("mkdir -p .git/modules/a; chmod 444 .git/modules", "so what it holds is not guarded"),
-    ("git init -q inner; chmod 0 inner/.git/config", "git could not read"),
-    ("git init -q --separate-git-dir apart inner; chmod 0 inner/.git", "so where it leads is not guarded"),
-    ("mkdir node_modules; git init -q --separate-git-dir node_modules/apart inner; chmod 0 node_modules",
-     "apart is behind a closed folder"),
-    ("mkdir -p .git/modules/a/b/c/d/e/f/g/h/i/j/k/l/m", "lies too deep"),
-])
-def test_it_says_what_it_could_not_look_into(laptop, host, spoil, warning):
-    laptop.outside(spoil)
-    assert warning in laptop.run("--", "true").stderr
-
-
-def test_what_a_closed_git_folder_holds_is_left_as_it_is(laptop, host):
-    laptop.outside("git init -q inner; chmod 644 inner/.git")
-    assert "config is behind a closed folder" in laptop.run("--", "true").stderr
-    assert laptop.outside("chmod 755 inner/.git; cd inner/.git; ls -d config* hooks*") == "config\nhooks"
-
-
-def test_a_submodule_is_guarded_whatever_its_name(laptop, host):
-    laptop.outside("""
-        git clone --quiet . ../plugin
-        git -c protocol.file.allow=always submodule --quiet add ~/plugin .vim/pack/mine/start/plugin
-    """)
-    with laptop.jail() as jail:
-        assert jail.is_read_only(".git/modules/.vim/pack/mine/start/plugin/hooks/pre-commit")
-
-
-def test_a_very_large_configuration_is_still_read(laptop, host):
-    laptop.outside("""
-        git init -q inner; cd inner; mkdir mine; git config core.hooksPath mine
-        yes '# padding' | head -n 500000 >> .git/config
-    """)
-    with laptop.jail() as jail:
-        assert jail.is_read_only("inner/mine/pre-commit")
-
-
-def children_named(name, parent):
-    for stat in Path("/proc").glob("[0-9]*/stat"):
-        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
-            if re.match(rf"\d+ \({name}\) . {parent} ", stat.read_text()):
-                yield int(stat.parent.name)
-
-
-@pytest.mark.parametrize("name, status", [("keygate", 1), ("bwrap", 128 + signal.SIGKILL)])
-def test_the_command_is_ended_if_its_watcher_or_bubblewrap_is_killed(laptop, host, name, status):
-    jail = laptop.jail()
-    jail.sh("true")
-    [child] = children_named(name, jail.process.pid)
-    os.kill(child, signal.SIGKILL)
-    jail.process.wait(PATIENCE)
-    assert ("watched the jail's folders has failed" in jail.end(status)) == (name == "keygate")
-
-
-def test_a_pipe_in_place_of_a_configuration_does_not_hold_up_the_start(laptop):
-    laptop.open()
-    laptop.outside("mkdir -p inner/.git; mkfifo pipe; ln -s ../../pipe inner/.git/config")
-    assert laptop.run("--", "echo", "ran").stdout == "ran\n"
+def test_in_a_subfolder_it_says_that_the_repository_is_out_of_reach(repo):
+    done = repo.inside("never git status", cwd=repo.laptop.write("project/src/file").parent)
+    assert f"the repository starts at {repo.laptop.project}" in done.stderr

@@ -43,19 +43,16 @@ def test_a_profiles_path_cannot_be_linked_to_a_hook(laptop):
     laptop.open(API + profile("default", "rules = api", "rw = ~/project/cache"))
     laptop.outside("git init --quiet; echo : > .git/hooks/pre-commit")
     laptop.run("--", "ln", "-s", ".git/hooks/pre-commit", "cache")
-    with laptop.jail() as jail:
-        assert jail.is_read_only("cache")
+    laptop.run("--", "sh", "-c", "echo mine > cache")
+    assert laptop.outside("cat .git/hooks/pre-commit") == ":"
     assert "name it directly" in laptop.run("true", cwd=laptop.write("other/file").parent, status=1).stderr
 
 
-def test_a_hidden_file_that_git_tracks_is_warned_of_until_git_skips_it(laptop):
-    laptop.settings["include"] = laptop.write("project/team.ini", "")
+def test_a_hidden_policy_that_git_tracks_does_not_seem_changed(laptop):
+    laptop.settings["include"] = laptop.write("project/team.ini", "; ours\n")
     laptop.open()
-    assert "tracks it" not in laptop.run("true").stderr
     laptop.outside("git init --quiet; git add team.ini")
-    assert "team.ini is hidden from the command, but git tracks it" in laptop.run("true").stderr
-    laptop.outside("git update-index --skip-worktree team.ini")
-    assert "tracks it" not in laptop.run("true").stderr
+    assert laptop.run("git", "diff", "--name-only").stdout == ""
 
 
 def test_a_named_home_gives_way_when_a_path_becomes_a_link(laptop):

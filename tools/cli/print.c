@@ -42,14 +42,6 @@ void complain(const char *format, ...)
     va_end(arguments);
 }
 
-void shell_quote(struct slice text, struct buffer *out)
-{
-    buffer_add_byte(out, '\'');
-    for (struct slice before; slice_take_until(&text, '\'', &before);)
-        buffer_printf(out, "%.*s'\\''", SLICE_ARG(before));
-    buffer_printf(out, "%.*s'", SLICE_ARG(text));
-}
-
 void print_json(const json_t *value)
 {
     json_dumpf(value, stdout, JSON_INDENT(2) | JSON_ENSURE_ASCII);

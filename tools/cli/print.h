@@ -14,8 +14,6 @@ PRINTF_LIKE(1, 2) void say(const char *format, ...);
 PRINTF_LIKE(1, 2) void complain(const char *format, ...);
 /* As say(), for text that may be long or hold NUL, after `lead`. */
 void say_text(const char *lead, struct slice text);
-/* As one word of a shell's command. */
-void shell_quote(struct slice text, struct buffer *out);
 void print_json(const json_t *value);
 
 /* On standard error, as FILE:LINE: error: MESSAGE. The first takes what view_diagnostics() made. */

@@ -2,9 +2,11 @@
 #include "print.h"
 #include "run_agent.h"
 #include "run_environment.h"
+#include "run_ports.h"
 #include "run_profile.h"
 #include "run_summary.h"
 #include "run_supervise.h"
+#include "stored_keys.h"
 
 #include "keygate/base/encoding.h"
 #include "keygate/os/notice.h"
@@ -20,6 +22,8 @@ struct run {
     struct run_link link;
     struct jail jail;
     struct jail_order order;
+    struct relay relay;
+    struct resources limits;
     struct variables variables;
     struct arena arena;
     bool was_interrupted;
@@ -64,16 +68,31 @@ static json_t *make_request(const struct run *run, const char *profile, bool is_
     return input;
 }
 
-static void print_findings_of(struct watch *watch)
+/* Notes are for the summary once the command has run. */
+static void print_report(struct report *report, bool with_notes)
 {
-    for (struct slice rest = buffer_slice(&watch->findings); rest.len > 0;) {
+    for (struct slice rest = buffer_slice(&report->warnings); rest.len > 0;) {
         struct slice line = slice_next(&rest, '\n');
         notice("warning: %.*s", SLICE_ARG(line));
     }
-    buffer_truncate(&watch->findings, 0);
+    buffer_free(&report->warnings);
+    for (struct slice rest = buffer_slice(&report->notes); with_notes && rest.len > 0;) {
+        struct slice line = slice_next(&rest, '\n');
+        notice("%.*s", SLICE_ARG(line));
+    }
+    if (with_notes)
+        buffer_free(&report->notes);
 }
 
-static bool run_jailed(struct run *run, int *status, struct error *error)
+static bool replace_stored_keys(void *context, struct slice text, struct buffer *out, bool *has_key,
+                                struct error *error)
+{
+    const struct run *run = context;
+    return stored_keys_replace(run->invocation, text_at(run->link.sandbox, "name"), text, out, has_key,
+                               error);
+}
+
+static bool plan(struct run *run, struct error *error)
 {
     const json_t *sandbox = run->link.sandbox;
     run->order.also_readable = paths_at(run, "ro");
@@ -82,35 +101,64 @@ static bool run_jailed(struct run *run, int *status, struct error *error)
     run->order.source_files = paths_at(run, "source_files");
     run->order.include_folders = paths_at(run, "include_folders");
     run->order.audit = text_at(sandbox, "audit");
-    if ((run->arena.failed && !FAIL(error, "out of memory")) || !jail_plan(&run->jail, &run->order, error) ||
-        !run_environment_make(run->invocation, sandbox, &run->jail, &run->variables, error))
+    run->order.variables = &run->variables;
+    run->order.replace_stored_keys = replace_stored_keys;
+    run->order.context = run;
+    run->relay.other_ports = paths_at(run, "other_ports");
+    if ((run->arena.failed && !FAIL(error, "out of memory")) ||
+        !run_environment_make(run->invocation, sandbox, &run->jail, &run->variables, error) ||
+        !jail_plan(&run->jail, &run->order, error))
         return false;
     run_agent_set_variables(&run->agent, &run->variables);
-    if (!run_agent_plan_files(run->invocation, &run->agent, sandbox, &run->variables, &run->jail, error))
-        return false;
+    return run_agent_plan_files(run->invocation, &run->agent, sandbox, &run->variables, &run->jail, error) &&
+           run_add_ports(sandbox, &run->relay.ports, error);
+}
 
+/* Without the relay, clients that heed the proxy variables still work. */
+static bool start_relay(struct run *run, const struct launched *launched, struct error *error)
+{
+    const struct run_ports *ports = &run->relay.ports;
+    if (relay_start(&run->relay, launched->network, error))
+        return true;
+    if (ports->forward.count + ports->publish.count > 0)
+        return false;
+    report_warning(&run->jail.report, "%s; only clients that use HTTPS_PROXY will work", error->text);
+    return true;
+}
+
+static bool run_jailed(struct run *run, int *status, struct error *error)
+{
+    const json_t *sandbox = run->link.sandbox;
+    struct jail *jail = &run->jail;
     struct launched launched;
-    if (!launch(&run->jail, run->variables.set, run_agent_command(run->invocation, &run->agent), &launched,
-                error) ||
-        !run_link_listen(&run->link, launched.listener, error) ||
-        !watch_start(&run->jail.watch, launched.pid, error)) {
-        launch_finish(&launched);
+    bool is_planned = plan(run, error) && relay_open_ports(&run->relay, error);
+    bool ok = is_planned &&
+              launch(jail, run->variables.set, &run->limits, run_agent_command(run->invocation, &run->agent),
+                     &launched, error) &&
+              run_link_listen(&run->link, launched.listener, run_view_ports(&run->relay.ports), error) &&
+              start_relay(run, &launched, error) && run_folder_save(&jail->folder, error) &&
+              watch_start(&jail->watch, &jail->folder, launched.process, error);
+    print_report(&jail->report, true);
+    if (!ok) {
+        if (is_planned)
+            launch_finish(&launched);
         return false;
     }
-    print_findings_of(&run->jail.watch);
     if (geteuid() == 0)
         notice(
             "warning: the command runs as root, so it can read root's files in /etc and leave setuid files; "
             "a jail holds better for an ordinary user");
-    run_environment_warn(run->invocation, sandbox, &run->jail, &run->variables);
+    run_environment_warn(sandbox, &run->variables);
     if (run->order.may_number && strcmp(run->order.name, run->jail.home_name) != 0)
         notice("%s is running in this folder already, so this run has a home of its own, %s", run->agent.name,
                run->jail.home_name);
     run_agent_advise(&run->agent, sandbox, &run->variables);
     *status = supervise_jailed(&run->link, &launched, &run->jail.watch, &run->was_interrupted);
-    if (!watch_finish(&run->jail.watch))
+    relay_stop(&run->relay);
+    bool is_sound = watch_finish(&jail->watch, &jail->report);
+    if (!ending_finish(&jail->folder, &jail->report) || !is_sound)
         *status = STATUS_FAILED;
-    print_findings_of(&run->jail.watch);
+    print_report(&jail->report, false);
     return true;
 }
 
@@ -120,7 +168,7 @@ static bool run_unjailed(struct run *run, int *status, struct error *error)
         return false;
     notice(
         "warning: with --no-jail, the command can ignore the proxy and read your files, keygate's keys among them");
-    run_environment_warn(run->invocation, run->link.sandbox, NULL, &run->variables);
+    run_environment_warn(run->link.sandbox, &run->variables);
     *status = supervise_unjailed(&run->link, run->variables.set, run->invocation->arguments);
     return true;
 }
@@ -167,7 +215,7 @@ static enum status run_in_sandbox(struct run *run, bool is_jailed)
         status = (int)failure(&error);
     } else if (run->variables.set.count > 0) {
         json_t *tally = run_link_end(&run->link);
-        run_summary_print(run->invocation, &run->link, tally, status);
+        run_summary_print(run->invocation, &run->link, tally, buffer_slice(&run->jail.report.notes), status);
         json_decref(tally);
     }
     run_link_free(&run->link);
@@ -186,18 +234,26 @@ static void settle_process(void)
 
 static enum status run(const struct invocation *invocation)
 {
+    static const char *const jail_options[] = { "ro",      "rw",     "hide",     "forward",
+                                                "publish", "memory", "processes" };
     struct run run = { .invocation = invocation };
     bool is_jailed = !option_value(invocation, "no-jail");
     run.order = (struct jail_order){ .home = &invocation->home, .name = option_value(invocation, "name") };
     if (run.order.name && !name_is_valid(slice_of(run.order.name)))
         return usage_error(invocation, "the name must be " NAME_RULES);
-    if (!is_jailed && (option_value(invocation, "ro") || option_value(invocation, "rw")))
-        return usage_error(invocation, "--ro and --rw need a jail, so they cannot go with --no-jail");
+    for (size_t i = 0; !is_jailed && i < COUNT_OF(jail_options); i++) {
+        if (option_value(invocation, jail_options[i]))
+            return usage_error(invocation, "--%s needs a jail, so it cannot go with --no-jail",
+                               jail_options[i]);
+    }
     if (run.order.name && option_value(invocation, "fresh"))
         return usage_error(invocation, "--name keeps a home and --fresh keeps none, so give only one");
 
     struct error error;
     struct file_path bubblewrap;
+    if (!run_read_ports(invocation, &run.relay.ports, &error) ||
+        !run_read_limits(invocation, &run.limits, &error))
+        return usage_error(invocation, "%s", error.text);
     settle_process();
     if (is_jailed && !run_agent_find(invocation, &run.agent)) {
         arena_free(&run.agent.arena);
@@ -208,10 +264,12 @@ static enum status run(const struct invocation *invocation)
         run.order.name = run_agent_home_name(invocation, &run.agent);
     run.order.readable = paths_given(&run, "ro");
     run.order.writable = paths_given(&run, "rw");
+    run.order.to_hide = paths_given(&run, "hide");
     bool is_ready = home_check(&invocation->home, &error) &&
                     (!is_jailed || (jail_plan_folders(&run.jail, &run.order, &error) &&
                                     launch_find_bubblewrap(&run.jail, &bubblewrap, &error)));
     enum status status = is_ready ? run_in_sandbox(&run, is_jailed) : failure(&error);
+    relay_stop(&run.relay);
     jail_free(&run.jail);
     arena_free(&run.variables.arena);
     arena_free(&run.agent.arena);
@@ -246,6 +304,11 @@ const struct command run_command = {
             { "env", "NAME", "Pass this variable on, or set it with NAME=VALUE; may be repeated", true },
             { "ro", "PATH", "Let it read this too; may be repeated", true },
             { "rw", "PATH", "Let it write this too; may be repeated", true },
+            { "hide", "PATH", "Keep this from it; may be repeated", true },
+            { "forward", "PORT", "Let it reach this port of your loopback; may be repeated", true },
+            { "publish", "PORT", "Open this port of the jail on your loopback; may be repeated", true },
+            { "memory", "SIZE", "End it if it uses more (default: half of the machine's)", false },
+            { "processes", "N", "End it if it has more processes and threads (default: 4096)", false },
             { "no-jail", NULL, "Only set the environment, which the command can ignore", false },
             { 0 },
         },

@@ -273,7 +273,7 @@ static bool check_text(const struct gathering *gathering, const char *name, cons
                        bool *has_key, struct error *error)
 {
     json_t *keys = NULL;
-    if (text->len > 0 && !stored_keys_find(gathering->invocation, buffer_slice(text), true, &keys, error))
+    if (text->len > 0 && !stored_keys_find(gathering->invocation, buffer_slice(text), &keys, error))
         return false;
     if (keys && name)
         notice("warning: not copied into the jail: ~/%s holds the stored key '%s'", name,

@@ -8,8 +8,6 @@
 
 #include <stdlib.h>
 
-enum { ENV_FILE_MAX = 1024 * 1024 };
-
 static bool pass_on(const struct invocation *invocation, const char *asked, const json_t *own,
                     struct variables *variables, struct error *error)
 {
@@ -27,7 +25,7 @@ static bool pass_on(const struct invocation *invocation, const char *asked, cons
     }
     json_t *keys = NULL;
     struct error cause;
-    if (value.len >= SECRET_MASKED_MIN && !stored_keys_find(invocation, value, true, &keys, &cause))
+    if (value.len >= SECRET_MASKED_MIN && !stored_keys_find(invocation, value, &keys, &cause))
         return FAIL(error, "cannot tell whether %.*s holds a stored key, so nothing was run: %s",
                     SLICE_ARG(name), cause.text);
     if (keys)
@@ -62,22 +60,6 @@ bool run_environment_make(const struct invocation *invocation, const json_t *san
     return !variables->arena.failed || FAIL(error, "out of memory");
 }
 
-static void warn_of_env_file(const struct invocation *invocation, const char *path)
-{
-    struct buffer text = { .sensitive = true, .cap = ENV_FILE_MAX };
-    struct error error;
-    json_t *keys = NULL;
-    if (file_read(path, &text, &error) &&
-        !stored_keys_find(invocation, buffer_slice(&text), false, &keys, &error))
-        notice("warning: cannot tell whether %s holds a stored key: %s", path, error.text);
-    if (keys)
-        notice(
-            "warning: %s holds the stored key '%s', and the command can read it; take it out, and rotate it",
-            path, json_string_value(keys));
-    json_decref(keys);
-    buffer_free(&text);
-}
-
 static void warn_of_state(const json_t *sandbox)
 {
     json_t *lost = joined(json_object_get(sandbox, "credentials_lost")),
@@ -97,15 +79,12 @@ static void warn_of_state(const json_t *sandbox)
         notice("warning: the policy has edits that are not in force; run `keygate reload`");
 }
 
-void run_environment_warn(const struct invocation *invocation, const json_t *sandbox, const struct jail *jail,
-                          const struct variables *variables)
+void run_environment_warn(const json_t *sandbox, const struct variables *variables)
 {
     struct buffer dropped = { 0 };
     variables_list_dropped_keys(variables, &dropped);
     if (dropped.len > 0)
         notice("these look like keys, and are not passed on: %s", buffer_string(&dropped));
     buffer_free(&dropped);
-    for (size_t i = 0; jail && i < jail->env_files.count; i++)
-        warn_of_env_file(invocation, jail->env_files.items[i]);
     warn_of_state(sandbox);
 }

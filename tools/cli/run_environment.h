@@ -9,5 +9,4 @@
 /* `jail` is NULL for --no-jail. It refuses to pass on a stored key. */
 MUST_USE bool run_environment_make(const struct invocation *invocation, const json_t *sandbox,
                                    struct jail *jail, struct variables *variables, struct error *error);
-void run_environment_warn(const struct invocation *invocation, const json_t *sandbox, const struct jail *jail,
-                          const struct variables *variables);
+void run_environment_warn(const json_t *sandbox, const struct variables *variables);

@@ -131,10 +131,16 @@ static bool tell(const struct run_link *link, const char *path, json_t *input, i
     return ok;
 }
 
-bool run_link_listen(struct run_link *link, int listener, struct error *error)
+static bool hand_over_listener(const struct run_link *link, struct error *error)
+{
+    return tell(link, "/v1/run/listen", json_incref(link->ports), link->listener, error);
+}
+
+bool run_link_listen(struct run_link *link, int listener, json_t *ports, struct error *error)
 {
     link->listener = listener;
-    return tell(link, "/v1/run/listen", NULL, listener, error);
+    link->ports = ports;
+    return hand_over_listener(link, error);
 }
 
 int run_link_descriptor(const struct run_link *link)
@@ -160,7 +166,7 @@ void run_link_tend(struct run_link *link, bool is_readable)
                        json_object_get(link->sandbox, "set"), "id",
                        json_sprintf("%lld", number_at(link->sandbox, "id"))),
              -1, &error) &&
-        (link->listener < 0 || run_link_listen(link, link->listener, &error))) {
+        (link->listener < 0 || hand_over_listener(link, &error))) {
         link->has_rejoined = true;
         watch(link);
         return;
@@ -187,4 +193,5 @@ void run_link_free(struct run_link *link)
         close(link->listener);
     json_decref(link->sandbox);
     json_decref(link->background);
+    json_decref(link->ports);
 }

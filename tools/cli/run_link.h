@@ -9,6 +9,7 @@ struct run_link {
     int listener;       /* the jail's, or -1 */
     json_t *sandbox;    /* the server's answer to `begin` */
     json_t *background; /* as it was sent with `begin`, or NULL */
+    json_t *ports;      /* as they were sent with the listener */
     bool has_rejoined;
 };
 
@@ -18,8 +19,8 @@ MUST_USE enum status run_link_open(struct run_link *link, const struct home *hom
 MUST_USE enum status run_link_folders(const struct run_link *link, json_t **folders);
 /* Takes over `input`. */
 MUST_USE enum status run_link_begin(struct run_link *link, json_t *input);
-/* Takes over `listener`, and has the server accept connections on it. */
-MUST_USE bool run_link_listen(struct run_link *link, int listener, struct error *error);
+/* Takes over `listener` and `ports`, and has the server accept connections. */
+MUST_USE bool run_link_listen(struct run_link *link, int listener, json_t *ports, struct error *error);
 
 /* What to wait on; and, after any wait, notices a server that has gone, and rejoins the next. */
 int run_link_descriptor(const struct run_link *link);

@@ -1,6 +1,7 @@
 #include "run_summary.h"
 #include "print.h"
 
+#include "keygate/base/encoding.h"
 #include "keygate/os/notice.h"
 
 #include <stdio.h>
@@ -43,8 +44,16 @@ static void print_advice(const json_t *refused, const char *options)
         complain("  Fix:  keygate allow%s %s", options, text_at(row, "id"));
 }
 
+static json_t *view_lines(struct slice text)
+{
+    json_t *lines = json_array();
+    while (text.len > 0)
+        json_array_append_new(lines, view_text(slice_next(&text, '\n')));
+    return lines;
+}
+
 void run_summary_print(const struct invocation *invocation, const struct run_link *link, json_t *tally,
-                       int status)
+                       struct slice notes, int status)
 {
     const char *name = text_at(link->sandbox, "name");
     const json_t *allowed = json_object_get(tally, "allowed"), *refused = json_object_get(tally, "refused");
@@ -52,9 +61,10 @@ void run_summary_print(const struct invocation *invocation, const struct run_lin
     if (text_at(tally, "error")[0] || text_at(tally, "warning")[0])
         notice("warning: %s", text_at(tally, text_at(tally, "error")[0] ? "error" : "warning"));
     if (invocation->json) {
-        json_t *summary = json_pack("{ss si sO? sO? sO? sO? sb}", "sandbox", name, "status", status,
-                                    "allowed", allowed, "refused", refused, "queued", queued, "mocked",
-                                    mocked, "is_partial", link->has_rejoined || !allowed);
+        json_t *summary =
+            json_pack("{ss si sO? sO? sO? sO? sb so}", "sandbox", name, "status", status, "allowed", allowed,
+                      "refused", refused, "queued", queued, "mocked", mocked, "is_partial",
+                      link->has_rejoined || !allowed, "notes", view_lines(notes));
         json_dumpf(summary, stderr, JSON_ENSURE_ASCII);
         fputc('\n', stderr);
         json_decref(summary);
@@ -81,4 +91,8 @@ void run_summary_print(const struct invocation *invocation, const struct run_lin
     if (number_at(mocked, "total") > 0)
         complain("  All that was mocked: keygate har%s %s", buffer_string(&options), name);
     buffer_free(&options);
+    while (notes.len > 0) {
+        struct slice line = slice_next(&notes, '\n');
+        complain("  %.*s", SLICE_ARG(line));
+    }
 }

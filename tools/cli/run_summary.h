@@ -5,4 +5,4 @@
 
 /* `tally` may be NULL. */
 void run_summary_print(const struct invocation *invocation, const struct run_link *link, json_t *tally,
-                       int status);
+                       struct slice notes, int status);

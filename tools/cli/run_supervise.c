@@ -65,6 +65,7 @@ struct supervision {
     struct launched *launched;
     struct terminal terminal;
     bool was_told_to_stop;
+    const char *excess;
 };
 
 static void pass_signals(struct supervision *supervision, int signals)
@@ -84,6 +85,11 @@ static int hear_from_jail(struct supervision *supervision)
     struct note note;
     if (!note_receive(supervision->launched->channel, &note, NULL))
         return STATUS_KILLED;
+    if (note.kind == NOTE_EXCESS) {
+        supervision->excess =
+            note.value == EXCESS_OF_MEMORY ? "more memory than --memory" : "more processes than --processes";
+        return STATUS_FAILED;
+    }
     if (note.kind == NOTE_STOPPED && (supervision->terminal.is_raw || supervision->was_told_to_stop))
         stop_with_command(&supervision->terminal, supervision->launched);
     supervision->was_told_to_stop = false;
@@ -99,7 +105,7 @@ int supervise_jailed(struct run_link *link, struct launched *launched, const str
     int status = note_send(launched->channel, (struct note){ NOTE_START, 0 }, -1) ? RUNNING : STATUS_FAILED;
     while (status == RUNNING) {
         /* The watcher also ends after the jail does, so it is looked at first and heeded second. */
-        enum { SIGNALS, WATCHER, JAIL, SERVER, TERMINAL };
+        enum { SIGNALS, WATCHER, JAIL, SERVER, FILES, TERMINAL = FILES + STREAMS };
         struct pollfd waited[TERMINAL + 2] = {
             [SIGNALS] = { signals, POLLIN, 0 },
             [WATCHER] = { watch_descriptor(watch), 0, 0 },
@@ -107,7 +113,9 @@ int supervise_jailed(struct run_link *link, struct launched *launched, const str
             [SERVER] = { run_link_descriptor(link), POLLIN, 0 },
         };
         terminal_prepare(&supervision.terminal, waited + TERMINAL);
+        streams_prepare(&launched->streams, waited + FILES);
         poll(waited, COUNT_OF(waited), TICK_MS);
+        streams_carry(&launched->streams, waited + FILES);
         terminal_relay(&supervision.terminal, waited + TERMINAL);
         if (waited[SIGNALS].revents)
             pass_signals(&supervision, signals);
@@ -120,6 +128,8 @@ int supervise_jailed(struct run_link *link, struct launched *launched, const str
     *was_interrupted = supervision.terminal.saw_interrupt_key && status == STATUS_SIGNALLED + SIGINT;
     launch_finish(launched);
     terminal_close(&supervision.terminal);
+    if (supervision.excess)
+        notice("the command was ended, since it had %s allows", supervision.excess);
     close(signals);
     return status;
 }

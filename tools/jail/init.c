@@ -2,9 +2,11 @@
 #include "home_files.h"
 #include "jail.h"
 #include "process.h"
+#include "resources.h"
 
 #include "keygate/net/socket.h"
 #include "keygate/os/channel.h"
+#include "keygate/os/clock.h"
 #include "keygate/os/notice.h"
 
 #include <errno.h>
@@ -13,9 +15,13 @@
 #include <pty.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/prctl.h>
 #include <sys/signalfd.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+enum { CHECK_EVERY_MS = 100 };
 
 bool note_send(int channel, struct note note, int passed)
 {
@@ -102,19 +108,35 @@ static void pass_signal(pid_t command, int terminal)
         kill(command, note.value);
 }
 
+static void end_if_past(const struct resources *limits)
+{
+    enum excess excess = resources_check(limits, getenv("HOME") ? getenv("HOME") : "");
+    if (excess != EXCESS_NONE)
+        _exit(note_send(INIT_CHANNEL, (struct note){ NOTE_EXCESS, excess }, -1) ? EXIT_SUCCESS
+                                                                                : EXIT_FAILURE);
+}
+
 void init_main(char **arguments)
 {
     struct endpoint proxy = { 0 };
+    struct resources limits;
     struct note start;
     sigset_t children;
     errno = EINVAL;
-    require(getpid() == 1 && arguments[0] && arguments[1] && endpoint_parse(SLICE(JAIL_PROXY), &proxy),
+    require(getpid() == 1 && arguments[0] &&
+                slice_to_number(slice_of(arguments[1]), UINT64_MAX, &limits.memory) &&
+                slice_to_number(slice_of(arguments[2]), UINT64_MAX, &limits.processes) && arguments[3] &&
+                endpoint_parse(SLICE(JAIL_PROXY), &proxy),
             "be used outside `keygate run`");
     unsigned terminals = (unsigned)(arguments[0][0] - '0');
     require(filter_install(), "install the seccomp filter");
     int listener = socket_listen(&proxy);
     require(listener >= 0, "listen inside the jail");
     hand_out(NOTE_LISTENER, listener);
+    hand_out(NOTE_NETWORK, open("/proc/self/ns/net", O_RDONLY | O_CLOEXEC));
+    hand_out(NOTE_PROCESS, (int)syscall(SYS_pidfd_open, getpid(), 0));
+    resources_limit(&limits);
+    require(prctl(PR_SET_DUMPABLE, 0) == 0, "keep the command from tracing this process");
     int terminal = open_terminal(terminals != 0);
 
     sigemptyset(&children);
@@ -127,12 +149,17 @@ void init_main(char **arguments)
     pid_t command = fork();
     require(command >= 0, "start the command");
     if (command == 0)
-        become_command(arguments + 1, terminals, terminal);
+        become_command(arguments + 3, terminals, terminal);
     for (int fd = INIT_STREAMS; fd <= INIT_PROGRAM; fd++)
         close(fd);
 
+    millis next_check = clock_steady() + CHECK_EVERY_MS;
     for (struct signalfd_siginfo ended;;) {
-        poll(waited, COUNT_OF(waited), -1);
+        poll(waited, COUNT_OF(waited), CHECK_EVERY_MS);
+        if (clock_steady() >= next_check) {
+            end_if_past(&limits);
+            next_check = clock_steady() + CHECK_EVERY_MS;
+        }
         if (waited[1].revents && read(waited[1].fd, &ended, sizeof ended) > 0)
             reap(command);
         if (waited[0].revents)

@@ -15,19 +15,20 @@ enum {
     INIT_HOME_FILES = INIT_STREAMS + 3,
     INIT_PROGRAM,
     INIT_OPTIONS,
-    INIT_GIT_CONFIG,
-    INIT_GIT_IGNORE,
     INIT_DESCRIPTORS,
 };
 
 struct note {
     enum {
         NOTE_LISTENER, /* from the jail, with a descriptor */
+        NOTE_NETWORK,  /* likewise, with its namespace */
+        NOTE_PROCESS,  /* likewise, with a pidfd of the first process */
         NOTE_TERMINAL, /* likewise, if there is one */
         NOTE_START,    /* to the jail */
         NOTE_SIGNAL,   /* likewise */
         NOTE_STOPPED,
         NOTE_EXITED,
+        NOTE_EXCESS, /* the jail is ending, for having passed this limit */
     } kind;
     int value;
 };
@@ -36,7 +37,8 @@ MUST_USE bool note_send(int channel, struct note note, int passed);
 /* `passed` may be NULL. */
 MUST_USE bool note_receive(int channel, struct note *note, int *passed);
 
-/* `arguments` are a digit with a bit for each standard stream that is a terminal, and then the command. */
+/* `arguments` are a digit with a bit for each standard stream that is a terminal, the limits of memory and
+ * processes, and then the command. */
 _Noreturn void init_main(char **arguments);
 
 /* filter.c. Takes from this process and its children the system calls that reach past namespaces. */

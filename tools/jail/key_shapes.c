@@ -1,6 +1,7 @@
 #include "key_shapes.h"
 
 #include "keygate/base/glob.h"
+#include "keygate/keys/identity.h"
 
 enum { PLAIN_WORD_MAX = 7, SHAPED_MIN = 16, RANDOM_RUN_MIN = 20 };
 
@@ -167,7 +168,12 @@ static struct slice find_named_key(struct slice name, struct slice text, bool is
     struct slice quote = SLICE("");
     bool follows_scheme = is_scheme_of_login(name) && slice_starts_with(text, SLICE(" ")) &&
                           slice_from(text, 1).len > 0 && is_word_character(text.ptr[1]);
-    if (follows_scheme)
+    bool is_in_netrc = is_settings && slice_equal(name, SLICE("password")) && text.len > 1 &&
+                       is_blank(text.ptr[0]) && !ascii_is_one_of(text.ptr[1], " \t=:");
+    if (is_in_netrc && slice_starts_with(slice_from(text, 1), SLICE("\""))) {
+        quote = SLICE("\"");
+        text = slice_from(text, 2);
+    } else if (follows_scheme || is_in_netrc)
         text = slice_from(text, 1);
     else if (!key_name_is_usual(name) || !take_assignment(name, &text, &quote))
         return SLICE("");
@@ -177,6 +183,13 @@ static struct slice find_named_key(struct slice name, struct slice text, bool is
                       ? value.len > PLAIN_WORD_MAX || is_for_password(name)
                       : value.len >= SHAPED_MIN && has_digit(value) && !slice_has(value, ' ');
     return is_key && !is_reference(name, value) && !slice_starts_with(text, SLICE("(")) ? value : SLICE("");
+}
+
+static bool is_placeholder(struct slice word)
+{
+    struct slice minted;
+    return slice_equal(word, SLICE(KEY_LEFT_OUT)) ||
+           (minted_find(word, &minted) == MINTED_PLACEHOLDER && word.len - minted.len < SHAPED_MIN + 2);
 }
 
 /* In scheme://user:password@host, the password. */
@@ -192,6 +205,14 @@ static bool is_password_in_url(struct slice gap, struct slice earlier_gap, struc
     return true;
 }
 
+/* In scheme://TOKEN@host. */
+static bool is_token_in_url(struct slice gap, struct slice word, struct slice rest)
+{
+    return slice_equal(gap, SLICE(":")) && slice_skip(&word, SLICE("//")) &&
+           slice_starts_with(rest, SLICE("@")) && word.len >= SHAPED_MIN && !slice_has(word, '/') &&
+           !is_placeholder(word);
+}
+
 size_t keys_leave_out(struct slice text, bool is_settings, const struct variables *sandbox,
                       struct buffer *out)
 {
@@ -203,9 +224,18 @@ size_t keys_leave_out(struct slice text, bool is_settings, const struct variable
         struct slice word = named.len > 0 ? named : slice_take_while(&text, is_word_character);
         if (named.len > 0)
             text = slice_from(text, gap.len + named.len);
+        struct slice after_word = text;
         bool is_key = named.len > 0 || is_password_in_url(gap, earlier_gap, name, &text) ||
                       (word.len >= SHAPED_MIN && has_digit(word) && key_has_known_shape(word)) ||
                       (is_settings && looks_random(word) && !slice_equal(name, SLICE("sha256")));
+        if (is_key && is_placeholder(word)) {
+            text = after_word;
+            is_key = false;
+        }
+        if (!is_key && is_token_in_url(gap, word, text)) {
+            gap.len += strlen("//");
+            is_key = true;
+        }
         const char *own = named.len > 0 ? variables_get(sandbox, name) : NULL;
         buffer_add(out, gap);
         buffer_add(out, !is_key ? word : slice_of(own ? own : KEY_LEFT_OUT));

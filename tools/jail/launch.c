@@ -1,11 +1,12 @@
 #include "launch.h"
 #include "init.h"
 #include "process.h"
+#include "tree.h"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -18,10 +19,10 @@ struct number_text {
     char text[32];
 };
 
-static struct number_text spell(const char *lead, int number)
+static struct number_text spell(const char *lead, uint64_t number)
 {
     struct number_text spelled;
-    snprintf(spelled.text, sizeof spelled.text, "%s%d", lead, number);
+    snprintf(spelled.text, sizeof spelled.text, "%s%llu", lead, (unsigned long long)number);
     return spelled;
 }
 
@@ -64,9 +65,7 @@ static void write_options(const struct jail *jail, struct strings variables, str
     qsort(layout->mounts.items, layout->mounts.count, sizeof(struct mount), by_path);
     for (size_t i = 0; i < layout->mounts.count; i++)
         write_mount(layout, &layout->mounts.items[i], out);
-    OPTION(out, "--dev", "/dev", "--proc", "/proc", "--chdir", layout->work.text);
-    OPTION(out, "--ro-bind-data", spell("", INIT_GIT_CONFIG).text, JAIL_GIT_CONFIG);
-    OPTION(out, "--ro-bind-data", spell("", INIT_GIT_IGNORE).text, JAIL_GIT_IGNORE);
+    OPTION(out, "--dev", "/dev", "--proc", "/proc", "--chdir", jail->start.text);
     for (size_t i = 0; i < layout->mounts.count; i++) {
         if (is_hidden_folder(&layout->mounts.items[i]))
             OPTION(out, "--remount-ro", layout->mounts.items[i].path);
@@ -85,11 +84,7 @@ static void write_options(const struct jail *jail, struct strings variables, str
 
 static int file_holding(const struct buffer *content)
 {
-    int fd = content->failed ? -1 : memfd_create("keygate", MFD_CLOEXEC);
-    if (fd < 0 || (file_write_all(fd, buffer_slice(content)) && lseek(fd, 0, SEEK_SET) == 0))
-        return fd;
-    close(fd);
-    return -1;
+    return content->failed ? -1 : process_file_holding(buffer_slice(content));
 }
 
 static bool has_setting(const char *path, char value)
@@ -139,25 +134,14 @@ bool launch_find_bubblewrap(const struct jail *jail, struct file_path *found, st
                "a jail needs bubblewrap, and bwrap is not on PATH; install it, as with `sudo apt install bubblewrap`. " WITHOUT_JAIL);
 }
 
-/* A terminal is never handed in. Nor is a folder, through which the host's files could be opened. */
-static bool choose_streams(int descriptors[], int *terminals, struct error *error)
-{
-    for (int i = 0; i < 3; i++) {
-        struct stat status;
-        if (fstat(i, &status) == 0 && S_ISDIR(status.st_mode))
-            return FAIL(error, "a standard stream is a folder, which would lead out of the jail");
-        *terminals |= isatty(i) << i;
-        descriptors[INIT_STREAMS + i] = isatty(i) ? -1 : i;
-    }
-    return true;
-}
-
 static pid_t start_bubblewrap(const char *program, const int descriptors[], int terminals,
-                              const char *const command[])
+                              const struct resources *limits, const char *const command[])
 {
     struct number_text options = spell("", INIT_OPTIONS), init = spell("/proc/self/fd/", INIT_PROGRAM),
-                       mask = spell("", terminals);
-    const char *start[] = { program, "--args", options.text, init.text, INIT_ARGUMENT, mask.text };
+                       mask = spell("", (uint64_t)terminals), memory = spell("", limits->memory),
+                       processes = spell("", limits->processes);
+    const char *start[] = { program,       "--args",  options.text, init.text,
+                            INIT_ARGUMENT, mask.text, memory.text,  processes.text };
     size_t count = 0;
     while (command[count])
         count++;
@@ -177,13 +161,28 @@ static bool take_note(int channel, unsigned kind, int *passed)
     return note_receive(channel, &note, passed) && note.kind == kind;
 }
 
-bool launch(const struct jail *jail, struct strings variables, const char *const command[],
-            struct launched *launched, struct error *error)
+/* As this process sees it; or -1. */
+static pid_t pid_of(int process)
+{
+    struct buffer text = { 0 };
+    struct slice rest = tree_read("/proc/self/fdinfo", spell("", (uint64_t)process).text, &text);
+    rest = slice_from(rest, slice_find(rest, SLICE("\nPid:\t")) + strlen("\nPid:\t"));
+    uint64_t pid;
+    bool is_known = slice_to_number(slice_first_line(rest), INT32_MAX, &pid);
+    buffer_free(&text);
+    return is_known ? (pid_t)pid : -1;
+}
+
+bool launch(const struct jail *jail, struct strings variables, const struct resources *limits,
+            const char *const command[], struct launched *launched, struct error *error)
 {
     struct file_path bubblewrap;
     int descriptors[INIT_DESCRIPTORS] = { -1, -1 }, terminals = 0, ends[2];
-    *launched = (struct launched){ -1, -1, -1, -1 };
-    if (!launch_find_bubblewrap(jail, &bubblewrap, error) || !choose_streams(descriptors, &terminals, error))
+    *launched = (struct launched){
+        .pid = -1, .channel = -1, .listener = -1, .network = -1, .process = -1, .terminal = -1
+    };
+    if (!streams_open(&launched->streams, descriptors + INIT_STREAMS, &terminals, error) ||
+        !launch_find_bubblewrap(jail, &bubblewrap, error))
         return false;
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
         return FAIL_ERRNO(error, "cannot make a channel to the jail");
@@ -196,22 +195,27 @@ bool launch(const struct jail *jail, struct strings variables, const char *const
     descriptors[INIT_PROGRAM] = open("/proc/self/exe", O_RDONLY | O_CLOEXEC);
     descriptors[INIT_HOME_FILES] = file_holding(&jail->home_files);
     descriptors[INIT_OPTIONS] = file_holding(&options);
-    descriptors[INIT_GIT_CONFIG] = file_holding(&jail->git_config);
-    descriptors[INIT_GIT_IGNORE] = file_holding(&jail->git_ignore);
     buffer_free(&options);
 
     bool ok = complaints >= 0;
     for (int i = INIT_HOME_FILES; i < INIT_DESCRIPTORS; i++)
         ok &= descriptors[i] >= 0;
-    ok = (ok && (launched->pid = start_bubblewrap(bubblewrap.text, descriptors, terminals, command)) > 0) ||
+    ok = (ok &&
+          (launched->pid = start_bubblewrap(bubblewrap.text, descriptors, terminals, limits, command)) > 0) ||
          FAIL_ERRNO(error, "cannot start %s", bubblewrap.text);
     close(ends[1]);
+    streams_let_go(descriptors + INIT_STREAMS);
     for (int i = INIT_HOME_FILES; i < INIT_DESCRIPTORS; i++)
         close(descriptors[i]);
     ok = ok && ((take_note(ends[0], NOTE_LISTENER, &launched->listener) &&
+                 take_note(ends[0], NOTE_NETWORK, &launched->network) &&
+                 take_note(ends[0], NOTE_PROCESS, &launched->process) &&
                  take_note(ends[0], NOTE_TERMINAL, &launched->terminal)) ||
                 explain_failure(complaints, error));
     close(complaints);
+    if (ok)
+        launched->cgroup =
+            resources_make_cgroup(limits, path_name(jail->folder.path.text), pid_of(launched->process));
     return ok;
 }
 
@@ -221,5 +225,12 @@ void launch_finish(struct launched *launched)
         close(launched->channel);
     if (launched->pid > 0)
         waitpid(launched->pid, NULL, 0);
-    launched->channel = launched->pid = -1;
+    /* That process is the last to go, even if bubblewrap was killed before it. */
+    while (launched->process >= 0 && poll(&(struct pollfd){ launched->process, POLLIN, 0 }, 1, -1) < 0)
+        continue;
+    close(launched->process);
+    close(launched->network);
+    streams_close(&launched->streams);
+    rmdir(launched->cgroup.text);
+    launched->channel = launched->pid = launched->process = launched->network = -1;
 }

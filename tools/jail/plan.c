@@ -1,5 +1,6 @@
 /* What a jail sees. Access is first given, widest first, and then taken away. */
 #include "jail.h"
+#include "tree.h"
 
 #include <glob.h>
 #include <stdlib.h>
@@ -29,10 +30,6 @@ static const char *const private_folders[] = { "/tmp", "/var/tmp", "/run" };
 /* Root could read these. */
 static const char *const system_secrets[] = { "/etc/*shadow*", "/etc/ssh/*_key", "/etc/ssl/private",
                                               "/etc/keygate" };
-
-static const char *const system_bundles[] = { "/etc/ssl/certs/ca-certificates.crt",
-                                              "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/cert.pem",
-                                              "/etc/ssl/ca-bundle.pem" };
 
 static void plan_system(struct layout *layout)
 {
@@ -101,6 +98,7 @@ bool jail_plan_folders(struct jail *jail, const struct jail_order *order, struct
     plan_system(layout);
     if (!plan_private_home(jail, order, error))
         return false;
+    jail->system_count = layout->mounts.count;
     if (path_is_within(layout->home.text, work) && !names_folder(layout, order->writable, work) &&
         !names_folder(layout, order->readable, work))
         return FAIL(
@@ -127,9 +125,8 @@ static bool hide(struct jail *jail, const char *path, bool may_hold_folders, str
             !(may_hold_folders && strcmp(given, real.text) != 0 && file_is_folder(given)))
             return FAIL(error, "%s cannot be in the jail, since %s is keygate's own", given, real.text);
     }
-    if (layout_shows(layout, real.text) && path_is_within(real.text, layout->work.text))
-        buffer_printf(&jail->git_ignore, "%s\n", real.text + strlen(layout->work.text));
-    watch_hidden(&jail->watch, layout, real.text);
+    if (layout_restrict(layout, real.text, ACCESS_HIDDEN))
+        plan_cover(jail, real.text, NULL);
     return true;
 }
 
@@ -188,6 +185,7 @@ static bool hide_keygate(struct jail *jail, const struct jail_order *order, stru
     jail->given_count = jail->layout.mounts.count;
     bool ok = hide(jail, home->folder.text, true, error) &&
               hide(jail, home_file(home, HOME_HOMES).text, false, error) &&
+              hide(jail, home_file(home, HOME_RUNS).text, false, error) &&
               hide(jail, home_file(home, HOME_PUBLIC).text, false, error) &&
               (!home->settings.text[0] || hide(jail, home->settings.text, true, error)) &&
               hide(jail, home->policy.text, false, error);
@@ -208,44 +206,90 @@ static bool hide_keygate(struct jail *jail, const struct jail_order *order, stru
     return ok;
 }
 
-static void plan_trust(struct layout *layout, const struct home *home)
+static bool hide_by_flags(struct jail *jail, struct strings paths, struct error *error)
 {
-    layout_add(layout, JAIL_CA_DIR, ACCESS_READ, home_file(home, HOME_PUBLIC).text);
-    for (size_t i = 0; i < COUNT_OF(system_bundles); i++) {
-        struct file_path real;
-        if (path_resolve(system_bundles[i], &real) && layout_shows(layout, file_path_folder(real.text).text))
-            layout_add(layout, real.text, ACCESS_READ, home_file(home, HOME_PUBLIC "/" PUBLIC_BUNDLE).text);
+    struct layout *layout = &jail->layout;
+    for (size_t i = 0; i < paths.count; i++) {
+        struct file_path path = layout_locate(layout, layout->work.text, paths.items[i]), real;
+        if (!path_resolve(path.text, &real))
+            return FAIL_ERRNO(error, "cannot hide %s", path.text);
+        if (path_is_within(layout->work.text, real.text))
+            return FAIL(error, "%s cannot be hidden, since the command starts there", real.text);
+        if (layout_restrict(layout, real.text, ACCESS_HIDDEN))
+            plan_cover(jail, real.text, NULL);
+    }
+    return true;
+}
+
+bool plan_file(struct jail *jail, const char *path, struct slice content, struct error *error)
+{
+    struct file_path source = run_folder_new_path(&jail->folder);
+    layout_add(&jail->layout, path, ACCESS_READ, source.text);
+    return tree_write(source.text, content, 0444, error);
+}
+
+/* A mount within another of its kind is searched with that one. */
+static void survey(struct jail *jail, size_t first, size_t end)
+{
+    const struct layout *layout = &jail->layout;
+    for (size_t i = 0; i < end; i++) {
+        const char *path = layout->mounts.items[i].path;
+        bool is_writable = layout_lets_write(layout, path);
+        if (is_writable ? strcmp(path, "/") == 0 || !layout_lets_write(layout, file_path_folder(path).text)
+                        : i >= first && layout_shows(layout, path))
+            plan_survey(jail, path);
+    }
+}
+
+/* The search for what the jail has planted stays out of folders that it cannot write. */
+static void note_closed_folders(struct jail *jail)
+{
+    const struct layout *layout = &jail->layout;
+    for (size_t i = 0; i < layout->mounts.count; i++) {
+        const char *path = layout->mounts.items[i].path;
+        if (!layout_lets_write(layout, path) && run_folder_lets_write(&jail->folder, path))
+            run_folder_know(&jail->folder, path);
     }
 }
 
 bool jail_plan(struct jail *jail, const struct jail_order *order, struct error *error)
 {
     struct layout *layout = &jail->layout;
+    struct file_path git;
     if (!grant(jail, order->also_writable, ACCESS_WRITE, false, error) ||
-        !grant(jail, order->also_readable, ACCESS_READ, false, error) || !grant_by_flags(jail, order, error))
+        !grant(jail, order->also_readable, ACCESS_READ, false, error) ||
+        !grant_by_flags(jail, order, error) ||
+        !ending_begin_next(home_file(order->home, HOME_RUNS).text, &jail->folder, &jail->report, error))
         return false;
+    if (jail_find_program(jail, "git", &git))
+        run_folder_add(&jail->folder, FACT_GIT, git.text, "");
+    plan_worktree(jail);
     size_t granted = layout->mounts.count;
     plan_toolchains(jail);
-    plan_worktree(jail);
-    if (!hide_keygate(jail, order, error))
+    if (!hide_keygate(jail, order, error) || !hide_by_flags(jail, order->to_hide, error))
         return false;
     for (size_t i = 0; i < COUNT_OF(system_secrets); i++) {
         if (!hide_matches(layout, system_secrets[i], error))
             return false;
     }
-
-    for (size_t i = 0; i < granted; i++) {
-        const char *path = layout->mounts.items[i].path;
-        if (layout_lets_write(layout, path) || strcmp(path, layout->work.text) == 0)
-            plan_survey(jail, path);
-    }
-    plan_git_settings(jail);
+    survey(jail, jail->system_count, granted);
     plan_sockets(jail);
-    plan_trust(layout, order->home);
-    return (!layout->arena.failed || FAIL(error, "out of memory")) && plan_clear_mount_points(jail, error);
+    if (!plan_key_files(jail, order, error) || !plan_git_settings(jail, order, error) ||
+        !plan_git(jail, order, error) || !plan_trust(jail, order, error) ||
+        !plan_surroundings(jail, order->variables, error))
+        return false;
+    note_closed_folders(jail);
+    return ((!layout->arena.failed && !order->variables->arena.failed) || FAIL(error, "out of memory")) &&
+           plan_clear_mount_points(jail, error);
 }
 
 bool jail_find_program(const struct jail *jail, const char *name, struct file_path *found)
+{
+    return jail_find_on_path(jail, name, true, found);
+}
+
+bool jail_find_on_path(const struct jail *jail, const char *name, bool is_for_outside,
+                       struct file_path *found)
 {
     struct file_path real;
     const char *path = getenv("PATH");
@@ -257,8 +301,9 @@ bool jail_find_program(const struct jail *jail, const char *name, struct file_pa
         *found =
             file_path_join(folder.text, name); /* a program such as rustup goes by the name of its link */
         if (path_resolve(found->text, &real) && access(real.text, X_OK) == 0 &&
-            !layout_takes_doubtful_link(&jail->layout, found->text) &&
-            !layout_may_be_project(&jail->layout, file_path_folder(real.text).text))
+            (is_for_outside ? !layout_takes_doubtful_link(&jail->layout, found->text) &&
+                                  !layout_may_be_project(&jail->layout, file_path_folder(real.text).text)
+                            : layout_shows(&jail->layout, real.text)))
             return true;
     }
     return false;
@@ -268,9 +313,9 @@ void jail_free(struct jail *jail)
 {
     if (jail->home_lock > 0)
         close(jail->home_lock);
-    buffer_free(&jail->watch.findings);
-    buffer_free(&jail->git_config);
-    buffer_free(&jail->git_ignore);
+    run_folder_remove(&jail->folder);
+    watch_dismiss(&jail->watch);
+    report_free(&jail->report);
     buffer_free(&jail->home_files);
     arena_free(&jail->layout.arena);
 }

@@ -1,204 +1,40 @@
-/* Lets the jail commit and push, but not write what git would run later, outside: hooks and configuration. */
+/* The jail's repositories. It works on copies of their git folders; what git obeys elsewhere in a checkout is
+ * watched. */
 #include "git.h"
+#include "git_hooks.h"
+#include "git_snapshot.h"
+#include "jail.h"
 
-#include <dirent.h>
-#include <errno.h>
 #include <sys/stat.h>
 
-enum { MODULE_DEPTH_MAX = 12, ENTRIES_MAX = 128 };
-
-static mode_t type_of(const char *path)
+static bool points_back_as_submodule(const struct jail *jail, const char *folder, const char *top)
 {
-    struct stat status;
-    return lstat(path, &status) == 0 ? status.st_mode & S_IFMT : 0;
-}
-
-/* Where a file of one line leads, such as .git in a worktree. `lead` comes before the path. */
-static bool follow_pointer(struct jail *jail, const char *file, struct slice lead, struct file_path *target)
-{
-    struct buffer text = { .cap = PATH_MAX };
-    struct file_path written;
-    struct error error;
-    bool is_file = type_of(file) == S_IFREG, ok = is_file && file_read(file, &text, &error);
-    if (is_file && !ok)
-        buffer_printf(&jail->watch.findings, "%s, so where it leads is not guarded\n", error.text);
-    struct slice line = slice_first_line(buffer_slice(&text));
-    ok = ok && slice_skip(&line, lead) && slice_to_string(line, written.text, sizeof written.text);
-    buffer_free(&text);
-    return ok && watch_resolve(&jail->watch, file_path_join(file_path_folder(file).text, written.text).text,
-                               target) == PATH_FOUND;
-}
-
-static void guard(struct jail *jail, const char *folder, const char *name)
-{
-    watch_read_only(&jail->watch, &jail->layout, file_path_join(folder, name).text);
-}
-
-/* Calls `visit` for a folder's entries of one type. */
-static void for_each(struct jail *jail, const char *path, mode_t type, unsigned depth,
-                     void (*visit)(struct jail *jail, const char *path, unsigned depth))
-{
-    DIR *folder = path_list(path);
-    size_t count = 0;
-    if (!folder && errno != ENOENT && errno != ENOTDIR)
-        buffer_printf(&jail->watch.findings, "cannot list %s, so what it holds is not guarded: %s\n", path,
-                      strerror(errno));
-    for (const struct dirent *entry; folder && count <= ENTRIES_MAX && (entry = readdir(folder));) {
-        struct file_path each = file_path_join(path, entry->d_name);
-        if (strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0 || type_of(each.text) != type)
-            continue;
-        if (count++ < ENTRIES_MAX)
-            visit(jail, each.text, depth);
-        else
-            buffer_printf(&jail->watch.findings, "%s has over %d entries, and the rest are not guarded\n",
-                          path, ENTRIES_MAX);
-    }
-    if (folder)
-        closedir(folder);
-}
-
-static void guard_hook(struct jail *jail, const char *link, unsigned depth)
-{
-    (void)depth;
-    struct file_path target;
-    if (watch_resolve(&jail->watch, link, &target) == PATH_FOUND)
-        guard(jail, "", target.text);
-}
-
-static void guard_hooks(struct jail *jail, const char *folder)
-{
-    guard(jail, "", folder);
-    for_each(jail, folder, S_IFLNK, 0, guard_hook);
-}
-
-void plan_setting(struct jail *jail, const char *top, const struct setting *setting)
-{
-    struct layout *layout = &jail->layout;
-    struct slice origin = setting->origin;
-    bool is_in_file = slice_skip(&origin, SLICE("file:"));
-    struct file_path file = file_path_join(layout->work.text, origin.ptr);
-    if (is_in_file && layout_lets_write(layout, file.text))
-        guard(jail, "", file.text);
-    if (is_in_file && slice_starts_with(setting->key, SLICE("include")) &&
-        slice_ends_with(setting->key, SLICE(".path")))
-        guard(jail, "", layout_locate(layout, file_path_folder(file.text).text, setting->value.ptr).text);
-    if (slice_equal(setting->key, SLICE("core.hookspath")) && setting->value.len > 0) {
-        struct file_path hooks = layout_locate(layout, top, setting->value.ptr);
-        /* husky's hooks, in .husky/_, run the scripts above them. */
-        guard_hooks(jail,
-                    strcmp(path_name(hooks.text), "_") == 0 ? file_path_folder(hooks.text).text : hooks.text);
-    }
-}
-
-/* git is started only for a file that may name other paths. */
-static void read_paths_in(struct jail *jail, const char *folder, struct buffer *settings)
-{
-    struct file_path config = file_path_join(folder, "config");
-    struct buffer text = { 0 };
+    const struct fact *program = run_folder_find(&jail->folder, FACT_GIT, NULL);
+    struct buffer settings = { 0 };
+    struct file_path named;
     struct error ignored;
-    if (file_is_regular(config.text) &&
-        (!file_read(config.text, &text, &ignored) || slice_has_nocase(buffer_slice(&text), SLICE("path")) ||
-         slice_has_nocase(buffer_slice(&text), SLICE("worktree"))))
-        git_read_settings(jail, config.text, settings);
-    buffer_free(&text);
-}
-
-static bool find_submodule_top(const char *folder, struct slice settings, struct file_path *top)
-{
-    for (struct setting each; git_take_setting(&settings, &each);) {
-        if (slice_equal(each.key, SLICE("core.worktree")))
-            return path_resolve(file_path_join(folder, each.value.ptr).text, top);
-    }
-    return false;
-}
-
-/* `.git` may be a file that says where to look. And if that is spoiled, git takes a folder with a HEAD for
- * its own. */
-static void guard_top(struct jail *jail, const char *top)
-{
-    mode_t type = type_of(file_path_join(top, ".git").text);
-    if (type != S_IFDIR && type != 0)
-        guard(jail, top, ".git");
-    if (type != 0)
-        guard(jail, top, "HEAD");
-}
-
-/* `commondir` sends git to another folder for its hooks and configuration. */
-static void guard_worktree(struct jail *jail, const char *folder, unsigned depth)
-{
-    (void)depth;
-    struct file_path pointer;
-    if (!follow_pointer(jail, file_path_join(folder, "gitdir").text, SLICE(""), &pointer) ||
-        !layout_shows(&jail->layout, pointer.text)) {
-        guard(jail, "", folder); /* it is out of sight, so git would prune it */
-        return;
-    }
-    guard(jail, folder, "commondir");
-    guard(jail, folder, "config.worktree");
-    guard(jail, folder, "gitdir");
-    guard_top(jail, file_path_folder(pointer.text).text);
-}
-
-/* A submodule's name may have slashes, so a folder under modules/ may only lead to others. */
-static void guard_git_folder(struct jail *jail, const char *folder, unsigned depth)
-{
-    if (!layout_lets_write(&jail->layout, file_path_join(folder, "config").text))
-        return;
-    if (depth > MODULE_DEPTH_MAX) {
-        buffer_printf(&jail->watch.findings, "%s lies too deep, so it is not guarded\n", folder);
-        return;
-    }
-    if (depth > 0 && !file_exists(file_path_join(folder, "config").text)) {
-        for_each(jail, folder, S_IFDIR, depth + 1, guard_git_folder);
-        return;
-    }
-    if (file_exists(file_path_join(folder, "commondir").text))
-        buffer_printf(&jail->watch.findings,
-                      "%s has a commondir file, which git does not put there; check it before you run git\n",
-                      folder);
-    mkdir(file_path_join(folder, "hooks").text, 0777);
-    guard(jail, folder, "config");
-    guard(jail, folder, "commondir");
-    guard(jail, folder, "config.worktree");
-    guard_hooks(jail, file_path_join(folder, "hooks").text);
-
-    struct buffer settings = { 0 };
-    struct file_path top;
-    read_paths_in(jail, folder, &settings);
+    bool points_back = false;
+    if (!program || !git_list_settings(&(struct git){ .program = program->path, .error = &ignored },
+                                       file_path_join(folder, "config").text, &settings))
+        buffer_truncate(&settings, 0);
     struct slice rest = buffer_slice(&settings);
-    if (!find_submodule_top(folder, rest, &top))
-        top = file_path_folder(folder);
-    guard_top(jail, top.text);
     for (struct setting each; git_take_setting(&rest, &each);)
-        plan_setting(jail, top.text, &each);
-    buffer_free(&settings);
-
-    if (type_of(file_path_join(folder, "worktrees").text) == S_IFDIR)
-        for_each(jail, file_path_join(folder, "worktrees").text, S_IFDIR, 0, guard_worktree);
-    if (type_of(file_path_join(folder, "modules").text) == S_IFDIR)
-        for_each(jail, file_path_join(folder, "modules").text, S_IFDIR, depth + 1, guard_git_folder);
-}
-
-/* An earlier run may have written the pointer, so it counts only if the other end points back, or is in view
- * anyway. */
-static bool find_shared_folder(struct jail *jail, const char *top, struct file_path *shared)
-{
-    struct file_path pointer = file_path_join(top, ".git"), own, back;
-    if (!follow_pointer(jail, pointer.text, SLICE("gitdir: "), &own))
-        return false;
-    if (follow_pointer(jail, file_path_join(own.text, "gitdir").text, SLICE(""), &back) &&
-        strcmp(back.text, pointer.text) == 0)
-        return follow_pointer(jail, file_path_join(own.text, "commondir").text, SLICE(""), shared) &&
-               strcmp(file_path_folder(own.text).text, file_path_join(shared->text, "worktrees").text) == 0;
-    *shared = own;
-    if (layout_shows(&jail->layout, own.text))
-        return true;
-    struct buffer settings = { 0 };
-    read_paths_in(jail, own.text, &settings);
-    bool points_back =
-        find_submodule_top(own.text, buffer_slice(&settings), &back) && strcmp(back.text, top) == 0;
+        points_back |= slice_equal(each.key, SLICE("core.worktree")) &&
+                       path_resolve(file_path_join(folder, each.value.ptr).text, &named) &&
+                       strcmp(named.text, top) == 0;
     buffer_free(&settings);
     return points_back;
+}
+
+/* An earlier run may have written the pointer, so it counts only if the other end points back. */
+static bool points_back(const struct jail *jail, const char *folder, const char *top)
+{
+    struct file_path back;
+    if (!git_follow(file_path_join(folder, "gitdir").text, SLICE(""), &back))
+        return points_back_as_submodule(jail, folder, top);
+    return strcmp(back.text, file_path_join(top, ".git").text) == 0 &&
+           strcmp(file_path_folder(folder).text,
+                  file_path_join(git_common_folder(folder).text, "worktrees").text) == 0;
 }
 
 static void note_repository_above(struct jail *jail, const char *work)
@@ -208,9 +44,9 @@ static void note_repository_above(struct jail *jail, const char *work)
         if (!file_exists(file_path_join(folder.text, ".git").text))
             continue;
         if (!layout_shows(&jail->layout, folder.text))
-            buffer_printf(
-                &jail->watch.findings,
-                "the repository starts at %s, outside the jail; to use git, start there or add it with --rw\n",
+            report_warning(
+                &jail->report,
+                "the repository starts at %s, outside the jail; to use git, start there or add it with --rw",
                 folder.text);
         return;
     }
@@ -219,19 +55,165 @@ static void note_repository_above(struct jail *jail, const char *work)
 void plan_worktree(struct jail *jail)
 {
     struct layout *layout = &jail->layout;
-    struct file_path shared;
-    if (type_of(file_path_join(layout->work.text, ".git").text) == 0)
-        note_repository_above(jail, layout->work.text);
-    else if (find_shared_folder(jail, layout->work.text, &shared) && !layout_shows(layout, shared.text))
-        layout_add(layout, shared.text,
-                   layout_lets_write(layout, layout->work.text) ? ACCESS_WRITE : ACCESS_READ, NULL);
+    const char *work = layout->work.text;
+    struct file_path own;
+    if (!path_type(file_path_join(work, ".git").text))
+        note_repository_above(jail, work);
+    if (!git_locate(work, &own))
+        return;
+    struct file_path shared = git_common_folder(own.text);
+    if (layout_shows(layout, shared.text))
+        return;
+    if (points_back(jail, own.text, work))
+        layout_add(layout, shared.text, layout_lets_write(layout, work) ? ACCESS_WRITE : ACCESS_READ, NULL);
+    else
+        report_warning(&jail->report,
+                       "this checkout's git folder is outside the jail; if it is yours, add --rw %s",
+                       shared.text);
 }
 
-void plan_repository(struct jail *jail, const char *top)
+static bool has_link_into_jail(const struct layout *layout, const char *hooks)
 {
-    struct file_path folder = file_path_join(top, ".git");
-    if (type_of(folder.text) != S_IFDIR)
-        guard_top(jail, top);
-    if (type_of(folder.text) == S_IFDIR || find_shared_folder(jail, top, &folder))
-        guard_git_folder(jail, folder.text, 0);
+    DIR *folder = path_list(hooks);
+    bool has = false;
+    for (const struct dirent *entry; folder && !has && (entry = readdir(folder));) {
+        struct file_path path = file_path_join(hooks, entry->d_name), real;
+        has = path_type(path.text) == S_IFLNK &&
+              (!path_resolve(path.text, &real) || layout_lets_write(layout, real.text) ||
+               layout_can_redirect(layout, path.text));
+    }
+    if (folder)
+        closedir(folder);
+    return has;
+}
+
+static bool can_change_hooks(const struct layout *layout, const char *hooks)
+{
+    struct file_path real;
+    return layout_lets_write(layout, path_resolve(hooks, &real) ? real.text : hooks) ||
+           layout_can_redirect(layout, hooks) || has_link_into_jail(layout, hooks);
+}
+
+static void guard_settings_file(struct jail *jail, const char *top, const struct setting *setting)
+{
+    struct slice origin = setting->origin;
+    if (!slice_skip(&origin, SLICE("file:")))
+        return;
+    struct file_path file = file_path_join(top, origin.ptr);
+    if (layout_lets_write(&jail->layout, file.text))
+        watch_read_only(&jail->watch, &jail->layout, file.text, &jail->report);
+    if (git_key_matches(setting->key, GIT_WORDS("include.path", "includeif.**.path")))
+        watch_read_only(
+            &jail->watch, &jail->layout,
+            layout_locate(&jail->layout, file_path_folder(file.text).text, setting->value.ptr).text,
+            &jail->report);
+}
+
+static bool guard_settings(struct jail *jail, const char *program, const struct fact *checkout,
+                           struct error *error)
+{
+    struct buffer settings = { .cap = SIZE_MAX };
+    struct file_path common = git_common_folder(checkout->detail),
+                     hooks = file_path_join(common.text, "hooks");
+    const char *own_setting = NULL;
+    if (!git_list_all_settings(program, checkout->path, &settings))
+        report_warning(&jail->report,
+                       "git could not read the configuration of %s, so files that it names may be writable",
+                       checkout->path);
+    struct slice rest = buffer_slice(&settings);
+    for (struct setting each; git_take_setting(&rest, &each);) {
+        guard_settings_file(jail, checkout->path, &each);
+        if (slice_equal(each.key, SLICE("core.hookspath")) && each.value.len > 0) {
+            hooks = layout_locate(&jail->layout, checkout->path, each.value.ptr);
+            own_setting = slice_equal(each.scope, SLICE("local")) ? each.value.ptr : NULL;
+        }
+    }
+    bool ok = !can_change_hooks(&jail->layout, hooks.text) ||
+              git_hooks_save(&jail->folder, hooks.text, common.text, own_setting, error);
+    buffer_free(&settings);
+    return ok;
+}
+
+/* The user's `git status` looks into the folder of each submodule, even one that has not been fetched. */
+static void watch_empty_submodules(struct jail *jail, const char *program, const char *top)
+{
+    struct buffer settings = { 0 };
+    struct error ignored;
+    if (!git_list_settings(&(struct git){ .program = program, .error = &ignored },
+                           file_path_join(top, ".gitmodules").text, &settings))
+        buffer_truncate(&settings, 0);
+    struct slice rest = buffer_slice(&settings);
+    for (struct setting each; git_take_setting(&rest, &each);) {
+        struct file_path folder;
+        if (git_key_matches(each.key, GIT_WORDS("submodule.**.path")) &&
+            path_resolve(file_path_join(top, each.value.ptr).text, &folder) &&
+            layout_lets_write(&jail->layout, folder.text) &&
+            !path_type(file_path_join(folder.text, ".git").text))
+            watch_add(&jail->watch, &jail->layout, file_path_join(folder.text, ".git").text, WATCH_POINTER);
+    }
+    buffer_free(&settings);
+}
+
+/* git writes a submodule's .git anew at times, so the jail gets one to write. Nothing can be mounted on a
+ * link. */
+static bool add_checkout(struct jail *jail, const char *top, struct error *error)
+{
+    struct file_path pointer = file_path_join(top, ".git"), folder;
+    mode_t type = path_type(pointer.text);
+    if (git_locate(top, &folder))
+        run_folder_add(&jail->folder, FACT_CHECKOUT, top, folder.text);
+    if (type == S_IFDIR)
+        return true;
+    run_folder_know(&jail->folder, pointer.text);
+    layout_fix_folders_above(&jail->layout, pointer.text);
+    if (type != S_IFREG) {
+        watch_add(&jail->watch, &jail->layout, pointer.text, WATCH_POINTER);
+        return true;
+    }
+    struct file_path copy = run_folder_new_path(&jail->folder);
+    layout_add(&jail->layout, pointer.text, ACCESS_WRITE, copy.text);
+    return tree_copy_file(pointer.text, copy.text) || FAIL_ERRNO(error, "cannot copy %s", pointer.text);
+}
+
+static bool add_git_folders(struct jail *jail, const struct jail_order *order, struct error *error)
+{
+    size_t left = 0;
+    for (size_t i = 0; i < jail->git_folders.count; i++) {
+        const char *folder = jail->git_folders.items[i];
+        run_folder_know(&jail->folder, folder);
+        if (plan_copies_git_folder(jail, folder)) {
+            if (!plan_git_copy(jail, order, folder, error))
+                return false;
+            continue;
+        }
+        if (layout_restrict(&jail->layout, folder, ACCESS_READ) && left++ == 0)
+            report_warning(
+                &jail->report,
+                "%s is read-only, as is any git folder that is not a usual one or comes after the first 100",
+                folder);
+    }
+    return true;
+}
+
+bool plan_git(struct jail *jail, const struct jail_order *order, struct error *error)
+{
+    struct run_folder *run = &jail->folder;
+    bool ok = true;
+    for (size_t i = 0; ok && i < jail->checkouts.count; i++)
+        ok = add_checkout(jail, jail->checkouts.items[i], error);
+    ok = ok && add_git_folders(jail, order, error);
+    const struct fact *git = run_folder_find(run, FACT_GIT, NULL);
+    const char *program = git ? git->path : NULL;
+    for (size_t i = 0; ok && program && i < run->facts.count; i++) {
+        struct fact fact = run->facts.items[i];
+        struct error cause;
+        if (fact.kind != FACT_CHECKOUT)
+            continue;
+        ok = guard_settings(jail, program, &fact, error);
+        watch_empty_submodules(jail, program, fact.path);
+        if (strcmp(fact.path, jail->layout.work.text) == 0 && !git_snapshot_take(run, &fact, &cause))
+            report_warning(&jail->report, "there will be no command to undo changes to files: %s",
+                           cause.text);
+    }
+    return ok;
 }

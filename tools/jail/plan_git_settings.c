@@ -1,92 +1,111 @@
-/* What the jail's git is told, in place of the user's own configuration. */
+/* What the jail's git is told in place of the user's global configuration: the settings that shape a commit.
+ */
 #include "git.h"
+#include "jail.h"
 
 #include <stdlib.h>
-#include <sys/stat.h>
 
-static void write_quoted(const char *key, struct slice value, struct buffer *out)
-{
-    buffer_printf(out, "\t%s = \"", key);
-    for (size_t i = 0; i < value.len; i++) {
-        buffer_add_text(out, ascii_is_one_of(value.ptr[i], "\"\\\n") ? "\\" : "");
-        buffer_add_byte(out, (char)(value.ptr[i] == '\n' ? 'n' : value.ptr[i]));
-    }
-    buffer_add_text(out, "\"\n");
-}
+#define JAIL_GIT_IGNORE JAIL_FOLDER "/gitignore"
+#define JAIL_GIT_ATTRIBUTES JAIL_FOLDER "/gitattributes"
 
-/* In the index, a name follows two bytes of flags, the first of which is 0x40 for skip-worktree
- * (gitformat-index). */
-static bool is_tracked(struct slice index, struct slice path)
-{
-    for (size_t at; (at = slice_find(index, path)) < index.len; index = slice_from(index, at + path.len)) {
-        struct slice after = slice_from(index, at + path.len);
-        if (at >= 2 && index.ptr[at - 2] == '\0' && after.len > 0 &&
-            (after.ptr[0] == '\0' || after.ptr[0] == '/'))
-            return true;
-    }
-    return false;
-}
+static const char *const passed_on[] = {
+    "user.name",
+    "user.email",
+    "author.*",
+    "committer.*",
+    "filter.**",
+    "merge.**",
+    "core.autocrlf",
+    "core.eol",
+    "core.safecrlf",
+    "core.whitespace",
+    "core.hookspath",
+    "core.commentchar",
+    "commit.cleanup",
+    "i18n.*",
+    "init.defaultbranch",
+    "pull.*",
+    "rebase.*",
+    "push.default",
+    "push.autosetupremote",
+    "lfs.fetchinclude",
+    "lfs.fetchexclude",
+    NULL,
+};
 
-/* git takes a hidden file for one that has changed or gone. So far, the list to ignore is that of those. */
-static void warn_of_tracked_files(struct jail *jail)
-{
-    struct file_path file = file_path_join(jail->layout.work.text, ".git/index");
-    struct buffer index = { .cap = 16 * BUFFER_DEFAULT_CAP };
-    struct slice hidden = buffer_slice(&jail->git_ignore);
-    struct stat status;
-    struct error ignored;
-    bool is_read = hidden.len > 0 && lstat(file.text, &status) == 0 && S_ISREG(status.st_mode) &&
-                   file_read(file.text, &index, &ignored);
-    while (is_read && slice_skip(&hidden, SLICE("/"))) {
-        struct slice path = slice_next(&hidden, '\n');
-        if (is_tracked(buffer_slice(&index), path))
-            buffer_printf(
-                &jail->watch.findings,
-                "%.*s is hidden from the command, but git tracks it, so `git commit -a` there will fail or delete it; "
-                "`git update-index --skip-worktree` on it prevents that\n",
-                SLICE_ARG(path));
-    }
-    buffer_free(&index);
-}
+/* Tidying the copy would be work for nothing. */
+static const char own_settings[] =
+    "[core]\n\texcludesFile = " JAIL_GIT_IGNORE "\n\tattributesFile = " JAIL_GIT_ATTRIBUTES "\n"
+    "[filter \"" JAIL_GIT_REFUSING_FILTER "\"]\n\trequired = true\n"
+    "\tclean = \"echo keygate stands in for this file, so it cannot be added >&2; false\"\n\tsmudge = cat\n"
+    "[push]\n\tdefault = current\n"
+    "[gc]\n\tauto = 0\n"
+    "[maintenance]\n\tauto = false\n";
 
-static struct file_path usual_ignore_file(const struct layout *layout)
+static struct file_path usual_file(const struct layout *layout, const char *name)
 {
     const char *settings = getenv("XDG_CONFIG_HOME");
     return file_path_join(
-        settings && settings[0] ? settings : file_path_join(layout->home.text, ".config").text, "git/ignore");
+        settings && settings[0] ? settings : file_path_join(layout->home.text, ".config").text, name);
 }
 
-/* No upstream can be recorded in a configuration that is read-only, so a plain push goes to the branch's
- * namesake. */
-void plan_git_settings(struct jail *jail)
+static bool show_copy(struct jail *jail, const char *file, const char *path, struct error *error)
+{
+    struct buffer text = { 0 };
+    if (file_is_regular(file) && !layout_may_be_misled(&jail->layout, file) &&
+        !layout_can_redirect(&jail->layout, file) && !file_read(file, &text, error))
+        report_warning(&jail->report, "%s", error->text);
+    bool ok = plan_file(jail, path, buffer_slice(&text), error);
+    buffer_free(&text);
+    return ok;
+}
+
+static void say_what_is_missing(struct jail *jail, const struct setting *setting)
+{
+    struct file_path hooks = layout_locate(&jail->layout, jail->layout.work.text, setting->value.ptr), real;
+    if (jail->checkouts.count == 0)
+        return;
+    if (slice_equal(setting->key, SLICE("commit.gpgsign")) && slice_equal(setting->value, SLICE("true")))
+        report_note(&jail->report, "commits are not signed in the jail, which has no signing key");
+    if (slice_equal(setting->key, SLICE("core.hookspath")) && file_is_folder(hooks.text) &&
+        path_resolve(hooks.text, &real) && !layout_shows(&jail->layout, real.text))
+        report_warning(&jail->report, "your git hooks are outside the jail; to run them there, add --ro %s",
+                       real.text);
+}
+
+/* A repository's own settings may have been written by a jail, and could name any file. */
+bool plan_git_settings(struct jail *jail, const struct jail_order *order, struct error *error)
 {
     struct layout *layout = &jail->layout;
-    struct buffer settings = { 0 };
-    struct file_path ignore_file = usual_ignore_file(layout);
-    git_read_settings(jail, NULL, &settings);
-    buffer_add_text(&jail->git_config,
-                    "[include]\n\tpath = /etc/gitconfig\n"
-                    "[core]\n\texcludesFile = " JAIL_GIT_IGNORE "\n"
-                    "[push]\n\tdefault = current\n"
-                    "[branch]\n\tautoSetupMerge = false\n"
-                    "[gc]\n\tauto = 0\n" /* it would fail on the worktrees that are read-only */
-                    "[user]\n");
+    const struct fact *git = run_folder_find(&jail->folder, FACT_GIT, NULL);
+    struct buffer settings = { .sensitive = true, .cap = SIZE_MAX }, text = settings;
+    struct file_path ignore = usual_file(layout, "git/ignore"),
+                     attributes = usual_file(layout, "git/attributes");
+    struct cleaned cleaned = { 0 };
+    if (!git || !git_list_all_settings(git->path, layout->work.text, &settings))
+        buffer_truncate(&settings, 0);
+    buffer_add_text(&text, own_settings);
     struct slice rest = buffer_slice(&settings);
     for (struct setting each; git_take_setting(&rest, &each);) {
-        plan_setting(jail, layout->work.text, &each);
-        /* A repository's own may have been written by a jail, and could name any file. */
-        if (slice_equal(each.key, SLICE("core.excludesfile")) && slice_equal(each.scope, SLICE("global")))
-            ignore_file = layout_locate(layout, layout->work.text, each.value.ptr);
-        if (slice_equal(each.key, SLICE("user.name")) || slice_equal(each.key, SLICE("user.email")))
-            write_quoted(slice_ends_with(each.key, SLICE("name")) ? "name" : "email", each.value,
-                         &jail->git_config);
+        if (git_key_matches(each.key, GIT_WORDS("user.name", "user.email")) ||
+            (slice_equal(each.scope, SLICE("global")) && git_key_matches(each.key, passed_on)))
+            git_write_setting(&each, &text);
+        if (!slice_equal(each.scope, SLICE("global")))
+            continue;
+        say_what_is_missing(jail, &each);
+        if (git_key_matches(each.key, GIT_WORDS("core.excludesfile", "core.attributesfile")))
+            *(slice_ends_with(each.key, SLICE("excludesfile")) ? &ignore : &attributes) =
+                layout_locate(layout, layout->work.text, each.value.ptr);
     }
+    bool ok =
+        plan_clean_text(order, KEY_FILE_GIT, buffer_slice(&text), &cleaned, error) &&
+        plan_file(jail, JAIL_GIT_SETTINGS, buffer_slice(&cleaned.text), error) &&
+        plan_file(jail, JAIL_GIT_CONFIG,
+                  SLICE("[include]\n\tpath = /etc/gitconfig\n\tpath = " JAIL_GIT_SETTINGS "\n"), error) &&
+        show_copy(jail, ignore.text, JAIL_GIT_IGNORE, error) &&
+        show_copy(jail, attributes.text, JAIL_GIT_ATTRIBUTES, error);
     buffer_free(&settings);
-
-    struct error ignored;
-    warn_of_tracked_files(jail);
-    if (file_exists(ignore_file.text) && !layout_may_be_misled(layout, ignore_file.text) &&
-        !layout_can_redirect(layout, ignore_file.text) &&
-        !file_read(ignore_file.text, &jail->git_ignore, &ignored))
-        buffer_printf(&jail->watch.findings, "%s\n", ignored.text);
+    buffer_free(&text);
+    buffer_free(&cleaned.text);
+    return ok;
 }

@@ -1,15 +1,15 @@
-/* Finding the repositories, sockets and .env files in the jail's folders. The search is bounded, so that a
- * large folder does not delay the start. */
+/* Finding the repositories, sockets and key files in the jail's folders. */
+#include "git.h"
 #include "jail.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
 #include <unistd.h>
 
-enum { DEPTH_MAX = 3, ENTRIES_MAX = 5000, REPOSITORIES_MAX = 32, ENV_FILES_MAX = 32, SOCKETS_MAX = 256 };
+/* A folder that can be written is searched whole. One that can only be read may be a large data set. */
+enum { READ_ONLY_ENTRIES_MAX = 200000, SOCKETS_MAX = 256 };
 
 /* Trying it as a datagram socket makes no connection that a server would notice. */
 static bool is_stale(const char *path)
@@ -42,8 +42,8 @@ void plan_sockets(struct jail *jail)
     struct buffer table = { .cap = SIZE_MAX };
     struct error error;
     if (!file_read("/proc/net/unix", &table, &error))
-        buffer_printf(&jail->watch.findings, "%s, so sockets in the jail's folders may be within its reach\n",
-                      error.text);
+        buffer_printf(&jail->report.warnings,
+                      "%s, so sockets in the jail's folders may be within its reach\n", error.text);
     for (struct slice rest = buffer_slice(&table); rest.len > 0;) {
         struct slice line = slice_next(&rest, '\n');
         struct file_path path;
@@ -56,82 +56,96 @@ void plan_sockets(struct jail *jail)
 }
 
 struct survey {
-    struct {
-        struct stop {
-            const char *folder;
-            unsigned depth;
-        } * items;
-        size_t count;
-    } stops;
-    size_t entries, repositories, sockets;
+    struct jail *jail;
+    const char *root;
+    bool is_writable;
+    size_t entries, sockets;
+    struct strings git_folders;
 };
 
-static bool is_env_file(struct slice name)
+static void remember(struct jail *jail, struct strings *list, const char *path)
 {
-    return slice_starts_with(name, SLICE(".env")) || slice_ends_with(name, SLICE(".env"));
+    ARENA_PUSH(&jail->layout.arena, list, arena_string(&jail->layout.arena, slice_of(path)));
 }
 
-static void consider(struct jail *jail, struct survey *survey, struct stop stop, const struct dirent *entry)
+static void note_key_file(struct jail *jail, const char *path, struct key_file_found found)
 {
-    struct layout *layout = &jail->layout;
-    const char *name = entry->d_name;
-    unsigned type = entry->d_type;
-    struct stat status;
-    if ((type == DT_REG && name[0] != '.' && !is_env_file(slice_of(name))) || strcmp(name, ".") == 0 ||
-        strcmp(name, "..") == 0)
+    struct file_path real;
+    if (!path_resolve(path, &real) || path_type(real.text) != S_IFREG)
         return;
-    struct file_path path = file_path_join(stop.folder, name);
-    if (type == DT_UNKNOWN && lstat(path.text, &status) == 0)
-        type = IFTODT(status.st_mode);
+    found.path = arena_string(&jail->layout.arena, slice_of(real.text));
+    ARENA_PUSH(&jail->layout.arena, &jail->key_files, found);
+}
 
-    if (strcmp(name, ".git") == 0) {
-        if (survey->repositories++ < REPOSITORIES_MAX)
-            plan_repository(jail, stop.folder);
-    } else if (type == DT_SOCK && survey->sockets++ < SOCKETS_MAX) {
-        hide_socket(layout, path.text);
-    } else if (type == DT_REG && is_env_file(slice_of(name)) && jail->env_files.count < ENV_FILES_MAX) {
-        ARENA_PUSH(&layout->arena, &jail->env_files, arena_string(&layout->arena, slice_of(path.text)));
-    } else if (type == DT_DIR && stop.depth < DEPTH_MAX && strcmp(name, "node_modules") != 0 &&
-               layout_shows(layout, path.text)) {
-        ARENA_PUSH(&layout->arena, &survey->stops,
-                   ((struct stop){ arena_string(&layout->arena, slice_of(path.text)), stop.depth + 1 }));
+/* Within a git folder, only those of its submodules matter. */
+static bool visit_git(struct survey *survey, struct listing *listing)
+{
+    struct jail *jail = survey->jail;
+    bool is_inside = false;
+    for (size_t i = 0; i < survey->git_folders.count; i++)
+        is_inside |= path_is_within(listing->folder, survey->git_folders.items[i]);
+    if (!git_is_folder(listing) || (is_inside && !listing_find(listing, "objects")))
+        return is_inside;
+    remember(jail, &survey->git_folders, listing->folder);
+    if (survey->is_writable)
+        remember(jail, &jail->git_folders, listing->folder);
+    note_key_file(jail, file_path_join(listing->folder, "config").text,
+                  (struct key_file_found){ .kind = KEY_FILE_GIT });
+    for (size_t i = 0; i < listing->entries.count; i++) {
+        struct entry *entry = &listing->entries.items[i];
+        entry->is_skipped = strcmp(entry->name, "modules") != 0 && strcmp(entry->name, "worktrees") != 0;
+    }
+    return true;
+}
+
+/* A jail could give itself back the right to a closed folder, and find there what was never searched. */
+static void hide_if_within_reach(struct jail *jail, const char *folder)
+{
+    struct stat status;
+    if (lstat(folder, &status) != 0 || (status.st_uid != geteuid() && access(folder, X_OK) != 0))
+        return;
+    layout_restrict(&jail->layout, folder, ACCESS_HIDDEN);
+    report_warning(&jail->report, "cannot list %s, so it is hidden", folder);
+}
+
+static void visit(void *context, struct listing *listing)
+{
+    struct survey *survey = context;
+    struct jail *jail = survey->jail;
+    struct layout *layout = &jail->layout;
+    survey->entries += listing->entries.count;
+    if (!(survey->is_writable ? layout_lets_write : layout_shows)(layout, listing->folder) ||
+        (!survey->is_writable && listing->depth > 0 && survey->entries > READ_ONLY_ENTRIES_MAX)) {
+        listing_skip_all(listing);
+        return;
+    }
+    if (listing->is_closed && survey->is_writable)
+        hide_if_within_reach(jail, listing->folder);
+    if (visit_git(survey, listing))
+        return;
+    bool has_packages = usual_folder_use(path_below(listing->folder, survey->root)) == FOLDER_OF_PACKAGES;
+    for (size_t i = 0; i < listing->entries.count; i++) {
+        const struct entry *entry = &listing->entries.items[i];
+        struct key_file_found found = { 0 };
+        if (survey->is_writable && strcmp(entry->name, ".git") == 0)
+            remember(jail, &jail->checkouts, listing->folder);
+        else if (entry->type == DT_SOCK && survey->sockets++ < SOCKETS_MAX)
+            hide_socket(layout, file_path_join(listing->folder, entry->name).text);
+        else if (!has_packages &&
+                 (found.kind = usual_key_file(listing->folder, entry->name, &found.is_by_folder)))
+            note_key_file(jail, file_path_join(listing->folder, entry->name).text, found);
     }
 }
 
-/* A jail can give itself back the right to a folder of the user's own. */
-static DIR *list_folder(struct jail *jail, const char *folder)
-{
-    DIR *listing = path_list(folder);
-    struct stat status;
-    if (!listing && layout_lets_write(&jail->layout, folder) && stat(folder, &status) == 0 &&
-        S_ISDIR(status.st_mode) && status.st_uid == geteuid())
-        buffer_printf(&jail->watch.findings, "cannot list %s, so a repository inside it is not guarded\n",
-                      folder);
-    return listing;
-}
-
-/* Level by level, so that the top is always seen whole. */
 void plan_survey(struct jail *jail, const char *folder)
 {
-    struct survey survey = { 0 };
-    ARENA_PUSH(&jail->layout.arena, &survey.stops, ((struct stop){ folder, 0 }));
-    for (size_t i = 0; i < survey.stops.count && survey.entries < ENTRIES_MAX; i++) {
-        DIR *listing = list_folder(jail, survey.stops.items[i].folder);
-        for (const struct dirent *entry;
-             listing && (i == 0 || survey.entries++ < ENTRIES_MAX) && (entry = readdir(listing));)
-            consider(jail, &survey, survey.stops.items[i], entry);
-        if (listing)
-            closedir(listing);
-    }
-    if (survey.entries >= ENTRIES_MAX)
-        buffer_printf(
-            &jail->watch.findings,
-            "%s is too large to search whole, so the hooks and configuration of a repository inside it "
-            "may be writable\n",
-            folder);
-    if (survey.repositories > REPOSITORIES_MAX)
-        buffer_printf(
-            &jail->watch.findings,
-            "%s holds over %d repositories, and the hooks and configuration of the rest can be written\n",
-            folder, REPOSITORIES_MAX);
+    struct survey survey = { .jail = jail,
+                             .root = folder,
+                             .is_writable = layout_lets_write(&jail->layout, folder) };
+    if (survey.is_writable && path_type(folder) == S_IFDIR)
+        run_folder_add(&jail->folder, FACT_ROOT, folder, "");
+    tree_walk(folder, false, visit, &survey);
+    if (!survey.is_writable && survey.entries > READ_ONLY_ENTRIES_MAX)
+        report_warning(&jail->report,
+                       "%s is too large to search whole, so keys in its deeper files may be in view", folder);
 }

@@ -16,6 +16,10 @@ bool process_ask(const char *const arguments[], const char *const environment[],
  */
 _Noreturn void process_become(const char *const command[], bool is_jailed);
 
+/* A file in memory, to be read from its start; or -1. */
+MUST_USE int process_file_holding(struct slice content);
+void process_raise_descriptor_limit(void);
+
 enum { STATUS_SIGNALLED = 128 };
 
 /* A wait status as a shell gives it. */

@@ -116,7 +116,7 @@ static void read_keys(struct terminal *terminal, short events)
     char *room = buffer_reserve(&terminal->typed, PIECE);
     ssize_t len = room ? read(STDIN_FILENO, room, PIECE) : -1;
     if (len > 0) {
-        struct slice keys = { room, (size_t)len };
+        struct slice keys = { room, clipboard_filter(&terminal->clipboard, room, (size_t)len) };
         buffer_commit(&terminal->typed, keys.len);
         terminal->saw_interrupt_key = terminal->is_raw && slice_has(keys, (char)terminal->modes.c_cc[VINTR]);
         terminal->saw_suspend_key = terminal->is_raw && slice_has(keys, (char)terminal->modes.c_cc[VSUSP]);

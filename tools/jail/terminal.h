@@ -1,6 +1,8 @@
 /* Carries bytes, size and modes between the user's terminal and the jail's. */
 #pragma once
 
+#include "clipboard.h"
+
 #include "keygate/base/buffer.h"
 
 #include <poll.h>
@@ -16,6 +18,7 @@ struct terminal {
                     */
     bool saw_interrupt_key, saw_suspend_key; /* in what was last typed */
     struct termios modes;
+    struct clipboard_filter clipboard;
     struct buffer typed;
 };
 

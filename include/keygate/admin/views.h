@@ -19,3 +19,8 @@ struct actor {
 struct actor view_actor(uid_t uid);
 /* The one at the other end of a Unix socket. */
 struct actor view_peer(int socket);
+
+struct ports;
+/* As a list of texts, which is how flags give them. */
+json_t *view_ports(const struct ports *ports);
+MUST_USE bool ports_from_view(const json_t *list, struct ports *ports, struct error *error);

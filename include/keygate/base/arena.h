@@ -8,6 +8,11 @@ struct arena {
     bool failed; /* some allocation returned NULL */
 };
 
+struct strings {
+    const char **items;
+    size_t count;
+};
+
 /* Zeroed memory, or NULL. */
 MUST_USE void *arena_alloc(struct arena *arena, size_t size);
 /* A terminated copy; "" if there is no memory. */

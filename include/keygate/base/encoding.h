@@ -51,3 +51,6 @@ void json_quote(struct slice text, struct buffer *out);
 bool is_text(struct slice *bytes, bool is_cut);
 /* Text that cannot move the cursor, recolour or reorder a terminal. Line ends are escaped too. */
 void terminal_escape(struct slice text, struct buffer *out);
+
+/* As one word of a POSIX shell. */
+void shell_quote(struct slice text, struct buffer *out);

@@ -77,7 +77,8 @@ bool change_run_begin(struct control *control, struct change *change, const stru
 bool change_run_rejoin(struct control *control, struct change *change, struct sandbox *sandbox,
                        const struct sandbox_record *as_begun, struct slice background);
 /* Takes over `listener`. Whoever connects there is this sandbox. */
-bool change_run_admit(struct control *control, struct change *change, struct sandbox *sandbox, int listener);
+bool change_run_admit(struct control *control, struct change *change, struct sandbox *sandbox, int listener,
+                      const struct run_ports *ports);
 /* Returns the run's tally, which is then the caller's. */
 struct tally *change_run_end(struct control *control, struct change *change, struct sandbox *sandbox);
 

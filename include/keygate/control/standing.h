@@ -48,3 +48,6 @@ struct candidate standing_of_address(const struct state *state, const struct ori
  * "unavailable". */
 const char *sandbox_state_name(const struct state *state, const struct sandbox *sandbox, millis now);
 const char *secret_state_name(const struct state *state, const struct stored_secret *secret, millis now);
+
+/* See ports_destination(). */
+uint16_t sandbox_run_port(const struct sandbox *sandbox, const struct origin *origin);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "keygate/http/request.h"
+#include "keygate/policy/ports.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -35,6 +36,7 @@ struct tally {
     struct tally_side sides[TALLY_SIDES];
     atomic_bool has_refusals;
     char *background; /* a pattern on each line; it never changes */
+    struct run_ports ports;
 };
 
 /* `background` has a value pattern on each line, for the METHOD URL of calls that the agent works without. */

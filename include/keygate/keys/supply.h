@@ -1,13 +1,9 @@
 /* Where a credential's secret comes from, and what must be done with it before a request can carry it. */
 #pragma once
 
+#include "keygate/base/arena.h"
 #include "keygate/base/hmac.h"
 #include "keygate/base/units.h"
-
-struct strings {
-    const char **items;
-    size_t count;
-};
 
 #define CREDENTIAL_TYPES(X)     \
     X(STATIC, "static")         \

@@ -17,6 +17,7 @@ struct route {
 
 /* Where [hosts] sends an origin. */
 void route_from_pin(const struct pin *pin, const struct origin *origin, struct route *route);
+void route_to_loopback(uint16_t port, struct route *route);
 void route_from_addresses(const struct addresses *addresses, uint16_t port, struct route *route);
 
 struct dialled {
@@ -34,6 +35,7 @@ struct dial_order {
     const struct secret *parent_login;
     const struct origin *origin;
     const struct route *route;
+    bool is_local; /* so it does not go by way of the parent */
     bool offers_h2;
     /* Called once, from the loop. The dial is gone by then. */
     void (*done)(void *context, const struct dialled *result);

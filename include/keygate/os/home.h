@@ -16,6 +16,7 @@
 #define HOME_SOCKET "admin.sock"
 #define HOME_RUN_SOCKET "run.sock"
 #define HOME_HOMES "homes"
+#define HOME_RUNS "runs"
 #define HOME_SERVER_LOG "serve.log"
 #define HOME_LOCK "lock"
 #define HOME_PUBLIC "public"

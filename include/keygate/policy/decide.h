@@ -86,6 +86,7 @@ struct facts {
     enum approval approval;
     const struct list *grants; /* the sandbox's, or NULL */
     const struct grant *grant; /* one that the request has taken already, or NULL */
+    bool is_run_port;          /* it is a tunnel to a port that the run forwards or publishes */
     bool is_own;               /* keygate itself sends it, to a URL that the operator gave */
     /* NULL before the name is resolved. A verdict that forwards then means that some address could pass. */
     const struct candidate *address;

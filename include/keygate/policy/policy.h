@@ -3,6 +3,7 @@
 
 #include "keygate/base/table.h"
 #include "keygate/keys/swap.h"
+#include "keygate/policy/ports.h"
 #include "keygate/policy/preset.h"
 #include "keygate/policy/rule.h"
 
@@ -93,6 +94,7 @@ struct profile {
     struct strings variables;          /* NAME=VALUE */
     struct strings readable, writable; /* in a jail; each is absolute, or starts with ~ */
     struct strings folders;            /* patterns of that form, in which `keygate run` picks this profile */
+    struct ports forward, publish;
 
     /* From its rules. */
     struct credentials credentials; /* each once */

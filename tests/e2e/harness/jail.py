@@ -1,16 +1,19 @@
 """Two ways to be inside `keygate run`: a shell that takes one script after another, and a terminal."""
 
+import contextlib
 import errno
 import fcntl
 import os
 import re
 import select
 import shlex
+import signal
 import struct
 import subprocess
 import termios
 import textwrap
 import time
+from pathlib import Path
 
 from .waiting import PATIENCE
 
@@ -119,6 +122,16 @@ class Jail:
 
     def variables(self):
         return dict(each.split("=", 1) for each in self.sh("cat /proc/$PPID/environ").split("\0") if each)
+
+    def kill_child(self, name):
+        """Kills the one process of this name that `run` has started."""
+        found = []
+        for stat in Path("/proc").glob("[0-9]*/stat"):
+            with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+                if re.match(rf"\d+ \({name}\) . {self.process.pid} ", stat.read_text()):
+                    found.append(int(stat.parent.name))
+        [child] = found
+        os.kill(child, signal.SIGKILL)
 
     def end(self, status=0):
         """Returns once every process in the jail has gone, since they all hold its output open."""

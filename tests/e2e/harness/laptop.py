@@ -1,5 +1,6 @@
 """An unprivileged user's machine: a home folder with keygate's usual folders in it, and a project."""
 
+import contextlib
 import functools
 import json
 import os
@@ -18,7 +19,7 @@ from .audit import Audit
 from .gate import Gate
 from .jail import Jail, Terminal
 from .policies import API
-from .waiting import PATIENCE
+from .waiting import PATIENCE, wait_for
 
 SYSTEM_PATH = "/usr/bin:/bin"
 
@@ -147,9 +148,18 @@ class Laptop(Gate):
             os.close(process)
         self.outputs.append(log.read_text())
 
+    def wait_for_watchers(self):
+        """After `run` is killed, its watcher still writes in these folders for a moment."""
+        def is_watcher(process):
+            with contextlib.suppress(OSError):
+                return (process / "cmdline").read_bytes().startswith(f"{self.program}\0run\0".encode())
+
+        wait_for(lambda: not any(map(is_watcher, Path("/proc").glob("[0-9]*"))), "the watchers to end")
+
     def shut_down(self):
         for process in self._started:
             with process:
                 process.kill()
+        self.wait_for_watchers()
         self.stop_detached_server()
         hygiene.finish(self)
