@@ -98,7 +98,7 @@ bool handle_status(struct call *call)
 
 bool handle_reload(struct call *call)
 {
-    bool ok = change_reload(call->control, &call->change);
+    bool ok = change_reload(call->control, &call->change, flag_at(call->input, "force"));
     if (ok && call->requester->web)
         web_refresh(call->requester->web, &call->change.warning);
     view_diagnostics(&call->control->diagnostics, call->output);

@@ -2,7 +2,7 @@
 
 static const struct route_entry routes[] = {
     { "GET", "/v1/status", handle_status, ANY_ROLE, "" },
-    { "POST", "/v1/reload", handle_reload, 0, "" },
+    { "POST", "/v1/reload", handle_reload, 0, "!force" },
     { "POST", "/v1/pause", handle_pause, CHANGES, "sandbox credential !all" },
     { "POST", "/v1/resume", handle_resume, CHANGES, "sandbox credential !all" },
     { "POST", "/v1/identify", handle_identify, CHANGES, "value !revoke" },

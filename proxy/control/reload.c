@@ -3,7 +3,10 @@
 
 #include "keygate/control/authority.h"
 #include "keygate/control/notify.h"
+#include "keygate/control/standing.h"
 #include "keygate/net/parent.h"
+#include "keygate/os/clock.h"
+#include "keygate/policy/variables.h"
 
 static bool same_endpoints(struct endpoints a, struct endpoints b)
 {
@@ -79,7 +82,30 @@ static bool swap_in(struct control *control, struct change *change, struct loade
     return true;
 }
 
-bool change_reload(struct control *control, struct change *change)
+static bool is_filled(const struct policy *policy, const struct sandbox *sandbox, struct error *error)
+{
+    const struct profile *profile = policy_profile(policy, sandbox->record.profile);
+    return !profile || profile_is_filled(profile, sandbox->record.values, error);
+}
+
+static bool strands_none(const struct state *state, const struct policy *policy, struct change *change)
+{
+    millis now = clock_wall();
+    LIST_EACH(link, &state->sandboxes) {
+        const struct sandbox *sandbox = CONTAINER_OF(link, struct sandbox, link);
+        struct error lack;
+        if (sandbox_is_live(sandbox, now) && is_filled(state->policy, sandbox, &lack) &&
+            !is_filled(policy, sandbox, &lack))
+            return CHANGE_FAIL(
+                change, CHANGE_REFUSED,
+                "every request of sandbox '%s' would be denied, since %s. {NAME} is a variable, and * "
+                "matches any part of a path. The old policy stays; to go on, use `keygate reload --force`",
+                sandbox->record.name, lack.text);
+    }
+    return true;
+}
+
+bool change_reload(struct control *control, struct change *change, bool is_forced)
 {
     diagnostics_free(&control->diagnostics);
     struct policy *policy = policy_load(control->home.policy.text, &control->diagnostics);
@@ -87,7 +113,8 @@ bool change_reload(struct control *control, struct change *change)
         return CHANGE_FAIL(change, CHANGE_INVALID, "the policy is invalid%s",
                            control->crew ? "; the old one stays in force" : "");
     struct loaded loaded = { .policy = policy };
-    bool ok = !control->crew || swap_in(control, change, &loaded);
+    bool ok = !control->crew || ((is_forced || strands_none(&control->state, policy, change)) &&
+                                 swap_in(control, change, &loaded));
     policy_free(loaded.policy);
     geo_close(loaded.geo);
     tls_free(loaded.tls);

@@ -40,11 +40,19 @@ static void offer_no_coding(struct fields fields)
     }
 }
 
+/* No preset's service needs one, and it could hold somebody else's session. */
+static bool is_cookie(struct slice name)
+{
+    return slice_equal_nocase(name, SLICE("cookie"));
+}
+
 static struct refusal write_head(struct exchange *exchange, millis now)
 {
     struct swapped swapped;
     struct buffer offers = { 0 };
     struct refusal refusal = exchange_put_keys(exchange, now, &swapped);
+    if (!refusal.code && exchange->verdict.rule && exchange->verdict.rule->service)
+        fields_remove(&swapped.request.fields, is_cookie);
     if (!refusal.code && (exchange_may_list_tools(exchange) || exchange->capture))
         offer_no_coding(swapped.request.fields);
     if (!refusal.code && exchange->needles)

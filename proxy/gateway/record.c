@@ -188,6 +188,9 @@ static void count(const struct exchange *exchange, enum tallied outcome, enum re
                             exchange->gateway->journal.time);
 }
 
+/* Anyone who reaches the port can send one with no login, so little of it is kept. */
+enum { STRANGERS_PATH_MAX = 200 };
+
 static void draft_target(struct buffer *line, struct redactor *redactor, const struct exchange *exchange)
 {
     const struct request *request = exchange->request;
@@ -196,8 +199,9 @@ static void draft_target(struct buffer *line, struct redactor *redactor, const s
         return;
     }
     struct buffer path = { 0 };
-    draft_slice(line, "path", redact_path(redactor, request, &path));
-    draft_query_names(line, redactor, request->query);
+    struct slice shown = redact_path(redactor, request, &path);
+    draft_slice(line, "path", exchange->sandbox ? shown : slice_head(shown, STRANGERS_PATH_MAX));
+    draft_query_names(line, redactor, exchange->sandbox ? request->query : SLICE(""));
     draft_query_values(line, redactor, request, exchange->verdict.rule);
     buffer_free(&path);
 }

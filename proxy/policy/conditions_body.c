@@ -51,6 +51,17 @@ static bool parse_condition(struct loader *loader, struct slice line, struct fie
     "'" field " in A, B', '" field "? in A, B', '" field " not in A, B', '" field " present' or '" field \
     " absent'"
 
+/* A step such as ** or user_* would be taken for a member's name, and so match nothing. */
+static bool has_false_wildcard(struct slice pointer)
+{
+    while (pointer.len > 0) {
+        struct slice step = slice_next(&pointer, '/');
+        if (slice_has(step, '*') && step.len > 1 && !slice_starts_with(step, SLICE("*[")))
+            return true;
+    }
+    return false;
+}
+
 void read_json_condition(struct loader *loader, struct slice value, void *field)
 {
     struct field_condition condition;
@@ -59,6 +70,11 @@ void read_json_condition(struct loader *loader, struct slice value, void *field)
     else if (!json_pointer_is_valid(condition.field) || condition.field.len > POINTER_MAX)
         LOADER_ERROR(loader, "'%.*s' is not a JSON pointer, such as /channel or /to/*/email",
                      SLICE_ARG(condition.field));
+    else if (has_false_wildcard(condition.field))
+        LOADER_ERROR(
+            loader,
+            "in '%.*s', a * must be a whole step, and stands for one level; write a line for each depth",
+            SLICE_ARG(condition.field));
     else
         ARENA_PUSH(loader->arena, &((struct body_conditions *)field)->json, condition);
 }

@@ -135,7 +135,7 @@ def test_values_are_checked_kept_and_shown_to_their_sandbox(gate):
     assert gate.listed("sandbox", "ann-1")["set"] == ["repo=ann/app"]
     assert "/repos/ann/app/**" in json.dumps(ann.get("http://keygate.internal/").json())
     assert ann.call(path="/repos/ann/app").status == 200
-    gate.reload(api_with("per_owner = yes", "path = /repos/{repo}/{branch}"))
+    gate.reload(api_with("per_owner = yes", "path = /repos/{repo}/{branch}"), "--force")
     assert ann.call(path="/repos/ann/app/main").refusal == (403, "denied")
 
 

@@ -153,7 +153,7 @@ def test_a_reload_can_bring_a_need_that_diff_and_learn_do_not_guess_at(gate):
     agent = gate.launch(rule("r", "path = /a"))
     agent.get(f"{API}/a")
     agent.get(f"{API}/b")
-    gate.reload(rule("r", "path = /a, /{v}"))
+    gate.reload(rule("r", "path = /a, /{v}"), "--force")
     assert agent.get(f"{API}/a").status == 403
     assert "needs --set v" in gate.explain("GET", f"{API}/a", "--sandbox", "agent")["detail"]
     report = gate.json("diff", gate.policy_file)

@@ -12,7 +12,8 @@ static void print_reply(const struct invocation *invocation, const json_t *reply
 
 static enum status run(const struct invocation *invocation)
 {
-    return ask_and_print(invocation, "/v1/reload", json_object(), NULL, print_reply);
+    json_t *input = option_value(invocation, "force") ? json_pack("{sb}", "force", true) : json_object();
+    return ask_and_print(invocation, "/v1/reload", input, NULL, print_reply);
 }
 
 const struct command reload_command = {
@@ -21,6 +22,11 @@ const struct command reload_command = {
     .details =
         "An invalid policy is reported, and the old one stays. Live traffic that the new one forbids is cut.",
     .example = "keygate check && keygate reload",
+    .options =
+        (const struct option[]){
+            { "force", NULL, "Go on even if live sandboxes lack a value that the policy now needs", false },
+            { 0 },
+        },
     .run = run,
     .is_remote = true,
 };

@@ -58,7 +58,7 @@ static void on_hang_up(evutil_socket_t signal, short events, void *context)
     bool is_staying = !control->state.draining; /* a server that is stopping must not say that it is ready */
     if (is_staying)
         supervisor_reloading();
-    bool ok = change_reload(control, &change);
+    bool ok = change_reload(control, &change, false);
     if (ok)
         web_refresh(server->web, &change.warning);
     if (is_staying)

@@ -88,5 +88,6 @@ bool change_sandbox_pause(struct control *control, struct change *change, struct
 bool change_credential_pause(struct control *control, struct change *change, const char *credential,
                              bool paused);
 
-/* The policy's errors and warnings are left in `control->diagnostics`. */
-bool change_reload(struct control *control, struct change *change);
+/* The policy's errors and warnings are left in `control->diagnostics`. Unless it is forced, a policy is
+ * refused if a live sandbox lacks a value that it needs. */
+bool change_reload(struct control *control, struct change *change, bool is_forced);

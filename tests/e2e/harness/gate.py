@@ -78,9 +78,9 @@ class Gate:
         self.settings.update(settings)
         self.policy_file.write_text(self.compose(policy), encoding="utf-8")
 
-    def reload(self, policy, status=0, **settings):
+    def reload(self, policy, *flags, status=0, **settings):
         self.write_policy(policy, **settings)
-        return self.cli("reload", status=status)
+        return self.cli("reload", *flags, status=status)
 
     # Commands
 

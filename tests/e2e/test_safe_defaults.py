@@ -1,0 +1,65 @@
+"""Mistakes and tricks that must not pass in silence under default settings."""
+
+import json
+import socket
+
+import pytest
+
+from harness import API, PATIENCE
+from harness.rules import profile, rule
+
+OPENAI, ANTHROPIC = "https://api.openai.com/v1/", "https://api.anthropic.com/v1/messages"
+STORED = {"type": "document", "source": {"type": "file", "file_id": "file_1"}}
+
+
+@pytest.mark.parametrize(
+    "url, body, is_private",
+    [(OPENAI + "responses", {"input": [{"content": "Hi"}], "previous_response_id": None}, False),
+     (OPENAI + "responses", {"input": "Hi", "conversation": None}, False),
+     (OPENAI + "responses", {"input": "Hi", "previous_response_id": "resp_1"}, True),
+     (OPENAI + "responses", {"input": [{"type": "item_reference", "id": "msg_1"}]}, True),
+     (OPENAI + "responses", {"input": [{"content": [{"type": "input_file", "file_id": "file-1"}]}]}, True),
+     (OPENAI + "chat/completions", {"messages": [{"content": [{"file": {"file_id": "file-1"}}]}]}, True),
+     (ANTHROPIC, {"messages": [{"content": "Hi"}, {"content": [{"type": "tool_result", "content": "a"}]}]
+                  }, False), (ANTHROPIC, {"messages": [{"content": [STORED]}]}, True),
+     (ANTHROPIC, {"messages": [{"content": [{"type": "tool_result", "content": [STORED]}]}]}, True),
+     (ANTHROPIC, {"messages": [], "container": {"skills": [{"skill_id": "skill_1"}]}}, True)])
+def test_a_model_call_that_names_stored_data_is_private(gate, url, body, is_private):
+    gate.write_policy("[service openai]\n[service anthropic]\n" +
+                      profile("default", "rules = openai, anthropic"))
+    (gate.folder / "body").write_text(json.dumps(body))
+    verdict = gate.explain("POST", url, "--body", gate.folder / "body")
+    assert (verdict["decision"], "private" in verdict["exposes"]) == ("allow", is_private)
+
+
+def test_a_preset_sends_no_cookie_on(gate, origin):
+    gate.hosts["api.github.com"] = origin.address
+    agent = gate.launch(API + "[service github]\n" + profile("default", "rules = api, github"))
+    for url, cookie in [("https://api.github.com/repos/acme/app", None), ("https://api.test/", "session=a")]:
+        assert agent.get(url, {"Cookie": "session=a"}).status == 200
+        assert origin.last.headers.get("Cookie") == cookie
+
+
+@pytest.mark.parametrize("pointer", ["/**", "/a/**/b", "/user_*"])
+def test_a_pointer_that_only_looks_like_a_pattern_is_an_error(gate, pointer):
+    gate.write_policy(API + rule("no", "action = deny", f"json = {pointer} in **AKIA**"))
+    assert "whole step" in gate.cli("check", status=2).output
+
+
+def test_a_reload_that_would_strand_a_sandbox_must_be_forced(gate):
+    agent = gate.launch()
+    gate.write_policy(API + rule("pet", "path = /pets/{petId}", host="other.test")
+                      + profile("default", "rules = api, pet"))
+    said = gate.cli("reload", status=1).stderr
+    assert "petId" in said and "* matches" in said and agent.call().status == 200
+    gate.cli("reload", "--force")
+    assert agent.call().refusal == (403, "denied")
+
+
+def test_a_request_with_no_login_leaves_a_short_line(gate):
+    gate.launch()
+    with socket.create_connection(gate.address, PATIENCE) as peer:
+        peer.sendall(b"GET http://api.test/" + b"a" * 8000 + b"?" + b"b=1&" * 1000
+                     + b" HTTP/1.1\r\nHost: api.test\r\nProxy-Authorization: Basic YTp3cm9uZw==\r\n\r\n")
+        assert b" 407 " in peer.recv(4096)
+    assert len(json.dumps(gate.audit.wait_for(code="proxy_auth_required"))) < 1000
