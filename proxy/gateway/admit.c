@@ -116,8 +116,10 @@ static bool holds_body(struct exchange *exchange)
         refuse(exchange, for_person ? TOO_LARGE_TO_SHOW : BODY_TOO_LARGE);
         return true;
     }
-    if (exchange->request_received || !(for_key || for_refs || for_person || exchange->verdict.needs ||
-                                        (!is_too_large && must_predate_trifecta(exchange))))
+    if (exchange->request_received ||
+        !(for_key || for_refs || for_person || exchange->verdict.needs ||
+          (!is_too_large &&
+           (must_predate_trifecta(exchange) || (carries_keys(exchange) && exchange_masks_keys(exchange))))))
         return false;
     drop_plan(exchange);
     exchange->step = STEP_HOLDING;
@@ -204,6 +206,15 @@ void exchange_proceed(struct exchange *exchange)
     const struct verdict *verdict = &exchange->verdict;
     if (!passes(exchange))
         return;
+    /* Before the name is looked up, since that may hold the key too. */
+    struct refusal refusal =
+        carries_keys(exchange) && !exchange->is_searched ? exchange_search_request(exchange) : NO_REFUSAL;
+    if (refusal.code) {
+        drop_plan(exchange);
+        refuse(exchange, refusal);
+        return;
+    }
+    exchange->is_searched = carries_keys(exchange);
     bool needs_route =
         decision_forwards(verdict->decision) && !verdict->is_internal && exchange->route.count == 0;
     if (needs_route && !(locate(exchange) && passes(exchange)))
@@ -244,6 +255,7 @@ void exchange_admit(struct exchange *exchange)
 void exchange_hold(struct exchange *exchange, struct slice bytes)
 {
     uint64_t limit = gateway_settings(exchange->gateway)->max_inspect;
+    exchange->is_searched = false;
     exchange->held.cap = limit + BUFFER_DEFAULT_CAP;
     buffer_add(&exchange->held, bytes);
     exchange->held_charged += bytes.len;

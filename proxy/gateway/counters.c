@@ -22,6 +22,7 @@ const char *alarm_name(enum alarm alarm)
         [ALARM_QUARANTINE] = "quarantine",
         [ALARM_FOREIGN_PLACEHOLDER] = "foreign_placeholder",
         [ALARM_KEY_ECHOED] = "key_echoed",
+        [ALARM_SECRET_IN_REQUEST] = "secret_in_request",
     };
     return names[alarm];
 }

@@ -45,6 +45,7 @@ static void release(struct task *task)
     secret_free(exchange->signature);
     chunk_signer_free(exchange->signer);
     capture_free(exchange->capture);
+    request_search_free(exchange->search);
     (exchange->sandbox == exchange->gateway->state->own ? wiping_free : free)(exchange->request);
     free(exchange);
 }

@@ -93,8 +93,9 @@ struct exchange {
 
     char charged_to[NAME_SIZE]; /* a rule */
     bool quiet, is_planned;
-    bool recorded;  /* its request line has been drafted */
-    bool permitted; /* and that line lets it through, so a response line is owed */
+    bool is_searched; /* its head, and what is held of its body */
+    bool recorded;    /* its request line has been drafted */
+    bool permitted;   /* and that line lets it through, so a response line is owed */
     bool sent, unprocessed;
     bool has_reached_origin; /* on any try */
     bool plan_is_stale;      /* it was sent before a reload, so it may not be sent again */
@@ -104,6 +105,8 @@ struct exchange {
     bool request_received, request_sent, response_ended;
     bool request_stalled, response_stalled; /* a side is waiting for `resume` */
     unsigned interim_responses;
+
+    struct request_search *search; /* NULL until some of the body has been searched for keys */
 
     struct needles *needles; /* NULL if the response is not scrubbed */
     struct scrubber *scrubber;
@@ -139,6 +142,16 @@ struct diagnosis exchange_diagnose(struct exchange *exchange);
 bool exchange_is_quiet(const struct exchange *exchange);
 /* For a tool filter, whose context is the exchange. */
 bool exchange_offers_tool(void *context, struct slice tool);
+
+/* request_search.c. The first searches the head and what is held of the body, and the second what follows. */
+struct refusal exchange_search_request(struct exchange *exchange);
+struct refusal exchange_search_more(struct exchange *exchange, struct slice bytes, struct fields trailers);
+/* Whether a key in its body is masked, if that is held whole. A model is sent its whole conversation on every
+ * turn. */
+bool exchange_masks_keys(const struct exchange *exchange);
+/* Both take NULL. */
+size_t request_search_memory(const struct request_search *search);
+void request_search_free(struct request_search *search);
 
 /* admit.c */
 void exchange_admit(struct exchange *exchange);
@@ -240,7 +253,7 @@ void exchange_drop_held(struct exchange *exchange);
 
 /* record.c */
 void record_request(struct exchange *exchange);
-void record_echo(const struct exchange *exchange, const char *credential);
+void record_key_found(const struct exchange *exchange, enum alarm alarm, const char *credential);
 void record_quarantine(const struct exchange *exchange);
 void record_response(const struct exchange *exchange);
 /* METHOD URL with no query, and no placeholder or token. */

@@ -154,6 +154,7 @@ static void send_signed(struct exchange *exchange, struct slice bytes)
 void exchange_request_body(struct exchange *exchange, struct slice bytes)
 {
     const struct rule *rule = exchange->verdict.rule;
+    struct refusal refusal;
     exchange->progressed = clock_steady();
     exchange->bytes_received += bytes.len;
     tape_request_body(exchange, bytes);
@@ -163,6 +164,8 @@ void exchange_request_body(struct exchange *exchange, struct slice bytes)
         exchange_hold(exchange, bytes);
     } else if (rule && exchange->bytes_received > rule->limits.max_body) {
         exchange_stop(exchange, OVER_MAX_BODY, END_CUT);
+    } else if ((refusal = exchange_search_more(exchange, bytes, (struct fields){ 0 })).code) {
+        exchange_stop(exchange, refusal, END_CUT);
     } else if (exchange->awaits_hello) {
         check_hello(exchange, bytes);
     } else if (exchange->signer) {
@@ -199,6 +202,7 @@ static void drop_judged_trailers(const struct exchange *exchange, struct fields 
 
 void exchange_request_end(struct exchange *exchange, struct fields trailers)
 {
+    struct refusal refusal;
     exchange->request_received = true;
     if (exchange->step == STEP_HOLDING) {
         exchange_hold(exchange, SLICE(""));
@@ -206,6 +210,8 @@ void exchange_request_end(struct exchange *exchange, struct fields trailers)
         exchange_reply(exchange);
     } else if (exchange->signer) {
         send_signed(exchange, SLICE(""));
+    } else if ((refusal = exchange_search_more(exchange, SLICE(""), trailers)).code) {
+        exchange_stop(exchange, refusal, END_CUT);
     } else {
         drop_judged_trailers(exchange, &trailers);
         exchange->request_sent = true;

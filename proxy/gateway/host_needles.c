@@ -74,3 +74,32 @@ bool gateway_needles(struct gateway *gateway, const struct sandbox *sandbox, con
         cache_put(&gateway->needles, key, needles_hold(*needles), now, DAY);
     return true;
 }
+
+static void add_stored_keys(const struct state *state, const char *owner, struct needles *needles)
+{
+    LIST_EACH(link, &state->secrets) {
+        const struct stored_secret *secret = CONTAINER_OF(link, struct stored_secret, link);
+        struct held_keys keys = secret_keys(secret);
+        for (size_t i = 0;
+             i < keys.count && (!secret->record.owner[0] || strcmp(secret->record.owner, owner) == 0); i++)
+            needles_add(needles, secret->record.name, keys.items[i]);
+    }
+}
+
+bool gateway_stored_needles(struct gateway *gateway, const struct sandbox *sandbox, struct needles **needles)
+{
+    char text[NAME_SIZE + 1]; /* no host's name starts with a space */
+    struct slice key = { text, (size_t)snprintf(text, sizeof text, " %s", sandbox->record.owner) };
+    millis now = clock_steady();
+    if ((*needles = cache_get(&gateway->needles, key, now)))
+        return needles_hold(*needles);
+    if (!(*needles = needles_new()))
+        return false;
+    add_stored_keys(gateway->state, sandbox->record.owner, *needles);
+    if (!needles_seal(*needles)) {
+        needles_release(*needles);
+        return false;
+    }
+    cache_put(&gateway->needles, key, needles_hold(*needles), now, DAY);
+    return true;
+}

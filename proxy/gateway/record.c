@@ -282,10 +282,10 @@ void record_request(struct exchange *exchange)
     exchange->diagnosis = (struct diagnosis){ 0 };
 }
 
-void record_echo(const struct exchange *exchange, const char *credential)
+void record_key_found(const struct exchange *exchange, enum alarm alarm, const char *credential)
 {
     struct redactor redactor = redactor_for(exchange->caller, exchange->sandbox);
-    struct buffer *line = begin_alarm(exchange, ALARM_KEY_ECHOED);
+    struct buffer *line = begin_alarm(exchange, alarm);
     draft_text(line, "credential", credential);
     draft_origin(line, &redactor, &exchange->request->origin);
     draft_end(line);

@@ -53,7 +53,7 @@ bool exchange_update_needles(struct exchange *exchange)
 static void note_hits(struct exchange *exchange, const struct hits *hits)
 {
     if (hits->count > 0 && exchange->scrubbed == 0)
-        record_echo(exchange, hits->credential);
+        record_key_found(exchange, ALARM_KEY_ECHOED, hits->credential);
     exchange->scrubbed += hits->count;
 }
 

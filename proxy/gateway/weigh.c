@@ -10,7 +10,7 @@ bool exchange_weigh(struct exchange *exchange)
     const struct tape *tape = exchange->tape;
     size_t bytes = sizeof *exchange + malloc_usable_size(exchange->request) + exchange->held.size +
                    exchange->kept_charged + scrubber_memory(exchange->scrubber) +
-                   capture_memory(exchange->capture);
+                   capture_memory(exchange->capture) + request_search_memory(exchange->search);
     if (exchange->dial)
         bytes += DIAL_BYTES;
     if (exchange->tool_filter)

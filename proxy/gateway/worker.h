@@ -39,7 +39,11 @@ struct gateway {
  * memory. */
 MUST_USE bool gateway_needles(struct gateway *gateway, const struct sandbox *sandbox, const struct host *host,
                               struct needles **needles);
-/* Adds those keys to needles that are not sealed yet, making them if they are NULL and the host has any. */
+/* Every stored key that is shared, or is that of the sandbox's owner. The caller releases them. */
+MUST_USE bool gateway_stored_needles(struct gateway *gateway, const struct sandbox *sandbox,
+                                     struct needles **needles);
+/* Adds a host's keys to needles that are not sealed yet, making them if they are NULL and the host has any.
+ */
 MUST_USE bool host_add_needles(const struct state *state, const struct sandbox *sandbox,
                                const struct host *host, struct needles **needles);
 struct cache gateway_needle_cache(void);

@@ -100,11 +100,11 @@ def test_interactively_it_asks_only_its_own_questions_of_safety(desk, agent):
         answer(screen, TRUST.get(agent))
         screen.expect(READY[agent])
         take_turn(desk, screen, agent, "commit")
-        assert desk.subjects() == ["Second", "First"]
         desk.laptop.cli("allow", "github.draft", "--yes")
         take_turn(desk, screen, agent, "push")
         assert list(desk.github.refs()) == ["refs/heads/agent/work"]
         leave(screen, agent)
+    assert desk.subjects() == ["Second", "First"]
     assert_nothing_was_tried_again(desk, 2)
 
 
@@ -194,7 +194,7 @@ def test_claude_logs_in_with_a_subscription(desk, origin):
 def test_codex_logs_in_with_chatgpt(desk, origin):
     login = ChatGptLogin(desk.laptop, origin)
     refused = desk.run("codex", "login", "--device-auth", status=1).stderr
-    desk.laptop.cli("allow", re.search(r"Fix:  keygate allow (\w+)", refused)[1])
+    desk.laptop.cli("allow", re.search(r"Fix:  keygate allow (\w+)", refused)[1], "--yes")
     login.lifetime = 1
     desk.run("codex", "login", "--device-auth")
     assert "kgph" in json.loads(saved_login(desk, ".codex/auth.json").read_text())["tokens"]["id_token"]

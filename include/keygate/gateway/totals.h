@@ -7,7 +7,7 @@
 
 /* How a forwarded request ended. */
 enum end { END_COMPLETE, END_CUT, END_CLIENT_CLOSED, END_UPSTREAM_FAILED, END_TIMEOUT, END_SHUTDOWN };
-enum alarm { ALARM_QUARANTINE, ALARM_FOREIGN_PLACEHOLDER, ALARM_KEY_ECHOED };
+enum alarm { ALARM_QUARANTINE, ALARM_FOREIGN_PLACEHOLDER, ALARM_KEY_ECHOED, ALARM_SECRET_IN_REQUEST };
 
 /* As the audit log has them. */
 const char *end_name(enum end end);
@@ -23,7 +23,7 @@ enum {
 
 enum {
     COUNTED_ENDS = END_SHUTDOWN + 1,
-    COUNTED_ALARMS = ALARM_KEY_ECHOED + 1,
+    COUNTED_ALARMS = ALARM_SECRET_IN_REQUEST + 1,
     COUNTED_CLASSES = 6, /* a status's first digit, or 0 for any other */
     DURATION_BOUNDS = 14,
 };

@@ -27,6 +27,8 @@
       "Leave the placeholder out, or ask the operator for a rule.")                                          \
     X(FOREIGN_CREDENTIAL, 403, "foreign_credential", false,                                                  \
       "Use only the key in this sandbox's environment.")                                                     \
+    X(SECRET_IN_REQUEST, 403, "secret_in_request", false,                                                    \
+      "Leave the key out, and tell a person where you found it.")                                            \
     X(PRIVATE_ADDRESS, 403, "private_address", false, "Ask the operator if the task needs this address.")    \
     X(UNINSPECTABLE_BODY, 403, "uninspectable_body", false, "Correct the body.")                             \
     X(ABOVE_CEILING, 403, "above_ceiling", false,                                                            \
