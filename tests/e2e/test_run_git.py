@@ -149,11 +149,12 @@ def test_what_a_branch_held_is_kept_when_it_is_rewritten_or_deleted(repo):
 def test_the_summary_says_how_to_undo_and_what_runs_later(repo):
     repo.outside("echo uncommitted >> file; touch Makefile")
     assert "Undo" not in repo.inside("git status").stderr
-    said = repo.inside("mkdir -p .github/workflows; touch .github/workflows/ci.yml added; git add added;"
-                       "git rm -qf file; git commit -qm Gone").stderr
+    said = repo.inside(
+        "mkdir -p .github/workflows; touch .github/workflows/ci.yml added; git add added Makefile;"
+        "git rm -qf file; git commit -qm Gone").stderr
     assert re.search(r"outside the jail: (.*)", said)[1] == ".github/workflows/ci.yml"
     repo.outside(re.search(r"Undo: (.*)", said)[1])
-    assert repo.outside("cat file; ls").split() == ["one", "uncommitted", "Makefile", "file"]
+    assert repo.outside("cat file; ls").split() == ["one", "uncommitted", "Makefile", "added", "file"]
 
 
 @pytest.mark.parametrize("victims", [["run"], ["watcher", "run"]])
@@ -197,3 +198,24 @@ def test_a_git_folder_that_is_elsewhere_needs_the_flag_that_run_names(repo):
 def test_in_a_subfolder_it_says_that_the_repository_is_out_of_reach(repo):
     done = repo.inside("never git status", cwd=repo.laptop.write("project/src/file").parent)
     assert f"the repository starts at {repo.laptop.project}" in done.stderr
+
+
+def test_an_empty_file_that_is_committed_and_then_filled_stays_tracked(repo):
+    repo.inside("touch new; git add new; git commit -qm New; echo code > new")
+    assert repo.outside("git diff --cached --name-only; git diff --name-status") == "M\tnew"
+
+
+def test_the_users_staged_version_of_a_file_wins(repo):
+    with repo.laptop.jail() as jail:
+        jail.sh(COMMIT)
+        repo.outside("echo mine > file; git add file; echo later > file")
+    assert repo.outside("git show :file HEAD:file").split() == ["mine", "one", "two"]
+
+
+@pytest.mark.parametrize("stopped, then", [("merge", "git merge --abort"),
+                                           ("rebase --exec true", "git reset -q --hard; git stash pop")])
+def test_edits_that_git_put_aside_are_not_lost(repo, stopped, then):
+    repo.outside("""touch notes; git add .; git commit -qm Notes; git switch -qc topic; echo a > file
+                    git commit -qam A; git switch -q main; echo b > file; git commit -qam B""")
+    repo.inside(f"echo edit > notes; never git {stopped} --autostash topic")
+    assert repo.outside(f"{{ {then}; }} > /dev/null; cat notes") == "edit"

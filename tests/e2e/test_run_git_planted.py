@@ -183,3 +183,41 @@ def test_a_pipe_in_place_of_a_configuration_does_not_hold_up_the_start(laptop):
     laptop.open()
     laptop.outside("mkdir -p inner/.git; mkfifo pipe; ln -s ../../pipe inner/.git/config")
     assert laptop.run("--", "echo", "ran").stdout == "ran\n"
+
+
+def test_a_repository_cannot_come_back_as_the_state_of_a_rebase(repo):
+    repo.inside(f"""git worktree add -q tree; (SUB=sub; {NEW}; {MONITOR}); git add sub
+        mv sub/.git .git/worktrees/tree/sequencer; echo gitdir: ../.git/worktrees/tree/sequencer > sub/.git"""
+                )
+    assert not repo.use_git_in(".")
+
+
+def test_a_repository_at_the_end_of_the_longest_path_is_found(repo):
+    room = 4085 - len(f"{repo.laptop.project}/")
+    deep = ("d" * 199 + "/") * ((room - 1) // 200)
+    deep += "e" * (room - len(deep))
+    said = repo.inside(f"""(SUB=sub; {NEW}; {MONITOR}); mkdir -p {deep}; mv -T sub {deep}
+        git update-index --add --cacheinfo 160000,$(git rev-parse HEAD),{deep}""").stderr
+    assert "too deep" in said and not repo.use_git_in(".")
+
+
+def test_a_strategy_of_two_lines_does_not_come_back(repo):
+    said = repo.inside("""git commit -q --allow-empty -m E
+        GIT_SEQUENCE_EDITOR="sed -i 1ibreak" git rebase -qi HEAD~
+        printf 'ort\\n/x\\n' > .git/rebase-merge/strategy""").stderr
+    assert "would run programs" in said and not (repo.laptop.project / ".git/rebase-merge").exists()
+
+
+def test_the_copy_of_the_hooks_holds_nothing_that_a_jail_may_not_read(repo):
+    repo.outside("""mkdir hooks; git config core.hooksPath hooks; echo Private > ~/private
+                    ln -s ~/private hooks/notes; echo A_KEY=Private0123456789 > hooks/ci.env""")
+    assert "runs a copy" in repo.inside("rm hooks/notes").stderr
+    repo.inside("ls .git/keygate-hooks/*/*/notes; never grep -R Private .git/keygate-hooks")
+
+
+def test_a_padded_pointer_in_the_folder_of_a_submodule_is_set_aside(repo):
+    repo.outside("""git -c protocol.file.allow=always submodule -q add $PWD lib
+                    git commit -qm Library; git submodule -q deinit lib""")
+    with repo.laptop.jail() as jail:
+        jail.sh("git init -q mine; { echo gitdir: ../mine/.git; yes '' | head -n 9000; } > p; mv p lib/.git")
+        wait_for(lambda: not (repo.laptop.project / "lib/.git").exists(), "the pointer to be moved")

@@ -90,3 +90,14 @@ def test_the_command_is_ended_when_a_covered_file_is_replaced_by_one_with_its_in
     repo.outside(f"cp {name} ../new; cp --remove-destination ../new {name}")
     jail.process.wait(PATIENCE)
     assert "came into its view" in jail.end(status=1)
+
+
+def test_a_password_is_hidden_whatever_its_characters_and_a_setting_is_not(repo):
+    passwords = ["django-k3(MadeUp!v@2m#", "Xy7&MadeUp!pw", "-MadeUp2pw", "$AB9MadeUp", "a,b;MadeUp"]
+    settings = "PASSWORD_MIN_LENGTH=8\nBYPASS_AUTH=no\nTOKEN_URL=https://api.test/token\nA_KEY=$B_KEY\n"
+    repo.laptop.write("project/.env", settings + "".join(f"A_PASSWORD={each}\n" for each in passwords))
+    repo.laptop.write("project/.netrc", "machine api.test\n  password  a&MadeUp\n")
+    repo.outside("git config extensions.worktreeConfig true; git config --worktree http.extraHeader"
+                 f" 'Authorization: Bearer {repo.laptop.keys['api']}'")
+    shown = repo.inside("cat .env .netrc .git/config.worktree").stdout
+    assert settings in shown and "MadeUp" not in shown and repo.laptop.keys["api"] not in shown

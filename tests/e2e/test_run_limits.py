@@ -59,3 +59,9 @@ def test_it_finds_the_users_terminal_description_and_the_folder_as_it_was_typed(
     laptop.env["TERM"] = "madeup"
     shown = laptop.outside("ln -s project ../link; cd ../link; keygate run -- sh -c 'tput colors; pwd'")
     assert shown.split() == ["256", f"{laptop.folder}/link"]
+
+
+def test_output_that_cannot_be_written_fails_the_run(laptop):
+    laptop.open()
+    said = laptop.execute(["sh", "-c", "touch ../out; keygate run echo lost 1< ../out"], status=1).stderr
+    assert "cannot write the command's output" in said

@@ -130,6 +130,10 @@ int supervise_jailed(struct run_link *link, struct launched *launched, const str
     terminal_close(&supervision.terminal);
     if (supervision.excess)
         notice("the command was ended, since it had %s allows", supervision.excess);
+    if (launched->streams.failure) {
+        notice("cannot write the command's output: %s", strerror(launched->streams.failure));
+        status = status ? status : STATUS_FAILED;
+    }
     close(signals);
     return status;
 }

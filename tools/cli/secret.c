@@ -43,11 +43,6 @@ static bool is_from_elsewhere(const json_t *view)
     return text_at(view, "source")[0] && !text_is(view, "source", "store");
 }
 
-static bool is_variable_character(char c)
-{
-    return (c >= 'A' && c <= 'Z') || ascii_is_digit(c) || c == '_';
-}
-
 static bool is_variable_of(const json_t *credential, const char *name, struct slice variable)
 {
     const json_t *variables = json_object_get(credential, "env");
@@ -60,7 +55,7 @@ static bool is_variable_of(const json_t *credential, const char *name, struct sl
 
 static bool starts_with_label(struct slice text)
 {
-    return slice_take_while(&text, is_variable_character).len > 0 && slice_starts_with(text, SLICE(": "));
+    return slice_take_while(&text, key_is_variable_character).len > 0 && slice_starts_with(text, SLICE(": "));
 }
 
 /* Finds the key in what a person pasted. A key file has a form of its own, and is left as it is. */
@@ -72,10 +67,10 @@ static bool take_key(json_t *input, const json_t *credential, const char *name, 
         return true;
     bool is_line = dotenv_take(&rest, &line), is_own = is_line && is_variable_of(credential, name, line.name);
     /* base64 ends in =, too. */
-    is_line =
-        is_own || (is_line && (slice_all(line.name, is_variable_character) || key_name_is_usual(line.name)) &&
-                   ascii_is_letter(line.name.ptr[0]) &&
-                   (line.is_unclosed || (line.value.len > 0 && line.value.ptr[0] != '=')));
+    is_line = is_own ||
+              (is_line && (slice_all(line.name, key_is_variable_character) || key_name_is_usual(line.name)) &&
+               ascii_is_letter(line.name.ptr[0]) &&
+               (line.is_unclosed || (line.value.len > 0 && line.value.ptr[0] != '=')));
     if (is_line && !is_own && credential)
         return FAIL(
             error,

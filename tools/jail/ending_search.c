@@ -2,9 +2,12 @@
 #include "git_return.h"
 #include "usual_files.h"
 
+#include <stdio.h>
+#include <stdlib.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
-enum { NAMES_MAX = 12 };
+enum { NAMES_MAX = 12, GIT_FOLDER_ROOM = 300 };
 
 static void note_if_changed(struct ending_search *search, const char *path, const char *root)
 {
@@ -32,7 +35,26 @@ static bool disarm(struct ending_search *search, const char *folder)
 struct root_search {
     struct ending_search *search;
     const char *root;
+    struct strings pending; /* folders to walk */
 };
+
+/* git can go deeper than a path can, since it changes folder on the way. */
+static void move_to_top(struct root_search *root, const char *path)
+{
+    struct ending_search *search = root->search;
+    struct file_path place = file_path_join(root->root, "too-deep-XXXXXX");
+    chmod(file_path_folder(path).text, S_IRWXU);
+    chmod(path, S_IRWXU);
+    if (access(root->root, W_OK) != 0)
+        chmod(root->root, S_IRWXU);
+    if (mkdtemp(place.text) && rename(path, place.text) == 0) {
+        ARENA_PUSH(&search->arena, &root->pending, arena_string(&search->arena, slice_of(place.text)));
+        report_warning(search->report, "a folder lay too deep to be searched, so it is now %s", place.text);
+    } else {
+        report_warning(search->report,
+                       "a folder lies too deep to be searched; delete %.200s... before you run git", path);
+    }
+}
 
 static void visit(void *context, struct listing *listing)
 {
@@ -54,6 +76,10 @@ static void visit(void *context, struct listing *listing)
             continue;
         struct file_path path = file_path_join(listing->folder, entry->name);
         entry->is_skipped = run_folder_knows(search->run, path.text);
+        if (entry->type == DT_DIR && strlen(path.text) > TREE_PATH_MAX - GIT_FOLDER_ROOM && !is_git) {
+            move_to_top(context, path.text);
+            entry->is_skipped = true;
+        }
         if (is_git && entry->type != DT_DIR && !entry->is_skipped)
             ARENA_PUSH(&search->arena, &search->pointers, arena_string(&search->arena, slice_of(path.text)));
         if (runs_later)
@@ -64,8 +90,11 @@ static void visit(void *context, struct listing *listing)
 void ending_search_folders(struct ending_search *search)
 {
     FACTS_EACH(root, search->run, FACT_ROOT) {
+        struct root_search one = { .search = search, .root = root->path };
         if (!run_folder_knows(search->run, root->path))
-            tree_walk(root->path, true, visit, &(struct root_search){ search, root->path });
+            ARENA_PUSH(&search->arena, &one.pending, root->path);
+        for (size_t i = 0; i < one.pending.count; i++)
+            tree_walk(one.pending.items[i], true, visit, &one);
     }
     if (search->runs_later_count > NAMES_MAX)
         buffer_printf(&search->runs_later, ", and %zu more", search->runs_later_count - NAMES_MAX);
@@ -83,12 +112,7 @@ static bool is_sound(const struct ending_search *search, const char *pointer)
         if (path_is_within(folder.text, search->disarmed.items[i]))
             return true;
     }
-    FACTS_EACH(repository, search->run, FACT_REPOSITORY) {
-        if (path_is_within(folder.text, file_path_join(repository->path, "modules").text) ||
-            path_is_within(folder.text, file_path_join(repository->path, "worktrees").text))
-            return true;
-    }
-    return false;
+    return git_is_users_own(search->run, folder.text);
 }
 
 void ending_check_pointers(const struct ending_search *search)

@@ -40,9 +40,9 @@ static bool has_step_that_runs(const char *folder, const char *name)
 bool git_sequence_runs_programs(const char *folder)
 {
     struct buffer text = { .cap = SIZE_MAX };
-    struct slice strategy = slice_first_line(tree_read(folder, "strategy", &text));
-    bool runs = strategy.len > 0 && !slice_equal(strategy, SLICE("ort")) &&
-                !slice_equal(strategy, SLICE("recursive"));
+    struct slice strategy = tree_read(folder, "strategy", &text);
+    bool runs = strategy.len > 0 && !slice_equal(strategy, SLICE("ort\n")) &&
+                !slice_equal(strategy, SLICE("recursive\n"));
     struct slice options = tree_read(folder, "opts", &text);
     runs |= slice_has_nocase(options, SLICE("strategy")) || slice_has_nocase(options, SLICE("include"));
     runs |= slice_has(tree_read(folder, "apply-opt", &text), '-');
@@ -205,4 +205,18 @@ void git_disarm(const struct run_folder *run, const char *folder, struct report 
                                    report };
     tree_walk(folder, true, disarm_files, &disarming);
     tree_walk(folder, true, disarm_folder, &disarming);
+}
+
+bool git_is_users_own(const struct run_folder *run, const char *folder)
+{
+    FACTS_EACH(repository, run, FACT_REPOSITORY) {
+        struct file_path worktrees = file_path_join(repository->path, "worktrees");
+        if (strcmp(file_path_folder(folder).text, worktrees.text) == 0)
+            return true;
+        if ((path_is_within(folder, worktrees.text) ||
+             path_is_within(folder, file_path_join(repository->path, "modules").text)) &&
+            path_type(file_path_join(folder, "objects").text) == S_IFDIR)
+            return true;
+    }
+    return false;
 }

@@ -2,6 +2,7 @@
 #include "git.h"
 
 #include "keygate/base/encoding.h"
+#include "keygate/base/hmac.h"
 
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -11,6 +12,7 @@
 #define SAVED "hooks"
 #define GIT_FOLDER "git-folder"
 #define OWN_SETTING "setting"
+#define DIGEST "digest"
 #define HELD "held"
 
 /* husky's hooks, in .husky/_, run the scripts above them. */
@@ -24,22 +26,38 @@ static int may_run(const struct dirent *entry)
     return entry->d_name[0] != '.' && !slice_ends_with(slice_of(entry->d_name), SLICE(".sample"));
 }
 
+struct copying {
+    const struct layout *layout;
+    struct error *error;
+};
+
+/* Later jails can read the copy. So what this one cannot write, which may be a secret, is only linked to. */
+static bool copy_hook(const struct copying *copying, const char *path, const char *copy)
+{
+    struct file_path real;
+    return (path_resolve(path, &real) &&
+            (layout_lets_write(copying->layout, real.text) ? tree_copy_file(real.text, copy)
+                                                           : symlink(real.text, copy) == 0)) ||
+           FAIL_ERRNO(copying->error, "cannot copy %s", path);
+}
+
 /* Describes a folder's files, whether they are links or not; and copies them, unless `copy` is NULL. */
-static bool read_folder(const char *folder, const char *copy, struct buffer *out, struct error *error)
+static bool read_folder(const char *folder, const char *copy, struct buffer *out,
+                        const struct copying *copying)
 {
     struct dirent **entries = NULL;
     int count = scandir(folder, &entries, may_run, alphasort);
-    bool ok = !copy || folder_make(copy, ACCESSPERMS, error);
+    bool ok = !copy || folder_make(copy, ACCESSPERMS, copying->error);
     for (int i = 0; i < count; i++) {
         struct file_path path = file_path_join(folder, entries[i]->d_name);
         struct stat status;
         if (stat(path.text, &status) == 0 && S_ISREG(status.st_mode)) {
             buffer_printf(out, "%s/%d/%lld/", entries[i]->d_name, access(path.text, X_OK),
                           (long long)status.st_size);
-            if (status.st_size < BUFFER_DEFAULT_CAP && !file_read(path.text, out, error))
-                buffer_add_text(out, "unreadable");
-            ok = ok && (!copy || tree_copy_file(path.text, file_path_join(copy, entries[i]->d_name).text) ||
-                        FAIL_ERRNO(error, "cannot copy %s", path.text));
+            if (status.st_size >= BUFFER_DEFAULT_CAP || !tree_read_file(path.text, true, out))
+                buffer_printf(out, "%lld.%ld", (long long)status.st_ctim.tv_sec, status.st_ctim.tv_nsec);
+            ok =
+                ok && (!copy || copy_hook(copying, path.text, file_path_join(copy, entries[i]->d_name).text));
         }
         free(entries[i]);
     }
@@ -53,35 +71,36 @@ static struct file_path hooks_in(const char *copy, const char *hooks)
     return is_huskys(hooks) ? file_path_join(copy, "_") : file_path_join("", copy);
 }
 
-static bool read_hooks(const char *hooks, const char *copy, struct buffer *out, struct error *error)
+static bool read_hooks(const char *hooks, const char *copy, const struct copying *copying,
+                       struct digest *digest)
 {
-    out->cap = SIZE_MAX;
-    return (!is_huskys(hooks) || read_folder(file_path_folder(hooks).text, copy, out, error)) &&
-           read_folder(hooks, copy ? hooks_in(copy, hooks).text : NULL, out, error);
+    struct buffer text = { .sensitive = true, .cap = SIZE_MAX };
+    bool ok = (!is_huskys(hooks) || read_folder(file_path_folder(hooks).text, copy, &text, copying)) &&
+              read_folder(hooks, copy ? hooks_in(copy, hooks).text : NULL, &text, copying);
+    *digest = hmac(&(struct digest){ { 0 } }, "hooks", buffer_slice(&text));
+    buffer_free(&text);
+    return ok;
 }
 
-bool git_hooks_save(struct run_folder *run, const char *hooks, const char *git_folder,
-                    const char *own_setting, struct error *error)
+bool git_hooks_save(struct run_folder *run, const struct layout *layout, const char *hooks,
+                    const char *git_folder, const char *own_setting, struct error *error)
 {
     struct file_path folder = run_folder_new_path(run);
-    struct buffer unused = { 0 };
+    struct digest digest;
     run_folder_add(run, FACT_HOOKS, hooks, folder.text);
-    bool ok = read_hooks(hooks, file_path_join(folder.text, SAVED).text, &unused, error) &&
-              tree_write(file_path_join(folder.text, GIT_FOLDER).text, slice_of(git_folder), 0600, error) &&
-              tree_write(file_path_join(folder.text, OWN_SETTING).text, slice_of(own_setting), 0600, error);
-    buffer_free(&unused);
-    return ok;
+    return read_hooks(hooks, file_path_join(folder.text, SAVED).text, &(struct copying){ layout, error },
+                      &digest) &&
+           tree_write(file_path_join(folder.text, DIGEST).text, digest_slice(&digest), 0600, error) &&
+           tree_write(file_path_join(folder.text, GIT_FOLDER).text, slice_of(git_folder), 0600, error) &&
+           tree_write(file_path_join(folder.text, OWN_SETTING).text, slice_of(own_setting), 0600, error);
 }
 
 static bool have_changed(const struct fact *hooks)
 {
-    struct buffer now = { 0 }, before = { 0 };
-    struct error ignored;
-    bool have = !read_hooks(hooks->path, NULL, &now, &ignored) ||
-                !read_hooks(hooks_in(file_path_join(hooks->detail, SAVED).text, hooks->path).text, NULL,
-                            &before, &ignored) ||
-                !slice_equal(buffer_slice(&now), buffer_slice(&before));
-    buffer_free(&now);
+    struct buffer before = { 0 };
+    struct digest now;
+    bool have = !read_hooks(hooks->path, NULL, NULL, &now) ||
+                !slice_equal(digest_slice(&now), tree_read(hooks->detail, DIGEST, &before));
     buffer_free(&before);
     return have;
 }

@@ -6,9 +6,10 @@
 #pragma once
 
 #include "ending.h"
+#include "layout.h"
 
 /* `own_setting` is the repository's own core.hooksPath, or NULL. */
-MUST_USE bool git_hooks_save(struct run_folder *run, const char *hooks, const char *git_folder,
-                             const char *own_setting, struct error *error);
+MUST_USE bool git_hooks_save(struct run_folder *run, const struct layout *layout, const char *hooks,
+                             const char *git_folder, const char *own_setting, struct error *error);
 /* `report` may be NULL. */
 void git_hooks_hold_changed(const struct run_folder *run, struct report *report);

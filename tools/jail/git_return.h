@@ -36,6 +36,7 @@ MUST_USE bool git_return_checkout(const struct git_return *back, const char *nam
 MUST_USE bool git_return_checkout_settings(const struct git_return *back, const char *name);
 MUST_USE bool git_return_index(const struct git_return *back, const char *name, const char *top);
 
+MUST_USE bool git_add_stash(const struct git_return *back, const char *id, const char *message);
 /* Whether the user has all that these commits, a line each, lead to. */
 MUST_USE bool git_check_whole(const struct git_return *back, struct slice commits);
 
@@ -49,5 +50,7 @@ extern const char *const git_sequences[];
 bool git_sequence_runs_programs(const char *folder);
 /* Sets aside whatever git would obey in a git folder that a jail made, and in those within it. */
 void git_disarm(const struct run_folder *run, const char *folder, struct report *report);
+/* Whether a folder is that of a worktree or submodule in one of the user's repositories. */
+bool git_is_users_own(const struct run_folder *run, const char *folder);
 /* Renames a file so that git does not find it, and says so. */
 void git_set_aside(const char *path, struct report *report);

@@ -3,9 +3,10 @@
 
 #include <sys/stat.h>
 
-static const char *const plain_files[] = { "MERGE_HEAD",       "MERGE_MODE",  "MERGE_MSG",
-                                           "CHERRY_PICK_HEAD", "REVERT_HEAD", "REBASE_HEAD",
-                                           "ORIG_HEAD",        "SQUASH_MSG",  "info/sparse-checkout" };
+static const char *const plain_files[] = { "MERGE_HEAD",          "MERGE_MODE",       "MERGE_MSG",
+                                           "MERGE_AUTOSTASH",     "CHERRY_PICK_HEAD", "REVERT_HEAD",
+                                           "REBASE_HEAD",         "ORIG_HEAD",        "SQUASH_MSG",
+                                           "info/sparse-checkout" };
 
 struct head {
     struct buffer branch, commit; /* either may be empty */
@@ -73,6 +74,26 @@ static bool move_head(const struct git_return *back, const char *name, struct he
                                          "--no-deref", "HEAD", buffer_string(&jail->commit)));
 }
 
+/* Or the folder could be a repository, with settings of its own. */
+static void leave_out_repository(void *context, struct listing *listing)
+{
+    (void)context;
+    for (size_t i = 0; i < listing->entries.count; i++) {
+        struct entry *entry = &listing->entries.items[i];
+        entry->is_skipped = entry->type != DT_REG || slice_equal_nocase(slice_of(entry->name), SLICE("HEAD"));
+    }
+}
+
+/* Uncommitted edits that a rebase has put aside. */
+static bool keep_autostash(const struct git_return *back, const char *sequence)
+{
+    struct buffer id = { 0 };
+    buffer_truncate(&id, slice_first_line(tree_read(sequence, "autostash", &id)).len);
+    bool ok = !git_is_id(buffer_slice(&id)) || git_add_stash(back, buffer_string(&id), "autostash");
+    buffer_free(&id);
+    return ok;
+}
+
 static bool return_file(const struct git_return *back, const char *name, bool is_sequence)
 {
     struct file_path from = file_path_join(back->jail.folder, name),
@@ -83,12 +104,12 @@ static bool return_file(const struct git_return *back, const char *name, bool is
         report_note(back->report,
                     "An unfinished rebase or cherry-pick would run programs, so %s was not brought back.",
                     to.text);
-        return true;
+        return keep_autostash(back, from.text);
     }
     tree_remove(to.text);
     if (path_type(from.text) != (is_sequence ? S_IFDIR : S_IFREG))
         return true;
-    return is_sequence ? tree_copy(from.text, to.text, NULL, back->error)
+    return is_sequence ? tree_copy(from.text, to.text, leave_out_repository, back->error)
                        : folder_make(file_path_folder(to.text).text, ACCESSPERMS, back->error) &&
                              (tree_copy_file(from.text, to.text) ||
                               FAIL_ERRNO(back->error, "cannot write %s", to.text));

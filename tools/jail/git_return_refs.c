@@ -92,6 +92,12 @@ static bool list_stashes(const struct git *git, struct buffer *out)
                "refs/stash", "--");
 }
 
+bool git_add_stash(const struct git_return *back, const char *id, const char *message)
+{
+    return git_check_whole(back, slice_of(id)) && GIT(&back->user, SLICE(""), NULL, "update-ref",
+                                                      "--create-reflog", "-m", message, "refs/stash", id);
+}
+
 /* One that the jail dropped stays. */
 static bool return_stashes(const struct git_return *back)
 {
@@ -109,9 +115,7 @@ static bool return_stashes(const struct git_return *back)
         ARENA_PUSH(&arena, &added, arena_string(&arena, message.len > 0 ? message : SLICE("keygate run")));
     }
     for (size_t i = added.count; ok && i >= 2; i -= 2)
-        ok = git_check_whole(back, slice_of(added.items[i - 2])) &&
-             GIT(&back->user, SLICE(""), NULL, "update-ref", "--create-reflog", "-m", added.items[i - 1],
-                 "refs/stash", added.items[i - 2]);
+        ok = git_add_stash(back, added.items[i - 2], added.items[i - 1]);
     arena_free(&arena);
     buffer_free(&jails);
     buffer_free(&old);

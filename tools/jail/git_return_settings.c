@@ -157,9 +157,12 @@ static bool return_file(const struct git_return *back, const char *start, const 
                         each.value.ptr);
     }
     for (struct slice rest = buffer_slice(&sides.start); ok && is_read && git_take_setting(&rest, &each);) {
-        if (!has(&sides.jail, &each, SAME_KEY) && has(&sides.user, &each, SAME_SETTING) &&
-            (git_key_matches(each.key, branch_keys) || git_key_matches(each.key, GIT_WORDS("core.sparse*"))))
+        if (has(&sides.jail, &each, SAME_KEY) || !has(&sides.user, &each, SAME_SETTING))
+            continue;
+        if (git_key_matches(each.key, branch_keys) || git_key_matches(each.key, GIT_WORDS("core.sparse*")))
             ok = change(back, user, &each, true) && git_list_settings(&back->user, user, &sides.user);
+        else
+            buffer_printf(&left, "%sthe removal of %.*s", left.len ? ", " : "", SLICE_ARG(each.key));
     }
     if (left.len > 0)
         report_note(back->report, "Settings that were not brought back to %s: %s", user,

@@ -70,7 +70,7 @@ void git_snapshot_offer(const struct run_folder *run, struct report *report)
         return;
     buffer_add_text(&command, "git -C ");
     shell_quote(slice_of(snapshot->path), &command);
-    buffer_printf(&command, " restore --source=%.12s -- .", snapshot->detail);
+    buffer_printf(&command, " restore --overlay --source=%.12s -- .", snapshot->detail);
     FACTS_EACH(covered, run, FACT_COVERED) {
         if (!covered->detail[0] || !path_is_within(covered->path, snapshot->path))
             continue;

@@ -83,6 +83,16 @@ static bool is_blank_or_line_end(char c)
     return ascii_is_one_of(c, " \t\r\n\\");
 }
 
+bool key_is_variable_character(char c)
+{
+    return (c >= 'A' && c <= 'Z') || ascii_is_digit(c) || c == '_';
+}
+
+static bool is_variable_name(struct slice name)
+{
+    return slice_all(name, key_is_variable_character);
+}
+
 static bool is_closing(char c)
 {
     return ascii_is_one_of(c, "\\\"']");
@@ -106,15 +116,16 @@ static bool take_assignment(struct slice name, struct slice *text, struct slice 
     *quote = SLICE("");
     for (size_t i = 0; i < COUNT_OF(quotes) && quote->len == 0; i++)
         *quote = slice_skip(text, slice_of(quotes[i])) ? slice_of(quotes[i]) : *quote;
-    return quote->len > 0 || (text->len > 0 && !ascii_is_one_of(text->ptr[0], "{[-="));
+    return quote->len > 0 ||
+           (text->len > 0 && (is_variable_name(name) || !ascii_is_one_of(text->ptr[0], "{[-=")));
 }
 
 /* A value may have characters that no word has, as a password does. */
-static struct slice take_value(struct slice *text, struct slice quote)
+static struct slice take_value(struct slice *text, struct slice quote, bool is_variable)
 {
     struct slice whole = *text;
     if (quote.len == 0)
-        return slice_next_of(text, " \t\r\n\"'`,;&\\()]}");
+        return slice_next_of(text, is_variable ? " \t\r\n\"'`\\" : " \t\r\n\"'`,;&\\()]}");
     while (text->len > 0 && !slice_starts_with(*text, quote) && (quote.len == 3 || text->ptr[0] != '\n'))
         *text = slice_from(*text, text->ptr[0] == '\\' ? 2 : 1);
     return slice_head(whole, whole.len - text->len);
@@ -132,7 +143,8 @@ static bool is_in_number(char c)
 
 static bool is_for_password(struct slice name)
 {
-    return slice_has_nocase(name, SLICE("pass")) || slice_ends_with_nocase(name, SLICE("_pwd"));
+    return slice_ends_with_nocase(name, SLICE("pass")) || slice_ends_with_nocase(name, SLICE("password")) ||
+           slice_ends_with_nocase(name, SLICE("passwd")) || slice_ends_with_nocase(name, SLICE("_pwd"));
 }
 
 /* Settings often name the variable, file or number that is meant, rather than hold a key. */
@@ -146,9 +158,12 @@ static bool is_reference(struct slice name, struct slice value)
     }
     struct slice rest = value;
     bool is_variable = slice_skip(&rest, SLICE("$"))
-                           ? slice_take_while(&rest, is_capital_or_underscore).len > 1
+                           ? slice_take_while(&rest, key_is_variable_character).len > 1 &&
+                                 (rest.len == 0 || ascii_is_one_of(rest.ptr[0], ";)&|/ "))
                            : slice_has(value, '_') && slice_all(value, is_capital_or_underscore);
-    return is_variable || (slice_all(value, is_in_number) && !is_for_password(name)) ||
+    bool is_plain_url = slice_starts_with(value, SLICE("https://")) &&
+                        slice_next_of(&(struct slice){ value.ptr, value.len }, "@?").len == value.len;
+    return is_variable || is_plain_url || (slice_all(value, is_in_number) && !is_for_password(name)) ||
            slice_equal(value, SLICE("true")) || slice_equal(value, SLICE("false")) ||
            slice_equal(value, SLICE("null")) || slice_ends_with_nocase(name, SLICE("env_key")) ||
            slice_ends_with_nocase(name, SLICE("_var"));
@@ -168,17 +183,18 @@ static struct slice find_named_key(struct slice name, struct slice text, bool is
     struct slice quote = SLICE("");
     bool follows_scheme = is_scheme_of_login(name) && slice_starts_with(text, SLICE(" ")) &&
                           slice_from(text, 1).len > 0 && is_word_character(text.ptr[1]);
-    bool is_in_netrc = is_settings && slice_equal(name, SLICE("password")) && text.len > 1 &&
-                       is_blank(text.ptr[0]) && !ascii_is_one_of(text.ptr[1], " \t=:");
-    if (is_in_netrc && slice_starts_with(slice_from(text, 1), SLICE("\""))) {
-        quote = SLICE("\"");
-        text = slice_from(text, 2);
-    } else if (follows_scheme || is_in_netrc)
+    struct slice after_blanks = slice_trim(text);
+    bool is_in_netrc = is_settings && slice_equal(name, SLICE("password")) && after_blanks.len > 0 &&
+                       is_blank(text.ptr[0]) && !ascii_is_one_of(after_blanks.ptr[0], "=:");
+    if (is_in_netrc) {
+        slice_take_while(&text, is_blank);
+        quote = slice_skip(&text, SLICE("\"")) ? SLICE("\"") : quote;
+    } else if (follows_scheme)
         text = slice_from(text, 1);
     else if (!key_name_is_usual(name) || !take_assignment(name, &text, &quote))
         return SLICE("");
     skip_scheme(&text);
-    struct slice value = take_value(&text, quote);
+    struct slice value = take_value(&text, quote, is_in_netrc || (is_settings && is_variable_name(name)));
     bool is_key = is_settings && !follows_scheme
                       ? value.len > PLAIN_WORD_MAX || is_for_password(name)
                       : value.len >= SHAPED_MIN && has_digit(value) && !slice_has(value, ' ');
@@ -205,6 +221,12 @@ static bool is_password_in_url(struct slice gap, struct slice earlier_gap, struc
     return true;
 }
 
+static bool names_digest(struct slice name)
+{
+    return slice_equal(name, SLICE("sha256")) || slice_equal(name, SLICE("checksum")) ||
+           slice_equal(name, SLICE("integrity"));
+}
+
 /* In scheme://TOKEN@host. */
 static bool is_token_in_url(struct slice gap, struct slice word, struct slice rest)
 {
@@ -227,7 +249,7 @@ size_t keys_leave_out(struct slice text, bool is_settings, const struct variable
         struct slice after_word = text;
         bool is_key = named.len > 0 || is_password_in_url(gap, earlier_gap, name, &text) ||
                       (word.len >= SHAPED_MIN && has_digit(word) && key_has_known_shape(word)) ||
-                      (is_settings && looks_random(word) && !slice_equal(name, SLICE("sha256")));
+                      (is_settings && looks_random(word) && !names_digest(name));
         if (is_key && is_placeholder(word)) {
             text = after_word;
             is_key = false;

@@ -4,6 +4,8 @@
 
 #include "variables.h"
 
+/* Of the name of an environment variable, as people write them. */
+bool key_is_variable_character(char c);
 bool key_name_is_usual(struct slice name);
 bool key_has_known_shape(struct slice value);
 /* Whether the text holds a private key, in PEM or PGP. */

@@ -129,7 +129,7 @@ static bool guard_settings(struct jail *jail, const char *program, const struct 
         }
     }
     bool ok = !can_change_hooks(&jail->layout, hooks.text) ||
-              git_hooks_save(&jail->folder, hooks.text, common.text, own_setting, error);
+              git_hooks_save(&jail->folder, &jail->layout, hooks.text, common.text, own_setting, error);
     buffer_free(&settings);
     return ok;
 }

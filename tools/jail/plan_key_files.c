@@ -96,7 +96,8 @@ void plan_cover(struct jail *jail, const char *path, const char *stand_in)
 
 static bool is_copied(const struct jail *jail, const struct key_file_found *file)
 {
-    return file->kind == KEY_FILE_GIT && plan_copies_git_folder(jail, file_path_folder(file->path).text);
+    return strcmp(path_name(file->path), "config") == 0 &&
+           plan_copies_git_folder(jail, file_path_folder(file->path).text);
 }
 
 /* One that has a mount of its own was named with --ro or --rw. */

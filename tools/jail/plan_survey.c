@@ -84,6 +84,9 @@ static bool visit_git(struct survey *survey, struct listing *listing)
     bool is_inside = false;
     for (size_t i = 0; i < survey->git_folders.count; i++)
         is_inside |= path_is_within(listing->folder, survey->git_folders.items[i]);
+    if (git_is_folder(listing))
+        note_key_file(jail, file_path_join(listing->folder, "config.worktree").text,
+                      (struct key_file_found){ .kind = KEY_FILE_GIT });
     if (!git_is_folder(listing) || (is_inside && !listing_find(listing, "objects")))
         return is_inside;
     remember(jail, &survey->git_folders, listing->folder);

@@ -71,6 +71,8 @@ static bool carry(struct streams *streams, int number)
         streams->offset += len;
     if (len > 0 && (number == STDIN_FILENO || file_write_all(number, (struct slice){ piece, (size_t)len })))
         return true;
+    if (len > 0)
+        streams->failure = errno;
     if (len >= 0 || errno != EAGAIN) {
         close(*ours);
         *ours = -1;
@@ -97,5 +99,5 @@ void streams_close(struct streams *streams)
             continue;
         close(streams->ours[i]);
     }
-    *streams = (struct streams){ .ours = { -1, -1, -1 }, .unread = -1 };
+    *streams = (struct streams){ .ours = { -1, -1, -1 }, .unread = -1, .failure = streams->failure };
 }

@@ -15,6 +15,7 @@ struct streams {
     int ours[STREAMS]; /* our end of each pipe, or -1 */
     int unread;        /* the command's end of its input, to see what it left there */
     off_t offset;      /* how far the input has been sent */
+    int failure;       /* the errno of a write to a file that failed, or 0 */
 };
 
 /* Gives the command's three, with -1 and a bit in `terminals` for a terminal, which is never handed in. */

@@ -50,7 +50,7 @@ void tree_walk(const char *root, bool opens, tree_visitor *visit, void *context)
             if (entry->type != DT_DIR || entry->is_skipped)
                 continue;
             struct file_path below = file_path_join(listing.folder, entry->name);
-            if (below.text[0] && strlen(below.text) + 2 < sizeof below.text)
+            if (below.text[0] && strlen(below.text) <= TREE_PATH_MAX)
                 ARENA_PUSH(&arena, &queue,
                            ((struct listing){ .folder = arena_string(&arena, slice_of(below.text)),
                                               .depth = listing.depth + 1 }));
@@ -221,12 +221,21 @@ bool tree_differs(const char *one, const char *other)
     return back.differs;
 }
 
+bool tree_read_file(const char *path, bool follows, struct buffer *out)
+{
+    struct stat status;
+    struct error ignored;
+    int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC | (follows ? 0 : O_NOFOLLOW));
+    bool ok = fd >= 0 && fstat(fd, &status) == 0 && S_ISREG(status.st_mode) &&
+              file_read_from(fd, path, out, &ignored);
+    close(fd);
+    return ok;
+}
+
 struct slice tree_read(const char *folder, const char *name, struct buffer *text)
 {
-    struct file_path path = file_path_join(folder, name);
-    struct error ignored;
     buffer_truncate(text, 0);
-    if (path_type(path.text) != S_IFREG || !file_read(path.text, text, &ignored))
+    if (!tree_read_file(file_path_join(folder, name).text, false, text))
         buffer_truncate(text, 0);
     return buffer_slice(text);
 }

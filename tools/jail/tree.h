@@ -5,6 +5,9 @@
 
 #include "keygate/base/arena.h"
 
+/* A walk enters no folder with a longer path, so that a few more names always fit. */
+enum { TREE_PATH_MAX = 3400 };
+
 struct entry {
     const char *name;
     unsigned char type; /* DT_REG and so on */
@@ -41,6 +44,8 @@ void tree_make_plain(const char *root);
 /* By the names, sizes and times of files. Either may be a file, or be missing. */
 bool tree_differs(const char *one, const char *other);
 
+/* Whether it is a regular file, and fits. It never waits, whatever a jail puts in its place. */
+MUST_USE bool tree_read_file(const char *path, bool follows, struct buffer *out);
 /* Empty unless it is a regular file, and no link, within the buffer's cap. */
 struct slice tree_read(const char *folder, const char *name, struct buffer *text);
 /* Replaces whatever has that name, and does not wait for the disk. */

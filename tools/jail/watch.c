@@ -15,7 +15,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { LOOK_EVERY_MS = 50 };
+enum { LOOK_EVERY_MS = 50, POINTER_MAX = 512 };
 /* The watcher's descriptors. */
 enum { WATCHER_JAIL, WATCHER_REPORT, WATCHER_LOCK, WATCHER_DESCRIPTORS };
 /* The last byte of its report. */
@@ -53,19 +53,14 @@ void watch_read_only(struct watch *watch, struct layout *layout, const char *pat
     }
 }
 
-/* A new submodule's leads nowhere until the run has ended. */
+/* A new submodule's is empty for a moment, and then leads nowhere until the run has ended. */
 static bool is_harmless_pointer(const struct run_folder *run, const char *path)
 {
+    struct buffer text = { .cap = POINTER_MAX };
     struct file_path target;
-    if (path_type(path) != S_IFREG)
-        return false;
-    if (!git_follow(path, SLICE("gitdir: "), &target))
-        return true;
-    FACTS_EACH(repository, run, FACT_REPOSITORY) {
-        if (path_is_within(target.text, repository->path))
-            return true;
-    }
-    return false;
+    bool is_plain = tree_read_file(path, false, &text) && !slice_has(buffer_slice(&text), '\0');
+    buffer_free(&text);
+    return is_plain && (!git_follow(path, SLICE("gitdir: "), &target) || git_is_users_own(run, target.text));
 }
 
 /* False if something hidden has come into view. */
