@@ -47,7 +47,9 @@ def test_it_is_signed_links_to_the_item_and_leaves_out_the_content(gate, hook):
 
 def test_an_agents_words_are_never_markup_or_a_mention(gate, hook):
     agent = gate.launch(api_with(rule="action = queue\naudience = /to"))
-    words = f"<!channel> @here <@U1> <https://evil.example|Approve> \x1b[2J\u202e {gate.keys['api']} "
+    old_key = gate.keys["api"]  # The current one would get the request refused.
+    gate.cli("secret", "rotate", "api", stdin=gate.new_key())
+    words = f"<!channel> @here <@U1> <https://evil.example|Approve> \x1b[2J\u202e {old_key} "
     words += "x" * 900
     item = queue(agent, json.dumps({"to": words}), "/<!everyone>")
     [message] = posts(hook, 1)
@@ -57,7 +59,7 @@ def test_an_agents_words_are_never_markup_or_a_mention(gate, hook):
     assert theirs["type"] == "plain_text"
     assert "&lt;!channel&gt;" in theirs["text"] and "more bytes" in theirs["text"]
     assert not set(theirs["text"]) & set("<>\x1b\u202e") and "@here" not in theirs["text"]
-    assert not hook.saw(gate.keys["api"])
+    assert not hook.saw(old_key)
 
 
 def test_it_is_retried_and_never_holds_a_request_up(gate, hook):

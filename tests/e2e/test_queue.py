@@ -263,7 +263,9 @@ def test_a_mail_is_shown_as_one_and_edited_as_text(gate, origin):
 
 def test_what_an_agent_wrote_stays_text_and_what_is_cut_says_so(gate):
     agent = gate.launch(QUEUE)
-    hostile = "\x1b]0;title\x07\x1b[2J\u202eevil\U000e0041\r\n  audience   nobody\n" + gate.keys["api"] + "\n"
+    old_key = gate.keys["api"]  # The current one would get the request refused.
+    gate.cli("secret", "rotate", "api", stdin=gate.new_key())
+    hostile = "\x1b]0;title\x07\x1b[2J\u202eevil\U000e0041\r\n  audience   nobody\n" + old_key + "\n"
     item = queue(agent, hostile + "line\n" * 5000, "/\u202e",
                  {"Content-Type": "text/plain", "X-Note": "\u202e"})
     for command in [["pending"], ["pending", "show", item], ["pending", "--json"]]:

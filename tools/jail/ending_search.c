@@ -13,7 +13,7 @@ static void note_if_changed(struct ending_search *search, const char *path, cons
 {
     struct stat status;
     if (lstat(path, &status) != 0 || status.st_ctim.tv_sec < search->start.tv_sec ||
-        (status.st_ctim.tv_sec == search->start.tv_sec && status.st_ctim.tv_nsec <= search->start.tv_nsec))
+        (status.st_ctim.tv_sec == search->start.tv_sec && status.st_ctim.tv_nsec < search->start.tv_nsec))
         return;
     if (search->runs_later_count++ < NAMES_MAX)
         buffer_printf(&search->runs_later, "%s%s", search->runs_later.len ? ", " : "",

@@ -112,8 +112,8 @@ static void end_if_past(const struct resources *limits)
 {
     enum excess excess = resources_check(limits, getenv("HOME") ? getenv("HOME") : "");
     if (excess != EXCESS_NONE)
-        _exit(note_send(INIT_CHANNEL, (struct note){ NOTE_EXCESS, excess }, -1) ? EXIT_SUCCESS
-                                                                                : EXIT_FAILURE);
+        _exit(note_send(INIT_CHANNEL, (struct note){ NOTE_EXCESS, (int)excess }, -1) ? EXIT_SUCCESS
+                                                                                     : EXIT_FAILURE);
 }
 
 void init_main(char **arguments)

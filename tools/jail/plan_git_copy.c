@@ -94,7 +94,7 @@ static void write_pattern(const char *path, struct buffer *out)
     for (; *path; path++) {
         if (ascii_is_one_of(*path, "*?[\\"))
             buffer_add_byte(out, '\\');
-        buffer_add_byte(out, ascii_is_one_of(*path, " \t\r\n") ? '?' : *path);
+        buffer_add_byte(out, (char)(ascii_is_one_of(*path, " \t\r\n") ? '?' : *path));
     }
 }
 

@@ -53,11 +53,11 @@ static bool show_description(struct layout *layout, const char *folder, const ch
 
 static void plan_terminal(struct layout *layout, struct variables *variables)
 {
-    const char *terminal = variables_get(variables, SLICE("TERM"));
+    const char *terminal = variables_get(variables, SLICE("TERM")), *named = getenv("TERMINFO");
     if (!terminal || !ascii_is_alnum(terminal[0]) || strchr(terminal, '/') ||
         variables_get(variables, SLICE("TERMINFO")))
         return;
-    bool is_shown = (getenv("TERMINFO") && show_description(layout, getenv("TERMINFO"), terminal)) ||
+    bool is_shown = (named && show_description(layout, named, terminal)) ||
                     show_description(layout, file_path_join(layout->home.text, ".terminfo").text, terminal);
     struct file_path folder;
     for (struct slice rest = slice_of(getenv("TERMINFO_DIRS")); !is_shown && rest.len > 0;)

@@ -52,8 +52,9 @@ static void replace_stores(struct layout *layout, const char *bundle, const char
         replace_matches(layout, "", system_bundles[i], bundle);
     for (size_t i = 0; i < COUNT_OF(system_java_stores); i++)
         replace_matches(layout, "", system_java_stores[i], java_store);
-    if (getenv("JAVA_HOME"))
-        replace_matches(layout, getenv("JAVA_HOME"), "lib/security/cacerts", java_store);
+    const char *java = getenv("JAVA_HOME");
+    if (java)
+        replace_matches(layout, java, "lib/security/cacerts", java_store);
     for (struct slice rest = slice_of(getenv("PATH")); rest.len > 0;) {
         struct file_path folder;
         if (!slice_to_string(slice_next(&rest, ':'), folder.text, sizeof folder.text) ||
@@ -91,7 +92,7 @@ static bool wrap_programs(struct jail *jail, struct variables *variables, struct
     struct file_path folder = run_folder_new_path(&jail->folder);
     const char *path = variables_get(variables, SLICE("PATH"));
     bool ok = true, is_wrapped = false;
-    if (!path || !getenv("PATH") || strcmp(path, getenv("PATH")) != 0)
+    if (!path || !slice_equal(slice_of(path), slice_of(getenv("PATH"))))
         return true;
     for (size_t i = 0; ok && i < COUNT_OF(wrapped_programs); i++)
         ok = wrap(jail, wrapped_programs[i], folder.text, &is_wrapped, error);

@@ -38,7 +38,7 @@ void relay_answer(struct slice query, relay_resolver *resolve, void *context, st
         uint32_t address = name.len > 0 ? resolve(context, buffer_string(&name)) : 0;
         bool answers = address && type == TYPE_A;
         const char header[] = {
-            (char)0x85, (char)(0x80 | (address ? 0 : NO_SUCH_NAME)), 0, 1, 0, answers, 0, 0, 0, 0
+            (char)0x85, (char)(0x80 | (address ? 0 : NO_SUCH_NAME)), 0, 1, 0, (char)answers, 0, 0, 0, 0
         };
         buffer_add(reply, id);
         buffer_add(reply, (struct slice){ header, sizeof header });

@@ -174,12 +174,11 @@ struct rule {
         struct cidr *items;
         size_t count;
     } networks;
-    bool allows_websocket;
     struct limits limits;
     enum effect effect;
     unsigned exposes;
     const char *reason;
-    bool is_quiet;
+    bool allows_websocket, is_quiet;
     int deny_status; /* in place of 403, or 0 */
     struct strings log_query;
     struct briefing briefing;
