@@ -68,7 +68,7 @@ bool commit_restriction(struct control *control, struct change *change, struct d
             change->error.text);
     return CHANGE_FAIL(
         change, CHANGE_FAILED,
-        "%s. The change is in force in the running server (streams cut: %zu), but a restart would "
+        "%s. The change is in force in the running server (streams cut: %zu), but a restart could "
         "undo it: repeat this command once the store works",
         change->error.text, change->streams_cut);
 }

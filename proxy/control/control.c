@@ -1,3 +1,4 @@
+#include "revocations.h"
 #include "upkeep.h"
 
 #include "keygate/control/authority.h"
@@ -69,7 +70,7 @@ bool control_open(struct control *control, const struct home *home, bool serving
         return false;
     supplies_follow_policy(control);
     supplies_advance(control);
-    return open_log(control, serving, error);
+    return open_log(control, serving, error) && revocations_open(control, error);
 }
 
 static bool prepare_to_dial(struct control *control, struct error *error)
@@ -250,6 +251,7 @@ void control_close(struct control *control)
     inbox_free(control);
     notify_free(control);
     audit_close(control->audit);
+    revocations_close(control);
     store_close(control->store);
     state_free(&control->state);
     diagnostics_free(&control->diagnostics);

@@ -1,5 +1,6 @@
 /* Creating, renewing, ending and pausing sandboxes, and pausing credentials. */
 #include "commit.h"
+#include "revocations.h"
 
 #include "keygate/control/marks.h"
 #include "keygate/control/standing.h"
@@ -137,7 +138,10 @@ bool change_sandbox_revoke(struct control *control, struct change *change, struc
 {
     struct sandbox_record record = sandbox->record;
     record.revoked = true;
-    return commit_sandbox(control, change, sandbox, &record, "sandbox.revoke", true);
+    bool ok = commit_sandbox(control, change, sandbox, &record, "sandbox.revoke", true);
+    revocations_add_sandbox(control, sandbox, NULL);
+    revocations_save(control, ok);
+    return ok;
 }
 
 bool change_sandbox_pause(struct control *control, struct change *change, struct sandbox *sandbox,
@@ -170,10 +174,13 @@ bool change_sandbox_withdraw(struct control *control, struct change *change, str
         return false;
     store_begin(control->store);
     store_put_withdrawal(control->store, sandbox->record.id, credential);
-    return commit_restriction(control, change,
-                              (struct deed){ .action = "sandbox.revoke",
-                                             .target = sandbox->record.name,
-                                             .credential = credential });
+    bool ok = commit_restriction(control, change,
+                                 (struct deed){ .action = "sandbox.revoke",
+                                                .target = sandbox->record.name,
+                                                .credential = credential });
+    revocations_add_sandbox(control, sandbox, credential);
+    revocations_save(control, ok);
+    return ok;
 }
 
 bool change_credential_pause(struct control *control, struct change *change, const char *credential,

@@ -1,5 +1,6 @@
 /* Adding, rotating and revoking keys. */
 #include "commit.h"
+#include "revocations.h"
 #include "supply_internal.h"
 
 #include "keygate/control/captures.h"
@@ -269,6 +270,8 @@ bool change_secret_revoke(struct control *control, struct change *change, struct
     store_put_secret(control->store, &secret->record);
     bool ok = commit_restriction(
         control, change, (struct deed){ .action = "secret.revoke", .target = id.name, .owner = id.owner });
+    revocations_add_secret(control, &secret->record);
+    revocations_save(control, ok);
     secret->is_revoked_here_alone = !ok;
     captures_sweep(control);
     supply_advance(control, secret);
@@ -325,6 +328,11 @@ static bool end_estate(struct control *control, struct change *change, const cha
         store_update_sandbox(control->store, &estate->sandboxes.items[i]->record);
     bool ok = commit_restriction(control, change,
                                  (struct deed){ .action = "owner.revoke", .target = owner, .owner = owner });
+    for (size_t i = 0; i < estate->secrets.count; i++)
+        revocations_add_secret(control, &estate->secrets.items[i]->record);
+    for (size_t i = 0; i < estate->sandboxes.count; i++)
+        revocations_add_sandbox(control, estate->sandboxes.items[i], NULL);
+    revocations_save(control, ok);
     captures_sweep(control);
     for (size_t i = 0; i < estate->secrets.count; i++) {
         estate->secrets.items[i]->is_revoked_here_alone = !ok;

@@ -1,7 +1,9 @@
 """Mistakes and tricks that must not pass in silence under default settings."""
 
+import contextlib
 import json
 import socket
+import sqlite3
 
 import pytest
 
@@ -63,3 +65,43 @@ def test_a_request_with_no_login_leaves_a_short_line(gate):
                      + b" HTTP/1.1\r\nHost: api.test\r\nProxy-Authorization: Basic YTp3cm9uZw==\r\n\r\n")
         assert b" 407 " in peer.recv(4096)
     assert len(json.dumps(gate.audit.wait_for(code="proxy_auth_required"))) < 1000
+
+
+REVOCATIONS = [(["secret", "revoke", "api"], "credential_revoked"),
+               (["sandbox", "revoke", "agent"], "sandbox_revoked"),
+               (["sandbox", "revoke", "agent", "--credential", "api"], "credential_revoked")]
+
+
+@pytest.mark.parametrize("words, code", REVOCATIONS)
+def test_an_old_store_undoes_no_revocation(gate, words, code):
+    agent, store = gate.launch(), gate.home / "store.db"
+    gate.stop()
+    old = store.read_bytes()
+    gate.cli(*words)
+    for file in gate.home.glob("store.db*"):
+        file.unlink()
+    store.write_bytes(old)
+    gate.serve()
+    assert agent.call().refusal[1] == code
+    assert gate.audit.last(event="admin", actor="file:revocations")["action"].endswith(".revoke")
+
+
+@pytest.mark.parametrize("words, code", REVOCATIONS[:2])
+def test_a_revocation_that_the_store_refused_outlasts_a_crash(gate, words, code):
+    agent = gate.launch()
+    with contextlib.closing(sqlite3.connect(gate.home / "store.db", isolation_level=None)) as store:
+        for number, event in enumerate(["INSERT ON secrets", "UPDATE ON sandboxes"]):
+            store.execute(f"CREATE TRIGGER full{number} BEFORE {event} BEGIN SELECT RAISE(FAIL, 'full'); END")
+    gate.cli(*words, status=1)
+    gate.kill()
+    gate.serve()
+    assert agent.call().refusal[1] == code
+
+
+def test_a_key_that_is_added_after_a_revocation_stays(gate):
+    gate.launch()
+    gate.cli("secret", "revoke", "api")
+    gate.add_secret()
+    gate.stop()
+    gate.serve()
+    assert gate.sandbox("later").call().status == 200

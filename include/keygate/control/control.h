@@ -16,9 +16,16 @@ struct authorities {
     struct digest digest;  /* of the files as they were last written */
 };
 
+struct revocations {
+    int fd; /* 0 until it has been read, and where the store is shared */
+    off_t end;
+    struct buffer unsaved;
+};
+
 struct control {
     struct home home;
     struct store *store;
+    struct revocations revocations;
     struct audit *audit;
     struct state state;
     struct fleet fleet;

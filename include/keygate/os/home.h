@@ -4,6 +4,7 @@
 #include "keygate/os/file.h"
 
 #define HOME_STORE "store.db"
+#define HOME_REVOCATIONS "revocations"
 #define HOME_PLACE "store.ini"
 #define HOME_ID "node.id"
 #define HOME_NEXT_CA "ca-next.crt"

@@ -1,0 +1,113 @@
+/*
+ * A line is `secret:NAME:OWNER:VERSION:ADDED` or `sandbox:MARK:CREDENTIAL`, where the owner and the
+ * credential may be empty. The room after the last line is filled with NULs.
+ */
+#include "revocations.h"
+
+#include "keygate/control/standing.h"
+#include "keygate/os/notice.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+enum { ROOM = 64 * 1024 };
+
+/* A key that was added later has a higher version, or in a new store a later time. */
+static void repeat_secret(struct control *control, struct change *change, struct slice line)
+{
+    char name[NAME_SIZE], owner[NAME_SIZE];
+    uint64_t version, added;
+    if (!slice_to_string(slice_next(&line, ':'), name, sizeof name) ||
+        !slice_to_string(slice_next(&line, ':'), owner, sizeof owner) ||
+        !slice_to_number(slice_next(&line, ':'), UINT64_MAX, &version) ||
+        !slice_to_number(line, INT64_MAX, &added))
+        return;
+    const struct stored_secret *secret = state_secret(&control->state, secret_label(name, owner).text);
+    if (secret && !secret_is_revoked(secret) &&
+        (secret->is_unstored || (secret->record.version <= version && secret->record.added <= (millis)added)))
+        change_secret_revoke(control, change, (struct secret_id){ name, owner });
+}
+
+static void repeat_sandbox(struct control *control, struct change *change, struct slice line)
+{
+    struct sandbox *sandbox = state_sandbox_by_mark(&control->state, slice_next(&line, ':'));
+    char credential[NAME_SIZE];
+    if (!sandbox || sandbox->record.revoked || !slice_to_string(line, credential, sizeof credential))
+        return;
+    if (!credential[0])
+        change_sandbox_revoke(control, change, sandbox);
+    else if (!named_link_find(&sandbox->withdrawn, credential))
+        change_sandbox_withdraw(control, change, sandbox, credential);
+}
+
+/* On a full disk this fails, and the room that is left serves. */
+static void make_room(const struct revocations *file)
+{
+    static const char nothing[ROOM];
+    off_t size = lseek(file->fd, 0, SEEK_END);
+    if (size >= 0 && size - file->end < ROOM / 2 &&
+        file_write_all(file->fd, (struct slice){ nothing, sizeof nothing }))
+        fdatasync(file->fd);
+}
+
+bool revocations_open(struct control *control, struct error *error)
+{
+    if (control->fleet.is_shared)
+        return true;
+    struct file_path path = home_file(&control->home, HOME_REVOCATIONS);
+    struct buffer text = { .cap = SIZE_MAX };
+    int fd = open(path.text, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    bool ok = (fd >= 0 || FAIL_ERRNO(error, "cannot open %s", path.text)) &&
+              file_read_from(fd, path.text, &text, error);
+    struct slice rest = buffer_slice(&text), line;
+    while (ok && slice_take_until(&rest, '\n', &line)) {
+        struct change change = { .actor = "file:" HOME_REVOCATIONS };
+        if (slice_skip(&line, SLICE("secret:")))
+            repeat_secret(control, &change, line);
+        else if (slice_skip(&line, SLICE("sandbox:")))
+            repeat_sandbox(control, &change, line);
+    }
+    control->revocations = (struct revocations){ .fd = fd, .end = (off_t)(text.len - rest.len) };
+    if (ok)
+        make_room(&control->revocations);
+    buffer_free(&text);
+    return ok;
+}
+
+void revocations_close(struct control *control)
+{
+    if (control->revocations.fd > 0)
+        close(control->revocations.fd);
+    buffer_free(&control->revocations.unsaved);
+}
+
+void revocations_add_secret(struct control *control, const struct secret_record *record)
+{
+    buffer_printf(&control->revocations.unsaved, "secret:%s:%s:%llu:%lld\n", record->name, record->owner,
+                  (unsigned long long)record->version, (long long)record->added);
+}
+
+void revocations_add_sandbox(struct control *control, const struct sandbox *sandbox, const char *credential)
+{
+    buffer_printf(&control->revocations.unsaved, "sandbox:%s:%s\n", sandbox->identity.mark,
+                  credential ? credential : "");
+}
+
+/* With no server, a change that the store refused is in force nowhere, and the command says so. */
+void revocations_save(struct control *control, bool is_stored)
+{
+    struct revocations *file = &control->revocations;
+    struct slice lines = buffer_slice(&file->unsaved);
+    if (file->fd > 0 && (is_stored || control->crew)) {
+        errno = ENOMEM;
+        if (!file->unsaved.failed &&
+            pwrite(file->fd, lines.ptr, lines.len, file->end) == (ssize_t)lines.len &&
+            fdatasync(file->fd) == 0)
+            file->end += (off_t)lines.len;
+        else
+            notice("warning: cannot add to the file " HOME_REVOCATIONS ": %s", strerror(errno));
+        make_room(file);
+    }
+    buffer_truncate(&file->unsaved, 0);
+}
