@@ -68,7 +68,8 @@ bool revocations_open(struct control *control, struct error *error)
         else if (slice_skip(&line, SLICE("sandbox:")))
             repeat_sandbox(control, &change, line);
     }
-    control->revocations = (struct revocations){ .fd = fd, .end = (off_t)(text.len - rest.len) };
+    control->revocations.fd = fd;
+    control->revocations.end = (off_t)(text.len - rest.len);
     if (ok)
         make_room(&control->revocations);
     buffer_free(&text);
