@@ -62,6 +62,7 @@ struct web *web_start(struct control *control, struct event_base *base, struct e
     };
     control->tokens = &web->tokens;
     if (web_start_events(web, error) && tokens_load(&web->tokens, control->store, error) &&
+        tokens_repeat_revocations(control, error) &&
         (!settings->cert || (web->tls = web_tls_new(settings, error))) &&
         (settings->listen.count == 0 || open_port(web, web->asked, error)))
         return web;

@@ -2,6 +2,7 @@
 
 #include "commit.h"
 #include "follow.h"
+#include "revocations.h"
 
 #include "keygate/os/clock.h"
 
@@ -121,5 +122,8 @@ bool change_grant_revoke(struct control *control, struct change *change, struct 
     change->streams_cut = crew_release(control->crew);
     store_begin(control->store);
     store_update_grant(control->store, grant, grant->uses_left);
-    return commit_restriction(control, change, deed_for("grant.revoke", sandbox, grant, id));
+    bool ok = commit_restriction(control, change, deed_for("grant.revoke", sandbox, grant, id));
+    revocations_add_grant(control, sandbox, grant);
+    revocations_save(control, ok);
+    return ok;
 }

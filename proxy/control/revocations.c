@@ -1,10 +1,18 @@
 /*
- * A line is `secret:NAME:OWNER:VERSION:ADDED` or `sandbox:MARK:CREDENTIAL`, where the owner and the
- * credential may be empty. The room after the last line is filled with NULs.
+ * The room after the last line is filled with NULs. A line is one of these:
+ *
+ *     secret:NAME:OWNER:VERSION:ADDED    the owner may be empty
+ *     sandbox:MARK:CREDENTIAL            the credential may be empty
+ *     grant:MARK:ID:CREATED              an old store gives an id out again
+ *     token:NAME:CREATED
+ *     pause:MARK:CREDENTIAL              one of the two is empty; it holds unless a `resume` follows
+ *     resume:MARK:CREDENTIAL
  */
 #include "revocations.h"
 
+#include "keygate/control/grants.h"
 #include "keygate/control/standing.h"
+#include "keygate/control/tokens.h"
 #include "keygate/os/notice.h"
 
 #include <errno.h>
@@ -41,6 +49,52 @@ static void repeat_sandbox(struct control *control, struct change *change, struc
         change_sandbox_withdraw(control, change, sandbox, credential);
 }
 
+static void repeat_grant(struct control *control, struct change *change, struct slice line)
+{
+    struct sandbox *sandbox = state_sandbox_by_mark(&control->state, slice_next(&line, ':'));
+    uint64_t id, created;
+    if (!sandbox || !slice_to_number(slice_next(&line, ':'), INT64_MAX, &id) ||
+        !slice_to_number(line, INT64_MAX, &created))
+        return;
+    LIST_EACH(link, &sandbox->grants) {
+        struct grant *grant = CONTAINER_OF(link, struct grant, link);
+        if (grant->id == id && grant->created == (millis)created && !grant->is_revoked)
+            change_grant_revoke(control, change, sandbox, grant);
+    }
+}
+
+static void repeat_token(struct control *control, struct change *change, struct slice line)
+{
+    char name[NAME_SIZE];
+    uint64_t created;
+    if (!slice_to_string(slice_next(&line, ':'), name, sizeof name) ||
+        !slice_to_number(line, INT64_MAX, &created))
+        return;
+    struct token *token = tokens_named(control->tokens, name);
+    if (token && token->record.created == (millis)created && !token->record.revoked)
+        change_token_revoke(control, change, token);
+}
+
+static bool is_resumed(struct slice target, struct slice later_lines)
+{
+    for (struct slice line; slice_take_until(&later_lines, '\n', &line);) {
+        if (slice_skip(&line, SLICE("resume:")) && slice_equal(line, target))
+            return true;
+    }
+    return false;
+}
+
+static void repeat_pause(struct control *control, struct change *change, struct slice line)
+{
+    struct sandbox *sandbox = state_sandbox_by_mark(&control->state, slice_next(&line, ':'));
+    char credential[NAME_SIZE];
+    if (sandbox && !sandbox->record.paused)
+        change_sandbox_pause(control, change, sandbox, true);
+    else if (line.len > 0 && slice_to_string(line, credential, sizeof credential) &&
+             !named_link_find(&control->state.paused, credential))
+        change_credential_pause(control, change, credential, true);
+}
+
 /* On a full disk this fails, and the room that is left serves. */
 static void make_room(const struct revocations *file)
 {
@@ -67,11 +121,30 @@ bool revocations_open(struct control *control, struct error *error)
             repeat_secret(control, &change, line);
         else if (slice_skip(&line, SLICE("sandbox:")))
             repeat_sandbox(control, &change, line);
+        else if (slice_skip(&line, SLICE("grant:")))
+            repeat_grant(control, &change, line);
+        else if (slice_skip(&line, SLICE("pause:")) && !is_resumed(line, rest))
+            repeat_pause(control, &change, line);
     }
     control->revocations.fd = fd;
     control->revocations.end = (off_t)(text.len - rest.len);
     if (ok)
         make_room(&control->revocations);
+    buffer_free(&text);
+    return ok;
+}
+
+bool tokens_repeat_revocations(struct control *control, struct error *error)
+{
+    struct buffer text = { .cap = SIZE_MAX };
+    int fd = control->revocations.fd;
+    bool ok = fd <= 0 || file_read(home_file(&control->home, HOME_REVOCATIONS).text, &text, error);
+    control->revocations.fd = 0; /* so that the lines are not added again */
+    for (struct slice rest = buffer_slice(&text), line; ok && slice_take_until(&rest, '\n', &line);) {
+        if (slice_skip(&line, SLICE("token:")))
+            repeat_token(control, &(struct change){ .actor = "file:" HOME_REVOCATIONS }, line);
+    }
+    control->revocations.fd = fd;
     buffer_free(&text);
     return ok;
 }
@@ -93,6 +166,27 @@ void revocations_add_sandbox(struct control *control, const struct sandbox *sand
 {
     buffer_printf(&control->revocations.unsaved, "sandbox:%s:%s\n", sandbox->identity.mark,
                   credential ? credential : "");
+}
+
+void revocations_add_grant(struct control *control, const struct sandbox *sandbox, const struct grant *grant)
+{
+    buffer_printf(&control->revocations.unsaved, "grant:%s:%llu:%lld\n", sandbox->identity.mark,
+                  (unsigned long long)grant->id, (long long)grant->created);
+}
+
+void revocations_add_token(struct control *control, const struct token_record *record)
+{
+    buffer_printf(&control->revocations.unsaved, "token:%s:%lld\n", record->name, (long long)record->created);
+}
+
+void revocations_note_pause(struct control *control, const struct sandbox *sandbox, const char *credential,
+                            bool paused, bool is_stored)
+{
+    if (paused == is_stored)
+        return;
+    buffer_printf(&control->revocations.unsaved, "%s:%s:%s\n", paused ? "pause" : "resume",
+                  sandbox ? sandbox->identity.mark : "", sandbox ? "" : credential);
+    revocations_save(control, is_stored);
 }
 
 /* With no server, a change that the store refused is in force nowhere, and the command says so. */

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "keygate/control/changes.h"
+#include "keygate/store/tokens.h"
 
 /* Reads the file, and makes again each revocation that the store lacks. */
 MUST_USE bool revocations_open(struct control *control, struct error *error);
@@ -13,5 +14,11 @@ void revocations_close(struct control *control);
 /* Each adds a line. `credential` is NULL if the whole sandbox is revoked. */
 void revocations_add_secret(struct control *control, const struct secret_record *record);
 void revocations_add_sandbox(struct control *control, const struct sandbox *sandbox, const char *credential);
+void revocations_add_grant(struct control *control, const struct sandbox *sandbox, const struct grant *grant);
+void revocations_add_token(struct control *control, const struct token_record *record);
 /* Writes those lines, after the store was asked to take the change. */
 void revocations_save(struct control *control, bool is_stored);
+/* Writes a pause that the store refused, or a resumption that it took. Without `sandbox`, it is
+ * `credential`'s. */
+void revocations_note_pause(struct control *control, const struct sandbox *sandbox, const char *credential,
+                            bool paused, bool is_stored);

@@ -149,8 +149,10 @@ bool change_sandbox_pause(struct control *control, struct change *change, struct
 {
     struct sandbox_record record = sandbox->record;
     record.paused = paused;
-    return commit_sandbox(control, change, sandbox, &record, paused ? "sandbox.pause" : "sandbox.resume",
-                          paused);
+    bool ok = commit_sandbox(control, change, sandbox, &record, paused ? "sandbox.pause" : "sandbox.resume",
+                             paused);
+    revocations_note_pause(control, sandbox, NULL, paused, ok);
+    return ok;
 }
 
 static bool publish_name(struct control *control, struct change *change, struct list *list, const char *name)
@@ -195,14 +197,12 @@ bool change_credential_pause(struct control *control, struct change *change, con
 
     store_begin(control->store);
     store_put_pause(control->store, credential, paused);
-    if (paused)
-        return commit_restriction(
-            control, change,
-            (struct deed){ .action = all ? "all.pause" : "credential.pause", .target = credential });
-    if (!commit_grant(
-            control, change,
-            (struct deed){ .action = all ? "all.resume" : "credential.resume", .target = credential }))
-        return false;
+    struct deed pause = { .action = all ? "all.pause" : "credential.pause", .target = credential };
+    struct deed resume = { .action = all ? "all.resume" : "credential.resume", .target = credential };
+    bool ok = paused ? commit_restriction(control, change, pause) : commit_grant(control, change, resume);
+    revocations_note_pause(control, NULL, credential, paused, ok);
+    if (paused || !ok)
+        return ok;
     if (current) {
         crew_hold(control->crew);
         list_remove(&current->link);

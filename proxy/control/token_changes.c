@@ -1,5 +1,6 @@
 /* Making and ending admin tokens, and the console's logins and sessions. */
 #include "commit.h"
+#include "revocations.h"
 
 #include "keygate/control/tokens.h"
 #include "keygate/os/clock.h"
@@ -117,8 +118,11 @@ bool change_token_revoke(struct control *control, struct change *change, struct 
     if (token->kind == TOKEN_NAMED) {
         store_begin(control->store);
         store_put_token(control->store, &token->record);
-        return commit_restriction(control, change,
-                                  (struct deed){ .action = "token.revoke", .target = token->record.name });
+        bool ok = commit_restriction(control, change,
+                                     (struct deed){ .action = "token.revoke", .target = token->record.name });
+        revocations_add_token(control, &token->record);
+        revocations_save(control, ok);
+        return ok;
     }
     struct error error;
     if (!log_deed(control, change->actor,

@@ -8,6 +8,8 @@ import sqlite3
 import pytest
 
 from harness import API, PATIENCE
+from harness.admin import Admin, new_token, open_admin
+from harness.approvals import QUEUE, queue
 from harness.rules import profile, rule
 
 OPENAI, ANTHROPIC = "https://api.openai.com/v1/", "https://api.anthropic.com/v1/messages"
@@ -96,6 +98,44 @@ def test_a_revocation_that_the_store_refused_outlasts_a_crash(gate, words, code)
     gate.kill()
     gate.serve()
     assert agent.call().refusal[1] == code
+
+
+def fail_to_store_and_crash(gate, *words):
+    """Runs the command while the store refuses it, and starts a server whose store still does."""
+    with contextlib.closing(sqlite3.connect(gate.home / "store.db", isolation_level=None)) as store:
+        events = ["INSERT ON tokens", "UPDATE ON grants", "INSERT ON pauses", "UPDATE ON sandboxes"]
+        for number, event in enumerate(events):
+            store.execute(f"CREATE TRIGGER full{number} BEFORE {event} BEGIN SELECT RAISE(FAIL, 'full'); END")
+        gate.cli(*words, status=1)
+        gate.crash_and_restart()
+        for number in range(len(events)):
+            store.execute(f"DROP TRIGGER full{number}")
+
+
+@pytest.mark.parametrize("target", [["agent"], ["--credential", "api"], ["--all"]])
+def test_a_pause_that_the_store_refused_lasts_until_it_is_lifted(gate, target):
+    agent = gate.launch()
+    fail_to_store_and_crash(gate, "pause", *target)
+    assert agent.call().refusal == (403, "paused")
+    gate.cli("resume", *target)
+    gate.crash_and_restart()
+    assert agent.call().status == 200
+
+
+def test_the_revocation_of_a_grant_that_the_store_refused_outlasts_a_crash(gate):
+    agent = gate.launch(QUEUE)
+    grant = gate.json("approve", queue(agent), "--for", "1h")["grant"]
+    fail_to_store_and_crash(gate, "grant", "revoke", grant["id"])
+    assert gate.json("grant", "list") == [] and queue(agent, path="/again")
+
+
+def test_the_revocation_of_a_token_that_the_store_refused_outlasts_a_crash(gate):
+    token = open_admin(gate).token
+    fail_to_store_and_crash(gate, "token", "revoke", "ops")
+    assert Admin(gate, token).get("/v1/status").status == 401
+    namesake = new_token(gate)
+    gate.crash_and_restart()
+    assert Admin(gate, namesake).get("/v1/status").status == 200
 
 
 def test_a_key_that_is_added_after_a_revocation_stays(gate):

@@ -37,6 +37,9 @@ struct token_actor {
 };
 
 MUST_USE bool tokens_load(struct tokens *tokens, struct store *store, struct error *error);
+/* Once the control has its tokens: revokes again those that the `revocations` file has and the store lacks.
+ */
+MUST_USE bool tokens_repeat_revocations(struct control *control, struct error *error);
 void tokens_free(struct tokens *tokens);
 
 /* Both give NULL if there is none, and also find one that has ended. The prefix may be left out. */
