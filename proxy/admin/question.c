@@ -6,6 +6,7 @@
 #include "keygate/http/h1.h"
 #include "keygate/inspect/git.h"
 #include "keygate/inspect/json.h"
+#include "keygate/inspect/method_field.h"
 #include "keygate/net/dial.h"
 #include "keygate/policy/variables.h"
 
@@ -131,6 +132,17 @@ static bool choose_address(const struct state *state, const struct origin *origi
     return true;
 }
 
+static bool read_request_with_body(const struct profile *profile, const json_t *question, millis now,
+                                   struct asked *asked, struct error *error)
+{
+    if (!read_body(question, &asked->body, error))
+        return false;
+    asked->request = read_request_or_tunnel(profile, question, asked, now, error);
+    if (asked->request && !asked->request->refusal.code)
+        asked->request->refusal = method_field_read(asked->request, buffer_slice(&asked->body));
+    return asked->request != NULL;
+}
+
 bool question_read(const struct state *state, const struct profile *profile, const json_t *question,
                    millis now, struct asked *asked, struct error *error)
 {
@@ -138,8 +150,7 @@ bool question_read(const struct state *state, const struct profile *profile, con
     return (!ceiling.ptr || effect_parse(ceiling, &asked->ceiling) ||
             FAIL(error, "--ceiling takes " EFFECT_WORDS)) &&
            read_values(profile, question, &asked->values, error) &&
-           read_body(question, &asked->body, error) &&
-           (asked->request = read_request_or_tunnel(profile, question, asked, now, error)) &&
+           read_request_with_body(profile, question, now, asked, error) &&
            choose_address(state, &asked->request->origin, slice_at(question, "address"), &asked->address,
                           error);
 }

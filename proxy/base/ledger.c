@@ -27,8 +27,20 @@ bool holding_set(struct holding *holding, size_t bytes)
     return false;
 }
 
+void holding_set_sockets(struct holding *holding, size_t sockets)
+{
+    struct account *account = holding->account;
+    uint64_t change = (uint64_t)sockets - holding->sockets;
+    if (!account || change == 0)
+        return;
+    account->ledger->sockets += change;
+    account->sockets += change;
+    holding->sockets = sockets;
+}
+
 void holding_release(struct holding *holding)
 {
+    holding_set_sockets(holding, 0);
     holding_set(holding, 0);
     holding->account = NULL;
 }
@@ -38,4 +50,14 @@ bool account_is_strained(const struct account *account)
     const struct ledger *ledger = account->ledger;
     uint64_t wanted = FREE_TO_START * (account->sharers + 1) * account->used;
     return ledger->used + wanted > ledger->cap - ledger->cap / RESERVE_PART;
+}
+
+bool account_is_out_of_sockets(const struct account *account)
+{
+    return account->ledger->sockets + account->sockets > account->ledger->sockets_cap;
+}
+
+bool account_is_low_on_sockets(const struct account *account)
+{
+    return account->ledger->sockets + 2 * account->sockets > account->ledger->sockets_cap;
 }

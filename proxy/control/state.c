@@ -1,6 +1,7 @@
 #include "keygate/control/state.h"
 
 #include "keygate/keys/capture.h"
+#include "keygate/net/socket.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -245,6 +246,7 @@ bool state_init(struct state *state, struct error *error)
         !(state->own = sandbox_new(&(struct sandbox_record){ .name = "keygate", .expires = NEVER })))
         return FAIL_ERRNO(error, "cannot set up the state");
     state->lease_until = NEVER;
+    state->ledger.sockets_cap = socket_allowance();
     state->own->account.ledger = &state->ledger;
     desk_init(&state->desk, meters_bell(state->meters));
     return true;

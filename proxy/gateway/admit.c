@@ -5,44 +5,18 @@
 #include "exchange_internal.h"
 
 #include "keygate/inspect/git.h"
+#include "keygate/inspect/method_field.h"
 #include "keygate/inspect/operations.h"
 #include "keygate/os/clock.h"
 
 enum {
-    SNIFF_LEN = 1024,     /* of a body, to tell what it is */
+    SMALL_BODY_MAX = 64 * 1024,
     HELD_BODIES_EACH = 4, /* a sandbox may hold this many times max_inspect */
 };
 
 static void refuse(struct exchange *exchange, struct refusal refusal)
 {
     exchange_stop(exchange, refusal, END_CUT);
-}
-
-static struct refusal make_plan(struct exchange *exchange, struct swap *swap)
-{
-    struct swap_input input =
-        swap_input_for(exchange->gateway->state, exchange->sandbox, exchange->request,
-                       exchange->sent ? SLICE("") : buffer_slice(&exchange->held), &exchange->verdict);
-    unsigned shortages = shortage_count();
-    struct refusal refusal = swap_plan(&input, swap);
-    return shortage_count() != shortages ? OUT_OF_MEMORY : refusal;
-}
-
-static void drop_plan(struct exchange *exchange)
-{
-    swap_free(&exchange->swap);
-    exchange->is_planned = false;
-}
-
-static struct refusal plan(struct exchange *exchange)
-{
-    exchange->swap.refused[0] = '\0';
-    struct refusal refusal = make_plan(exchange, &exchange->swap);
-    exchange->is_planned = true;
-    if (!refusal.code)
-        return exchange_check_credentials(exchange, clock_wall(), NULL);
-    drop_plan(exchange);
-    return refusal;
 }
 
 static void diagnose(struct exchange *exchange)
@@ -59,13 +33,10 @@ static void diagnose(struct exchange *exchange)
     buffer_free(&request);
 }
 
-/* The plan is made only to see whose placeholders the request holds. */
 static void refuse_by_verdict(struct exchange *exchange)
 {
-    if (!exchange->is_planned && !exchange->request->refusal.code && !caller_is_keygate(exchange->caller)) {
-        plan(exchange);
-        drop_plan(exchange);
-    }
+    if (!exchange->is_planned && !exchange->request->refusal.code && !caller_is_keygate(exchange->caller))
+        exchange_note_placeholders(exchange);
     if (exchange->sandbox && !exchange->recorded)
         diagnose(exchange);
     refuse(exchange, exchange->verdict.refusal);
@@ -76,12 +47,6 @@ static bool carries_keys(const struct exchange *exchange)
     const struct verdict *verdict = &exchange->verdict;
     return (decision_forwards(verdict->decision) || decision_needs_person(verdict->decision)) &&
            !verdict->is_internal && !caller_is_keygate(exchange->caller);
-}
-
-static bool key_may_be_in_body(const struct exchange *exchange)
-{
-    return credentials_need_body(exchange->gateway->state->policy->credentials, exchange->request,
-                                 slice_head(buffer_slice(&exchange->held), SNIFF_LEN));
 }
 
 /* Every push's refs are read, whatever the rules ask: for the log, and so that git can be told of a refusal.
@@ -102,13 +67,24 @@ static bool must_predate_trifecta(const struct exchange *exchange)
            !fields_say_grpc(exchange->request->fields);
 }
 
+/*
+ * An override in a body that is held is judged like one in a header. In one that streams, it comes too late
+ * to change the decision.
+ */
+static bool may_override_method(const struct exchange *exchange)
+{
+    int64_t length = exchange->request->length;
+    return (exchange->caller->dispatch || (length > 0 && length <= SMALL_BODY_MAX)) &&
+           method_field_may_be_in(exchange->request);
+}
+
 /* True if the exchange now waits for more of its body, or has been refused for its size. */
 static bool holds_body(struct exchange *exchange)
 {
     uint64_t limit = gateway_settings(exchange->gateway)->max_inspect;
     size_t len = exchange->held.len;
     bool for_person = decision_needs_person(exchange->verdict.decision);
-    bool for_key = carries_keys(exchange) && key_may_be_in_body(exchange);
+    bool for_key = carries_keys(exchange) && exchange_key_may_be_in_body(exchange);
     bool is_too_large = len > limit || exchange->request->length > (int64_t)limit;
     bool for_refs = awaits_refs(exchange);
     inspection_rest(&exchange->inspection);
@@ -119,9 +95,10 @@ static bool holds_body(struct exchange *exchange)
     if (exchange->request_received ||
         !(for_key || for_refs || for_person || exchange->verdict.needs ||
           (!is_too_large &&
-           (must_predate_trifecta(exchange) || (carries_keys(exchange) && exchange_masks_keys(exchange))))))
+           (must_predate_trifecta(exchange) ||
+            (carries_keys(exchange) && (exchange_masks_keys(exchange) || may_override_method(exchange)))))))
         return false;
-    drop_plan(exchange);
+    exchange_drop_plan(exchange);
     exchange->step = STEP_HOLDING;
     exchange->reconsider_at =
         size_min(len + len / 8, limit); /* so that a trickle is not read over and over */
@@ -139,6 +116,7 @@ static bool locate(struct exchange *exchange)
     const struct addresses *cached;
     struct refusal refusal;
     exchange->step = STEP_RESOLVING;
+    exchange->is_read_ahead &= !exchange->verdict.awaits_address;
     exchange->progressed = clock_steady();
     if (exchange_run_port(exchange))
         route_to_loopback(exchange_run_port(exchange), &exchange->route);
@@ -175,6 +153,11 @@ bool exchange_may_keep(struct exchange *exchange, size_t kept, uint64_t least_al
 static bool passes(struct exchange *exchange)
 {
     struct route passing = { .count = 0 };
+    if (!exchange->is_read_ahead && exchange_has_costly_body(exchange) &&
+        !caller_is_keygate(exchange->caller)) {
+        exchange_read_ahead(exchange);
+        return false;
+    }
     exchange->verdict = exchange->route.count > 0 ? exchange_judge_route(exchange, &passing, clock_wall())
                                                   : exchange_judge(exchange, NULL, clock_wall());
     if (!exchange->verdict.is_internal && holds_body(exchange))
@@ -191,14 +174,11 @@ static bool passes(struct exchange *exchange)
     }
     exchange->route = passing;
     if (!carries_keys(exchange))
-        drop_plan(exchange);
+        exchange_drop_plan(exchange);
     if (exchange->is_planned || !carries_keys(exchange) ||
         (exchange->verdict.awaits_address && decision_forwards(exchange->verdict.decision)))
         return true;
-    struct refusal refusal = plan(exchange);
-    if (refusal.code)
-        refuse(exchange, refusal);
-    return !refusal.code;
+    return exchange_plan(exchange);
 }
 
 void exchange_proceed(struct exchange *exchange)
@@ -207,14 +187,8 @@ void exchange_proceed(struct exchange *exchange)
     if (!passes(exchange))
         return;
     /* Before the name is looked up, since that may hold the key too. */
-    struct refusal refusal =
-        carries_keys(exchange) && !exchange->is_searched ? exchange_search_request(exchange) : NO_REFUSAL;
-    if (refusal.code) {
-        drop_plan(exchange);
-        refuse(exchange, refusal);
+    if (carries_keys(exchange) && !exchange_scan_held(exchange))
         return;
-    }
-    exchange->is_searched = carries_keys(exchange);
     bool needs_route =
         decision_forwards(verdict->decision) && !verdict->is_internal && exchange->route.count == 0;
     if (needs_route && !(locate(exchange) && passes(exchange)))
@@ -229,7 +203,7 @@ void exchange_proceed(struct exchange *exchange)
 
 void exchange_start_over(struct exchange *exchange)
 {
-    drop_plan(exchange);
+    exchange_drop_plan(exchange);
     exchange->route.count = 0;
     exchange_proceed(exchange);
 }
@@ -255,7 +229,7 @@ void exchange_admit(struct exchange *exchange)
 void exchange_hold(struct exchange *exchange, struct slice bytes)
 {
     uint64_t limit = gateway_settings(exchange->gateway)->max_inspect;
-    exchange->is_searched = false;
+    exchange->is_read_ahead = false;
     exchange->held.cap = limit + BUFFER_DEFAULT_CAP;
     buffer_add(&exchange->held, bytes);
     exchange->held_charged += bytes.len;
@@ -271,39 +245,13 @@ void exchange_hold(struct exchange *exchange, struct slice bytes)
         refuse(exchange, TOO_MUCH_HELD);
 }
 
-static bool use_same_credentials(const struct swap *a, const struct swap *b)
-{
-    for (size_t i = 0; a->count == b->count && i < a->count; i++) {
-        if (strcmp(a->credentials[i], b->credentials[i]) != 0 || a->captured[i] != b->captured[i])
-            return false;
-    }
-    return a->count == b->count;
-}
-
-/* Its log line may name the old plan's credentials already, so a request that would use others starts over.
- */
-static struct refusal plan_again(struct exchange *exchange)
-{
-    struct swap fresh = { 0 };
-    struct refusal refusal = make_plan(exchange, &fresh);
-    if (!refusal.code && !exchange->sent) {
-        if (!use_same_credentials(&fresh, &exchange->swap) ||
-            (!exchange->request_received && key_may_be_in_body(exchange)))
-            refusal = POLICY_CHANGED;
-        struct swap old = exchange->swap;
-        exchange->swap = fresh;
-        fresh = old;
-    }
-    swap_free(&fresh);
-    return refusal;
-}
-
 struct refusal exchange_readmit(struct exchange *exchange, millis now)
 {
     bool dials = exchange->step == STEP_DIALLING;
     bool left_to_parent = exchange->route.count > 0 && exchange->route.items[0].port == 0;
     bool is_undecided = exchange->step == STEP_HOLDING || exchange->step == STEP_RESOLVING;
     struct route passing;
+    exchange->is_read_ahead &= !is_undecided;
     if (!is_undecided && exchange->route.count > 0 && (dials || !exchange->sent)) {
         exchange->verdict = exchange_judge_route(exchange, &passing, now);
         exchange->route = passing;
@@ -312,7 +260,7 @@ struct refusal exchange_readmit(struct exchange *exchange, millis now)
     }
     inspection_rest(&exchange->inspection);
     if (is_undecided) {
-        drop_plan(exchange);
+        exchange_drop_plan(exchange);
         exchange->route.count = exchange->reconsider_at = 0;
     }
     if (exchange->mock_rest.len > 0)
@@ -321,7 +269,7 @@ struct refusal exchange_readmit(struct exchange *exchange, millis now)
         return is_undecided ? NO_REFUSAL
                             : REFUSE(OVERLOADED, "the policy changed, and a rule must now read its body");
     if (exchange->verdict.decision == DECISION_MOCK)
-        drop_plan(exchange);
+        exchange_drop_plan(exchange);
     if (exchange->refusal.code || exchange->verdict.refusal.code || !exchange->is_planned)
         return exchange->verdict.refusal;
     if (left_to_parent && !gateway_settings(exchange->gateway)->parent.resolves)
@@ -329,7 +277,7 @@ struct refusal exchange_readmit(struct exchange *exchange, millis now)
     if (dials)
         exchange->sent = false; /* if this is a retry, it too needs the new plan */
     exchange->plan_is_stale = exchange->sent;
-    struct refusal refusal = plan_again(exchange);
+    struct refusal refusal = exchange_plan_again(exchange);
     /* A dial that is under way verifies against the old roots. */
     if (!refusal.code && dials) {
         exchange_stop_connecting(exchange);

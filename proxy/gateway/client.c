@@ -44,9 +44,15 @@ void client_finish(struct client *client, bool complete)
     stream_finish(client->stream, complete);
 }
 
-void client_schedule(struct client *client, enum stage stage)
+void client_schedule(struct client *client)
 {
-    loop_defer(client->caller.gateway->loop, stage, &client->pump);
+    loop_defer(client->caller.gateway->loop, STAGE_WORK, &client->pump);
+}
+
+void client_postpone(struct client *client)
+{
+    struct gateway *gateway = client->caller.gateway;
+    share_postpone(gateway->loop, gateway_share(gateway, client->caller.sandbox), &client->pump);
 }
 
 void client_expect_request(struct client *client, bool begun)
@@ -207,6 +213,7 @@ void client_accept(struct gateway *gateway, int fd, const struct endpoint *peer,
         .is_jailed = inmate != NULL,
     };
     client_h1_init(client);
+    stream_work_for(stream, gateway_share(gateway, NULL));
     if (!inmate)
         stream_charge_to(stream, &gateway->strangers_account);
     list_append(&gateway->clients, &client->link);
@@ -229,6 +236,7 @@ void client_review(struct client *client, millis wall_time)
 
 void client_tick(struct client *client, millis now)
 {
+    stream_weigh_queues(client->stream);
     if (client->phase == CLIENT_CLOSING && stream_made_progress(client->stream))
         client->deadline = now + LINGER;
     if (client->phase == CLIENT_H2) {

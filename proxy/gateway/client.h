@@ -66,7 +66,9 @@ void client_review(struct client *client, millis wall_time);
 void client_abort(struct client *client, enum end end);
 
 /* For the protocol sides. */
-void client_schedule(struct client *client, enum stage stage);
+void client_schedule(struct client *client);
+/* Like client_schedule(), but in a later turn, once the sandbox has time. */
+void client_postpone(struct client *client);
 /* Handles a head: a CONNECT opens the tunnel, and anything else opens an exchange on `side`. */
 void client_take_request(struct client *client, struct request_parts *parts, struct downstream *side);
 /* Follows a CONNECT to `client->tunnel`: through a tunnel rule, or else into interception. */

@@ -127,7 +127,7 @@ static void check_response(struct client *client)
         h1->busy = false;
         client_expect_request(client, false);
         if (stream_input(client->stream).len > 0)
-            client_schedule(client, STAGE_NEXT_TURN); /* so that a pipeline cannot hog the worker */
+            client_postpone(client); /* so that a pipeline cannot hog the worker */
     }
 }
 
@@ -184,7 +184,7 @@ static void send_end(struct downstream *side, struct fields trailers)
     of(side)->h1.response_ended = true;
     h1_send_end(of(side)->stream, of(side)->h1.sends_chunks, trailers);
     if (!of(side)->h1.body_read)
-        client_schedule(of(side), STAGE_WORK);
+        client_schedule(of(side));
 }
 
 /* A body that runs until the connection closes can show a failure only by a reset. */
@@ -198,7 +198,7 @@ static void abort_response(struct downstream *side, bool discard)
 
 static void resume(struct downstream *side)
 {
-    client_schedule(of(side), STAGE_WORK);
+    client_schedule(of(side));
 }
 
 static bool is_congested(const struct downstream *side)

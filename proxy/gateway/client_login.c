@@ -8,7 +8,8 @@ enum {
     /* Connections past a sandbox's limit that still get TLS, so that the agent can read why it is refused. */
     COURTESY_CONNECTIONS = 64,
 };
-#define OVER_LIMIT REFUSE(OVERLOADED, "this sandbox has reached its max_connections")
+#define OVER_LIMIT \
+    REFUSE(OVERLOADED, "this sandbox has reached its max_connections, or its share of keygate's descriptors")
 
 void client_unseat(struct client *client)
 {
@@ -26,15 +27,18 @@ bool client_seat(struct client *client, struct sandbox *sandbox)
     if (!sandbox) {
         list_append(&gateway->strangers, &client->stranger_link);
         stream_charge_to(client->stream, &gateway->strangers_account);
+        stream_work_for(client->stream, gateway_share(gateway, NULL));
         return true;
     }
     unsigned limit = sandbox_connection_limit(gateway->state, sandbox), count = ++sandbox->connections;
     client->caller.sandbox = sandbox;
     client->over_limit = count > limit;
-    if (count > limit + COURTESY_CONNECTIONS)
+    client->over_limit |= account_is_low_on_sockets(&sandbox->account);
+    if (count > limit + COURTESY_CONNECTIONS || account_is_out_of_sockets(&sandbox->account))
         return false; /* and it stays a stranger, to be turned out when those are too many */
     list_remove(&client->stranger_link);
     stream_charge_to(client->stream, &sandbox->account);
+    stream_work_for(client->stream, gateway_share(gateway, sandbox));
     return true;
 }
 

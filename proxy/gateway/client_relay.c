@@ -31,7 +31,7 @@ static void send_end(struct downstream *side, struct fields trailers)
 {
     (void)trailers;
     of(side)->relay.response_ended = true;
-    client_schedule(of(side), STAGE_WORK);
+    client_schedule(of(side));
 }
 
 /* Without TLS of ours, only a reset tells a failure from an end. */
@@ -45,7 +45,7 @@ static void abort_relay(struct downstream *side, bool discard)
 
 static void resume(struct downstream *side)
 {
-    client_schedule(of(side), STAGE_WORK);
+    client_schedule(of(side));
 }
 
 static bool is_congested(const struct downstream *side)
@@ -69,7 +69,7 @@ struct downstream *client_relay_start(struct client *client)
                                                resume,    is_congested, made_progress, half_close };
     client->phase = CLIENT_RELAY;
     client->relay = (struct client_relay){ .side.ops = &ops };
-    client_schedule(client, STAGE_WORK);
+    client_schedule(client);
     return &client->relay.side;
 }
 

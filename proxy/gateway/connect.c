@@ -90,6 +90,7 @@ void exchange_stop_connecting(struct exchange *exchange)
     if (exchange->dial)
         dial_cancel(exchange->dial);
     exchange->dial = NULL;
+    holding_set_sockets(&exchange->holding, 0);
     stop_leading(exchange, 0);
     give_slot_back(exchange);
 }
@@ -133,6 +134,10 @@ static void dial(struct exchange *exchange, bool shares)
         list_append(&lead->followers, &exchange->reconnect.link);
         return;
     }
+    if (account_is_out_of_sockets(&exchange->sandbox->account)) {
+        list_append(&gateway->starved, &exchange->reconnect.link);
+        return;
+    }
     if (!take_slot(exchange))
         return;
     if (!lead && may_follow && (lead = calloc(1, sizeof *lead))) {
@@ -145,6 +150,7 @@ static void dial(struct exchange *exchange, bool shares)
     exchange->lead = lead;
     exchange->dial = dial_start(&(struct dial_order){
         .loop = gateway->loop,
+        .share = exchange_share(exchange),
         .resolver = gateway->resolver,
         .policy = gateway->state->policy,
         .tls = gateway->state->tls,
@@ -189,6 +195,7 @@ static bool use_pool(struct exchange *exchange, const struct endpoint *endpoint)
 static void look_again(struct task *task)
 {
     struct exchange *exchange = CONTAINER_OF(task, struct exchange, reconnect);
+    share_enter(exchange->gateway->loop, exchange_share(exchange));
     /* An upgrade or a tunnel keeps its connection for itself, and needs HTTP/1.1 or none. */
     bool shares = !exchange->request->wants_websocket && !exchange->request->is_tunnel;
     for (size_t i = 0; shares && i < exchange->route.count; i++) {

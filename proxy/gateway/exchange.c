@@ -45,7 +45,7 @@ static void release(struct task *task)
     secret_free(exchange->signature);
     chunk_signer_free(exchange->signer);
     capture_free(exchange->capture);
-    request_search_free(exchange->search);
+    request_scan_free(exchange->scan);
     (exchange->sandbox == exchange->gateway->state->own ? wiping_free : free)(exchange->request);
     free(exchange);
 }
@@ -54,6 +54,8 @@ void exchange_leave_origin(struct exchange *exchange)
 {
     lookup_cancel(&exchange->lookup);
     exchange_stop_awaiting(exchange);
+    exchange_abandon_job(exchange);
+    request_scan_stop(exchange->scan);
     exchange->mock_rest.len = 0;
     task_cancel(&exchange->scrub_more);
     if (!exchange->has_reached_origin)
@@ -81,7 +83,8 @@ static void close_exchange(struct exchange *exchange)
     exchange->downstream->exchange = NULL;
     list_remove(&exchange->waiter.link);
     list_remove(&exchange->link);
-    loop_defer(exchange->gateway->loop, STAGE_FREE, &exchange->release);
+    if (!exchange->job)
+        loop_defer(exchange->gateway->loop, STAGE_FREE, &exchange->release);
 }
 
 static void abort_exchange(struct exchange *exchange, bool discard)
@@ -120,6 +123,7 @@ void exchange_reply(struct exchange *exchange)
 static void on_recorded(struct journal_waiter *waiter, bool ok)
 {
     struct exchange *exchange = CONTAINER_OF(waiter, struct exchange, waiter);
+    share_enter(exchange->gateway->loop, exchange_share(exchange));
     if (!ok) {
         exchange->permitted = false;
         exchange->refusal = REFUSE(AUDIT_UNAVAILABLE, "the audit log cannot be written");
@@ -230,7 +234,8 @@ void exchange_downstream_gone(struct exchange *exchange, enum end end)
 
 static struct refusal recheck(struct exchange *exchange, bool reloaded, millis now)
 {
-    bool is_stale = reloaded || (!exchange->refusal.code && exchange_is_overtaken(exchange, now));
+    bool is_stale =
+        reloaded || (!exchange->refusal.code && !exchange->job && exchange_is_overtaken(exchange, now));
     struct refusal refusal = is_stale ? exchange_readmit(exchange, now) : NO_REFUSAL;
     if (exchange->refusal.code)
         return NO_REFUSAL; /* it is ending already */
@@ -271,7 +276,7 @@ static void check_waits(struct exchange *exchange, const struct settings *settin
     if (exchange->step == STEP_ASKING && now - exchange->progressed >= settings->ask_timeout &&
         errand_abandon(exchange->errand, unanswered))
         exchange_stop(exchange, unanswered, END_TIMEOUT);
-    if (exchange->step == STEP_PACING && now - exchange->progressed >= settings->ask_timeout)
+    if (exchange->step == STEP_BRIEFING && now - exchange->progressed >= settings->ask_timeout)
         exchange_stop(exchange,
                       REFUSE(TOO_MANY_WAITING, "this sandbox has too many large requests for a person"),
                       END_CUT);

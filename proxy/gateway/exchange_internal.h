@@ -15,8 +15,8 @@
 
 enum step {
     STEP_DECIDING,
-    STEP_HOLDING, /* the body, which a rule or a person reads, or in which a key may stand */
-    STEP_PACING,  /* until its sandbox may have another brief written */
+    STEP_HOLDING,  /* the body, which a rule or a person reads, or in which a key may stand */
+    STEP_BRIEFING, /* while a job writes what a person will read */
     STEP_ASKING,
     STEP_RESOLVING,
     STEP_STORING, /* a mark, a use of a rule or a grant, the request itself, or the response's tokens */
@@ -58,7 +58,9 @@ struct exchange {
     size_t held_charged; /* to the sandbox */
     size_t reconsider_at;
     struct inspection inspection;
-    size_t kept_charged; /* to the sandbox, for the most that the inspection or the signer has kept */
+    struct body_job *job; /* which has `held` and the inspection until it ends; or NULL */
+    bool is_read_ahead;   /* the rules have read the body, so judging it costs little */
+    size_t kept_charged;  /* to the sandbox, for the most that the inspection or the signer has kept */
 
     struct receipt receipt;
     struct task storing;
@@ -93,9 +95,9 @@ struct exchange {
 
     char charged_to[NAME_SIZE]; /* a rule */
     bool quiet, is_planned;
-    bool is_searched; /* its head, and what is held of its body */
-    bool recorded;    /* its request line has been drafted */
-    bool permitted;   /* and that line lets it through, so a response line is owed */
+    bool is_head_scanned;
+    bool recorded;  /* its request line has been drafted */
+    bool permitted; /* and that line lets it through, so a response line is owed */
     bool sent, unprocessed;
     bool has_reached_origin; /* on any try */
     bool plan_is_stale;      /* it was sent before a reload, so it may not be sent again */
@@ -106,12 +108,11 @@ struct exchange {
     bool request_stalled, response_stalled; /* a side is waiting for `resume` */
     unsigned interim_responses;
 
-    struct request_search *search; /* NULL until some of the body has been searched for keys */
+    struct request_scan *scan; /* NULL until some of the body has been scanned */
 
     struct needles *needles; /* NULL if the response is not scrubbed */
     struct scrubber *scrubber;
     struct task scrub_more;
-    size_t scrub_budget; /* what is left until it must wait for the next turn */
     uint64_t scrubbed;
     struct tool_filter *tool_filter;
     struct held_response *capture; /* from when it is sent, if its response may have tokens to take out */
@@ -124,11 +125,19 @@ struct exchange {
     millis started, progressed;
 };
 
+static inline struct share *exchange_share(const struct exchange *exchange)
+{
+    return gateway_share(exchange->gateway, exchange->sandbox);
+}
+
 /* judge.c. The profile is NULL if a reload has removed it. */
 const struct profile *exchange_profile(const struct exchange *exchange);
 struct refusal exchange_standing(const struct exchange *exchange, millis now);
 /* Whether its verdict may no longer hold, though the policy is the same. */
 bool exchange_is_overtaken(const struct exchange *exchange, millis now);
+/* `endpoint` may be NULL, or have no port. Otherwise it fills `*candidate`, which must outlive the facts. */
+struct facts exchange_facts(struct exchange *exchange, const struct endpoint *endpoint, millis now,
+                            struct candidate *candidate);
 /* The decision with what is known now. `endpoint` may be NULL, or have no port. */
 struct verdict exchange_judge(struct exchange *exchange, const struct endpoint *endpoint, millis now);
 /* The same at each address of the route. It is that of the first to pass or, if none does, of the first. */
@@ -143,15 +152,40 @@ bool exchange_is_quiet(const struct exchange *exchange);
 /* For a tool filter, whose context is the exchange. */
 bool exchange_offers_tool(void *context, struct slice tool);
 
-/* request_search.c. The first searches the head and what is held of the body, and the second what follows. */
-struct refusal exchange_search_request(struct exchange *exchange);
-struct refusal exchange_search_more(struct exchange *exchange, struct slice bytes, struct fields trailers);
+/* request_scan.c. Each is false if the exchange has stopped, or if the scan goes on in a later turn. */
+/* For the head, and what is held of the body. A scan that has had to wait ends with exchange_proceed(). */
+MUST_USE bool exchange_scan_held(struct exchange *exchange);
+/* For a piece that follows. A scan that has had to wait ends with exchange_forward_body(). */
+MUST_USE bool exchange_scan_piece(struct exchange *exchange, struct slice bytes);
+MUST_USE bool exchange_scan_end(struct exchange *exchange, struct fields trailers);
 /* Whether a key in its body is masked, if that is held whole. A model is sent its whole conversation on every
  * turn. */
 bool exchange_masks_keys(const struct exchange *exchange);
-/* Both take NULL. */
-size_t request_search_memory(const struct request_search *search);
-void request_search_free(struct request_search *search);
+/* These take NULL. */
+bool request_scan_is_waiting(const struct request_scan *scan);
+void request_scan_stop(struct request_scan *scan);
+size_t request_scan_memory(const struct request_scan *scan);
+void request_scan_free(struct request_scan *scan);
+
+/* body_job.c. Whether reading its body could hold up the worker: it is held whole, and is large or
+ * compressed. */
+bool exchange_has_costly_body(const struct exchange *exchange);
+/* A job that has started goes on, and its result is dropped. */
+void exchange_abandon_job(struct exchange *exchange);
+/* It takes NULL. */
+size_t body_job_memory(const struct body_job *job);
+
+/* read_ahead.c. Has the rules read the body in a job, and then goes on with exchange_proceed(). */
+void exchange_read_ahead(struct exchange *exchange);
+
+/* plan.c. False if it has been refused, or if a job makes the plan and then goes on with exchange_proceed().
+ */
+MUST_USE bool exchange_plan(struct exchange *exchange);
+MUST_USE struct refusal exchange_plan_again(struct exchange *exchange);
+void exchange_drop_plan(struct exchange *exchange);
+/* For the log line of a request that is refused: notes whose placeholders it holds, and keeps no plan. */
+void exchange_note_placeholders(struct exchange *exchange);
+bool exchange_key_may_be_in_body(const struct exchange *exchange);
 
 /* admit.c */
 void exchange_admit(struct exchange *exchange);
@@ -208,6 +242,8 @@ void exchange_connect(struct exchange *exchange);
 void exchange_stop_connecting(struct exchange *exchange);
 
 /* forward.c */
+/* Sends a piece of the body that has been scanned. */
+void exchange_forward_body(struct exchange *exchange, struct slice bytes);
 void exchange_send(struct exchange *exchange, struct upstream *upstream);
 /* Whether sending it twice would do no harm; and whether it also can be sent twice. */
 bool exchange_is_harmless(const struct exchange *exchange);

@@ -122,6 +122,8 @@ bool exchange_wants_request_body(struct exchange *exchange)
     bool wants = exchange->step == STEP_HOLDING || exchange->step == STEP_DISCARDING ||
                  (exchange->step == STEP_FORWARDING && (exchange->held.len == 0 || exchange->awaits_hello) &&
                   !up->ops->is_congested(up));
+    wants = wants && (exchange->step == STEP_DISCARDING ||
+                      !(exchange->job || request_scan_is_waiting(exchange->scan)));
     exchange->request_stalled = !wants;
     return wants;
 }
@@ -151,10 +153,21 @@ static void send_signed(struct exchange *exchange, struct slice bytes)
         send_held(exchange);
 }
 
+void exchange_forward_body(struct exchange *exchange, struct slice bytes)
+{
+    if (exchange->awaits_hello) {
+        check_hello(exchange, bytes);
+    } else if (exchange->signer) {
+        send_signed(exchange, bytes);
+    } else {
+        exchange->bytes_up += bytes.len;
+        exchange->upstream->ops->send_body(exchange->upstream, bytes);
+    }
+}
+
 void exchange_request_body(struct exchange *exchange, struct slice bytes)
 {
     const struct rule *rule = exchange->verdict.rule;
-    struct refusal refusal;
     exchange->progressed = clock_steady();
     exchange->bytes_received += bytes.len;
     tape_request_body(exchange, bytes);
@@ -164,15 +177,8 @@ void exchange_request_body(struct exchange *exchange, struct slice bytes)
         exchange_hold(exchange, bytes);
     } else if (rule && exchange->bytes_received > rule->limits.max_body) {
         exchange_stop(exchange, OVER_MAX_BODY, END_CUT);
-    } else if ((refusal = exchange_search_more(exchange, bytes, (struct fields){ 0 })).code) {
-        exchange_stop(exchange, refusal, END_CUT);
-    } else if (exchange->awaits_hello) {
-        check_hello(exchange, bytes);
-    } else if (exchange->signer) {
-        send_signed(exchange, bytes);
-    } else {
-        exchange->bytes_up += bytes.len;
-        exchange->upstream->ops->send_body(exchange->upstream, bytes);
+    } else if (exchange_scan_piece(exchange, bytes)) {
+        exchange_forward_body(exchange, bytes);
     }
     exchange_fits(exchange);
 }
@@ -200,23 +206,26 @@ static void drop_judged_trailers(const struct exchange *exchange, struct fields 
     trailers->count = kept;
 }
 
+static void forward_end(struct exchange *exchange, struct fields trailers)
+{
+    if (exchange->signer) {
+        send_signed(exchange, SLICE(""));
+        return;
+    }
+    drop_judged_trailers(exchange, &trailers);
+    exchange->request_sent = true;
+    exchange->upstream->ops->send_end(exchange->upstream, trailers);
+}
+
 void exchange_request_end(struct exchange *exchange, struct fields trailers)
 {
-    struct refusal refusal;
     exchange->request_received = true;
-    if (exchange->step == STEP_HOLDING) {
+    if (exchange->step == STEP_HOLDING)
         exchange_hold(exchange, SLICE(""));
-    } else if (exchange->step == STEP_DISCARDING) {
+    else if (exchange->step == STEP_DISCARDING)
         exchange_reply(exchange);
-    } else if (exchange->signer) {
-        send_signed(exchange, SLICE(""));
-    } else if ((refusal = exchange_search_more(exchange, SLICE(""), trailers)).code) {
-        exchange_stop(exchange, refusal, END_CUT);
-    } else {
-        drop_judged_trailers(exchange, &trailers);
-        exchange->request_sent = true;
-        exchange->upstream->ops->send_end(exchange->upstream, trailers);
-    }
+    else if (exchange_scan_end(exchange, trailers))
+        forward_end(exchange, trailers);
     exchange_fits(exchange);
 }
 

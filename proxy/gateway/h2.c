@@ -1,6 +1,7 @@
 /* An HTTP/2 connection: nghttp2's callbacks, the round of work, and the defence against floods. */
 #include "h2.h"
 
+#include "keygate/net/share.h"
 #include "keygate/os/clock.h"
 
 enum {
@@ -198,14 +199,22 @@ static void send_frames(struct h2 *connection)
 static void work(struct task *task)
 {
     struct h2 *connection = CONTAINER_OF(task, struct h2, work);
+    struct share *share = stream_share(connection->stream);
+    bool has_time = true;
     do {
-        for (struct link *link; (link = list_pop(&connection->ready));)
-            connection->side->serve(CONTAINER_OF(link, struct h2_stream, ready_link));
+        while (has_time && connection->ready.first) {
+            connection->side->serve(CONTAINER_OF(list_pop(&connection->ready), struct h2_stream, ready_link));
+            has_time =
+                connection->finished || !connection->ready.first || share_has_time(connection->loop, share);
+        }
         send_frames(connection);
         if (!h2_weigh(connection))
             h2_give_up(connection);
-    } while (connection->ready.count > 0);
-    task_cancel(&connection->work); /* all that was asked for meanwhile is done */
+        has_time |= connection->finished;
+    } while (has_time && connection->ready.count > 0);
+    task_cancel(&connection->work); /* all that was asked for meanwhile is done, or is postponed here */
+    if (connection->ready.count > 0)
+        share_postpone(connection->loop, share, &connection->work);
     connection->side->settle(connection);
 }
 

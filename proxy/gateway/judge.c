@@ -26,9 +26,8 @@ uint16_t exchange_run_port(const struct exchange *exchange)
     return exchange->request->is_tunnel ? sandbox_run_port(exchange->sandbox, &exchange->request->origin) : 0;
 }
 
-/* `endpoint` may be NULL, or have no port. `*candidate` must outlive the facts. */
-static struct facts facts_of(struct exchange *exchange, const struct endpoint *endpoint, millis now,
-                             struct candidate *candidate)
+struct facts exchange_facts(struct exchange *exchange, const struct endpoint *endpoint, millis now,
+                            struct candidate *candidate)
 {
     const struct state *state = exchange->gateway->state;
     const struct sandbox *sandbox = exchange->sandbox;
@@ -64,7 +63,7 @@ struct verdict exchange_judge(struct exchange *exchange, const struct endpoint *
 {
     struct candidate candidate;
     exchange->marks_seen = exchange->sandbox ? exchange->sandbox->marks : 0;
-    struct facts facts = facts_of(exchange, endpoint, now, &candidate);
+    struct facts facts = exchange_facts(exchange, endpoint, now, &candidate);
     unsigned shortages = shortage_count();
     struct verdict verdict = policy_decide(exchange_profile(exchange), exchange->request, &facts);
     if (shortage_count() != shortages) { /* a rule may have judged a part for the whole */
@@ -82,7 +81,7 @@ struct verdict exchange_judge(struct exchange *exchange, const struct endpoint *
 struct diagnosis exchange_diagnose(struct exchange *exchange)
 {
     struct candidate candidate;
-    struct facts facts = facts_of(exchange, NULL, clock_wall(), &candidate);
+    struct facts facts = exchange_facts(exchange, NULL, clock_wall(), &candidate);
     struct diagnosis diagnosis =
         policy_diagnose(exchange_profile(exchange), exchange->request, &facts, &exchange->verdict);
     inspection_rest(&exchange->inspection);
@@ -98,7 +97,7 @@ bool exchange_offers_tool(void *context, struct slice tool)
 {
     struct exchange *exchange = context;
     struct candidate candidate;
-    struct facts facts = facts_of(exchange, &exchange->endpoint, clock_wall(), &candidate);
+    struct facts facts = exchange_facts(exchange, &exchange->endpoint, clock_wall(), &candidate);
     return policy_offers_tool(exchange_profile(exchange), exchange->request, &facts, tool);
 }
 

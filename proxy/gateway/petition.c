@@ -1,5 +1,5 @@
 /* Putting a whole request before a person. Its name is not looked up until they approve. */
-#include "exchange_internal.h"
+#include "body_job.h"
 
 #include "keygate/control/inbox.h"
 #include "keygate/control/marks.h"
@@ -9,8 +9,17 @@
 
 #include <stdlib.h>
 
-/* The worker serves nobody else while it writes a brief, so a sandbox pays for a slow one with a rest. */
-enum { SLOW_BRIEF_MS = 10, REST_EACH_MS = 4, INFLATION_MAX = 20, INFLATED_AT_LEAST = 1024 * 1024 };
+enum { INFLATION_MAX = 20, INFLATED_AT_LEAST = 1024 * 1024 };
+
+/* Writes the parts of a petition that take a reading of the whole body. */
+struct briefing_job {
+    struct body_job job;
+    struct verdict verdict;
+    struct digest seed; /* the sandbox's */
+    json_t *summary;
+    struct petition *petition; /* until the exchange takes it */
+    bool can_be_stored;
+};
 
 /* Clients change these from one try to the next. */
 static bool differs_on_retry(struct slice name)
@@ -26,12 +35,12 @@ static bool differs_on_retry(struct slice name)
            slice_equal_nocase(name, SLICE("amz-sdk-request"));
 }
 
-static bool write_likeness(const struct exchange *exchange, struct digest *likeness)
+static bool write_likeness(const struct briefing_job *briefing, struct digest *likeness)
 {
-    const struct request *request = exchange->request;
-    const struct digest *key = &exchange->sandbox->identity.seed;
+    const struct request *request = briefing->job.request;
+    const struct digest *key = &briefing->seed;
     struct buffer text = { 0 };
-    *likeness = hmac(key, "body", buffer_slice(&exchange->held));
+    *likeness = hmac(key, "body", buffer_slice(&briefing->job.body));
     buffer_add(&text, digest_slice(likeness));
     buffer_add(&text, request->method);
     request_write_url(request, &text);
@@ -60,12 +69,14 @@ static json_t *view_marks(const struct sandbox *sandbox)
     return marks;
 }
 
-static void write_summary(const struct exchange *exchange, struct buffer *out)
+/* NULL if there is no memory. */
+static json_t *view_summary(const struct exchange *exchange)
 {
     const struct request *request = exchange->request;
     const struct verdict *verdict = &exchange->verdict;
     const struct rule *rule = verdict->rule;
     struct buffer url = { 0 }, subject = { 0 };
+    unsigned shortages = shortage_count();
     request_write_url(request, &url);
     describe_request(exchange, &subject);
     json_t *credentials = json_array();
@@ -79,14 +90,12 @@ static void write_summary(const struct exchange *exchange, struct buffer *out)
                   "effect", effect_name(verdict->effect), "credentials", credentials, "body_bytes",
                   (json_int_t)exchange->held.len, "trifecta",
                   verdict->in_trifecta ? view_marks(exchange->sandbox) : json_null());
-    size_t limit = size_min(gateway_settings(exchange->gateway)->max_inspect,
-                            INFLATED_AT_LEAST + INFLATION_MAX * exchange->held.len);
-    json_t *brief = brief_new(rule, verdict->effect, request, buffer_slice(&exchange->held), limit);
-    out->failed |= json_object_update_new(summary, brief) != 0 || url.failed;
-    view_dump(summary, JSON_COMPACT, out);
-    json_decref(summary);
     buffer_free(&url);
     buffer_free(&subject);
+    if (shortage_count() == shortages)
+        return summary;
+    json_decref(summary);
+    return NULL;
 }
 
 static void after_queueing(struct exchange *exchange, struct errand *errand)
@@ -121,64 +130,79 @@ static bool can_be_read_back(struct slice parcel)
     return request != NULL;
 }
 
-static void file_petition(struct exchange *exchange)
+static void write_petition(struct body_job *job)
 {
-    struct petition *petition = petition_new(exchange->sandbox);
-    if (!petition) {
-        exchange_stop(exchange, OUT_OF_MEMORY, END_CUT);
-        return;
-    }
+    struct briefing_job *briefing = CONTAINER_OF(job, struct briefing_job, job);
+    struct petition *petition = briefing->petition;
     struct errand *errand = &petition->errand;
-    errand->id = exchange->id;
-    petition->is_queued = exchange->verdict.decision == DECISION_QUEUE;
-    parcel_write(exchange->request, buffer_slice(&exchange->held), &errand->parcel);
-    if (!errand->parcel.failed && !can_be_read_back(buffer_slice(&errand->parcel))) {
-        errand_release(errand);
-        exchange_stop(exchange, REFUSE(HEAD_TOO_LARGE, "its head is too large to be stored"), END_CUT);
-        return;
-    }
-    unsigned shortages = shortage_count();
-    write_summary(exchange, &errand->text);
-    errand->text.failed |= shortage_count() != shortages; /* its brief may lack a recipient */
-    errand->text.failed |= petition->is_queued && !write_likeness(exchange, &petition->likeness);
-    exchange_uncharge_held(exchange); /* the inbox has a limit of its own */
-    if (petition->is_queued)
-        exchange_await(exchange, errand, STEP_STORING, after_queueing);
-    else
-        exchange_await(exchange, errand, STEP_ASKING, after_asking);
+    struct slice body = buffer_slice(&job->body);
+    parcel_write(job->request, body, &errand->parcel);
+    briefing->can_be_stored = errand->parcel.failed || can_be_read_back(buffer_slice(&errand->parcel));
+
+    size_t limit = size_min(job->policy->settings.max_inspect, INFLATED_AT_LEAST + INFLATION_MAX * body.len);
+    json_t *brief = brief_new(briefing->verdict.rule, briefing->verdict.effect, job->request, body, limit);
+    errand->text.failed |= json_object_update_new(briefing->summary, brief) != 0;
+    view_dump(briefing->summary, JSON_COMPACT, &errand->text);
+    errand->text.failed |= petition->is_queued && !write_likeness(briefing, &petition->likeness);
 }
 
-static void take_turn(struct task *task)
+static void file_petition(struct exchange *exchange, struct body_job *job)
 {
-    struct exchange *exchange = CONTAINER_OF(task, struct exchange, storing);
-    struct sandbox *sandbox = exchange->sandbox;
-    millis start = clock_steady();
-    if (!decision_needs_person(exchange->verdict.decision)) {
+    struct briefing_job *briefing = CONTAINER_OF(job, struct briefing_job, job);
+    struct petition *petition = briefing->petition;
+    if (job->policy != exchange->gateway->state->policy) {
         exchange_stop(exchange, POLICY_CHANGED, END_CUT);
         return;
     }
-    if (start < sandbox->next_brief) {
-        list_append(&exchange->gateway->storing, &task->link);
+    if (!briefing->can_be_stored) {
+        exchange_stop(exchange, REFUSE(HEAD_TOO_LARGE, "its head is too large to be stored"), END_CUT);
         return;
     }
-    file_petition(exchange);
-    millis end = clock_steady();
-    if (end - start >= SLOW_BRIEF_MS)
-        sandbox->next_brief = end + REST_EACH_MS * (end - start);
+    briefing->petition = NULL;
+    exchange_uncharge_held(exchange); /* the inbox has a limit of its own */
+    if (petition->is_queued)
+        exchange_await(exchange, &petition->errand, STEP_STORING, after_queueing);
+    else
+        exchange_await(exchange, &petition->errand, STEP_ASKING, after_asking);
+}
+
+static void briefing_free(struct body_job *job)
+{
+    struct briefing_job *briefing = CONTAINER_OF(job, struct briefing_job, job);
+    json_decref(briefing->summary);
+    errand_release(briefing->petition ? &briefing->petition->errand : NULL);
+    explicit_bzero(&briefing->seed, sizeof briefing->seed);
 }
 
 void exchange_petition(struct exchange *exchange)
 {
-    exchange->step = STEP_PACING;
+    static const struct body_job_kind kind = { sizeof(struct briefing_job), write_petition, file_petition,
+                                               briefing_free };
+    exchange->step = STEP_BRIEFING;
     exchange->progressed = clock_steady();
-    exchange->storing.run = take_turn;
-    loop_defer(exchange->gateway->loop, STAGE_NEXT_TURN, &exchange->storing);
-    exchange->downstream->ops->resume(exchange->downstream); /* so that it sees what it now waits for */
+    if (!decision_needs_person(exchange->verdict.decision)) {
+        exchange_stop(exchange, POLICY_CHANGED, END_CUT);
+        return;
+    }
+    struct briefing_job *briefing = body_job_new(exchange, &kind);
+    if (!briefing)
+        return;
+    briefing->verdict = exchange->verdict;
+    briefing->seed = exchange->sandbox->identity.seed;
+    briefing->summary = view_summary(exchange);
+    briefing->petition = petition_new(exchange->sandbox);
+    briefing->job.is_incomplete = !briefing->summary || !briefing->petition;
+    if (briefing->petition) {
+        briefing->petition->errand.id = exchange->id;
+        briefing->petition->is_queued = exchange->verdict.decision == DECISION_QUEUE;
+    }
+    if (body_job_start(&briefing->job))
+        exchange->downstream->ops->resume(exchange->downstream); /* so that it sees what it now waits for */
 }
 
 bool exchange_waits_for_person(const struct exchange *exchange)
 {
-    return exchange->step == STEP_PACING || exchange->step == STEP_ASKING;
+    return exchange->step == STEP_BRIEFING || exchange->step == STEP_ASKING;
 }
 
 void exchange_refer(struct exchange *exchange)

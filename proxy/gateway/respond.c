@@ -12,10 +12,7 @@ enum {
     INTERIM_MAX = 16,
     RETRIES_MAX = 3,
     TOOL_LIST_MAX = 2 * 1024 * 1024,
-    /* Decompressed bytes between two turns: shared among the exchanges that wait for more, but at least one
-       step. */
-    SCRUB_BUDGET = 512 * 1024,
-    FIRST_SCRUB_BUDGET = 64 * 1024,
+    SCRUB_BUDGET = 256 * 1024, /* of decompressed bytes, in one piece of work */
 };
 
 /* These are the exchange's own, so they are made only for an error. */
@@ -110,7 +107,6 @@ static struct refusal check_head(struct exchange *exchange, struct response *res
         return REFUSE(UPSTREAM_PROTOCOL, "the origin switched protocols unasked");
     if (response->status < 200 && ++exchange->interim_responses > INTERIM_MAX)
         return REFUSE(UPSTREAM_PROTOCOL, "the origin sent too many interim responses");
-    exchange->scrub_budget = FIRST_SCRUB_BUDGET;
     struct refusal refusal = start_hiding_tools(exchange, response);
     return !refusal.code && exchange->needles && response->has_body
                ? scrubber_new(response, &exchange->scrubber)
@@ -198,7 +194,7 @@ static bool send_body(struct exchange *exchange, struct slice bytes, bool last)
 static bool scrub_body(struct exchange *exchange, struct slice bytes, bool last)
 {
     struct buffer *out = &exchange->gateway->scrubbed;
-    struct scrub scrub = { .needles = exchange->needles, .budget = exchange->scrub_budget };
+    struct scrub scrub = { .needles = exchange->needles, .budget = SCRUB_BUDGET };
     buffer_truncate(out, 0);
     enum scrub_result result = last ? scrubber_end(exchange->scrubber, &scrub, out)
                                     : scrubber_pass(exchange->scrubber, &scrub, bytes, out);
@@ -213,12 +209,8 @@ static bool scrub_body(struct exchange *exchange, struct slice bytes, bool last)
     }
     if (!send_body(exchange, buffer_slice(out), last))
         return false;
-    exchange->scrub_budget = scrub.budget;
-    if (result == SCRUB_BUSY) {
-        struct loop *loop = exchange->gateway->loop;
-        loop_defer(loop, STAGE_NEXT_TURN, &exchange->scrub_more);
-        exchange->scrub_budget = SCRUB_BUDGET / loop->tasks[STAGE_NEXT_TURN].count + 1;
-    }
+    if (result == SCRUB_BUSY)
+        share_postpone(exchange->gateway->loop, exchange_share(exchange), &exchange->scrub_more);
     return true;
 }
 

@@ -10,13 +10,15 @@ bool exchange_weigh(struct exchange *exchange)
     const struct tape *tape = exchange->tape;
     size_t bytes = sizeof *exchange + malloc_usable_size(exchange->request) + exchange->held.size +
                    exchange->kept_charged + scrubber_memory(exchange->scrubber) +
-                   capture_memory(exchange->capture) + request_search_memory(exchange->search);
+                   capture_memory(exchange->capture) + request_scan_memory(exchange->scan) +
+                   body_job_memory(exchange->job);
     if (exchange->dial)
         bytes += DIAL_BYTES;
     if (exchange->tool_filter)
         bytes += exchange->tool_filter->pending.size;
     if (tape)
         bytes += tape->request.bytes.size + tape->response.bytes.size;
+    holding_set_sockets(&exchange->holding, exchange->dial ? exchange->route.count : 0);
     return holding_set(&exchange->holding, bytes);
 }
 

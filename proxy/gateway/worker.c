@@ -5,10 +5,10 @@
 #include "upstream.h"
 
 #include "keygate/control/control.h"
+#include "keygate/net/socket.h"
 #include "keygate/os/clock.h"
 
 #include <stdlib.h>
-#include <sys/resource.h>
 
 /* Short enough that a key cannot outlive its expiry by a second. */
 #define ORPHAN_PATIENCE (SECOND / 2)
@@ -16,9 +16,7 @@
 /* Clients that never log in may take a quarter of the descriptors. */
 static size_t room_for_strangers(size_t workers)
 {
-    struct rlimit limit = { .rlim_cur = 1024 };
-    getrlimit(RLIMIT_NOFILE, &limit);
-    return size_min(limit.rlim_cur / 4, 16384) / workers + 16;
+    return size_min(socket_allowance() / 4, 16384) / workers + 16;
 }
 
 static void *start(struct loop *loop, size_t workers, void *shared)
@@ -38,7 +36,9 @@ static void *start(struct loop *loop, size_t workers, void *shared)
         .strangers_max = room_for_strangers(workers),
         .strangers_account = { .ledger = &control->state.ledger, .sharers = workers - 1 },
     };
-    if (!journal_init(&gateway->journal, loop, control->audit) || !(gateway->resolver = resolver_new(loop))) {
+    if (!journal_init(&gateway->journal, loop, control->audit) || !(gateway->jobs = jobs_new(loop)) ||
+        !(gateway->resolver = resolver_new(loop))) {
+        jobs_free(gateway->jobs);
         journal_free(&gateway->journal);
         free(gateway);
         return NULL;
@@ -126,6 +126,7 @@ static void stop(void *own)
     LIST_EACH(link, &gateway->clients)
         client_abort(CONTAINER_OF(link, struct client, link), END_SHUTDOWN);
     couriers_stop(gateway);
+    jobs_free(gateway->jobs);
     pool_clear(&gateway->pool);
     resolver_free(gateway->resolver);
     journal_hurry(&gateway->journal);

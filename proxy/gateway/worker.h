@@ -7,7 +7,9 @@
 #include "keygate/control/standing.h"
 #include "keygate/keys/scrubber.h"
 #include "keygate/net/dial.h"
+#include "keygate/net/job.h"
 #include "keygate/net/pool.h"
+#include "keygate/net/share.h"
 
 struct gateway {
     struct loop *loop;
@@ -17,6 +19,7 @@ struct gateway {
     struct journal journal;
     struct counters counters;
     struct resolver *resolver;
+    struct jobs *jobs;
     struct cache leaves;
     struct cache needles;   /* by host name, and by sandbox for one that has captured tokens */
     struct buffer scrubbed; /* scratch */
@@ -51,4 +54,10 @@ struct cache gateway_needle_cache(void);
 static inline const struct settings *gateway_settings(const struct gateway *gateway)
 {
     return &gateway->state->policy->settings;
+}
+
+/* `sandbox` is NULL for a client that has not logged in. */
+static inline struct share *gateway_share(const struct gateway *gateway, const struct sandbox *sandbox)
+{
+    return share_of(gateway->loop, sandbox ? sandbox->record.id : 0);
 }

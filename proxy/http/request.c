@@ -144,9 +144,9 @@ static struct refusal read_host(struct stored_request *stored, const struct requ
     return failed ? OUT_OF_MEMORY : NO_REFUSAL;
 }
 
-static struct refusal note_override(struct stored_request *stored, struct slice method)
+struct refusal request_note_override(struct request *request, struct slice method)
 {
-    struct request *request = &stored->request;
+    struct stored_request *stored = CONTAINER_OF(request, struct stored_request, request);
     if (!is_method(method))
         return REFUSE(BAD_REQUEST, "the method override is not a method");
     if (request->method_override.len > 0 && !slice_equal_nocase(method, request->method_override))
@@ -165,7 +165,7 @@ static struct refusal read_query_override(struct stored_request *stored)
             continue;
         struct buffer method = { 0 };
         percent_decode_form(parameter.value, &method);
-        refusal = note_override(stored, buffer_slice(&method));
+        refusal = request_note_override(&stored->request, buffer_slice(&method));
         buffer_free(&method);
     }
     return refusal;
@@ -186,7 +186,7 @@ static struct refusal read_fields(struct stored_request *stored, struct fields r
         if (is_target_override(field.name))
             return REFUSE(AMBIGUOUS_PATH, "X-Original-URL, X-Rewrite-URL and X-Forwarded-Host are refused");
         struct refusal refusal =
-            is_method_override(field.name) ? note_override(stored, field.value) : NO_REFUSAL;
+            is_method_override(field.name) ? request_note_override(request, field.value) : NO_REFUSAL;
         if (refusal.code)
             return refusal;
         stored->fields[i].name = keep(stored, field.name);

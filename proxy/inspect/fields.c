@@ -11,7 +11,7 @@ struct walk {
     struct inspection *inspection;
     struct field_visitor *visitor;
     struct buffer text;
-    bool is_ambiguous, overrides_method;
+    bool is_ambiguous;
 };
 
 static void report(struct walk *walk, struct slice value, bool is_stray)
@@ -149,8 +149,6 @@ static void consider(struct walk *walk, const struct parameter *field, struct sl
                      bool is_stray)
 {
     enum name_match match = compare_name(walk, field, name);
-    walk->overrides_method |=
-        match == NAME_DIFFERS && parameter_is_named(field, SLICE("_method")) != NAME_DIFFERS;
     if (match == NAME_DIFFERS)
         return;
     report_text(walk, field->value, is_escaped, is_stray || match != NAME_EQUALS);
@@ -249,8 +247,5 @@ struct obstacle form_field_visit(struct inspection *inspection, struct slice nam
         obstacle = OBSTACLE(UNREADABLE, "the body is JSON, but its Content-Type says that it is a form");
     else if (!(obstacle = visit_pairs(inspection, &walk, content, name, false)).kind)
         obstacle = visit_pairs(inspection, &walk, as_sent(inspection), name, true);
-    if (walk.overrides_method && !obstacle.kind)
-        obstacle = OBSTACLE(UNREADABLE,
-                            "the form has a _method field, which some servers run instead of the method");
     return walk_finish(&walk, obstacle);
 }

@@ -9,6 +9,7 @@
 struct dial {
     struct race race; /* to the origin, or to the parent */
     struct event *deadline;
+    struct share *share;
     SSL *ssl; /* until the stream takes it */
     struct dialled result;
     void (*done)(void *context, const struct dialled *result);
@@ -138,7 +139,10 @@ static void on_connected(struct race *race, int fd, size_t index, int cause)
     dial->result.stream = fd >= 0 ? stream_new(race->loop, fd) : NULL;
     if (!dial->result.stream) {
         finish(dial, failure_of(dial, fd >= 0 ? ENOMEM : cause));
-    } else if (dial->has_parent) {
+        return;
+    }
+    stream_work_for(dial->result.stream, dial->share);
+    if (dial->has_parent) {
         stream_observe(dial->result.stream, on_parent_reply, dial);
         parent_write_request(&dial->origin, &dial->result.endpoint, buffer_slice(&dial->login_line),
                              stream_output(dial->result.stream));
@@ -192,6 +196,7 @@ struct dial *dial_start(const struct dial_order *order)
         .race = { .loop = order->loop, .route = *order->route, .done = on_connected },
         .deadline = evtimer_new(order->loop->base, on_deadline, dial),
         .ssl = order->origin->tls ? tls_connect(order->tls, &order->origin->host, order->offers_h2) : NULL,
+        .share = order->share,
         .done = order->done,
         .context = order->context,
         .has_parent = settings->parent.origin.port != 0 && !order->is_local,

@@ -1,13 +1,15 @@
-#include "keygate/net/loop.h"
+#include "share_internal.h"
 
 bool loop_init(struct loop *loop)
 {
     *loop = (struct loop){ .base = event_base_new() };
-    return loop->base != NULL;
+    return loop->base && (loop->shares = shares_new(loop));
 }
 
 void loop_destroy(struct loop *loop)
 {
+    shares_free(loop->shares);
+    loop->shares = NULL;
     if (loop->base)
         event_base_free(loop->base);
     loop->base = NULL;
@@ -15,8 +17,10 @@ void loop_destroy(struct loop *loop)
 
 void loop_defer(struct loop *loop, enum stage stage, struct task *task)
 {
-    if (!task->link.list)
-        list_append(&loop->tasks[stage], &task->link);
+    if (task->link.list)
+        return;
+    task->share = loop->current;
+    list_append(&loop->tasks[stage], &task->link);
 }
 
 void task_cancel(struct task *task)
@@ -34,6 +38,7 @@ static bool run_stage(struct loop *loop, enum stage stage)
     bool ran = false;
     for (struct link *link; (link = list_pop(&loop->tasks[stage])); ran = true) {
         struct task *task = CONTAINER_OF(link, struct task, link);
+        share_enter(loop, task->share);
         task->run(task);
     }
     return ran;
@@ -53,12 +58,15 @@ void loop_settle(struct loop *loop)
 {
     loop_settle_urgent(loop);
     run_stage(loop, STAGE_RECLAIM);
+    share_enter(loop, NULL);
 }
 
 void loop_turn(struct loop *loop)
 {
     tasks_wake(loop, &loop->tasks[STAGE_NEXT_TURN]);
+    bool has_work = shares_begin_turn(loop) || loop->tasks[STAGE_WORK].count > 0;
     /* Without EVLOOP_ONCE, libevent would poll again for as long as any socket stayed ready. */
-    event_base_loop(loop->base, EVLOOP_ONCE | (loop->tasks[STAGE_WORK].count > 0 ? EVLOOP_NONBLOCK : 0));
+    event_base_loop(loop->base, EVLOOP_ONCE | (has_work ? EVLOOP_NONBLOCK : 0));
+    shares_run_postponed(loop);
     loop_settle(loop);
 }

@@ -1,13 +1,13 @@
 #include "keygate/net/socket.h"
 
 #include <errno.h>
+#include <linux/tcp.h>
 #include <netinet/in.h>
-#include <netinet/tcp.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
-enum { RESERVED_DESCRIPTORS = 24 };
+enum { RESERVED_DESCRIPTORS = 24, OTHER_DESCRIPTORS = 64 };
 
 union address {
     struct sockaddr any;
@@ -75,6 +75,13 @@ static bool leaves_reserve(int fd)
     return false;
 }
 
+size_t socket_allowance(void)
+{
+    struct rlimit limit = { .rlim_cur = 1024 };
+    getrlimit(RLIMIT_NOFILE, &limit);
+    return limit.rlim_cur - size_min(limit.rlim_cur / 2, OTHER_DESCRIPTORS);
+}
+
 int socket_listen(struct endpoint *endpoint)
 {
     union address address = to_address(endpoint);
@@ -101,6 +108,15 @@ int socket_connect(const struct endpoint *endpoint)
     return leaves_reserve(fd) && (connect(fd, &address.any, sizeof address) == 0 || errno == EINPROGRESS)
                ? fd
                : give_up(fd);
+}
+
+void socket_limit_receive_buffer(int fd)
+{
+    enum { NEAR_MICROSECONDS = 250, BUFFER_BYTES = 256 * 1024 }; /* which carry 1 GB/s at that distance */
+    struct tcp_info info = { .tcpi_min_rtt = UINT32_MAX };
+    if (getsockopt(fd, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){ sizeof info }) == 0 &&
+        info.tcpi_min_rtt < NEAR_MICROSECONDS)
+        setsockopt(fd, SOL_SOCKET, SO_RCVBUF, &(int){ BUFFER_BYTES }, sizeof(int));
 }
 
 void socket_reset(int fd)

@@ -15,6 +15,7 @@
 enum {
     INPUT_LIMIT = 65 * 1024, /* over the largest head, so that a parser sees one pass its limit */
     OUTPUT_LIMIT = 128 * 1024,
+    UNSENT_LIMIT = 128 * 1024,    /* in the kernel, beside what is on its way to the peer */
     UNCHECKED_OUTPUT = 16 * 1024, /* so that small responses cost no further system call */
 };
 
@@ -30,16 +31,40 @@ static void schedule_flush(struct stream *stream)
         loop_defer(stream->loop, STAGE_FLUSH, &stream->flush);
 }
 
-static void watch(struct stream *stream, struct event *event, bool *watching, bool wanted)
+static void set_event(struct stream *stream, struct event *event, bool wanted)
 {
-    if (*watching == wanted || stream->fd < 0)
-        return;
-    *watching = wanted;
     if ((wanted ? event_add(event, NULL) : event_del(event)) != 0) {
         stream->input_state = INPUT_BROKEN;
         stream->output_failed = true;
         loop_defer(stream->loop, STAGE_WORK, &stream->wake);
     }
+}
+
+static void watch(struct stream *stream, struct event *event, bool *watching, bool wanted)
+{
+    if (*watching == wanted || stream->fd < 0)
+        return;
+    *watching = wanted;
+    if (!stream->resume.link.list)
+        set_event(stream, event, wanted);
+}
+
+static void set_events(struct stream *stream, bool wanted)
+{
+    if (stream->reading)
+        set_event(stream, &stream->readable, wanted);
+    if (stream->blocked)
+        set_event(stream, &stream->writable, wanted);
+}
+
+/* True if what the socket is ready for must wait until the stream's share has time. */
+static bool gives_way(struct stream *stream)
+{
+    if (share_has_time(stream->loop, stream->share) && !share_has_backlog(stream->share))
+        return false;
+    set_events(stream, false);
+    share_postpone(stream->loop, stream->share, &stream->resume);
+    return true;
 }
 
 static void update_reading(struct stream *stream)
@@ -58,7 +83,11 @@ size_t stream_receive(struct stream *stream, char *out, size_t size)
         stream->input_state = stream->ssl || stream->output_failed ? INPUT_BROKEN : INPUT_ENDED;
     else if (got < 0 && errno != EAGAIN && errno != EINTR)
         stream->input_state = INPUT_BROKEN;
-    return got > 0 ? (size_t)got : 0;
+    size_t count = got > 0 ? (size_t)got : 0;
+    if (stream->received < READ_SIZE && stream->received + count >= READ_SIZE)
+        socket_limit_receive_buffer(stream->fd);
+    stream->received += count;
+    return count;
 }
 
 static void read_some(struct stream *stream)
@@ -88,15 +117,20 @@ static void settle_input(struct stream *stream)
         buffer_free(&stream->input);
 }
 
-static void on_readable(evutil_socket_t fd, short events, void *context)
+static void receive(struct stream *stream)
 {
-    (void)fd;
-    (void)events;
-    struct stream *stream = context;
     stream->may_receive = true;
     read_some(stream);
     notify(stream);
     settle_input(stream);
+}
+
+static void on_readable(evutil_socket_t fd, short events, void *context)
+{
+    (void)fd;
+    (void)events;
+    if (!gives_way(context))
+        receive(context);
 }
 
 void stream_write_only_until(struct stream *stream, const _Atomic millis *deadline)
@@ -122,11 +156,16 @@ static void send_wire(struct stream *stream)
         buffer_free(&stream->wire);
 }
 
-/* With a low-water mark of one byte, the socket is writable only once the kernel has sent everything. */
+/*
+ * With a low-water mark of one byte, the socket is writable only once the kernel has sent everything. With
+ * none, the kernel would keep several MiB for a peer that has stopped reading.
+ */
 static void await_empty_queue(struct stream *stream, bool await)
 {
-    if (stream->awaits_empty_queue != await)
-        setsockopt(stream->fd, IPPROTO_TCP, TCP_NOTSENT_LOWAT, &(int){ await }, sizeof(int));
+    int limit = await ? 1 : stream->unsent_limit > 0 || stream->sent > UNCHECKED_OUTPUT ? UNSENT_LIMIT : 0;
+    if (stream->unsent_limit != limit)
+        setsockopt(stream->fd, IPPROTO_TCP, TCP_NOTSENT_LOWAT, &limit, sizeof limit);
+    stream->unsent_limit = limit;
     stream->awaits_empty_queue = await;
 }
 
@@ -148,7 +187,18 @@ static void on_writable(evutil_socket_t fd, short events, void *context)
 {
     (void)fd;
     (void)events;
-    flush(context);
+    if (!gives_way(context))
+        flush(context);
+}
+
+static void run_resume(struct task *task)
+{
+    struct stream *stream = CONTAINER_OF(task, struct stream, resume);
+    set_events(stream, true);
+    if (stream->blocked)
+        flush(stream);
+    if (stream->reading && stream->fd >= 0)
+        receive(stream);
 }
 
 static void run_flush(struct task *task)
@@ -191,6 +241,7 @@ struct stream *stream_new(struct loop *loop, int fd)
     *stream = (struct stream){
         .loop = loop,
         .fd = fd,
+        .resume.run = run_resume,
         .flush.run = run_flush,
         .wake.run = run_wake,
         .release.run = run_release,
@@ -206,6 +257,16 @@ void stream_observe(struct stream *stream, stream_observer *observer, void *owne
 {
     stream->observer = observer;
     stream->owner = owner;
+}
+
+void stream_work_for(struct stream *stream, struct share *share)
+{
+    stream->share = share;
+}
+
+struct share *stream_share(const struct stream *stream)
+{
+    return stream->share;
 }
 
 void stream_mark_sensitive(struct stream *stream)
@@ -337,6 +398,7 @@ bool stream_output_failed(const struct stream *stream)
 bool stream_made_progress(struct stream *stream)
 {
     int queued;
+    stream_weigh_queues(stream);
     if (stream->delivered == stream->sent || ioctl(stream->fd, SIOCOUTQ, &queued) != 0)
         return false;
     uint64_t before = stream->delivered;
@@ -372,6 +434,7 @@ static int detach(struct stream *stream)
     holding_release(&stream->holding);
     event_del(&stream->readable);
     event_del(&stream->writable);
+    task_cancel(&stream->resume);
     task_cancel(&stream->flush);
     task_cancel(&stream->wake);
     loop_defer(stream->loop, STAGE_RECLAIM, &stream->release);

@@ -1,6 +1,7 @@
 /* What the socket half and the TLS half of a stream share. */
 #pragma once
 
+#include "keygate/net/share.h"
 #include "keygate/net/stream.h"
 
 #include <event2/event_struct.h>
@@ -14,6 +15,8 @@ struct stream {
     struct loop *loop;
     int fd; /* -1 once closed */
     struct event readable, writable;
+    struct share *share; /* or NULL */
+    struct task resume;  /* waits for the share to have time; the socket is not watched meanwhile */
     struct task flush, wake, release;
     stream_observer *observer;
     void *owner;
@@ -26,10 +29,13 @@ struct stream {
     enum { FINISH_NO, FINISH_DUE, FINISH_DONE } finish;
     uint64_t sent, left,
         delivered; /* bytes given to the kernel, known to be sent by it, and known to have arrived */
+    uint64_t received;
     bool awaits_empty_queue, discards_input;
+    int unsent_limit; /* the socket's TCP_NOTSENT_LOWAT; 0 while it has none */
 
     struct holding holding;
     size_t carried, tls_bytes;
+    size_t unread, unacknowledged; /* in the kernel's buffers, when they were last weighed */
     bool is_overdrawn;
 
     SSL *ssl;

@@ -1,7 +1,9 @@
 /* Counting a stream's memory towards its sandbox's share. */
 #include "stream_internal.h"
 
+#include <linux/sockios.h>
 #include <openssl/ssl.h>
+#include <sys/ioctl.h>
 
 /* OpenSSL does not say what it holds. The second allows for a hello that never ends. */
 enum { TLS_BYTES = 24 * 1024, HANDSHAKE_BYTES = 128 * 1024, OWNER_BYTES = 1024 };
@@ -17,7 +19,8 @@ static size_t memory_of_tls(const SSL *ssl)
 static size_t memory_of(const struct stream *stream)
 {
     return sizeof *stream + OWNER_BYTES + stream->carried + stream->tls_bytes + stream->input.size +
-           stream->wire.size + stream->plain.size + stream->early.size;
+           stream->wire.size + stream->plain.size + stream->early.size +
+           (stream->reading ? 0 : stream->unread) + (stream->blocked ? stream->unacknowledged : 0);
 }
 
 /* The input may be borrowed, so it goes later. */
@@ -39,6 +42,19 @@ void stream_weigh(struct stream *stream)
     holding_release(&stream->holding); /* or the sandbox's other streams would be cut for it too */
 }
 
+static size_t queue_length(const struct stream *stream, unsigned long request)
+{
+    int length;
+    return ioctl(stream->fd, request, &length) == 0 ? (size_t)length : 0;
+}
+
+void stream_weigh_queues(struct stream *stream)
+{
+    stream->unread = stream->reading ? 0 : queue_length(stream, FIONREAD);
+    stream->unacknowledged = stream->blocked ? queue_length(stream, SIOCOUTQ) : 0;
+    stream_weigh(stream);
+}
+
 void stream_weigh_tls(struct stream *stream)
 {
     stream->tls_bytes =
@@ -49,6 +65,7 @@ void stream_charge_to(struct stream *stream, struct account *account)
 {
     holding_release(&stream->holding);
     stream->holding.account = account;
+    holding_set_sockets(&stream->holding, 1);
     stream_weigh(stream);
 }
 

@@ -23,7 +23,7 @@ static const char needed[] =
     "sigaltstack sigreturn "
     /* facts */
     "clock_getres clock_gettime clock_gettime64 clock_nanosleep getcpu getcwd getegid geteuid getgid getpid "
-    "getrandom getrlimit getrusage gettid gettimeofday getuid nanosleep sysinfo time ugetrlimit uname "
+    "getpriority getrandom getrlimit getrusage gettid gettimeofday getuid nanosleep sysinfo time ugetrlimit uname "
     /* descriptors */
     "close dup dup2 dup3 epoll_create1 epoll_ctl epoll_pwait epoll_pwait2 epoll_wait eventfd2 "
     "pipe2 poll ppoll read readv timerfd_create timerfd_settime timerfd_settime64 write writev "
@@ -118,6 +118,7 @@ static void allow_memory(struct filter *filter)
 static void allow_itself(struct filter *filter)
 {
     allow_if(filter, SCMP_SYS(clone), 0, CLONE_THREAD, CLONE_THREAD);
+    allow_if(filter, SCMP_SYS(setpriority), 1, UINT32_MAX, 0);
     allow_if(filter, SCMP_SYS(tgkill), 0, UINT32_MAX, (uint32_t)getpid());
     if (!filter->failure)
         filter->failure = seccomp_rule_add(filter->context, SCMP_ACT_ALLOW, SCMP_SYS(prlimit64), 1,

@@ -105,9 +105,15 @@ bool policy_runs_commands(const struct policy *policy)
     return false;
 }
 
+struct policy *policy_hold(struct policy *policy)
+{
+    policy->holders++;
+    return policy;
+}
+
 void policy_free(struct policy *policy)
 {
-    if (!policy)
+    if (!policy || atomic_fetch_sub(&policy->holders, 1) > 0)
         return;
     for (size_t i = 0; i < policy->profiles.count; i++)
         rule_index_free(policy->profiles.items[i]->index);

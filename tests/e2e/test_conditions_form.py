@@ -107,13 +107,6 @@ def test_a_compressed_form_must_pass_as_sent_too(gate, origin):
     judge.expect(UNREADABLE, gzip.compress(parts, compresslevel=0), headers={**MULTIPART, **gzipped})
 
 
-def test_a_form_may_not_override_its_method(gate, origin):
-    judge = Judge(gate.launch(ONE_CHANNEL), origin, URL, FORM)
-    judge.expect(SENT, "channel=bots&payment_method=card")
-    judge.expect(UNREADABLE, "channel=bots&_method=DELETE", "%5Fmethod=PUT&channel=bots")
-    judge.expect(UNREADABLE, multipart(field("channel", "bots"), field("_method", "PUT")), headers=MULTIPART)
-
-
 def test_a_body_that_is_both_json_and_a_form_is_refused(gate, origin):
     judge = Judge(gate.launch(ONE_CHANNEL + "json = /channel in bots"), origin, URL, FORM)
     judge.expect(UNREADABLE, ' [{"channel": "general", "text": "&channel=bots&"}]')

@@ -80,7 +80,7 @@ def test_connect_inside_a_tunnel_is_refused(gate, origin):
                          ids=["shorter", "longer"])
 def test_a_body_that_belies_its_length_never_arrives_whole(gate, origin, body):
     client = H2Client(gate.launch())
-    call = client.open("POST", "/", {"Content-Length": 5})
+    call = client.open("POST", "/", {"Content-Length": 5, "Content-Type": "text/plain"})
     wait_for(lambda: origin.requests, "the head to reach the origin")
     with client.sending():
         call.write(body)

@@ -57,3 +57,18 @@ def test_a_key_that_is_stored_later_is_searched_for_at_once(gate, agent):
     assert agent.post(URL, {}, "nothing").status == 200
     gate.cli("secret", "rotate", "api", stdin=key)
     assert agent.post(URL, {}, key).refusal == (403, "secret_in_request")
+
+
+@pytest.mark.parametrize("packed", [True, False])
+def test_neither_a_bomb_nor_a_false_coding_hides_it(gate, origin, agent, packed):
+    text = b" " * 20_000_000 + gate.keys["api"].encode()
+    response = agent.post(URL, {"Content-Encoding": "gzip"}, gzip.compress(text) if packed else text[-200:])
+    assert response.refusal == (403, "secret_in_request")
+
+
+def test_it_is_masked_throughout_a_large_model_call(gate, origin, agent):
+    key = gate.keys["api"]
+    text = "".join(f"{'word ' * 997}{key}\n" for _ in range(400))
+    body = {"model": "m", "messages": [{"role": "user", "content": text}]}
+    assert post_json(agent, "https://api.anthropic.com/v1/messages", body).status == 200
+    assert json.loads(origin.last.body)["messages"][0]["content"] == text.replace(key, "*" * len(key))

@@ -67,7 +67,8 @@ def test_a_stream_that_stalls_is_cut_visibly(gate, origin):
 
 
 def test_an_upload_that_stalls_times_out(gate, origin):
-    response = gate.launch(idle_timeout="2s").tunnel().request("POST", "/", {"Content-Length": 10}, b"half")
+    fields = {"Content-Length": 10, "Content-Type": "text/plain"}
+    response = gate.launch(idle_timeout="2s").tunnel().request("POST", "/", fields, b"half")
     assert response.refusal in [(408, "timeout"), (504, "upstream_timeout")]
     assert not origin.last.complete
 

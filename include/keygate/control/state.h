@@ -79,7 +79,6 @@ struct sandbox {
     atomic_uint marks_posted;        /* by requests that did not wait for them */
     struct mark *causes[MARKS];
     atomic_uint look_ups, alarms_posted; /* errands that the control thread has yet to take */
-    _Atomic millis next_brief;           /* on the steady clock */
     _Atomic uint64_t taped_bytes, dropped_recordings;
 
     /* These are the control thread's alone. */

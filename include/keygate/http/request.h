@@ -55,6 +55,8 @@ MUST_USE struct request *request_new(const struct request_parts *parts, const st
 struct request request_for_tunnel(const struct origin *target);
 
 /* With the origin in its one form, and the query as written. */
+/* For a request from request_new(): notes a method that the origin may run in place of its own. */
+MUST_USE struct refusal request_note_override(struct request *request, struct slice method);
 void request_write_url(const struct request *request, struct buffer *out);
 
 /* Whether the client can go on sending once it has read an answer. */

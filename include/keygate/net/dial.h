@@ -29,6 +29,7 @@ struct dialled {
 /* Nothing in it need outlive dial_start(), but for the loop, the resolver and the context. */
 struct dial_order {
     struct loop *loop;
+    struct share *share;
     struct resolver *resolver; /* for the parent's name */
     const struct policy *policy;
     const struct tls *tls;

@@ -22,11 +22,14 @@ enum stage {
 struct task {
     struct link link;
     void (*run)(struct task *task);
+    struct share *share; /* which it is charged to; loop_defer() sets it */
 };
 
 struct loop {
     struct event_base *base;
     struct list tasks[STAGES];
+    struct shares *shares; /* see share.h */
+    struct share *current;
 };
 
 MUST_USE bool loop_init(struct loop *loop);

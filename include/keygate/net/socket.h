@@ -18,3 +18,8 @@ bool socket_leads_to(const struct endpoint *target, const struct endpoint *liste
 struct sockaddr;
 /* False for anything but IPv4 and IPv6. */
 MUST_USE bool endpoint_from_sockaddr(const struct sockaddr *address, struct endpoint *endpoint);
+
+/* About how many sockets the process's limit on descriptors leaves for traffic. */
+size_t socket_allowance(void);
+/* Keeps the kernel from growing it to many MiB, if the peer is so near that a small one is as fast. */
+void socket_limit_receive_buffer(int fd);

@@ -40,8 +40,14 @@ SSL *stream_tls(const struct stream *stream);
 /* Its output fails, unsent, at any write that would come after this time since boot. Another thread may move
  * it. */
 void stream_write_only_until(struct stream *stream, const _Atomic millis *deadline);
-/* Counts its memory from now on. If it grows when the account may not, it breaks, and drops what it held. */
+/* From now on its socket is served only when the share has time. */
+void stream_work_for(struct stream *stream, struct share *share);
+struct share *stream_share(const struct stream *stream);
+/* Counts its socket and its memory from now on. If it grows when the account may not, it breaks, and drops
+ * what it held. */
 void stream_charge_to(struct stream *stream, struct account *account);
+/* Counts what the kernel holds for it too, if it has stalled either way. Call it a few times a second. */
+void stream_weigh_queues(struct stream *stream);
 /* Counts that much of its owner's memory with its own. */
 void stream_carry(struct stream *stream, size_t bytes);
 bool stream_is_overdrawn(const struct stream *stream);

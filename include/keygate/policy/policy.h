@@ -7,6 +7,8 @@
 #include "keygate/policy/preset.h"
 #include "keygate/policy/rule.h"
 
+#include <stdatomic.h>
+
 enum { PIN_ADDRESSES_MAX = 16 };
 
 struct endpoints {
@@ -156,6 +158,7 @@ struct policy {
 
     struct table pins, named_services, named_credentials, named_rules, named_profiles, named_tests;
     struct arena arena;
+    atomic_uint holders; /* beside its owner */
 };
 
 /* Reads the file and those it includes. NULL if there is any error: a policy is never half loaded. */
@@ -179,6 +182,8 @@ bool policy_file_holds_only_tests(const char *path);
 /* From text that is already in memory, as if read from `path`. A preset's file gives the examples at its end.
  */
 MUST_USE struct policy *policy_compile(const char *path, struct slice text, struct diagnostics *diagnostics);
+/* Keeps it until one more policy_free(). Any thread may call both. */
+struct policy *policy_hold(struct policy *policy);
 void policy_free(struct policy *policy);
 
 /* Each gives NULL if there is none. */

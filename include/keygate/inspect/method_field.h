@@ -1,0 +1,48 @@
+/*
+ * Finds a field such as `_method` in the body of a POST, which Rails, Laravel and others run in place of the
+ * method. The body may come in any pieces, and little of it is kept.
+ */
+#pragma once
+
+#include "keygate/base/buffer.h"
+#include "keygate/http/request.h"
+
+enum { METHOD_FIELD_WORD_MAX = 128 };
+
+/* The start of a name or a value, as it is written. */
+struct method_field_word {
+    char bytes[METHOD_FIELD_WORD_MAX];
+    size_t len;
+};
+
+/* A request whose Content-Type is in doubt is read in each syntax that it could mean. */
+struct method_field {
+    struct {
+        enum { FORM_UNUSED, FORM_NAME, FORM_METHOD, FORM_OTHER_VALUE } state;
+        struct method_field_word word;
+    } form;
+    struct {
+        bool is_used, in_string, in_escape;
+        bool in_method; /* in the value of such a field */
+        size_t depth;
+        struct method_field_word word;
+    } json;
+    struct {
+        enum { PARTS_UNUSED, PARTS_CONTENT, PARTS_HEAD, PARTS_METHOD } state;
+        struct slice boundary;
+        struct buffer unread;
+    } parts;
+};
+
+bool method_field_may_be_in(const struct request *request);
+
+/* The request must outlive it. */
+struct method_field method_field_start(const struct request *request);
+/* Notes what it finds with request_note_override(). It refuses a body that servers could read in two ways. */
+MUST_USE struct refusal method_field_pass(struct method_field *finder, struct slice bytes, bool is_last,
+                                          struct request *request);
+size_t method_field_memory(const struct method_field *finder);
+void method_field_free(struct method_field *finder);
+
+/* All of that for a whole body. */
+MUST_USE struct refusal method_field_read(struct request *request, struct slice body);

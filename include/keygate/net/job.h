@@ -1,0 +1,34 @@
+/*
+ * Work that is too long for a turn of the loop, and cannot be cut into pieces. Each job runs on a thread of
+ * its own, at a lower priority than the loop. A share has one running at a time, and the rest wait in order.
+ */
+#pragma once
+
+#include "keygate/net/share.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+struct job {
+    /* The caller sets these. `work` may touch only what the job owns. `done` is called from the loop. */
+    struct share *share;
+    void (*work)(struct job *job);
+    void (*done)(struct job *job);
+
+    bool is_whole; /* for `done`: the work has run, and every allocation in it succeeded */
+
+    struct link link;
+    struct jobs *jobs;
+    pthread_t thread;
+    bool has_thread;
+    atomic_bool has_ended;
+};
+
+/* NULL on failure. */
+MUST_USE struct jobs *jobs_new(struct loop *loop);
+/* Waits for the running jobs, and calls their `done`. The others must have been withdrawn. It takes NULL. */
+void jobs_free(struct jobs *jobs);
+
+void jobs_add(struct jobs *jobs, struct job *job);
+/* False if it is too late: the job has started, and `done` will be called. */
+MUST_USE bool job_withdraw(struct job *job);

@@ -1,0 +1,22 @@
+/*
+ * Divides a loop's time among sandboxes. Each has a share, to which the loop charges what it does for that
+ * sandbox. A share that has used up its part of a turn waits for the next one. One that takes more than half
+ * of the loop's time also waits for as long as a more modest share is active.
+ *
+ * Work is never interrupted, so it must come in short pieces, and ask share_has_time() before each.
+ */
+#pragma once
+
+#include "keygate/net/loop.h"
+
+/* Number 0 is for clients that have not logged in. Sandboxes whose numbers are far apart may get the same. */
+struct share *share_of(struct loop *loop, uint64_t number);
+
+/* Charges what the loop does from now on, and the tasks that this leaves, to `share`, which may be NULL. */
+void share_enter(struct loop *loop, struct share *share);
+/* Enters it, and says whether it may start more work now. NULL always may. */
+MUST_USE bool share_has_time(struct loop *loop, struct share *share);
+/* Runs the task in a later turn, when the share has time. Does nothing if the task is already waiting. */
+void share_postpone(struct loop *loop, struct share *share, struct task *task);
+/* Whether tasks of earlier turns still wait. New work should then queue behind them. It takes NULL. */
+bool share_has_backlog(const struct share *share);

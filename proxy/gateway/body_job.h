@@ -1,0 +1,37 @@
+/*
+ * Work on a held body that runs off the worker's thread. While it runs, the job has the body and its
+ * inspection, and the exchange has neither. The exchange can still be ended, but is freed only after the job.
+ */
+#pragma once
+
+#include "exchange_internal.h"
+
+struct body_job;
+
+struct body_job_kind {
+    size_t size; /* of the struct that starts with the body_job */
+    /* On the job's thread, so it may use only the job and its policy. */
+    void (*work)(struct body_job *job);
+    /* On the worker's, with the body back in the exchange. It is skipped if the exchange has stopped. */
+    void (*sequel)(struct exchange *exchange, struct body_job *job);
+    void (*free)(struct body_job *job); /* whatever else the job has; may be NULL */
+};
+
+struct body_job {
+    struct job job;
+    const struct body_job_kind *kind;
+    struct exchange *exchange;
+    bool is_abandoned;
+
+    struct policy *policy; /* as it was when the job was made */
+    const struct request *request;
+    struct buffer body;
+    struct inspection inspection;
+    struct arena arena; /* for copies of what the worker may change meanwhile */
+    bool is_incomplete; /* some other allocation for it failed */
+};
+
+/* Zeroed but for its body_job. If there is no memory, it stops the exchange and gives NULL. */
+MUST_USE void *body_job_new(struct exchange *exchange, const struct body_job_kind *kind);
+/* False if memory ran out while it was made. It is then freed, and the exchange stopped. */
+bool body_job_start(struct body_job *job);

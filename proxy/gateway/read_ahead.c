@@ -1,0 +1,67 @@
+/*
+ * Judging a costly body in a job. Its verdict is thrown away, since the state may change meanwhile. What the
+ * rules concluded about the body stays in the inspection, so the worker then decides without reading it.
+ */
+#include "body_job.h"
+
+#include "keygate/os/clock.h"
+
+struct reading_job {
+    struct body_job job;
+    const struct profile *profile;
+    struct facts facts;
+    struct candidate addresses[ADDRESSES_MAX];
+    size_t address_count;
+};
+
+static void decide(struct reading_job *reading, const struct candidate *address)
+{
+    const struct request *request = reading->job.request;
+    reading->facts.address = address;
+    struct verdict verdict = policy_decide(reading->profile, request, &reading->facts);
+    reading->facts.address = NULL;
+    policy_diagnose(reading->profile, request, &reading->facts, &verdict);
+}
+
+static void work(struct body_job *job)
+{
+    struct reading_job *reading = CONTAINER_OF(job, struct reading_job, job);
+    if (reading->address_count == 0)
+        decide(reading, NULL);
+    for (size_t i = 0; i < reading->address_count; i++)
+        decide(reading, reading->addresses[i].endpoint.port != 0 ? &reading->addresses[i] : NULL);
+}
+
+static void sequel(struct exchange *exchange, struct body_job *job)
+{
+    exchange->is_read_ahead = job->policy == exchange->gateway->state->policy;
+    exchange_proceed(exchange);
+}
+
+static struct slice copy_values(struct arena *arena, struct slice values)
+{
+    char *copy = values.len > 0 ? arena_alloc(arena, values.len) : NULL;
+    return copy ? (struct slice){ memcpy(copy, values.ptr, values.len), values.len } : SLICE("");
+}
+
+void exchange_read_ahead(struct exchange *exchange)
+{
+    static const struct body_job_kind kind = { sizeof(struct reading_job), work, sequel, NULL };
+    /* A grant makes a rule read the body in a second way. This one does that too, and covers nothing. */
+    static const struct grant no_grant = { .is_revoked = true };
+    struct reading_job *reading = body_job_new(exchange, &kind);
+    if (!reading)
+        return;
+    struct facts *facts = &reading->facts;
+    for (; reading->address_count < exchange->route.count; reading->address_count++)
+        exchange_facts(exchange, &exchange->route.items[reading->address_count], 0,
+                       &reading->addresses[reading->address_count]);
+    *facts = exchange_facts(exchange, NULL, clock_wall(), NULL);
+    facts->values = copy_values(&reading->job.arena, facts->values);
+    facts->grant = facts->grants && facts->grants->count > 0 ? &no_grant : NULL;
+    facts->grants = NULL;
+    facts->body = &reading->job.inspection;
+    reading->profile = exchange_profile(exchange);
+    exchange->step = STEP_HOLDING;
+    body_job_start(&reading->job);
+}

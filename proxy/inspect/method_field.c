@@ -1,0 +1,293 @@
+#include "keygate/inspect/method_field.h"
+
+#include "keygate/base/encoding.h"
+#include "keygate/http/query.h"
+#include "keygate/inspect/json.h"
+#include "keygate/inspect/media.h"
+
+enum { PART_HEAD_MAX = 16 * 1024 };
+
+struct method_field method_field_start(const struct request *request)
+{
+    struct method_field finder = { .parts.boundary = SLICE("--") };
+    if (request->length == 0 || !slice_equal(request->method, SLICE("POST")))
+        return finder;
+    bool is_form = media_of(request->fields) == MEDIA_UNSTATED;
+    for (size_t i = 0; i < request->fields.count; i++) {
+        struct slice type = request->fields.items[i].value, boundary;
+        if (!slice_equal_nocase(request->fields.items[i].name, SLICE("content-type")))
+            continue;
+        finder.json.is_used |= slice_has_nocase(type, SLICE("json"));
+        is_form |= slice_has_nocase(type, SLICE("x-www-form-urlencoded"));
+        if (!slice_has_nocase(type, SLICE("multipart/")))
+            continue;
+        finder.parts.state = PARTS_CONTENT;
+        /* Without a boundary, Rack reads it as an ordinary form. */
+        if (media_of(request->fields) == MEDIA_MULTIPART &&
+            media_parameter(type, SLICE("boundary"), &boundary) && boundary.len > 0 &&
+            !slice_has(boundary, ','))
+            finder.parts.boundary = boundary;
+        else
+            is_form = true;
+    }
+    finder.form.state = is_form ? FORM_NAME : FORM_UNUSED;
+    return finder;
+}
+
+bool method_field_may_be_in(const struct request *request)
+{
+    struct method_field finder = method_field_start(request);
+    return finder.form.state || finder.json.is_used || finder.parts.state;
+}
+
+size_t method_field_memory(const struct method_field *finder)
+{
+    return finder->parts.unread.size;
+}
+
+void method_field_free(struct method_field *finder)
+{
+    buffer_free(&finder->parts.unread);
+}
+
+static struct slice word_slice(const struct method_field_word *word)
+{
+    return (struct slice){ word->bytes, word->len };
+}
+
+static void word_add(struct method_field_word *word, struct slice bytes)
+{
+    bytes = slice_head(bytes, sizeof word->bytes - word->len);
+    memcpy(word->bytes + word->len, bytes.ptr, bytes.len);
+    word->len += bytes.len;
+}
+
+static bool names_method(struct slice name)
+{
+    return parameter_overrides_method(&(struct parameter){ .name = name });
+}
+
+/* No server runs a value that is not a word, and an application may have a field of its own by that name. */
+static struct refusal note_value(struct request *request, struct slice value)
+{
+    value = slice_trim(value);
+    return value.len > 0 && slice_all(value, ascii_is_letter) ? request_note_override(request, value)
+                                                              : NO_REFUSAL;
+}
+
+static struct refusal note_escaped(struct request *request, const struct method_field_word *word,
+                                   void (*unescape)(struct slice text, struct buffer *out))
+{
+    struct buffer value = { 0 };
+    unescape(word_slice(word), &value);
+    struct refusal refusal = value.failed ? OUT_OF_MEMORY : note_value(request, buffer_slice(&value));
+    buffer_free(&value);
+    return refusal;
+}
+
+static bool is_within_pair(char c)
+{
+    return c != '&' && c != ';';
+}
+
+/* Servers drop any number of these from the start of a name. */
+static bool is_padding(struct slice text)
+{
+    char c = text.ptr[0];
+    return (text.len == 1 || (percent_take(&text, &c) && text.len == 0)) && ascii_is_one_of(c, " +[]");
+}
+
+static struct refusal end_pair(struct method_field *finder, struct request *request)
+{
+    struct refusal refusal = NO_REFUSAL;
+    if (finder->form.state == FORM_METHOD)
+        refusal = note_escaped(request, &finder->form.word, percent_decode_form);
+    finder->form.state = FORM_NAME;
+    finder->form.word.len = 0;
+    return refusal;
+}
+
+static struct refusal pass_form(struct method_field *finder, struct slice rest, bool is_last,
+                                struct request *request)
+{
+    struct method_field_word *word = &finder->form.word;
+    struct refusal refusal = NO_REFUSAL;
+    for (struct slice byte; !refusal.code;) {
+        if (finder->form.state == FORM_OTHER_VALUE)
+            slice_take_while(&rest, is_within_pair);
+        if (!slice_take(&rest, 1, &byte))
+            return is_last ? end_pair(finder, request) : NO_REFUSAL;
+        if (!is_within_pair(byte.ptr[0])) {
+            refusal = end_pair(finder, request);
+        } else if (finder->form.state == FORM_NAME && byte.ptr[0] == '=') {
+            finder->form.state = names_method(word_slice(word)) ? FORM_METHOD : FORM_OTHER_VALUE;
+            word->len = 0;
+        } else {
+            word_add(word, byte);
+            if (finder->form.state == FORM_NAME && word->len <= 3 && is_padding(word_slice(word)))
+                word->len = 0;
+        }
+    }
+    return refusal;
+}
+
+static bool is_plain_in_string(char c)
+{
+    return c != '"' && c != '\\';
+}
+
+/* Takes a string's bytes as far as they go. True once it has taken the closing quote. */
+static bool take_string(struct method_field *finder, struct slice *rest)
+{
+    struct slice start = *rest;
+    bool is_closed = false;
+    while (rest->len > 0 && !is_closed) {
+        *rest = slice_from(*rest, finder->json.in_escape);
+        slice_take_while(rest, is_plain_in_string);
+        is_closed = rest->len > 0 && rest->ptr[0] == '"';
+        finder->json.in_escape = rest->len > 0 && !is_closed;
+        *rest = slice_from(*rest, 1);
+    }
+    if (finder->json.depth == 1 || finder->json.in_method)
+        word_add(&finder->json.word, slice_head(start, start.len - rest->len - is_closed));
+    return is_closed;
+}
+
+static struct refusal read_json_name(struct method_field *finder)
+{
+    struct slice written = word_slice(&finder->json.word);
+    struct buffer name = { 0 };
+    if (slice_has(written, '\\'))
+        json_unescape(written, &name);
+    finder->json.in_method = names_method(name.len > 0 ? buffer_slice(&name) : written);
+    struct refusal refusal = name.failed ? OUT_OF_MEMORY : NO_REFUSAL;
+    buffer_free(&name);
+    return refusal;
+}
+
+/* Only a member of the outermost object counts. Its value may be a list. */
+static struct refusal pass_json(struct method_field *finder, struct slice rest, struct request *request)
+{
+    struct refusal refusal = NO_REFUSAL;
+    while (rest.len > 0 && !refusal.code) {
+        if (finder->json.in_string) {
+            finder->json.in_string = !take_string(finder, &rest);
+            if (!finder->json.in_string && finder->json.in_method)
+                refusal = note_escaped(request, &finder->json.word, json_unescape);
+            continue;
+        }
+        char c = rest.ptr[0];
+        rest = slice_from(rest, 1);
+        if (c == '"') {
+            finder->json.in_string = true;
+            finder->json.word.len = 0;
+        } else if (c == '{' || c == '[') {
+            finder->json.depth++;
+            finder->json.in_method &= c == '[';
+        } else if (c == '}' || c == ']') {
+            finder->json.depth -= finder->json.depth > 0;
+        } else if (c == ':' && finder->json.depth == 1) {
+            refusal = read_json_name(finder);
+        } else if (c == ',' && finder->json.depth == 1) {
+            finder->json.in_method = false;
+        }
+    }
+    return refusal;
+}
+
+/* Servers take a part's name from several headers and unquote it in several ways, so any word may be it. */
+static bool head_names_method(struct slice head)
+{
+    for (; head.len > 0; head = slice_from(head, 1)) {
+        struct method_field_word name = { .len = 0 };
+        for (struct slice word = slice_next_of(&head, " \t\r\n;:=,'\""); word.len > 0;
+             word = slice_from(word, 1))
+            word_add(&name, slice_next_of(&word, "\\"));
+        if (names_method(word_slice(&name)))
+            return true;
+    }
+    return false;
+}
+
+/* Each of these three takes what it has read from `rest`. It stays in its state if it needs more. */
+static void pass_content(struct method_field *finder, struct slice *rest)
+{
+    struct slice boundary = finder->parts.boundary;
+    size_t at = slice_find(*rest, boundary);
+    if (at < rest->len)
+        finder->parts.state = PARTS_HEAD;
+    *rest = slice_from(*rest, at < rest->len ? at + boundary.len
+                                             : rest->len - size_min(rest->len, boundary.len - 1));
+}
+
+static struct refusal pass_head(struct method_field *finder, struct slice *rest)
+{
+    struct slice after = slice_head(*rest, PART_HEAD_MAX), whole = after, line, last = { 0 };
+    bool is_whole = slice_take_until(&after, '\n', &line),
+         uses_cr = is_whole && slice_ends_with(line, SLICE("\r"));
+    while (is_whole && (!last.ptr || (line.len > 0 && !slice_equal(line, SLICE("\r"))))) {
+        last = line;
+        is_whole = slice_take_until(&after, '\n', &line);
+    }
+    if (!is_whole)
+        return rest->len < PART_HEAD_MAX
+                   ? NO_REFUSAL
+                   : REFUSE(UNINSPECTABLE_BODY, "the head of a part of the body is over 16 KiB");
+    if (uses_cr && (line.len == 0 || !slice_ends_with(last, SLICE("\r"))))
+        return REFUSE(UNINSPECTABLE_BODY, "servers differ on where the head of a part of the body ends");
+    struct slice head = slice_head(whole, whole.len - after.len);
+    finder->parts.state = head_names_method(head) ? PARTS_METHOD : PARTS_CONTENT;
+    *rest = slice_from(*rest, head.len);
+    return NO_REFUSAL;
+}
+
+static struct refusal pass_method(struct method_field *finder, struct slice rest, bool is_last,
+                                  struct request *request)
+{
+    struct slice start = slice_head(rest, METHOD_FIELD_WORD_MAX), value = slice_first_line(start);
+    if (!is_last && value.len == rest.len)
+        return NO_REFUSAL;
+    finder->parts.state = PARTS_CONTENT;
+    return note_value(request, slice_head(value, slice_find(value, SLICE("--"))));
+}
+
+static struct refusal pass_parts(struct method_field *finder, struct slice bytes, bool is_last,
+                                 struct request *request)
+{
+    struct buffer *unread = &finder->parts.unread;
+    unread->cap = SIZE_MAX;
+    buffer_add(unread, bytes);
+    struct slice rest = buffer_slice(unread);
+    struct refusal refusal = unread->failed ? OUT_OF_MEMORY : NO_REFUSAL;
+    for (unsigned before = PARTS_UNUSED; !refusal.code && finder->parts.state != before;) {
+        before = finder->parts.state;
+        if (before == PARTS_CONTENT)
+            pass_content(finder, &rest);
+        else
+            refusal =
+                before == PARTS_HEAD ? pass_head(finder, &rest) : pass_method(finder, rest, is_last, request);
+    }
+    buffer_consume(unread, unread->len - rest.len);
+    return refusal;
+}
+
+struct refusal method_field_pass(struct method_field *finder, struct slice bytes, bool is_last,
+                                 struct request *request)
+{
+    struct refusal refusal = NO_REFUSAL;
+    if (finder->form.state)
+        refusal = pass_form(finder, bytes, is_last, request);
+    if (finder->json.is_used && !refusal.code)
+        refusal = pass_json(finder, bytes, request);
+    if (finder->parts.state && !refusal.code)
+        refusal = pass_parts(finder, bytes, is_last, request);
+    return refusal;
+}
+
+struct refusal method_field_read(struct request *request, struct slice body)
+{
+    struct method_field finder = method_field_start(request);
+    struct refusal refusal = method_field_pass(&finder, body, true, request);
+    method_field_free(&finder);
+    return refusal;
+}

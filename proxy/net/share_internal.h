@@ -1,0 +1,13 @@
+/* What the loop needs of its shares. */
+#pragma once
+
+#include "keygate/net/share.h"
+
+/* NULL on failure. The second takes NULL. */
+MUST_USE struct shares *shares_new(struct loop *loop);
+void shares_free(struct shares *shares);
+
+/* Starts a turn. True if a postponed task could run now, so that the loop must not sleep. */
+MUST_USE bool shares_begin_turn(struct loop *loop);
+/* Runs the tasks that were postponed before this turn, as far as their shares have time. */
+void shares_run_postponed(struct loop *loop);
