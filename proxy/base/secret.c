@@ -1,5 +1,6 @@
 #include "keygate/base/secret.h"
 
+#include "keygate/base/locked.h"
 #include "keygate/base/shortage.h"
 
 #include <openssl/crypto.h>
@@ -7,16 +8,19 @@
 
 struct secret {
     size_t len;
-    char bytes[];
+    char *bytes; /* in locked memory */
 };
 
 struct secret *secret_new(struct slice bytes)
 {
-    struct secret *secret =
-        bytes.len > 0 && bytes.len <= SECRET_MAX ? noting_malloc(sizeof *secret + bytes.len) : NULL;
+    struct secret *secret = bytes.len > 0 && bytes.len <= SECRET_MAX ? noting_malloc(sizeof *secret) : NULL;
     if (!secret)
         return NULL;
-    secret->len = bytes.len;
+    *secret = (struct secret){ bytes.len, locked_alloc(bytes.len) };
+    if (!secret->bytes) {
+        free(secret);
+        return NULL;
+    }
     memcpy(secret->bytes, bytes.ptr, bytes.len);
     return secret;
 }
@@ -39,7 +43,7 @@ struct digest secret_digest(const struct secret *secret, const struct digest *ke
 void secret_free(struct secret *secret)
 {
     if (secret)
-        explicit_bzero(secret->bytes, secret->len);
+        locked_free(secret->bytes, secret->len);
     free(secret);
 }
 

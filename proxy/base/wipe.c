@@ -20,3 +20,10 @@ void *wiping_realloc(void *memory, size_t size)
     }
     return moved;
 }
+
+/* Inlined, its array would lie above the frames of the caller's other calls, and not where they were. */
+__attribute__((noinline)) void wipe_unused_stack(void)
+{
+    char unused[128 * 1024];
+    explicit_bzero(unused, sizeof unused);
+}

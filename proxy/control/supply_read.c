@@ -3,6 +3,7 @@
 #include "commit.h"
 #include "supply_internal.h"
 
+#include "keygate/base/wipe.h"
 #include "keygate/keys/mint.h"
 #include "keygate/os/clock.h"
 #include "keygate/os/intake.h"
@@ -171,6 +172,7 @@ static void *run_fetch(void *context)
                 : sourcing->from == FROM_FILE
                     ? intake_file(&intake, words[0], &fetch->error)
                     : source_read(SOURCE_VARIABLE, words[0], "'source'", intake.out, &fetch->error);
+    wipe_unused_stack();
     desk_post(fetch->desk, TRAY_ERRANDS, &fetch->errand);
     errand_release(&fetch->errand);
     return NULL;

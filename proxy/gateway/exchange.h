@@ -89,6 +89,9 @@ void exchange_downstream_drained(struct exchange *exchange);
 void exchange_delivered(struct exchange *exchange);
 void exchange_downstream_gone(struct exchange *exchange, enum end end);
 
+/* Whether the response may bring a new token, so that whatever receives it must be wiped. */
+bool exchange_awaits_token(const struct exchange *exchange);
+
 /* From the upstream. After the last two, the exchange has let go of it. */
 void exchange_response_head(struct exchange *exchange, struct response *response);
 bool exchange_wants_response_body(struct exchange *exchange);

@@ -121,7 +121,9 @@ static int on_frame_received(nghttp2_session *session, const nghttp2_frame *fram
 static int before_frame_sent(nghttp2_session *session, const nghttp2_frame *frame, void *context)
 {
     (void)session;
-    ((struct h2 *)context)->in_head = frame->hd.type == NGHTTP2_HEADERS;
+    struct h2 *connection = context;
+    connection->in_head = frame->hd.type == NGHTTP2_HEADERS;
+    connection->frame_is_keyed = connection->in_head && !connection->side->accept;
     return 0;
 }
 
@@ -187,6 +189,9 @@ static void send_frames(struct h2 *connection)
         ssize_t len = nghttp2_session_mem_send(connection->session, &bytes);
         if (len > 0) {
             stream_write(connection->stream, (struct slice){ (const char *)bytes, (size_t)len });
+            /* nghttp2 has done with these bytes, but keeps their buffer for as long as the connection. */
+            if (connection->frame_is_keyed)
+                explicit_bzero((void *)bytes, (size_t)len);
             continue;
         }
         if (len < 0 || (!nghttp2_session_want_read(connection->session) &&

@@ -61,7 +61,8 @@ struct h2 {
     uint64_t
         updates_owed; /* window updates that the peer may yet send, however late, for data that it was sent */
     millis heard;
-    bool in_head; /* between the frames of one head */
+    bool in_head;        /* between the frames of one head */
+    bool frame_is_keyed; /* the one that is being written may hold a key */
 };
 
 /* The side is a server if it can accept. On failure, and in the end, call h2_destroy(). */

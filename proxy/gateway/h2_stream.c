@@ -184,6 +184,7 @@ static ssize_t provide_body(nghttp2_session *session, int32_t id, uint8_t *out, 
 
     size_t len = size_min(stream->out.len, size_min(room, FRAME_PAYLOAD));
     memcpy(out, buffer_slice(&stream->out).ptr, len);
+    stream->connection->frame_is_keyed = stream->out.sensitive;
     buffer_consume(&stream->out, len);
     if (stream->out.len > 0)
         return (ssize_t)len;

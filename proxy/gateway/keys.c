@@ -156,6 +156,11 @@ struct refusal exchange_put_keys(struct exchange *exchange, millis now, struct s
     return NO_REFUSAL;
 }
 
+bool exchange_awaits_token(const struct exchange *exchange)
+{
+    return exchange->capture || caller_calls_provider(exchange->caller);
+}
+
 void exchange_add_signed_needles(const struct exchange *exchange, struct needles *needles)
 {
     const struct supply *supply = supply_of(exchange, 0);

@@ -204,6 +204,8 @@ static void send_head(struct upstream *side, const struct request *request)
         .sends_chunks = request->length == LENGTH_UNKNOWN,
         .request_ended = request->length == 0,
     };
+    if (exchange_awaits_token(side->exchange))
+        stream_mark_sensitive(of(side)->stream);
     h1_write_request(request, stream_output(of(side)->stream));
 }
 

@@ -188,6 +188,9 @@ static void send_head(struct upstream *side, const struct request *request)
     sent->started = clock_steady();
     stream->out_state = request->length != 0 ? OUT_OPEN : OUT_ENDS;
     stream->out.sensitive = request->body_is_keyed;
+    stream->in.sensitive = stream->heads.sensitive = exchange_awaits_token(side->exchange);
+    if (stream->in.sensitive)
+        stream_mark_sensitive(stream->connection->stream);
     stream->closed = id < 0;
     stream->id = id;
     sent->up->retiring |= id < 0;

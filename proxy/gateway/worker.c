@@ -4,6 +4,7 @@
 #include "courier.h"
 #include "upstream.h"
 
+#include "keygate/base/wipe.h"
 #include "keygate/control/control.h"
 #include "keygate/net/socket.h"
 #include "keygate/os/clock.h"
@@ -88,6 +89,7 @@ static void tick(void *own)
     counters_set(&gateway->counters, COUNTER_CONNECTIONS, gateway->clients.count);
     counters_set(&gateway->counters, COUNTER_STRANGERS, gateway->strangers.count);
     counters_set(&gateway->counters, COUNTER_STREAMS, gateway->exchanges.count);
+    wipe_unused_stack();
 }
 
 static size_t review(void *own)

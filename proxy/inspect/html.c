@@ -5,9 +5,8 @@
 #include "keygate/inspect/html.h"
 
 #include "keygate/base/encoding.h"
+#include "keygate/inspect/html_entity.h"
 #include "keygate/inspect/text.h"
-
-enum { ENTITY_MAX = 12, CODE_POINTS = 0x110000 };
 
 struct page {
     struct buffer *out;
@@ -16,38 +15,6 @@ struct page {
     bool owes_space;
     struct slice link; /* where the open <a> leads */
 };
-
-static uint32_t number_of(struct slice digits)
-{
-    uint32_t base = slice_skip_nocase(&digits, SLICE("x")) ? 16 : 10, number = 0;
-    for (size_t i = 0; i < digits.len && number < CODE_POINTS; i++) {
-        int digit = hex_digit_value(digits.ptr[i]);
-        if (digit < 0 || (uint32_t)digit >= base)
-            return 0;
-        number = number * base + (uint32_t)digit;
-    }
-    return number < CODE_POINTS && (number < 0xd800 || number > 0xdfff) ? number : 0;
-}
-
-/* Returns 0 and takes nothing unless a known one is at the front. */
-static uint32_t take_entity(struct slice *rest)
-{
-    static const struct {
-        const char *name;
-        uint32_t c;
-    } known[] = { { "amp", '&' },      { "lt", '<' },       { "gt", '>' },        { "quot", '"' },
-                  { "apos", '\'' },    { "nbsp", ' ' },     { "ndash", 0x2013 },  { "mdash", 0x2014 },
-                  { "lsquo", 0x2018 }, { "rsquo", 0x2019 }, { "ldquo", 0x201c },  { "rdquo", 0x201d },
-                  { "euro", 0x20ac },  { "pound", 0xa3 },   { "hellip", 0x2026 }, { "copy", 0xa9 } };
-    struct slice near = slice_head(*rest, ENTITY_MAX), name;
-    if (!slice_skip(&near, SLICE("&")) || !slice_take_until(&near, ';', &name))
-        return 0;
-    uint32_t c = slice_starts_with(name, SLICE("#")) ? number_of(slice_from(name, 1)) : 0;
-    for (size_t i = 0; i < COUNT_OF(known) && !c; i++)
-        c = slice_equal(name, slice_of(known[i].name)) ? known[i].c : 0;
-    *rest = slice_from(*rest, c ? name.len + 2 : 0);
-    return c;
-}
 
 static void pay_spacing(struct page *page)
 {
@@ -61,18 +28,15 @@ static void pay_spacing(struct page *page)
 static void add_text(struct page *page, struct slice text)
 {
     while (text.len > 0) {
-        char byte = text.ptr[0];
-        uint32_t c = byte == '&' ? take_entity(&text) : 0;
-        text = slice_from(text, c == 0);
-        if (c ? c < 0x80 && text_is_space((char)c) : text_is_space(byte)) {
+        char bytes[4] = { text.ptr[0] };
+        size_t len = bytes[0] == '&' ? html_take_entity(&text, bytes) : 0;
+        text = slice_from(text, len == 0);
+        if (text_is_space(bytes[0])) {
             page->owes_space = true;
             continue;
         }
         pay_spacing(page);
-        if (c)
-            utf8_encode(c, page->out);
-        else
-            buffer_add_byte(page->out, byte);
+        buffer_add(page->out, (struct slice){ bytes, len ? len : 1 });
     }
 }
 

@@ -2,54 +2,98 @@
 #include "needles_internal.h"
 
 #include "keygate/base/encoding.h"
+#include "keygate/base/locked.h"
 
 #include <openssl/rand.h>
 #include <stdlib.h>
 
-/* The longest spelling of a byte: \u0061. */
-enum { ESCAPED_BYTE_MAX = 6 };
+enum {
+    ESCAPED_BYTE_MAX = 6, /* \u0061 or &#x61;. The few longer spellings are made up for by shorter ones. */
+    REACH_MIN = 192,      /* for a short key, a wrap in it, and the line before that wrap */
+    FOLDED_KEY_MIN = 20,  /* a shorter key in another case could be guessed, or be an ordinary word */
+};
+
+static enum byte_kind kind_of(char byte)
+{
+    if (ascii_is_alnum(byte) || ascii_is_one_of(byte, "-_+/=.%\\&#;"))
+        return KIND_USUAL;
+    if ((unsigned char)byte >= 0x80)
+        return KIND_NOT_ASCII;
+    return byte == ' ' || byte == '\t' ? KIND_SPACE
+           : byte > ' ' && byte < 0x7f ? KIND_PUNCTUATION
+                                       : KIND_CONTROL;
+}
 
 struct needles *needles_new(void)
 {
     struct needles *needles = calloc(1, sizeof *needles);
-    if (needles) {
-        needles->references = 1;
-        needles->shortest = SIZE_MAX;
+    if (!needles)
+        return NULL;
+    needles->references = 1;
+    needles->shortest = SIZE_MAX;
+    needles->reach = REACH_MIN;
+    needles->kinds = KIND_USUAL;
+    needles->seed = locked_alloc(sizeof *needles->seed);
+    if (!needles->seed || RAND_bytes((unsigned char *)needles->seed, sizeof *needles->seed) != 1) {
+        needles_release(needles);
+        return NULL;
     }
+    needles->seed->multipliers[0] |= 1;
+    needles->seed->multipliers[1] |= 1;
     return needles;
 }
 
-static struct needle *add_spelling(struct needles *needles, const char *credential, struct slice text,
-                                   int base64_phase)
+struct digest needles_digest(const struct needles *needles, struct slice text)
 {
-    struct needle *needle = malloc(sizeof *needle + text.len);
+    struct digest key = { { 0 } };
+    memcpy(key.bytes, needles->seed, sizeof *needles->seed);
+    struct digest digest = hmac(&key, "needle", text);
+    explicit_bzero(&key, sizeof key);
+    return digest;
+}
+
+static void add_spelling(struct needles *needles, const char *credential, struct slice text, int base64_phase)
+{
+    struct needle *needle = calloc(1, sizeof *needle);
     if (!needle || !slice_to_string(slice_of(credential), needle->credential, NAME_SIZE)) {
         free(needle);
         needles->failed = true;
-        return NULL;
+        return;
     }
+    size_t tail_len = size_min(text.len, ANCHOR_MAX);
+    memcpy(needle->tail + ANCHOR_MAX - tail_len, text.ptr + text.len - tail_len, tail_len);
     needle->next = needles->first;
     needle->base64_phase = base64_phase;
     needle->len = text.len;
-    memcpy(needle->bytes, text.ptr, text.len);
+    needle->digest = needles_digest(needles, text);
     needles->first = needle;
     needles->shortest = size_min(needles->shortest, text.len);
-    return needle;
+    if (ESCAPED_BYTE_MAX * text.len > needles->reach)
+        needles->reach = ESCAPED_BYTE_MAX * text.len;
 }
 
-/* Adds `text`, and again with each byte of `from` replaced by that of `to`, if that differs. */
-static void add_spellings(struct needles *needles, const char *credential, struct slice text,
-                          int base64_phase, const char *from, const char *to)
+/* Adds `text` with each byte replaced by what `respell` makes of it, unless that changes nothing. */
+static void add_respelled(struct needles *needles, const char *credential, struct slice text,
+                          int base64_phase, char (*respell)(char))
 {
-    add_spelling(needles, credential, text, base64_phase);
-    bool differs = false;
-    for (const char *c = from; *c; c++)
-        differs |= slice_has(text, *c);
-    struct needle *other = differs ? add_spelling(needles, credential, text, base64_phase) : NULL;
-    for (size_t i = 0; other && i < other->len; i++) {
-        if (ascii_is_one_of(other->bytes[i], from))
-            other->bytes[i] = to[strchr(from, other->bytes[i]) - from];
-    }
+    struct buffer other = { .sensitive = true };
+    char *bytes = buffer_reserve(&other, text.len);
+    needles->failed |= !bytes;
+    for (size_t i = 0; bytes && i < text.len; i++)
+        bytes[i] = respell(text.ptr[i]);
+    if (bytes && memcmp(bytes, text.ptr, text.len) != 0)
+        add_spelling(needles, credential, (struct slice){ bytes, text.len }, base64_phase);
+    buffer_free(&other);
+}
+
+static char as_in_a_form(char c)
+{
+    return (char)(c == ' ' ? '+' : c);
+}
+
+static char as_in_base64url(char digit)
+{
+    return (char)(digit == '+' ? '-' : digit == '/' ? '_' : digit);
 }
 
 /* Only the digits that depend on the key alone; one at each end may be shared with its neighbours. */
@@ -60,11 +104,12 @@ static void add_base64(struct needles *needles, const char *credential, struct s
     buffer_add(&shifted, key);
     base64_encode(buffer_slice(&shifted), &encoded);
     size_t first = (8 * shift + 5) / 6, end = 8 * shifted.len / 6;
-    if (shifted.failed || encoded.failed)
-        needles->failed = true;
-    else
-        add_spellings(needles, credential, slice_from(slice_head(buffer_slice(&encoded), end), first),
-                      (int)first, "+/", "-_");
+    struct slice digits = slice_from(slice_head(buffer_slice(&encoded), end), first);
+    needles->failed |= shifted.failed || encoded.failed;
+    if (!needles->failed) {
+        add_spelling(needles, credential, digits, (int)first);
+        add_respelled(needles, credential, digits, (int)first, as_in_base64url);
+    }
     buffer_free(&shifted);
     buffer_free(&encoded);
 }
@@ -72,11 +117,20 @@ static void add_base64(struct needles *needles, const char *credential, struct s
 /* Takes over `text`. */
 static void add_text(struct needles *needles, const char *credential, struct buffer *text)
 {
+    struct slice key = buffer_slice(text);
     needles->failed |= text->failed;
-    if (text->len >= SECRET_MASKED_MIN) {
-        add_spellings(needles, credential, buffer_slice(text), -1, " ", "+");
+    if (key.len >= FOLDED_KEY_MIN) {
+        add_respelled(needles, credential, key, -1, ascii_lower);
+        add_respelled(needles, credential, key, -1, ascii_upper);
+    }
+    if (key.len >= SECRET_MASKED_MIN) {
+        add_spelling(needles, credential, key, -1);
+        add_respelled(needles, credential, key, -1, as_in_a_form);
         for (size_t shift = 0; shift < 3; shift++)
-            add_base64(needles, credential, buffer_slice(text), shift);
+            add_base64(needles, credential, key, shift);
+        for (size_t i = 0; i < key.len; i++)
+            needles->kinds |= kind_of(key.ptr[i]);
+        needles->escapes_in_keys |= escapes_started_in(key);
     }
     buffer_free(text);
 }
@@ -99,40 +153,33 @@ void needles_add_hex_dump(struct needles *needles, const char *credential, const
     add_text(needles, credential, &dump);
 }
 
-enum byte_kind { KIND_USUAL, KIND_PUNCTUATION, KIND_SPACE, KIND_NOT_ASCII, KIND_CONTROL, KINDS };
-
-static enum byte_kind kind_of(char byte)
+static uint8_t classes_of(const struct needles *needles, char byte)
 {
-    if (ascii_is_alnum(byte) || ascii_is_one_of(byte, "-_+/=.%\\"))
-        return KIND_USUAL;
-    if ((unsigned char)byte >= 0x80)
-        return KIND_NOT_ASCII;
-    return byte == ' ' || byte == '\t' ? KIND_SPACE
-           : byte > ' ' && byte < 0x7f ? KIND_PUNCTUATION
-                                       : KIND_CONTROL;
+    enum byte_kind kind = kind_of(byte);
+    unsigned classes = 0;
+    if (needles->kinds & kind)
+        classes |= BYTE_IN_RUN | BYTE_HELD_BACK;
+    if (kind == KIND_PUNCTUATION)
+        classes |= BYTE_HELD_BACK;
+    if (kind == KIND_USUAL && byte != '=' && byte != '.')
+        classes |= BYTE_IN_BASE64_LINE;
+    if (ascii_is_hex(byte))
+        classes |= BYTE_HEX;
+    if (byte != '%' && byte != '\\' && byte != '&' && byte != '\r' && byte != '\n')
+        classes |= BYTE_LITERAL;
+    return (uint8_t)classes;
 }
 
 bool needles_seal(struct needles *needles)
 {
-    if (RAND_bytes((unsigned char *)needles->multipliers, sizeof needles->multipliers) != 1)
-        return false;
-    needles->multipliers[0] |= 1;
-    needles->multipliers[1] |= 1;
     needles->anchor_len = size_min(needles->shortest, ANCHOR_MAX);
-
-    bool used[KINDS] = { [KIND_USUAL] = true };
     for (struct needle *needle = needles->first; needle; needle = needle->next) {
-        struct slice text = { needle->bytes, needle->len };
-        needle->anchor = anchor_hash(needles, text.ptr + text.len);
+        needle->anchor = anchor_hash(needles, needle->tail + ANCHOR_MAX);
+        explicit_bzero(needle->tail, ANCHOR_MAX);
         needles->filter[filter_index(needle->anchor) / 8] |= (uint8_t)(1 << filter_index(needle->anchor) % 8);
-        needles->has_escape_characters |= slice_has(text, '%') || slice_has(text, '\\');
-        if (ESCAPED_BYTE_MAX * text.len > needles->longest_escaped)
-            needles->longest_escaped = ESCAPED_BYTE_MAX * text.len;
-        for (size_t i = 0; i < text.len; i++)
-            used[kind_of(text.ptr[i])] = true;
     }
-    for (size_t byte = 0; byte < COUNT_OF(needles->in_run); byte++)
-        needles->in_run[byte] = used[kind_of((char)byte)];
+    for (size_t byte = 0; byte < COUNT_OF(needles->classes); byte++)
+        needles->classes[byte] = classes_of(needles, (char)byte);
     return !needles->failed;
 }
 
@@ -149,9 +196,10 @@ void needles_release(struct needles *needles)
     while (needles->first) {
         struct needle *needle = needles->first;
         needles->first = needle->next;
-        explicit_bzero(needle, sizeof *needle + needle->len);
+        explicit_bzero(needle, sizeof *needle);
         free(needle);
     }
+    locked_free(needles->seed, sizeof *needles->seed);
     explicit_bzero(needles, sizeof *needles);
     free(needles);
 }

@@ -136,6 +136,8 @@ void stream_tls_read(struct stream *stream)
 {
     if (ERR_peek_error()) /* SSL_get_error() would blame this connection for it */
         ERR_clear_error();
+    if (stream->input.sensitive) /* OpenSSL decrypts in its own buffer, which it otherwise frees as it is */
+        SSL_set_options(stream->ssl, SSL_OP_CLEANSE_PLAINTEXT);
     if (stream->handshaking) {
         int result = SSL_do_handshake(stream->ssl);
         if (result != 1) {

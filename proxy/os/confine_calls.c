@@ -16,7 +16,7 @@
 /* For keygate and its libraries, on any processor. A name that this one lacks is skipped. */
 static const char needed[] =
     /* memory */
-    "brk madvise mremap munmap "
+    "brk madvise mlock mremap munmap "
     /* threads and signals */
     "exit exit_group futex futex_time64 get_robust_list membarrier restart_syscall rseq rt_sigaction "
     "rt_sigpending rt_sigprocmask rt_sigreturn rt_sigtimedwait sched_getaffinity sched_yield set_robust_list "

@@ -2,6 +2,7 @@
 #include "database.h"
 
 #include "keygate/base/encoding.h"
+#include "keygate/base/locked.h"
 
 #include <openssl/rand.h>
 #include <stdio.h>
@@ -10,7 +11,7 @@
 
 static struct store *store_new(struct error *error)
 {
-    struct store *store = calloc(1, sizeof *store);
+    struct store *store = locked_alloc(sizeof *store); /* for its data key */
     if (!store)
         error_format(error, "out of memory");
     return store;
@@ -35,7 +36,7 @@ struct store *store_new_file(const char *path, struct file_path *draft, struct e
     struct store *store = store_new(error);
     int fd = store ? file_open_draft(path, draft, error) : -1;
     if (fd < 0) {
-        free(store);
+        locked_free(store, sizeof *store);
         return NULL;
     }
     close(fd);
@@ -185,6 +186,5 @@ void store_close(struct store *store)
     if (!store)
         return;
     store->engine->close(store);
-    explicit_bzero(store, sizeof *store);
-    free(store);
+    locked_free(store, sizeof *store);
 }

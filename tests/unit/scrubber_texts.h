@@ -14,7 +14,7 @@ enum { KEY_MAX = 400 };
 /* Bytes that no text holds. In an expectation, the first stands for any digit of the base64 of asterisks. */
 enum { ANY_MASK_DIGIT = 1, END_OF_MESSAGE = 2 };
 
-enum { ESCAPE_PERCENT = 1, ESCAPE_JSON = 2, ESCAPINGS = 4 };
+enum { ESCAPE_PERCENT = 1, ESCAPE_JSON = 2, ESCAPE_HTML = 4, ESCAPINGS = 8 };
 
 struct text {
     struct buffer sent, expected;
@@ -78,21 +78,38 @@ static inline void add_filler(struct dice *dice, struct slice key, size_t most, 
         buffer_printf(&filler, "%.*s!%.*s", SLICE_ARG(slice_head(key, wrong)),
                       SLICE_ARG(slice_from(key, wrong + 1)));
     }
-    if (kind == 3)
-        buffer_add_text(&filler, "......"); /* so that it does not end in half an escape */
+    if (kind == 2 || kind == 3)
+        buffer_add_text(&filler, "......"); /* so that neither layer of it ends in half an escape */
     add_harmless(text, buffer_slice(&filler));
     buffer_free(&filler);
+}
+
+static inline void spell_as_entity(struct dice *dice, char byte, struct buffer *out)
+{
+    static const char bytes[] = "&\">+/\\";
+    static const char *const names[] = { "amp", "quot", "gt", "plus", "sol", "bsol" };
+    if (ascii_is_one_of(byte, bytes) && roll(dice, 2))
+        buffer_printf(out, "&%s;", names[strchr(bytes, byte) - bytes]);
+    else if (roll(dice, 2))
+        buffer_printf(out, roll(dice, 2) ? "&#%d;" : "&#%03d;", byte);
+    else
+        buffer_printf(out, roll(dice, 2) ? "&#x%x;" : "&#X%X;", byte);
 }
 
 /* Escapes one byte in `rarity`, and always those that would otherwise read as the start of an escape. */
 static inline void spell(struct dice *dice, char byte, size_t escaping, size_t rarity, struct buffer *out)
 {
-    bool must = (byte == '%' && (escaping & ESCAPE_PERCENT)) || (byte == '\\' && (escaping & ESCAPE_JSON));
-    size_t how = escaping == (ESCAPE_PERCENT | ESCAPE_JSON) ? 1 + roll(dice, 2) : escaping;
+    bool must = (byte == '%' && (escaping & ESCAPE_PERCENT)) || (byte == '\\' && (escaping & ESCAPE_JSON)) ||
+                (byte == '&' && (escaping & ESCAPE_HTML));
+    size_t how = 0;
+    while (escaping && !how)
+        how = escaping & (size_t)1 << roll(dice, 3);
     if (how == 0 || (!must && roll(dice, ascii_is_alnum(byte) ? rarity : 2) > 0))
         buffer_add_byte(out, byte);
     else if (how == ESCAPE_PERCENT)
         buffer_printf(out, roll(dice, 2) ? "%%%02x" : "%%%02X", byte);
+    else if (how == ESCAPE_HTML)
+        spell_as_entity(dice, byte, out);
     else if (strchr("\"\\/", byte) && roll(dice, 2))
         buffer_printf(out, "\\%c", byte);
     else
@@ -153,9 +170,55 @@ static inline void plant_in_base64(struct dice *dice, struct slice key, struct t
     buffer_free(&plain);
 }
 
+/* The key lies anywhere in some lines of base64, whose line ends must all survive. */
+static inline void plant_in_lines(struct dice *dice, struct slice key, struct text *text)
+{
+    static const size_t widths[] = { 60, 64, 76 };
+    static const char *const wraps[] = { "\n", "\r\n", "\n    ", "\r\n\t", "&#13;\n", "\\n", "%0D%0A" };
+    struct buffer plain = { 0 };
+    size_t before = roll(dice, 200), width = widths[roll(dice, COUNT_OF(widths))];
+    struct slice wrap = slice_of(wraps[roll(dice, COUNT_OF(wraps))]);
+    add_drawn(dice, ALNUM, before, &plain);
+    buffer_add(&plain, key);
+    add_drawn(dice, ALNUM, roll(dice, 100), &plain);
+    if (!plain.data)
+        abort();
+
+    char digits[3 * KEY_MAX], mask[3 * KEY_MAX];
+    struct slice encoded = base64_of(buffer_slice(&plain), roll(dice, 2), digits);
+    memset(plain.data + before, '*', key.len);
+    base64_of(buffer_slice(&plain), false, mask);
+
+    size_t first = (8 * before + 5) / 6, end = 8 * (before + key.len) / 6;
+    for (size_t i = 0; i < encoded.len; i++) {
+        if (i > 0 && i % width == 0)
+            add_harmless(text, wrap);
+        if (i == first && text->keys++ == 0)
+            text->first_key = text->sent.len;
+        buffer_add_byte(&text->sent, digits[i]);
+        buffer_add_byte(&text->expected, (i >= first && i < end ? mask : digits)[i]);
+    }
+    buffer_free(&plain);
+}
+
+static inline void plant_in_hex(struct dice *dice, struct slice key, struct text *text)
+{
+    if (text->keys++ == 0)
+        text->first_key = text->sent.len;
+    for (size_t i = 0; i < key.len; i++) {
+        buffer_printf(&text->sent, roll(dice, 2) ? "%02x" : "%02X", key.ptr[i]);
+        buffer_add_text(&text->expected, "2a");
+    }
+}
+
 static inline void plant(struct dice *dice, struct slice key, struct text *text)
 {
-    if (roll(dice, 2))
+    size_t way = roll(dice, 7);
+    if (way == 0)
+        plant_in_hex(dice, key, text);
+    else if (way < 3)
+        plant_in_lines(dice, key, text);
+    else if (way < 5)
         plant_in_base64(dice, key, text);
     else
         add_secret(dice, key, NULL, text);

@@ -1,6 +1,7 @@
 /* What is left of a key in memory that is given back. The linker sends free() through here. */
 #include "support.h"
 
+#include "keygate/base/locked.h"
 #include "keygate/base/wipe.h"
 #include "keygate/keys/needles.h"
 
@@ -55,6 +56,31 @@ TEST(a_key_is_wiped_and_so_is_whatever_it_was_copied_to)
     assert_int_equal(copies_left_behind(), 0);
 }
 
+/* Such a block never reaches free(). Its first bytes are a link to the next. */
+__attribute__((no_sanitize("address"))) static bool is_wiped(const volatile char *block, size_t size)
+{
+    bool is_left = false;
+    for (size_t i = sizeof(void *); i < size; i++)
+        is_left |= block[i] != 0;
+    return !is_left;
+}
+
+TEST(locked_blocks_of_every_size_are_apart_and_are_wiped)
+{
+    enum { BLOCKS = 200, STEP = LOCKED_BLOCK_MAX / BLOCKS };
+    char *blocks[BLOCKS];
+    for (size_t i = 0; i < BLOCKS; i++) {
+        CHECK((blocks[i] = locked_alloc(1 + i * STEP)), "a block");
+        memset(blocks[i], (int)i + 1, 1 + i * STEP);
+    }
+    for (size_t i = 0; i < BLOCKS; i++) {
+        assert_true(blocks[i][0] == (char)(i + 1) && memcmp(blocks[i], blocks[i] + 1, i * STEP) == 0);
+        locked_free(blocks[i], 1 + i * STEP);
+        assert_true(is_wiped(blocks[i], 1 + i * STEP));
+    }
+    assert_null(locked_alloc(LOCKED_BLOCK_MAX + 1));
+}
+
 TEST(a_librarys_memory_is_wiped_when_it_moves_or_goes)
 {
     wiping_free(wiping_realloc(strdup(KEY), 4096));
@@ -66,6 +92,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(an_ordinary_buffer_is_not_wiped_and_that_is_seen),
         cmocka_unit_test(a_key_is_wiped_and_so_is_whatever_it_was_copied_to),
+        cmocka_unit_test(locked_blocks_of_every_size_are_apart_and_are_wiped),
         cmocka_unit_test(a_librarys_memory_is_wiped_when_it_moves_or_goes),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -2,9 +2,11 @@
 #include "print.h"
 #include "serve_confine.h"
 
+#include "keygate/base/wipe.h"
 #include "keygate/control/changes.h"
 #include "keygate/gateway/gateway.h"
 #include "keygate/os/clock.h"
+#include "keygate/os/memory_lock.h"
 #include "keygate/os/notice.h"
 #include "keygate/os/supervisor.h"
 
@@ -32,6 +34,7 @@ static void on_tick(evutil_socket_t fd, short events, void *context)
     (void)fd;
     (void)events;
     control_tick(&((struct server *)context)->control);
+    wipe_unused_stack();
 }
 
 static void on_bell(evutil_socket_t fd, short events, void *context)
@@ -217,6 +220,7 @@ static enum status run(const struct invocation *invocation)
     if (chdir("/") != 0)
         notice("warning: cannot leave the working folder");
     tune_process();
+    lock_keys_in_memory();
     struct server server = { 0 };
     enum status status = serve(&server, &invocation->home);
     tear_down(&server);

@@ -1,7 +1,14 @@
-/* free() and realloc() that leave no copy behind, for libraries that keys pass through. */
+/* Leaving no copy of a key behind in memory that keygate does not manage itself. */
 #pragma once
 
 #include <stdlib.h>
 
+/* As free() and realloc(), for libraries that keys pass through. */
 void wiping_free(void *memory);
 void *wiping_realloc(void *memory, size_t size);
+
+/*
+ * Wipes the stack below the caller. Parts of keys are left there whenever registers are saved, as they are
+ * for a signal, and at a library's first call of a function.
+ */
+void wipe_unused_stack(void);

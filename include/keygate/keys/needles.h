@@ -1,5 +1,6 @@
 /*
- * Finds keys in text: as they are, percent-encoded, JSON-escaped, or inside base64 at any alignment.
+ * Finds keys in text: as they are or all in one case; with percent escapes, backslash escapes or HTML
+ * entities; in hex; and inside base64 at any alignment, which may be wrapped into lines.
  *
  * A sandbox can have an origin echo its guesses, and time the result. So the work depends on the lengths of
  * the keys and the kinds of character in them, but not on how much of a key a text gets right.
@@ -40,5 +41,8 @@ void needles_mask(const struct needles *needles, struct slice text, char *masked
 /* How many bytes at the start of `text` could belong with what came before. The rest can be searched alone.
  */
 size_t needles_lead_in(const struct needles *needles, struct slice text);
-/* How many bytes at the end of `text` must wait for more: any printable run, whatever it resembles. */
+/*
+ * How many bytes at the end of `text` must wait for more: any printable run, whatever it resembles, and the
+ * lines of wrapped base64 that lead up to it.
+ */
 size_t needles_hold_back(const struct needles *needles, struct slice text);

@@ -1,5 +1,6 @@
 """One `keygate serve` process."""
 
+import contextlib
 import os
 import re
 import resource
@@ -11,6 +12,23 @@ from pathlib import Path
 from .waiting import PATIENCE, wait_for
 
 LISTENING = re.compile(r"listening on \[?([0-9a-f.:]+?)\]?:(\d+)\n")
+
+
+def memory_holds(pid, text, locked=None):
+    """Whether it is in a process's writable memory, which only root may read.
+
+    With `locked`, only in the part that is kept out of swap, or only in the rest.
+    """
+    maps = Path(f"/proc/{pid}/smaps").read_text()
+    with open(f"/proc/{pid}/mem", "rb", buffering=0) as memory:
+        for start, end, flags in re.findall(r"^(\w+)-(\w+) rw-p.*?^VmFlags:(.*?)$", maps, re.M | re.S):
+            if locked not in (None, "lo" in flags.split()):
+                continue
+            memory.seek(int(start, 16))
+            with contextlib.suppress(OSError):  # It has been unmapped meanwhile.
+                if text.encode() in memory.read(int(end, 16) - int(start, 16)):
+                    return True
+    return False
 
 
 class Server:
@@ -72,15 +90,15 @@ class Server:
         status = Path(f"/proc/{self.pid}/status").read_text()
         return int(re.search(rf"{field}:\s*(\d+) kB", status)[1]) * 1024
 
-    def holds(self, text):
-        """Whether it is anywhere in the server's writable memory, which only root may read."""
-        maps = Path(f"/proc/{self.pid}/maps").read_text()
-        with open(f"/proc/{self.pid}/mem", "rb", buffering=0) as memory:
-            for start, end in re.findall(r"^(\w+)-(\w+) rw-p", maps, re.MULTILINE):
-                memory.seek(int(start, 16))
-                if text.encode() in memory.read(int(end, 16) - int(start, 16)):
-                    return True
-        return False
+    def holds(self, text, locked=None):
+        return memory_holds(self.pid, text, locked)
+
+    def children(self):
+        statuses = {}
+        for path in Path("/proc").glob("[0-9]*/status"):
+            with contextlib.suppress(OSError):
+                statuses[int(path.parent.name)] = path.read_text()
+        return [pid for pid, status in statuses.items() if f"\nPPid:\t{self.pid}\n" in status]
 
     def descriptors(self):
         """How many it has open. It cannot be traced, so only root could list them."""
