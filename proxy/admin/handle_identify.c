@@ -88,15 +88,8 @@ static bool find_key(struct call *call, struct slice text, struct finding *findi
     return true;
 }
 
-/* Sourced, minted and captured keys leave no trace in the store's history, and are known only while they are
- * held. */
-static void find_held(const struct state *state, struct buffer *text, struct finding *finding)
+static void find_captured(const struct state *state, struct buffer *text, struct finding *finding)
 {
-    LIST_EACH(link, &state->secrets) {
-        const struct stored_secret *secret = CONTAINER_OF(link, struct stored_secret, link);
-        if (!finding->kind && secret->supply.is_used && secret_is_in(secret, text))
-            note_key(finding, secret, true);
-    }
     LIST_EACH(holder, &state->capturing) {
         struct sandbox *sandbox = CONTAINER_OF(holder, struct sandbox, capturing_link);
         LIST_EACH(link, &sandbox->captured) {
@@ -108,6 +101,18 @@ static void find_held(const struct state *state, struct buffer *text, struct fin
             }
         }
     }
+}
+
+/* Sourced, minted and captured keys leave no trace in the store's history, and are known only while they are
+ * held. */
+static void find_held(const struct state *state, struct buffer *text, struct finding *finding)
+{
+    LIST_EACH(link, &state->secrets) {
+        const struct stored_secret *secret = CONTAINER_OF(link, struct stored_secret, link);
+        if (!finding->kind && secret->supply.is_used && secret_is_in(secret, text))
+            note_key(finding, secret, true);
+    }
+    find_captured(state, text, finding);
     LIST_EACH(each, &state->secrets) {
         const struct stored_secret *secret = CONTAINER_OF(each, struct stored_secret, link);
         LIST_EACH(link, &secret->retired) {
@@ -149,6 +154,26 @@ static bool find(struct call *call, struct slice text, struct finding *finding)
     if (!finding->kind)
         find_minted(call->state, text, finding);
     return ok && find_admin_token(call, text, finding);
+}
+
+bool identify_in_memory(const struct state *state, struct slice text, struct leak *leak)
+{
+    struct finding finding = { 0 };
+    struct buffer copy = { .sensitive = true };
+    buffer_add(&copy, text);
+    LIST_EACH(link, &state->secrets) {
+        const struct stored_secret *secret = CONTAINER_OF(link, struct stored_secret, link);
+        if (!finding.kind && copy.len > 0 && secret_mask_keys(secret, copy.data, copy.len))
+            note_key(&finding, secret, true);
+    }
+    if (!finding.kind && copy.len > 0)
+        find_captured(state, &copy, &finding);
+    buffer_free(&copy);
+    if (!finding.kind)
+        find_minted(state, text, &finding);
+    *leak = (struct leak){ .sandbox = finding.sandbox, .secret = finding.current };
+    memcpy(leak->credential, finding.credential, NAME_SIZE);
+    return finding.kind != NULL;
 }
 
 static bool revoke(struct call *call, const struct finding *finding)

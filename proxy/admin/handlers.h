@@ -41,6 +41,21 @@ MUST_USE struct admin_reply admin_handle_text(struct control *control, const cha
 
 MUST_USE struct admin_reply admin_refusal(int status, const char *why);
 
+/* restrictions.c, for any thread. False unless the requester may make the call, and it revokes or pauses. */
+struct stopgap;
+MUST_USE bool admin_stopgap_for(struct control *control, const struct admin_call *request,
+                                const struct requester *requester, struct stopgap *stopgap);
+
+/* Something that still works: a sandbox's login, its use of one credential, or a secret's key. */
+struct leak {
+    const struct sandbox *sandbox;
+    char credential[NAME_SIZE];
+    const struct stored_secret *secret;
+};
+
+/* handle_identify.c. It asks nothing of the store. False if the text holds no such thing. */
+MUST_USE bool identify_in_memory(const struct state *state, struct slice text, struct leak *leak);
+
 typedef bool handler(struct call *call);
 
 handler handle_status, handle_reload, handle_pause, handle_resume;

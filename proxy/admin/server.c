@@ -14,8 +14,10 @@ static bool open_admin_socket(struct web *web, struct error *error)
 {
     const struct home *home = &web->control->home;
     int fd = home_socket_listen(home, SOCKET_FOR_ADMIN);
-    return fd >= 0 ? web_accept_on(web, WEB_SOCKET, fd, error)
-                   : FAIL_ERRNO(error, "cannot listen on %s", home_file(home, HOME_SOCKET).text);
+    if (fd < 0)
+        return FAIL_ERRNO(error, "cannot listen on %s", home_file(home, HOME_SOCKET).text);
+    web_accept_on(web, WEB_SOCKET, fd);
+    return web_start_thread(web, error);
 }
 
 struct admin_server *admin_server_start(struct control *control, struct event_base *base, struct web *web,

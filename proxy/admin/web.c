@@ -30,17 +30,18 @@ static bool open_port(struct web *web, struct endpoint endpoint, struct error *e
 {
     crew_hold(web->control->crew);
     int fd = socket_listen(&endpoint);
-    bool ok = fd >= 0 ? web_accept_on(web, WEB_PORT, fd, error)
-                      : FAIL_ERRNO(error, "cannot open the admin port %s", endpoint_format(&endpoint).text);
-    if (ok)
+    bool ok = fd >= 0 || FAIL_ERRNO(error, "cannot open the admin port %s", endpoint_format(&endpoint).text);
+    if (ok) {
         publish(web, endpoint);
+        web_accept_on(web, WEB_PORT, fd);
+    }
     crew_release(web->control->crew);
     return ok;
 }
 
 bool web_ensure_open(struct web *web, struct error *error)
 {
-    return web->acceptable[WEB_PORT] ||
+    return web->listeners[WEB_PORT] >= 0 ||
            open_port(web, (struct endpoint){ ip_from_v4("\x7f\0\0\1"), 0 }, error);
 }
 
@@ -58,10 +59,15 @@ struct web *web_start(struct control *control, struct event_base *base, struct e
         return NULL;
     }
     *web = (struct web){
-        .control = control, .asked = asked_by(settings), .url = settings->url, .loop.base = base
+        .control = control,
+        .asked = asked_by(settings),
+        .url = settings->url,
+        .listeners = { -1, -1 },
+        .mutex = PTHREAD_MUTEX_INITIALIZER,
+        .tokens.lock = PTHREAD_MUTEX_INITIALIZER,
     };
     control->tokens = &web->tokens;
-    if (web_start_events(web, error) && tokens_load(&web->tokens, control->store, error) &&
+    if (web_prepare_thread(web, base, error) && tokens_load(&web->tokens, control->store, error) &&
         tokens_repeat_revocations(control, error) &&
         (!settings->cert || (web->tls = web_tls_new(settings, error))) &&
         (settings->listen.count == 0 || open_port(web, web->asked, error)))
@@ -73,7 +79,7 @@ struct web *web_start(struct control *control, struct event_base *base, struct e
 static bool take_up(struct web *web, const struct admin_settings *settings, struct error *error)
 {
     struct endpoint asked = asked_by(settings);
-    if (!endpoint_equal(&asked, &web->asked) || (settings->listen.count > 0 && !web->acceptable[WEB_PORT]))
+    if (!endpoint_equal(&asked, &web->asked) || (settings->listen.count > 0 && web->listeners[WEB_PORT] < 0))
         return FAIL(error, "'admin_listen' has changed, which needs a restart");
     if (!settings->cert != !web->tls)
         return FAIL(error, "'admin_cert' has been added or removed, which needs a restart");
@@ -83,10 +89,10 @@ static bool take_up(struct web *web, const struct admin_settings *settings, stru
     SSL_CTX *tls = NULL;
     if (settings->cert && !(tls = web_tls_new(settings, error)))
         return false;
+    crew_hold(web->control->crew);
     SSL_CTX_free(web->tls); /* open connections hold their own reference */
     web->tls = tls;
     web->url = settings->url;
-    crew_hold(web->control->crew);
     publish(web, web->control->state.admin_listener);
     crew_release(web->control->crew);
     return true;
@@ -104,7 +110,7 @@ void web_stop(struct web *web)
 {
     if (!web)
         return;
-    web_stop_events(web);
+    web_stop_thread(web);
     SSL_CTX_free(web->tls);
     tokens_save_use(web->control);
     web->control->tokens = NULL;

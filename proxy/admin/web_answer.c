@@ -57,7 +57,7 @@ void web_rebuff(const struct web_request *request, struct rebuff rebuff, struct 
     web_write_reply(request, reply_for(rebuff), false, out);
 }
 
-struct admin_reply web_call(struct web *web, const struct web_request *request, struct slice body)
+struct admin_reply web_handle(struct web *web, const struct web_request *request, struct slice body)
 {
     if (request->local)
         return admin_handle_text(web->control, request->method, request->path, body,

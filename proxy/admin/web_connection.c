@@ -13,7 +13,7 @@
 #include <openssl/ssl.h>
 #include <stdlib.h>
 
-enum { STRANGERS_MAX = 128, MEMBERS_MAX = 64, REPLY_MAX = 1024 * 1024 * 1024, REPLY_PIECE = 64 * 1024 };
+enum { STRANGERS_MAX = 128, MEMBERS_MAX = 64, REPLY_PIECE = 64 * 1024 };
 #define STRANGER_TIME_MAX (10 * SECOND)
 #define MEMBER_TIME (2 * MINUTE)
 
@@ -25,20 +25,19 @@ struct connection {
     millis deadline;
     struct actor peer; /* on the socket */
 
-    enum { READING_HEAD, READING_BODY, CONFIRMING, REPLYING, LINGERING } phase;
+    enum { READING_HEAD, READING_BODY, CALLING, REPLYING, LINGERING } phase;
     struct h1_scanner scanner;
     struct h1_body framing;
     struct web_request request;
-    bool keep_alive;
     struct buffer body, reply;
-    struct admin_wait wait;
+    struct web_call *call; /* while it is CALLING */
 };
 
 static void connection_close(struct connection *connection)
 {
     list_remove(&connection->link);
     task_cancel(&connection->advance);
-    admin_wait_cancel(&connection->wait);
+    web_call_abandon(connection->call);
     stream_close(connection->stream);
     buffer_free(&connection->body);
     buffer_free(&connection->reply);
@@ -58,7 +57,7 @@ static void enlist(struct connection *connection, struct list *list, size_t limi
 static void turn_away(struct connection *connection, struct rebuff rebuff)
 {
     web_rebuff(&connection->request, rebuff, &connection->reply);
-    connection->keep_alive = false;
+    connection->request.keep_alive = false;
     connection->phase = REPLYING;
 }
 
@@ -82,7 +81,7 @@ static struct rebuff take_head(struct connection *connection, struct slice text)
         enlist(connection, &connection->web->members, MEMBERS_MAX, MEMBER_TIME);
     if (head.expects_continue)
         stream_write(connection->stream, SLICE("HTTP/1.1 100 Continue\r\n\r\n"));
-    connection->keep_alive =
+    connection->request.keep_alive =
         head.keep_alive && !head.http10 && (connection->request.has_token || connection->request.local);
     connection->framing = h1_body_start(head.parts.length, head.parts.length == LENGTH_UNKNOWN);
     connection->body.cap = connection->request.body_max;
@@ -107,38 +106,26 @@ static void schedule(void *owner)
 {
     struct connection *connection = owner;
     loop_defer(&connection->web->loop, STAGE_NEXT_TURN, &connection->advance);
-    web_settle_soon(connection->web);
 }
 
-static void take_reply(struct connection *connection, struct admin_reply reply)
+static void on_answer(void *context, struct buffer *response)
 {
-    web_write_reply(&connection->request, reply, connection->keep_alive, &connection->reply);
+    struct connection *connection = context;
+    struct buffer empty = connection->reply;
+    connection->reply = *response;
+    *response = empty;
+    connection->call = NULL;
     connection->phase = REPLYING;
-}
-
-static void on_confirmed(struct admin_wait *wait)
-{
-    struct connection *connection = CONTAINER_OF(wait, struct connection, wait);
-    take_reply(connection, wait->reply);
     schedule(connection);
 }
 
 static void answer(struct connection *connection)
 {
-    if (!connection->request.is_api) {
-        web_write_page(connection->web, &connection->request, connection->keep_alive, &connection->reply);
-        connection->phase = REPLYING;
-        return;
-    }
-    struct admin_reply reply =
-        web_call(connection->web, &connection->request, buffer_slice(&connection->body));
-    if (!reply.is_unconfirmed) {
-        take_reply(connection, reply);
-        return;
-    }
-    connection->wait = (struct admin_wait){ .reply = reply, .ready = on_confirmed };
-    connection->phase = CONFIRMING;
-    admin_confirm(connection->web->control, &connection->wait);
+    connection->phase = CALLING;
+    connection->call =
+        web_call_start(connection->web, &connection->request, &connection->body, on_answer, connection);
+    if (!connection->call)
+        turn_away(connection, REBUFF(503, "out of memory"));
 }
 
 static void read_body(struct connection *connection)
@@ -173,10 +160,11 @@ static void write_reply(struct connection *connection)
         return;
     buffer_free(&connection->reply);
     buffer_free(&connection->body);
+    bool keep_alive = connection->request.keep_alive;
     connection->request = (struct web_request){ .method = "", .local = connection->request.local };
     connection->scanner = (struct h1_scanner){ 0 };
-    connection->phase = connection->keep_alive ? READING_HEAD : LINGERING;
-    if (!connection->keep_alive)
+    connection->phase = keep_alive ? READING_HEAD : LINGERING;
+    if (!keep_alive)
         stream_finish(connection->stream, true);
 }
 
@@ -185,7 +173,7 @@ static bool is_over(const struct connection *connection)
     const struct stream *stream = connection->stream;
     return connection->reply.failed || stream_output_failed(stream) ||
            (stream_input_state(stream) != INPUT_OPEN && connection->phase != REPLYING &&
-            connection->phase != CONFIRMING && stream_is_flushed(stream));
+            connection->phase != CALLING && stream_is_flushed(stream));
 }
 
 /* At most one request a turn. Sending its reply has this called again, for any that follows it. */
@@ -202,14 +190,29 @@ static void advance(struct task *task)
         connection_close(connection);
 }
 
+struct port_settings {
+    bool has_tls;
+    SSL *ssl; /* a new one; NULL without TLS, or without memory */
+    millis header_timeout;
+};
+
+static struct port_settings read_port_settings(const struct web *web)
+{
+    crew_lock(web->control->crew);
+    struct port_settings settings = { web->tls != NULL, web->tls ? SSL_new(web->tls) : NULL,
+                                      web->control->state.policy->settings.header_timeout };
+    crew_unlock(web->control->crew);
+    return settings;
+}
+
 void web_connection_open(struct web *web, enum web_entrance entrance, int fd)
 {
     struct stream *stream = stream_new(&web->loop, fd);
     if (!stream)
         return;
-    SSL_CTX *tls = entrance == WEB_PORT ? web->tls : NULL;
-    SSL *ssl = tls ? SSL_new(tls) : NULL;
-    struct connection *connection = ssl || !tls ? malloc(sizeof *connection) : NULL;
+    struct port_settings port = entrance == WEB_PORT ? read_port_settings(web) : (struct port_settings){ 0 };
+    SSL *ssl = port.ssl;
+    struct connection *connection = ssl || !port.has_tls ? malloc(sizeof *connection) : NULL;
     if (!connection) {
         SSL_free(ssl);
         stream_abort(stream);
@@ -221,7 +224,7 @@ void web_connection_open(struct web *web, enum web_entrance entrance, int fd)
         .advance.run = advance,
         .request.method = "",
         .body.sensitive = true,
-        .reply = { .sensitive = true, .cap = REPLY_MAX },
+        .reply = { .sensitive = true, .cap = WEB_RESPONSE_MAX },
     };
     stream_mark_sensitive(stream);
     stream_observe(stream, schedule, connection);
@@ -235,8 +238,7 @@ void web_connection_open(struct web *web, enum web_entrance entrance, int fd)
         SSL_set_accept_state(ssl);
         stream_start_tls(stream, ssl);
     }
-    millis time = web->control->state.policy->settings.header_timeout;
-    enlist(connection, &web->strangers, STRANGERS_MAX, time < STRANGER_TIME_MAX ? time : STRANGER_TIME_MAX);
+    enlist(connection, &web->strangers, STRANGERS_MAX, millis_min(port.header_timeout, STRANGER_TIME_MAX));
 }
 
 static void close_overdue(struct list *connections, millis now)

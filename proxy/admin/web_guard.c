@@ -81,13 +81,14 @@ struct token *web_bearer(const struct web *web, const struct web_request *reques
     return token && token->kind != TOKEN_LOGIN && token_is_live(token, clock_wall()) ? token : NULL;
 }
 
-static struct rebuff screen_call(const struct web *web, struct fields fields, struct web_request *request)
+static struct rebuff screen_call(struct web *web, struct fields fields, struct web_request *request)
 {
+    struct token token;
     struct slice login = value_of(fields, "Authorization"), type = value_of(fields, "Content-Type");
     request->has_token =
         slice_skip_nocase(&login, SLICE("Bearer ")) &&
         slice_to_string(slice_trim(login), request->bearer.text, sizeof request->bearer.text) &&
-        web_bearer(web, request);
+        tokens_copy_live(&web->tokens, web->control->store, slice_of(request->bearer.text), &token);
     if (!request->has_token && strcmp(request->path, LOGIN_PATH) != 0)
         return NO_TOKEN;
     if (strcmp(request->method, "POST") == 0 &&
@@ -114,19 +115,21 @@ static struct rebuff read_request_line(const struct request_parts *head, struct 
     return request->path[0] == '/' ? NO_REBUFF : REBUFF(400, "this is keygate's admin port, not its proxy");
 }
 
-static struct rebuff screen_remote(const struct web *web, struct fields fields, struct web_request *request)
+static struct rebuff screen_remote(struct web *web, struct fields fields, struct web_request *request)
 {
     if (repeats_a_judged_field(fields))
         return REBUFF(400, "a header is repeated");
     const struct web_page *page = web_page_find(request->path);
     bool is_probe = page && !page->needs_token;
+    crew_lock(web->control->crew);
     struct rebuff rebuff = is_probe ? NO_REBUFF : screen_provenance(web, fields, request);
+    crew_unlock(web->control->crew);
     if (!rebuff.status && (request->is_api || (page && page->needs_token)))
         rebuff = screen_call(web, fields, request);
     return rebuff;
 }
 
-struct rebuff web_screen(const struct web *web, const struct request_parts *head, struct web_request *request)
+struct rebuff web_screen(struct web *web, const struct request_parts *head, struct web_request *request)
 {
     struct rebuff rebuff = read_request_line(head, request);
     if (!rebuff.status && !request->local)

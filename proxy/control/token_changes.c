@@ -66,14 +66,17 @@ struct token *change_token_create(struct control *control, struct change *change
         forget(token);
         return NULL;
     }
+    pthread_mutex_lock(&tokens->lock);
     forget(namesake);
     list_append(&tokens->named, &token->link);
+    pthread_mutex_unlock(&tokens->lock);
     return token;
 }
 
 /* Those that have ended go first, so that a pile of them never pushes out a session that is in use. */
 static void add_passing(struct tokens *tokens, struct token *token)
 {
+    pthread_mutex_lock(&tokens->lock);
     LIST_EACH(link, &tokens->passing) {
         struct token *each = CONTAINER_OF(link, struct token, link);
         if (tokens->passing.count >= PASSING_MAX && !token_is_live(each, token->record.created))
@@ -82,6 +85,17 @@ static void add_passing(struct tokens *tokens, struct token *token)
     if (tokens->passing.count >= PASSING_MAX)
         free(CONTAINER_OF(list_pop(&tokens->passing), struct token, link));
     list_append(&tokens->passing, &token->link);
+    pthread_mutex_unlock(&tokens->lock);
+}
+
+/* With no server, no other thread reads them. */
+static void end_token(struct control *control, struct token *token)
+{
+    if (control->tokens)
+        pthread_mutex_lock(&control->tokens->lock);
+    token->record.revoked = true;
+    if (control->tokens)
+        pthread_mutex_unlock(&control->tokens->lock);
 }
 
 struct token *change_login_offer(struct control *control, struct change *change, struct tokens *tokens,
@@ -107,14 +121,14 @@ struct token *change_session_begin(struct control *control, struct change *chang
         forget(session);
         return NULL;
     }
-    login->record.revoked = true;
+    end_token(control, login);
     add_passing(tokens, session);
     return session;
 }
 
 bool change_token_revoke(struct control *control, struct change *change, struct token *token)
 {
-    token->record.revoked = true;
+    end_token(control, token);
     if (token->kind == TOKEN_NAMED) {
         store_begin(control->store);
         store_put_token(control->store, &token->record);

@@ -10,7 +10,7 @@
 #define USE_SAVED_EVERY MINUTE
 
 /* One that is known changes in place, since a call may be under way on its behalf. */
-static bool add_stored(void *tokens, const struct token_record *record)
+static bool adopt(struct tokens *tokens, const struct token_record *record)
 {
     struct token *known = tokens_named(tokens, record->name);
     if (known) {
@@ -25,8 +25,17 @@ static bool add_stored(void *tokens, const struct token_record *record)
     if (!token)
         return false;
     *token = (struct token){ .kind = TOKEN_NAMED, .record = *record, .saved_use = record->last_use };
-    list_append(&((struct tokens *)tokens)->named, &token->link);
+    list_append(&tokens->named, &token->link);
     return true;
+}
+
+static bool add_stored(void *context, const struct token_record *record)
+{
+    struct tokens *tokens = context;
+    pthread_mutex_lock(&tokens->lock);
+    bool ok = adopt(tokens, record);
+    pthread_mutex_unlock(&tokens->lock);
+    return ok;
 }
 
 bool tokens_load(struct tokens *tokens, struct store *store, struct error *error)
@@ -65,6 +74,19 @@ struct token *tokens_find(const struct tokens *tokens, const struct store *store
     struct digest fingerprint = store_token_fingerprint(store, text);
     struct token *named = find_in(&tokens->named, &fingerprint);
     return named ? named : find_in(&tokens->passing, &fingerprint);
+}
+
+bool tokens_copy_live(struct tokens *tokens, const struct store *store, struct slice text, struct token *copy)
+{
+    pthread_mutex_lock(&tokens->lock);
+    const struct token *token = tokens_find(tokens, store, text);
+    bool is_live = token && token->kind != TOKEN_LOGIN && token_is_live(token, clock_wall());
+    if (is_live) {
+        *copy = (struct token){ .kind = token->kind, .record.role = token->record.role };
+        memcpy(copy->record.scope, token->record.scope, TOKEN_SCOPE_SIZE);
+    }
+    pthread_mutex_unlock(&tokens->lock);
+    return is_live;
 }
 
 struct token *tokens_named(const struct tokens *tokens, const char *name)

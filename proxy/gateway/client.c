@@ -1,5 +1,6 @@
 #include "client.h"
 
+#include "keygate/control/stopgap.h"
 #include "keygate/os/clock.h"
 
 #include <stdlib.h>
@@ -228,8 +229,10 @@ void client_accept(struct gateway *gateway, int fd, const struct endpoint *peer,
 
 void client_review(struct client *client, millis wall_time)
 {
+    const struct state *state = client->caller.gateway->state;
+    const struct sandbox *sandbox = client->caller.sandbox;
     if (client->phase == CLIENT_H2 &&
-        standing_of_sandbox(client->caller.gateway->state, client->caller.sandbox, wall_time).code &&
+        (standing_of_sandbox(state, sandbox, wall_time).code || stopgaps_check(state, sandbox, NULL).code) &&
         client_h2_has_backlog(client))
         client_abort(client, END_CUT);
 }

@@ -1,14 +1,26 @@
 /* Putting an exchange's questions to the policy and the state, with what is known at that moment. */
 #include "exchange_internal.h"
 
+#include "keygate/control/stopgap.h"
 #include "keygate/os/clock.h"
 
 struct refusal exchange_standing(const struct exchange *exchange, millis now)
 {
     const struct caller *caller = exchange->caller;
-    return !caller->dispatch           ? standing_of_sandbox(caller->gateway->state, exchange->sandbox, now)
-           : caller_is_keygate(caller) ? NO_REFUSAL
-                                       : standing_of_drafts(caller->gateway->state, exchange->sandbox);
+    const struct state *state = caller->gateway->state;
+    if (caller_is_keygate(caller))
+        return NO_REFUSAL;
+    struct refusal refusal = caller->dispatch ? standing_of_drafts(state, exchange->sandbox)
+                                              : standing_of_sandbox(state, exchange->sandbox, now);
+    return refusal.code ? refusal : stopgaps_check(state, exchange->sandbox, NULL);
+}
+
+static struct refusal credential_standing(const struct exchange *exchange, const char *name, millis now,
+                                          struct stored_secret **secret)
+{
+    const struct state *state = exchange->gateway->state;
+    struct refusal refusal = standing_of_credential(state, exchange->sandbox, name, now, secret);
+    return refusal.code ? refusal : stopgaps_check(state, exchange->sandbox, name);
 }
 
 bool exchange_is_overtaken(const struct exchange *exchange, millis now)
@@ -154,8 +166,7 @@ struct refusal exchange_check_credentials(struct exchange *exchange, millis now,
     struct stored_secret *secret;
     for (size_t i = 0; i < exchange->swap.count; i++) {
         const char *name = exchange->swap.credentials[i];
-        struct refusal refusal =
-            standing_of_credential(exchange->gateway->state, exchange->sandbox, name, now, &secret);
+        struct refusal refusal = credential_standing(exchange, name, now, &secret);
         if (refusal.code)
             return refusal;
         if (exchange->key_versions[i] != 0 && exchange->key_versions[i] <= secret->record.cut_before)
@@ -168,7 +179,5 @@ struct refusal exchange_check_credentials(struct exchange *exchange, millis now,
         if (secrets)
             secrets[i] = secret;
     }
-    return capture ? standing_of_credential(exchange->gateway->state, exchange->sandbox, capture->name, now,
-                                            &secret)
-                   : NO_REFUSAL;
+    return capture ? credential_standing(exchange, capture->name, now, &secret) : NO_REFUSAL;
 }

@@ -88,10 +88,23 @@ void crew_nudge(struct crew *crew)
         worker_hand(&crew->workers[i], &(struct handover){ .fd = -1 }); /* a full inbox wakes it too */
 }
 
+void crew_lock(struct crew *crew)
+{
+    if (crew)
+        pthread_mutex_lock(&crew->exclusion);
+}
+
+void crew_unlock(struct crew *crew)
+{
+    if (crew)
+        pthread_mutex_unlock(&crew->exclusion);
+}
+
 void crew_hold(struct crew *crew)
 {
     if (!crew)
         return;
+    crew_lock(crew);
     atomic_store(&crew->held, true);
     crew_nudge(crew);
     wait_for_all(crew, &crew->parked);
@@ -108,7 +121,9 @@ size_t crew_release(struct crew *crew)
     pthread_cond_broadcast(&crew->changed);
     pthread_mutex_unlock(&crew->mutex);
     wait_for_all(crew, &crew->reviewed);
-    return crew->cut;
+    size_t cut = crew->cut;
+    crew_unlock(crew);
+    return cut;
 }
 
 struct census crew_census(struct crew *crew)
@@ -176,6 +191,7 @@ struct crew *crew_start(struct endpoint *addresses, size_t address_count, size_t
     }
     crew->job = job;
     crew->count = workers;
+    pthread_mutex_init(&crew->exclusion, NULL);
     pthread_mutex_init(&crew->mutex, NULL);
     pthread_cond_init(&crew->changed, NULL);
     for (size_t i = 0; i < workers; i++)
@@ -220,5 +236,6 @@ void crew_stop(struct crew *crew)
         dismantle(&crew->workers[i]);
     pthread_cond_destroy(&crew->changed);
     pthread_mutex_destroy(&crew->mutex);
+    pthread_mutex_destroy(&crew->exclusion);
     free(crew);
 }

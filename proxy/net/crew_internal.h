@@ -33,6 +33,7 @@ struct crew {
     bool is_deaf; /* for want of descriptors */
     size_t next_worker;
 
+    pthread_mutex_t exclusion; /* for crew_lock(), which a hold includes */
     atomic_bool held;
     pthread_mutex_t mutex;
     pthread_cond_t changed;

@@ -1,11 +1,14 @@
 #include "keygate/net/job.h"
 
+#include "share_internal.h"
+
 #include "keygate/base/shortage.h"
 #include "keygate/os/spawn.h"
 
 #include <stdlib.h>
 #include <sys/eventfd.h>
 #include <sys/resource.h>
+#include <time.h>
 #include <unistd.h>
 
 enum {
@@ -29,10 +32,13 @@ static void announce_end(struct job *job)
 static void *run(void *context)
 {
     struct job *job = context;
+    struct timespec spent;
     setpriority(PRIO_PROCESS, 0,
                 getpriority(PRIO_PROCESS, 0) + NICENESS); /* on Linux, of this thread alone */
     job->work(job);
     job->is_whole = shortage_count() == 0;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &spent);
+    job->nanoseconds = spent.tv_sec * 1000000000LL + spent.tv_nsec;
     announce_end(job);
     return NULL;
 }
@@ -72,6 +78,7 @@ static void finish(struct jobs *jobs, struct job *job)
     LIST_EACH(link, &jobs->waiting)
         start_if_free(jobs, CONTAINER_OF(link, struct job, link));
     share_enter(jobs->loop, job->share);
+    share_add_debt(jobs->loop, job->share, job->nanoseconds);
     job->done(job);
 }
 
@@ -101,12 +108,17 @@ struct jobs *jobs_new(struct loop *loop)
     return NULL;
 }
 
+void jobs_wait(struct jobs *jobs)
+{
+    while (jobs->running.first)
+        finish(jobs, CONTAINER_OF(jobs->running.first, struct job, link));
+}
+
 void jobs_free(struct jobs *jobs)
 {
     if (!jobs)
         return;
-    LIST_EACH(link, &jobs->running)
-        finish(jobs, CONTAINER_OF(link, struct job, link));
+    jobs_wait(jobs);
     if (jobs->event)
         event_free(jobs->event);
     if (jobs->bell >= 0)

@@ -9,10 +9,10 @@ enum { SHARES = 512, RETRY_MS = 1 };
 
 /* In nanoseconds, like all times here. */
 enum {
-    TURN_PART = 5000000, /* the most that a share starts in one turn */
-    CREDIT = 4000000,    /* how far a share that has been idle may get ahead */
-    DEBT_MAX = 10000000, /* beyond the cost of its last piece of work */
-    QUIET = 1000000,     /* after this long without work, a share is no longer active */
+    TURN_PART = 2000000, /* the most that a share starts in one turn */
+    CREDIT = 8000000,    /* how far a share that has been idle may get ahead */
+    DEBT_MAX = 20000000, /* beyond the cost of its last piece of work */
+    QUIET = 4000000,     /* after this long without work, a share is no longer active */
 };
 
 struct share {
@@ -92,6 +92,14 @@ static void charge_current(struct loop *loop)
     /* Share 0 holds nobody back, or a sandbox would wait for its own new connections. */
     if (share->paid_up_at <= now && share != shares->items)
         note_modest(shares, share);
+}
+
+void share_add_debt(const struct loop *loop, struct share *share, int64_t nanoseconds)
+{
+    if (!share)
+        return;
+    int64_t now = loop->shares->now;
+    share->paid_up_at = (share->paid_up_at > now - CREDIT ? share->paid_up_at : now - CREDIT) + nanoseconds;
 }
 
 void share_enter(struct loop *loop, struct share *share)

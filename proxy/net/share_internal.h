@@ -11,3 +11,5 @@ void shares_free(struct shares *shares);
 MUST_USE bool shares_begin_turn(struct loop *loop);
 /* Runs the tasks that were postponed before this turn, as far as their shares have time. */
 void shares_run_postponed(struct loop *loop);
+/* For work that was done for it on another thread. It takes NULL. */
+void share_add_debt(const struct loop *loop, struct share *share, int64_t nanoseconds);

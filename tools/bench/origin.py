@@ -1,6 +1,7 @@
 """The API behind every proxy: nginx, which answers only requests that carry the real key."""
 
 import contextlib
+import gzip
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -28,6 +29,7 @@ NESTED = Resource("/v1/repos/acme/app/small", response_bytes=1 << 10)
 LARGE = Resource("/large", response_bytes=16 << 20)
 EVENTS = Resource("/events")  # Passes on what the load generator feeds it.
 TRICKLE = Resource("/trickle")  # Goes on for hours.
+BOMB = Resource("/bomb")  # 64 KiB of gzip, which hold 64 MiB.
 UPLOAD = Resource("/upload", request_bytes=16 << 20)
 
 
@@ -54,6 +56,7 @@ def serving_origin(folder: Path, core: int, connections: int) -> Iterator[Origin
         file = folder / resource.path.lstrip("/")
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_bytes(os.urandom(resource.response_bytes))
+    (folder / BOMB.path.lstrip("/")).write_bytes(gzip.compress(b"a" * (64 << 20)))
     trusted, untrusted = make_authority(folder / "trusted"), make_authority(folder / "untrusted")
     port, http2_port, impostor_port, sink_port = free_ports(4)
     origin = Origin(
@@ -113,6 +116,10 @@ def _api_site(origin: Origin, identity: Identity, sink_port: int) -> str:
             location = {TRICKLE.path} {{
                 try_files {LARGE.path} =404;
                 limit_rate 512;
+            }}
+
+            location = {BOMB.path} {{
+                add_header Content-Encoding gzip;
             }}
 
             location = {EVENTS.path} {{

@@ -3,6 +3,8 @@
 import functools
 import json
 import shutil
+import subprocess
+import sys
 import textwrap
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -14,6 +16,8 @@ from peers import USER, Job, Peer, Setup
 from policies import decoy_names, decoy_sections, key_names, key_sections
 from processes import output_of
 
+REPOSITORY = Path(__file__).resolve().parents[2]
+
 
 @dataclass(frozen=True)
 class Scale:
@@ -24,10 +28,16 @@ class Scale:
     keys_share_host: bool = False
 
 
+def build_keygate() -> Path:
+    for script, *words in (("install-packages", "build", "bench"), ("build", "release")):
+        subprocess.run([REPOSITORY / "tools" / script, *words], stdout=sys.stderr, check=True)
+    return REPOSITORY / "build/release/keygate"
+
+
 def make_keygate_home(
-    job: Job, scale: Scale = Scale(), store: str = "", master_key: Path | None = None
+    job: Job, scale: Scale = Scale(), store: str = "", master_key: Path | None = None, more: str = ""
 ) -> None:
-    """Without `store`, a URL, it has SQLite."""
+    """Without `store`, a URL, it has SQLite. `more` follows the lines under [hosts]."""
     job.home.mkdir(mode=0o700)
     if master_key:
         shutil.copy(master_key, job.home)
@@ -56,20 +66,23 @@ def make_keygate_home(
         max_connections = {job.connections}
 
         [hosts]
-    """) + pins + others)
+    """) + pins + more + others)
     output_of(*job.keygate, "init")
     for name in key_names(scale.keys - 1):
         output_of(*job.keygate, "secret", "add", name, stdin=f"{name}-{REAL_KEY[::-1]}-{name}")
 
 
+def create_sandbox(job: Job, name: str, *flags: str) -> Route:
+    sandbox = json.loads(output_of(*job.keygate, "sandbox", "create", name, "--format", "json", *flags))
+    proxy = urlsplit(sandbox["HTTPS_PROXY"])
+    login = f"{proxy.username}:{proxy.password}"
+    return Route(job.port, job.origin_port, job.home / "public/ca.pem", sandbox["API_KEY"], login)
+
+
 def enrol(job: Job, name: str = USER) -> Setup:
     """Stores the key in a keygate's home, and makes a sandbox."""
     output_of(*job.keygate, "secret", "add", "api", stdin=REAL_KEY)
-    sandbox = json.loads(output_of(*job.keygate, "sandbox", "create", name, "--format", "json"))
-    proxy = urlsplit(sandbox["HTTPS_PROXY"])
-    login = f"{proxy.username}:{proxy.password}"
-    route = Route(job.port, job.origin_port, job.home / "public/ca.pem", sandbox["API_KEY"], login)
-    return Setup([*job.keygate, "serve"], route, job.home / "audit.jsonl")
+    return Setup([*job.keygate, "serve"], create_sandbox(job, name), job.home / "audit.jsonl")
 
 
 def _set_up(job: Job, scale: Scale = Scale()) -> Setup:

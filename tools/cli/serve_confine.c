@@ -1,6 +1,5 @@
 #include "serve_confine.h"
 
-#include "keygate/admin/api.h"
 #include "keygate/os/confine.h"
 #include "keygate/os/notice.h"
 
@@ -49,7 +48,6 @@ void server_confine_calls(const struct control *control)
     struct confinement confinement = { .runs_commands = !control->cannot_run_commands,
                                        .dials_unix_sockets = control->fleet.is_shared };
     struct error error;
-    admin_remember_own_user();
     if (control->started_with.is_confined && !confine_calls(confinement, &error))
         notice("warning: the server can make any system call; %s", error.text);
 }

@@ -1,4 +1,4 @@
-/* The admin API and the console over HTTP, on the control thread's loop. */
+/* The admin API and the console over HTTP. Calls are handled on the control thread's loop. */
 #pragma once
 
 #include "keygate/control/control.h"

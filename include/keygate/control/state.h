@@ -116,6 +116,7 @@ struct state {
     struct list capturing; /* those that have captured tokens */
     struct table secrets_by_name, sandboxes_by_name, sandboxes_by_mark, sandboxes_by_id;
     struct list paused;
+    struct list stopgaps;              /* which the control thread may not read: see stopgap.h */
     struct list retired;               /* oldest first */
     uint64_t last_serial;              /* of any sandbox */
     _Atomic(struct sandbox *) unsaved; /* a stack of those whose usage has changed */

@@ -1,5 +1,5 @@
 /*
- * What lets someone use the admin API over TCP. Only the control thread reads these, so a change to them
+ * What lets someone use the admin API over TCP. No worker reads these, so a change to them
  * needs no hold on the crew. They are judged from memory: a revocation stands even if the store fails, and a
  * stranger's guess costs no query.
  */
@@ -7,6 +7,8 @@
 
 #include "keygate/control/changes.h"
 #include "keygate/store/tokens.h"
+
+#include <pthread.h>
 
 #define TOKEN_PREFIX "kg_admin_"
 #define LOGIN_TTL (5 * MINUTE)
@@ -25,6 +27,7 @@ struct token {
 /* A zeroed one is empty. */
 struct tokens {
     struct list named, passing; /* the second has logins and sessions; both are oldest first */
+    pthread_mutex_t lock;       /* the control thread takes it to change what tokens_copy_live() reads */
 };
 
 /* The token itself, which exists only on its way to whoever asked for it. */
@@ -45,6 +48,10 @@ void tokens_free(struct tokens *tokens);
 /* Both give NULL if there is none, and also find one that has ended. The prefix may be left out. */
 struct token *tokens_find(const struct tokens *tokens, const struct store *store, struct slice text);
 struct token *tokens_named(const struct tokens *tokens, const char *name);
+
+/* For any thread: the kind, role and scope of a named token or a session that works at this moment. */
+MUST_USE bool tokens_copy_live(struct tokens *tokens, const struct store *store, struct slice text,
+                               struct token *copy);
 
 bool token_is_live(const struct token *token, millis now);
 const char *token_state_name(const struct token *token, millis now);

@@ -33,7 +33,12 @@ MUST_USE struct crew *crew_start(struct endpoint *addresses, size_t address_coun
 /* Ends whatever is still open, and frees the crew. */
 void crew_stop(struct crew *crew);
 
-/* The rest are for the control thread. They take a NULL crew, for when no server runs. */
+/* The rest take a NULL crew, for when no server runs. */
+
+/* Keeps every other thread from holding the crew, so that one which is no worker can read the state. */
+void crew_lock(struct crew *crew);
+void crew_unlock(struct crew *crew);
+/* One thread holds it at a time. Only the control thread may change the state, but for its stopgaps. */
 void crew_hold(struct crew *crew);
 /* Returns once every worker has reviewed its traffic, with the number of streams cut. */
 size_t crew_release(struct crew *crew);

@@ -1,6 +1,7 @@
 /*
  * Work that is too long for a turn of the loop, and cannot be cut into pieces. Each job runs on a thread of
  * its own, at a lower priority than the loop. A share has one running at a time, and the rest wait in order.
+ * Their time is charged to the share.
  */
 #pragma once
 
@@ -21,12 +22,14 @@ struct job {
     struct jobs *jobs;
     pthread_t thread;
     bool has_thread;
+    int64_t nanoseconds; /* of the processor's time */
     atomic_bool has_ended;
 };
 
 /* NULL on failure. */
 MUST_USE struct jobs *jobs_new(struct loop *loop);
-/* Waits for the running jobs, and calls their `done`. The others must have been withdrawn. It takes NULL. */
+/* Both wait for every job, and call its `done`. The second takes NULL. */
+void jobs_wait(struct jobs *jobs);
 void jobs_free(struct jobs *jobs);
 
 void jobs_add(struct jobs *jobs, struct job *job);

@@ -1,0 +1,100 @@
+/* What each call that revokes or pauses will stop, worked out from memory alone. See stopgap.h. */
+#include "routes.h"
+
+#include "keygate/control/stopgap.h"
+
+#define KEY_REVOKED REFUSE(CREDENTIAL_REVOKED, "its key has been revoked")
+#define SANDBOX_REVOKED REFUSE(SANDBOX_REVOKED, "this sandbox has been revoked")
+
+static bool cover_sandbox(struct call *call, const char *name, struct stopgap *stopgap)
+{
+    struct sandbox *sandbox;
+    if (!require_sandbox(call, name, &sandbox))
+        return false;
+    stopgap->sandbox_id = sandbox->record.id;
+    return true;
+}
+
+static bool cover_named_credential(struct call *call, struct stopgap *stopgap)
+{
+    return !input_text(call, "credential") || input_name(call, "credential", NULL, stopgap->credential);
+}
+
+static bool cover_secret(const struct stored_secret *secret, struct stopgap *stopgap)
+{
+    stopgap->secret = secret;
+    if (secret)
+        memcpy(stopgap->credential, secret->record.name, NAME_SIZE);
+    return secret != NULL;
+}
+
+static bool cover_pause(struct call *call, struct stopgap *stopgap)
+{
+    const char *name = input_text(call, "sandbox");
+    stopgap->refusal = REFUSE(PAUSED, "it is being paused");
+    if ((name != NULL) + (input_text(call, "credential") != NULL) + flag_at(call->input, "all") != 1)
+        return false;
+    return name ? cover_sandbox(call, name, stopgap) : cover_named_credential(call, stopgap);
+}
+
+static bool cover_sandbox_revoke(struct call *call, struct stopgap *stopgap)
+{
+    return cover_sandbox(call, call->name, stopgap) && cover_named_credential(call, stopgap);
+}
+
+static bool cover_secret_revoke(struct call *call, struct stopgap *stopgap)
+{
+    struct secret_id id;
+    return input_secret(call, &id) && cover_secret(secret_of(call), stopgap);
+}
+
+static bool cover_owner_revoke(struct call *call, struct stopgap *stopgap)
+{
+    memcpy(stopgap->owner, call->name, NAME_SIZE);
+    return true;
+}
+
+static bool cover_identified(struct call *call, struct stopgap *stopgap)
+{
+    struct leak leak;
+    if (!flag_at(call->input, "revoke") ||
+        !identify_in_memory(call->state, input_bytes(call, "value"), &leak))
+        return false;
+    if (!leak.sandbox)
+        return cover_secret(leak.secret, stopgap);
+    stopgap->sandbox_id = leak.sandbox->record.id;
+    memcpy(stopgap->credential, leak.credential, NAME_SIZE);
+    return true;
+}
+
+static bool cover(struct call *call, handler *handle, struct stopgap *stopgap)
+{
+    static const struct {
+        handler *handle;
+        bool (*cover)(struct call *call, struct stopgap *stopgap);
+    } restrictions[] = {
+        { handle_pause, cover_pause },
+        { handle_sandbox_revoke, cover_sandbox_revoke },
+        { handle_secret_revoke, cover_secret_revoke },
+        { handle_owner_revoke, cover_owner_revoke },
+        { handle_identify, cover_identified },
+    };
+    for (size_t i = 0; i < COUNT_OF(restrictions); i++) {
+        if (restrictions[i].handle == handle)
+            return restrictions[i].cover(call, stopgap);
+    }
+    return false;
+}
+
+bool admin_stopgap_for(struct control *control, const struct admin_call *request,
+                       const struct requester *requester, struct stopgap *stopgap)
+{
+    struct call call = { .state = &control->state, .input = request->input, .requester = requester };
+    const struct route_entry *route;
+    crew_lock(control->crew);
+    bool restricts = route_find(&call, request, &route) && cover(&call, route->handle, stopgap);
+    crew_unlock(control->crew);
+    if (!stopgap->refusal.code)
+        stopgap->refusal = stopgap->credential[0] ? KEY_REVOKED : SANDBOX_REVOKED;
+    return restricts;
+}

@@ -1,0 +1,40 @@
+#include "keygate/control/stopgap.h"
+
+size_t stopgap_apply(struct control *control, struct stopgap *stopgap)
+{
+    crew_hold(control->crew);
+    list_append(&control->state.stopgaps, &stopgap->link);
+    return crew_release(control->crew);
+}
+
+void stopgap_lift(struct control *control, struct stopgap *stopgap)
+{
+    if (!stopgap->link.list)
+        return;
+    crew_hold(control->crew);
+    list_remove(&stopgap->link);
+    crew_release(control->crew);
+}
+
+static bool covers(const struct stopgap *stopgap, const struct state *state, const struct sandbox *sandbox,
+                   const char *credential)
+{
+    if (stopgap->sandbox_id != 0 && stopgap->sandbox_id != sandbox->record.id)
+        return false;
+    if (stopgap->owner[0] && strcmp(stopgap->owner, sandbox->record.owner) != 0)
+        return false;
+    if (strcmp(stopgap->credential, credential ? credential : "") != 0)
+        return false;
+    return !stopgap->secret || stopgap->secret == state_secret_for(state, sandbox, stopgap->credential);
+}
+
+struct refusal stopgaps_check(const struct state *state, const struct sandbox *sandbox,
+                              const char *credential)
+{
+    LIST_EACH(link, &state->stopgaps) {
+        const struct stopgap *stopgap = CONTAINER_OF(link, struct stopgap, link);
+        if (covers(stopgap, state, sandbox, credential))
+            return stopgap->refusal;
+    }
+    return NO_REFUSAL;
+}
