@@ -25,6 +25,7 @@ static bool dispatch(struct call *call, const struct route_entry *route)
     struct digest as_shown = token ? token->record.fingerprint : (struct digest){ { 0 } };
     if (route->traits & CHANGES)
         fleet_lock(call->control);
+    timekeeping_check(call->control);
     call->now = clock_wall();
     bool ok = check_token(call, &as_shown) && route->handle(call);
     if (route->traits & CHANGES)

@@ -123,6 +123,7 @@ bool handle_run_begin(struct call *call)
     output(call, "publish", view_ports(&profile->publish));
     output(call, "other_ports", view_other_ports(profile));
     output(call, "policy_edited", json_boolean(policy_is_edited(call->state->policy)));
+    output(call, "warnings", disk_view_warnings(call->control, true));
     output(call, "credentials_to_add", view_keyless(call, call->run->sandbox, profile));
     output(call, "captured", view_captured(call, call->run->sandbox));
     output(call, "git_logins", view_git_logins(call->run->sandbox, profile));

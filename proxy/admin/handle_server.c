@@ -69,6 +69,7 @@ bool handle_status(struct call *call)
         control_tick(control);
     else
         inbox_sweep(control);
+    disk_check(control);
 
     output(call, "running", json_boolean(control->crew));
     output(call, "pid", control->crew ? json_integer(getpid()) : json_null());
@@ -85,6 +86,8 @@ bool handle_status(struct call *call)
     output(call, "policy_edited", json_boolean(control->crew && policy_is_edited(call->state->policy)));
     output(call, "audit", view_text(slice_of(control->log_path.text)));
     output(call, "audit_failing", json_boolean(control->log_is_down));
+    output(call, "warnings", disk_view_warnings(control, role_of(call) == ROLE_ADMIN));
+    output(call, "clock_jump_ms", json_integer(control->timekeeping.last_jump));
     output(call, "role", json_string(role_names[role_of(call)]));
     output(call, "store", json_string(control->fleet.is_shared ? "postgresql" : "sqlite"));
     output(call, "has_lease", json_boolean(state_has_lease(call->state)));

@@ -164,7 +164,7 @@ enum lesson learn_from(json_t *rules, const json_t *line, const struct policy *p
           slice_all(slice_at(line, "method"), is_method_character) &&
           slice_all(slice_at(line, "method_override"), is_method_character) &&
           name_is_valid(slice_at(line, "profile")) && slice_starts_with(slice_at(line, "path"), SLICE("/")) &&
-          are_operations_spellable(line, &is_set_up)))
+          !flag_at(line, "path_cut") && are_operations_spellable(line, &is_set_up)))
         lesson = LESSON_UNSPELLABLE;
     if (lesson == LESSON_LEARNED && !is_set_up)
         add_request(rules, line, buffer_slice(&host));

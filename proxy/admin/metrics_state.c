@@ -105,6 +105,9 @@ void metrics_write_state(const struct control *control, struct survey *survey, S
     metrics_gauge(out, "keygate_waiting_approvals", "Requests that wait for a person.", control->items.count);
     metrics_gauge(out, "keygate_audit_log_up", "Whether the audit log can be written.",
                   !control->log_is_down);
+    if (control->disk.is_measured)
+        metrics_gauge(out, "keygate_audit_disk_free_bytes", "Room on the audit log's disk.",
+                      control->disk.free);
     metrics_gauge(out, "keygate_store_up", "Whether the server's last write to the store worked.",
                   !control->store_is_down);
     metrics_gauge(out, "keygate_lease_held", "Whether this node has its lease.", state_has_lease(state));

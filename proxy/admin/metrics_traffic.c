@@ -77,10 +77,10 @@ static void write_durations(const struct totals *totals, struct buffer *out)
     buffer_printf(out, "%s_count %" PRIu64 "\n", name, count);
 }
 
-void metrics_write_traffic(const struct crew *crew, struct buffer *out)
+void metrics_write_traffic(const struct control *control, struct buffer *out)
 {
     struct totals totals;
-    totals_gather(crew, &totals);
+    totals_gather(control->crew, &totals);
     write_requests(&totals, out);
     write_responses(&totals, out);
     write_durations(&totals, out);
@@ -91,10 +91,11 @@ void metrics_write_traffic(const struct crew *crew, struct buffer *out)
     metrics_sample(family, "direction", "down", totals.of[COUNTER_BYTES_DOWN]);
     family = metrics_family(out, "keygate_keys_scrubbed_total", "counter", "Keys masked in responses.");
     metrics_sample(family, NULL, NULL, totals.of[COUNTER_SCRUBBED]);
-    family = metrics_family(out, "keygate_alarms_total", "counter",
-                            "Alarms about sandboxes and origins, by code.");
+    family = metrics_family(out, "keygate_alarms_total", "counter", "Alarms, by code.");
     for (enum alarm alarm = 0; (size_t)alarm < COUNTED_ALARMS; alarm++)
         metrics_sample(family, "code", alarm_name(alarm), totals.of[COUNTER_ALARMS + (size_t)alarm]);
+    for (enum server_alarm alarm = 0; alarm < SERVER_ALARMS; alarm++)
+        metrics_sample(family, "code", server_alarm_name(alarm), control->alarms_raised[alarm]);
 
     metrics_gauge(out, "keygate_connections", "Open connections from clients.",
                   totals.of[COUNTER_CONNECTIONS]);
@@ -102,5 +103,5 @@ void metrics_write_traffic(const struct crew *crew, struct buffer *out)
                   totals.of[COUNTER_STRANGERS]);
     metrics_gauge(out, "keygate_streams", "Open requests, tunnels and WebSockets.",
                   totals.of[COUNTER_STREAMS]);
-    metrics_gauge(out, "keygate_workers", "Worker threads.", crew_size(crew));
+    metrics_gauge(out, "keygate_workers", "Worker threads.", crew_size(control->crew));
 }

@@ -165,6 +165,8 @@ static struct replayed decide_again(const struct state *state, const json_t *lin
     if (profile_needs_values(profile))
         return (struct replayed){ .missing = "values" };
     struct replayed replayed = { .missing = "path" };
+    if (flag_at(line, "path_cut"))
+        return replayed;
     struct buffer withheld = { 0 };
     struct asked asked = { 0 };
     struct error error;

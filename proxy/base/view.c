@@ -114,5 +114,5 @@ bool text_is(const json_t *object, const char *key, const char *text)
 
 json_t *view_time(millis time)
 {
-    return time == 0 || time == NEVER ? json_null() : json_string(time_format(time).text);
+    return time == 0 || time == NEVER ? json_null() : json_string(time_format(expiry_time(time)).text);
 }

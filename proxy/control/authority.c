@@ -90,7 +90,9 @@ static bool take_up_files(struct control *control, struct error *error)
 
 static bool settle(struct control *control, struct error *error)
 {
-    struct succession succession = { .now = clock_wall(), .next_at = NEVER, .key.sensitive = true };
+    struct succession succession = { .now = timekeeping_certain(control),
+                                     .next_at = NEVER,
+                                     .key.sensitive = true };
     struct authorities *known = &control->authorities;
     bool ok = store_each_authority(control->store, note_authority, &succession, error);
     struct digest digest = hmac(&(struct digest){ { 0 } }, "signer", buffer_slice(&succession.certificate));
@@ -141,9 +143,10 @@ void authority_tick(struct control *control)
 {
     struct authorities *known = &control->authorities;
     struct error error;
-    if (clock_wall() >= known->next_at && !settle(control, &error)) {
+    millis now = timekeeping_certain(control);
+    if (now >= known->next_at && !settle(control, &error)) {
         notice("the next CA cannot take over: %s", error.text);
-        known->next_at = clock_wall() + MINUTE;
+        known->next_at = now + MINUTE;
     }
     if (known->next_at != NEVER || known->count <= control->fleet.is_shared || !fleet_may_write(control))
         return;
@@ -162,8 +165,10 @@ bool change_ca_rotate(struct control *control, struct change *change, millis ove
     millis since = control->authorities.since, from = clock_wall() + overlap;
     bool ok = ca_make(&certificate, &key, &change->error);
     store_begin(control->store);
-    store_keep_authorities(control->store, since, since);
-    if (ok)
+    /* With no overlap the new CA is the only one, so it signs whatever the clock says. */
+    millis kept = overlap > 0 ? since : NEVER;
+    store_keep_authorities(control->store, kept, kept);
+    if (ok && overlap > 0)
         put_own_if_none(control, &ok, &change->error);
     store_put_authority(control->store,
                         &(struct authority_record){ from > since ? from : since + 1,

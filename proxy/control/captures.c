@@ -53,9 +53,10 @@ static struct refusal check_found(const struct state *state, const struct sandbo
     return NO_REFUSAL;
 }
 
-static struct refusal keep(struct control *control, struct sandbox *sandbox, struct list *found, millis now)
+static struct refusal keep(struct control *control, struct sandbox *sandbox, struct list *found)
 {
     struct error error;
+    millis now = timekeeping_certain(control);
     size_t count = sandbox->captured.count + found->count;
     store_begin(control->store);
     LIST_EACH(link, &sandbox->captured) {
@@ -96,10 +97,9 @@ static void finish_catch(struct control *control, struct errand *errand)
 static void run_catch(struct control *control, struct errand *errand)
 {
     struct list *found = &CONTAINER_OF(errand, struct catch, errand)->found;
-    millis now = clock_wall();
-    struct refusal refusal = check_found(&control->state, errand->sandbox, found, now);
+    struct refusal refusal = check_found(&control->state, errand->sandbox, found, clock_wall());
     if (!refusal.code && found->count > 0)
-        refusal = keep(control, errand->sandbox, found, now);
+        refusal = keep(control, errand->sandbox, found);
     captured_free_all(found);
     if (refusal.code)
         errand_finish(errand, refusal);
@@ -174,11 +174,12 @@ void captures_end(struct control *control, struct sandbox *sandbox)
 /* A run's sandbox that nothing holds may yet be claimed again, after a restart. */
 void captures_sweep(struct control *control)
 {
-    millis now = clock_wall();
+    millis now = timekeeping_certain(control);
     LIST_EACH(link, &control->state.capturing) {
         struct sandbox *sandbox = CONTAINER_OF(link, struct sandbox, capturing_link);
         erase(control, sandbox,
-              sandbox->record.revoked || (now >= sandbox->record.expires && !may_need_tokens(sandbox)));
+              sandbox->record.revoked ||
+                  (now >= expiry_time(sandbox->record.expires) && !may_need_tokens(sandbox)));
     }
 }
 

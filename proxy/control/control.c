@@ -64,13 +64,20 @@ static bool open_store(struct control *control, struct error *error)
 bool control_open(struct control *control, const struct home *home, bool serving, struct error *error)
 {
     *control = (struct control){ .home = *home };
+    if (!home_check(home, error) || !timekeeping_open(control, error))
+        return false;
     state_set_policy(&control->state, policy_load(home->policy.text, &control->diagnostics));
     if (!state_init(&control->state, error) || !open_store(control, error) || !fleet_open(control, error) ||
         !authority_share(control, error))
         return false;
     supplies_follow_policy(control);
     supplies_advance(control);
-    return open_log(control, serving, error) && revocations_open(control, error);
+    if (!open_log(control, serving, error) || !revocations_open(control, error))
+        return false;
+    timekeeping_start(control);
+    authority_tick(control); /* the store was read by an older time */
+    control->disk.last_halving = clock_since_boot();
+    return true;
 }
 
 static bool prepare_to_dial(struct control *control, struct error *error)
@@ -99,13 +106,18 @@ bool control_start(struct control *control, const struct crew_job *job, struct e
     control->started_with.listen = (struct endpoints){ memcpy(asked, bound, size), count };
     control->started_with.workers = settings->workers;
     control->started = clock_wall();
-    control->next_clean_up = control->started + millis_min(settings->store.retention, MINUTE);
+    control->next_clean_up = clock_since_boot() + millis_min(settings->store.retention, MINUTE);
     if (!fleet_join(control, error))
         return false;
     control_tick(control); /* says at once if the log cannot be written */
     control->crew = crew_start(bound, count, settings->workers, job, control, error);
+    if (!control->crew)
+        return false;
     supplies_advance(control);
-    return control->crew != NULL;
+    timekeeping_check(control);
+    control->disk.is_low = false; /* so that the alarm is raised, now that it can be sent */
+    disk_check(control);
+    return true;
 }
 
 bool control_send_alone(struct control *control, const struct crew_job *job, millis patience,
@@ -132,8 +144,7 @@ bool control_send_alone(struct control *control, const struct crew_job *job, mil
 bool control_commit(struct control *control, struct error *error)
 {
     bool ok = store_commit(control->store, error);
-    report_health(&control->store_is_down, ok, error, "requests that need it are refused",
-                  "the store works again");
+    report_store_health(control, ok, error, "requests that need it are refused");
     return ok;
 }
 
@@ -161,7 +172,7 @@ void control_attend(struct control *control)
     struct error error;
     fleet_lock(control);
     if (!meters_save(control->state.meters, control->store, &error))
-        report_health(&control->store_is_down, false, &error, "requests under max_uses are refused", NULL);
+        report_store_health(control, false, &error, "requests under max_uses are refused");
     run_errands(control);
     crew_nudge(control->crew);
     for (struct sandbox *offender; (offender = meters_take_offender(control->state.meters));) {
@@ -187,13 +198,15 @@ static struct checkpoint sync_log(struct control *control)
 void control_tick(struct control *control)
 {
     struct error error;
+    disk_check(control);
+    disk_write_summaries(control, false);
     bool ok =
         audit_write(control->audit, SLICE(""), SLICE(""), &error) && audit_is_healthy(control->audit, &error);
     report_health(&control->log_is_down, ok, &error, "requests are refused until it can be written",
                   "the audit log can be written again");
-    if (state_has_stale_keys(&control->state, clock_wall())) {
+    if (state_has_stale_keys(&control->state, clock_since_boot())) {
         crew_hold(control->crew);
-        state_drop_stale_keys(&control->state, clock_wall());
+        state_drop_stale_keys(&control->state, clock_since_boot());
         crew_release(control->crew);
     }
     meters_sweep(control->state.meters, clock_steady());
@@ -201,6 +214,7 @@ void control_tick(struct control *control)
     struct checkpoint head = sync_log(control);
 
     fleet_try_lock(control);
+    timekeeping_check(control);
     supplies_advance(control);
     captures_sweep(control);
     inbox_sweep(control);
@@ -233,6 +247,7 @@ static void finish_work(struct control *control, bool has_served)
     if (has_served)
         inbox_sweep(control);
     recordings_save(control);
+    disk_write_summaries(control, true);
     struct checkpoint head = sync_log(control);
     save_progress(control, &head);
     fleet_unlock(control);
@@ -252,6 +267,7 @@ void control_close(struct control *control)
     notify_free(control);
     audit_close(control->audit);
     revocations_close(control);
+    timekeeping_close(control);
     store_close(control->store);
     state_free(&control->state);
     diagnostics_free(&control->diagnostics);

@@ -118,6 +118,19 @@ bool fleet_has_other(struct control *control, const char *node_id)
     return fleet_may_regain(control, node_id, 0);
 }
 
+bool fleet_slowest_clock(const struct control *control, millis *time)
+{
+    const struct fleet *fleet = &control->fleet;
+    *time = NEVER;
+    LIST_EACH(link, &fleet->peers) {
+        const struct peer *peer = peer_at(link);
+        if (strcmp(peer->record.id, fleet->self.id) != 0 && !has_lapsed(fleet, peer))
+            *time =
+                millis_min(*time, lease_end(peer, peer->record.seen) + clock_since_boot() - peer->beat_seen);
+    }
+    return !fleet->is_shared || (fleet->is_member && state_has_lease(&control->state));
+}
+
 /* A command has not watched them for long enough to tell, and goes by their clocks. */
 void fleet_view(struct control *control, json_t *object)
 {

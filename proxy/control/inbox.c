@@ -79,7 +79,7 @@ millis item_expiry(const struct control *control, const struct item *item)
     const struct policy *policy = control->state.policy;
     if (!policy || item->record.state != ITEM_WAITING)
         return 0;
-    return item->record.is_queued ? item->sandbox->record.expires + policy->settings.queue_ttl
+    return item->record.is_queued ? expiry_time(item->sandbox->record.expires) + policy->settings.queue_ttl
                                   : item->record.created + policy->settings.ask_timeout;
 }
 
@@ -110,7 +110,7 @@ static bool sweep_item(struct control *control, struct item *item, millis now)
 void inbox_sweep(struct control *control)
 {
     fleet_lock(control);
-    millis now = clock_wall();
+    millis now = timekeeping_certain(control);
     LIST_EACH(link, &control->items) {
         if (!fleet_may_write(control) || !sweep_item(control, CONTAINER_OF(link, struct item, link), now))
             break;

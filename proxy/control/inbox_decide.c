@@ -122,6 +122,9 @@ bool change_item_approve(struct control *control, struct change *change, struct 
     if ((item->record.is_queued || item->petition) && (!control->crew || control->state.draining))
         return CHANGE_FAIL(change, CHANGE_REFUSED,
                            "only a running server can send it; start `keygate serve`");
+    /* The sweep settles it only once it is sure of the clock. */
+    if (item->record.is_queued && clock_wall() >= item_expiry(control, item))
+        return CHANGE_FAIL(change, CHANGE_REFUSED, "no one decided within queue_ttl, so it cannot be sent");
     if (edit.ptr && !item->record.is_queued)
         return CHANGE_FAIL(
             change, CHANGE_REFUSED,

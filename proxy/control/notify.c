@@ -7,6 +7,7 @@
 #include "keygate/base/encoding.h"
 #include "keygate/control/inbox.h"
 #include "keygate/os/clock.h"
+#include "keygate/os/node.h"
 
 enum { TOLD_EACH_MINUTE = 20, ALARMS_POSTED_MAX = 16, SHOWN_MAX = 300 };
 
@@ -152,4 +153,20 @@ void notify_of_alarm(struct state *state, struct sandbox *sandbox, struct reques
     sandbox->alarms_posted++;
     desk_post(&state->desk, TRAY_ERRANDS, &alarm->errand);
     errand_release(&alarm->errand);
+}
+
+void notify_of_server_alarm(struct control *control, struct request_id id, const char *code,
+                            const char *detail)
+{
+    bool is_last;
+    if (!may_tell(control, &control->told_of_alarms, &is_last))
+        return;
+    json_t *facts = json_pack("{ss ss ss ss so so}", "event", "alarm", "id", id.text, "node",
+                              node_name().text, "code", code, "detail", view_text(slice_of(detail)), "url",
+                              view_link(&control->state, "traffic", ""));
+    struct buffer headline = { 0 };
+    buffer_printf(&headline, "Alarm on node `%s`: `%s`: ", node_name().text, code);
+    add_for_chat(slice_of(detail), &headline);
+    buffer_add_byte(&headline, '.');
+    notify_enqueue(control, view_message(&headline, "log --id", false, facts, NULL), id, false);
 }

@@ -19,8 +19,11 @@ void recordings_unreserve(struct sandbox *sandbox, size_t bytes)
 
 void recordings_add(struct state *state, struct sandbox *sandbox, struct buffer *entry, size_t most)
 {
-    struct errand *errand = entry->failed ? NULL : errand_new(sizeof *errand, NULL, sandbox);
+    /* Refusals are recorded by default, and the store is usually on the log's disk. */
+    bool is_dropped = entry->failed || log_share_is_overdrawn(&state->log_space, &sandbox->log_share);
+    struct errand *errand = is_dropped ? NULL : errand_new(sizeof *errand, NULL, sandbox);
     if (errand && recordings_reserve(sandbox, entry->len + COST_OF_ENTRY, most)) {
+        log_space_charge(&state->log_space, &sandbox->log_share, entry->len);
         errand->text = *entry;
         desk_post(&state->desk, TRAY_RECORDINGS, errand);
     } else {

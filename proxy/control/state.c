@@ -136,7 +136,7 @@ void state_forget_sandbox(struct state *state, struct sandbox *sandbox)
     list_remove(&sandbox->unstored_link);
     list_append(&state->forgotten, &sandbox->link);
     sandbox->record.revoked = true;
-    sandbox->forgotten = clock_wall();
+    sandbox->forgotten = clock_since_boot();
 }
 
 static bool is_known(void *state, uint64_t sandbox_id)
@@ -153,7 +153,8 @@ void state_free_forgotten(struct state *state, millis now)
         struct sandbox *sandbox = CONTAINER_OF(link, struct sandbox, link);
         if (now - sandbox->forgotten < MINUTE || sandbox->connections || sandbox->streams ||
             sandbox->account.used || sandbox->unsaved || sandbox->taped_bytes || sandbox->look_ups ||
-            sandbox->alarms_posted || sandbox->tally || sandbox->items.count)
+            sandbox->alarms_posted || sandbox->tally || sandbox->items.count ||
+            log_share_is_in_use(&state->log_space, &sandbox->log_share))
             continue;
         list_remove(link);
         sandbox_free(sandbox);
@@ -252,8 +253,32 @@ bool state_init(struct state *state, struct error *error)
     return true;
 }
 
+bool state_until_is_final(const struct state *state, millis until)
+{
+    for (size_t i = 0; i < state->final_untils.count; i++) {
+        if (state->final_untils.items[i] == until)
+            return true;
+    }
+    return false;
+}
+
+/* A deny rule is left to come back, so that a wrong clock cannot allow anything for good. */
+static void end_final_rules(const struct state *state, struct policy *policy)
+{
+    for (size_t i = 0; i < policy->profiles.count; i++) {
+        const struct profile *profile = policy->profiles.items[i];
+        for (size_t j = 0; j < profile->rules.count; j++) {
+            struct rule *rule = (struct rule *)profile->rules.items[j];
+            if (rule->action != DECISION_DENY && state_until_is_final(state, rule->until))
+                rule->until = expiry_made_final(rule->until);
+        }
+    }
+}
+
 void state_set_policy(struct state *state, struct policy *policy)
 {
+    if (policy && state->final_untils.count > 0)
+        end_final_rules(state, policy);
     state->policy = policy;
     state->ledger.cap = policy ? policy->settings.max_memory : 0;
 }

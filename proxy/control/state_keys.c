@@ -83,7 +83,7 @@ void state_retire(struct state *state, struct stored_secret *secret, struct secr
         return;
     }
     make_room(state, secret, key);
-    *retired = (struct retired_key){ .key = key, .until = clock_wall() + DAY };
+    *retired = (struct retired_key){ .key = key, .until = clock_since_boot() + DAY };
     list_append(&secret->retired, &retired->secret_link);
     list_append(&state->retired, &retired->link);
 }

@@ -17,6 +17,13 @@ void report_health(bool *is_down, bool ok, const struct error *error, const char
     *is_down = !ok;
 }
 
+void report_store_health(struct control *control, bool ok, const struct error *error, const char *effect)
+{
+    if (!ok)
+        control->store_problem = *error;
+    report_health(&control->store_is_down, ok, error, effect, "the store works again");
+}
+
 static bool has_unsaved_use(const struct state *state)
 {
     LIST_EACH(link, &state->secrets) {
@@ -82,19 +89,18 @@ void save_progress(struct control *control, const struct checkpoint *head)
     if (ok && advanced)
         control->saved_seq = head->seq;
     buffer_free(&saved);
-    report_health(&control->store_is_down, ok, &error, "the log's checkpoint is not being saved",
-                  "the store works again");
+    report_store_health(control, ok, &error, "the log's checkpoint is not being saved");
 }
 
 void clean_up(struct control *control)
 {
     struct state *state = &control->state;
-    millis now = clock_wall(), retention = state->policy->settings.store.retention;
+    millis now = timekeeping_certain(control), retention = state->policy->settings.store.retention;
     uint64_t ids[SANDBOXES_FORGOTTEN_MAX];
     struct error error;
-    if (now < control->next_clean_up || !fleet_may_write(control))
+    if (clock_since_boot() < control->next_clean_up || !fleet_may_write(control))
         return;
-    state_free_forgotten(state, now);
+    state_free_forgotten(state, clock_since_boot());
     store_begin(control->store);
     store_forget_items(control->store, now - retention);
     store_forget_recordings(control->store, now - retention);
@@ -102,9 +108,10 @@ void clean_up(struct control *control)
     store_forget_master_key(control->store, now);
     size_t count = store_forget_sandboxes(control->store, now - retention, ids);
     bool ok = control_commit(control, &error);
-    control->next_clean_up = now + (!ok                                ? MINUTE
-                                    : count == SANDBOXES_FORGOTTEN_MAX ? 0
-                                                                       : millis_min(retention, HOUR));
+    control->next_clean_up =
+        clock_since_boot() + (!ok                                ? MINUTE
+                              : count == SANDBOXES_FORGOTTEN_MAX ? 0
+                                                                 : millis_min(retention, HOUR));
     if (!ok || count == 0)
         return;
     crew_hold(control->crew);

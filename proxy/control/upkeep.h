@@ -6,6 +6,7 @@
 /* Says on standard error when something starts or stops failing. */
 void report_health(bool *is_down, bool ok, const struct error *error, const char *effect,
                    const char *recovery);
+void report_store_health(struct control *control, bool ok, const struct error *error, const char *effect);
 /* Saves the head of the log's chain, which has been synced, and the usage counts. */
 void save_progress(struct control *control, const struct checkpoint *head);
 /* Deletes what has been kept for long enough. */

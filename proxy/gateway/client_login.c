@@ -45,6 +45,9 @@ bool client_seat(struct client *client, struct sandbox *sandbox)
 struct refusal client_lack_of_room(const struct client *client)
 {
     const struct sandbox *sandbox = client->caller.sandbox;
+    if (sandbox && log_share_is_overdrawn(&client->caller.gateway->state->log_space, &sandbox->log_share))
+        return REFUSE(AUDIT_UNAVAILABLE,
+                      "the audit log's disk is nearly full, and this sandbox has logged the most");
     return client->over_limit                                  ? OVER_LIMIT
            : sandbox && account_is_strained(&sandbox->account) ? TOO_MUCH_MEMORY
                                                                : NO_REFUSAL;

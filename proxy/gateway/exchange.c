@@ -125,6 +125,7 @@ static void on_recorded(struct journal_waiter *waiter, bool ok)
     struct exchange *exchange = CONTAINER_OF(waiter, struct exchange, waiter);
     share_enter(exchange->gateway->loop, exchange_share(exchange));
     if (!ok) {
+        record_unwritten(exchange);
         exchange->permitted = false;
         exchange->refusal = REFUSE(AUDIT_UNAVAILABLE, "the audit log cannot be written");
         exchange_leave_origin(exchange);

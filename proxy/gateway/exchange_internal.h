@@ -289,6 +289,8 @@ void exchange_drop_held(struct exchange *exchange);
 
 /* record.c */
 void record_request(struct exchange *exchange);
+/* Its line could not be written, so it is counted for a summary. */
+void record_unwritten(const struct exchange *exchange);
 void record_key_found(const struct exchange *exchange, enum alarm alarm, const char *credential);
 void record_quarantine(const struct exchange *exchange);
 void record_response(const struct exchange *exchange);

@@ -39,11 +39,16 @@ static void commit(struct task *task)
     reset(&journal->reports);
 
     /* A waiter may add the next, whose line is not written yet. */
-    struct list waiters = { 0 };
+    struct list waiters = { 0 }, lineless = { 0 };
     list_append_all(&waiters, &journal->waiters);
+    list_append_all(&lineless, &journal->lineless);
     for (struct link *link; (link = list_pop(&waiters));) {
         struct journal_waiter *waiter = CONTAINER_OF(link, struct journal_waiter, link);
         waiter->written(waiter, ok && whole);
+    }
+    for (struct link *link; (link = list_pop(&lineless));) {
+        struct journal_waiter *waiter = CONTAINER_OF(link, struct journal_waiter, link);
+        waiter->written(waiter, true);
     }
 }
 
@@ -93,8 +98,15 @@ static struct buffer *begin(struct journal *journal, struct buffer *drafts, cons
     millis now = clock_wall();
     time_advance(&journal->time_text, journal->time, now);
     journal->time = now;
+    journal->draft_start = drafts->len;
     draft_begin(drafts, journal->time_text.text, event);
     return drafts;
+}
+
+void journal_await(struct journal *journal, struct journal_waiter *waiter)
+{
+    list_append(&journal->lineless, &waiter->link);
+    loop_defer(journal->loop, STAGE_AUDIT, &journal->commit);
 }
 
 struct buffer *journal_begin_permit(struct journal *journal, const char *event, struct journal_waiter *waiter)
@@ -116,4 +128,10 @@ struct buffer *journal_begin_aside(struct journal *journal, const char *event)
 {
     timer_set(&journal->timer, ASIDE_MS);
     return begin(journal, &journal->reports, event);
+}
+
+size_t journal_end(const struct journal *journal, struct buffer *drafts)
+{
+    draft_end(drafts);
+    return drafts->len - journal->draft_start;
 }

@@ -15,8 +15,10 @@ struct journal {
     struct loop *loop;
     struct audit *audit;
     struct buffer permits, reports;
-    size_t earlier; /* bytes of reports that were drafted before the first permit */
+    size_t earlier;     /* bytes of reports that were drafted before the first permit */
+    size_t draft_start; /* of the latest draft, in its buffer */
     struct list waiters;
+    struct list lineless; /* waiters that have no line, so that a failed write is nothing to them */
     struct task commit;
     struct timer timer;
     millis time;
@@ -35,3 +37,7 @@ struct buffer *journal_begin_report(struct journal *journal, const char *event);
 /* A report that may wait 10 ms for another line to share its write, or for journal_hurry(). */
 struct buffer *journal_begin_aside(struct journal *journal, const char *event);
 void journal_hurry(struct journal *journal);
+/* Ends the latest draft, and gives its length. */
+size_t journal_end(const struct journal *journal, struct buffer *drafts);
+/* Calls the waiter after this turn's write, though it has no line in that. */
+void journal_await(struct journal *journal, struct journal_waiter *waiter);

@@ -60,7 +60,8 @@ static void draft_query_values(struct buffer *line, struct redactor *redactor, c
     buffer_free(&pair);
 }
 
-static void draft_body(struct buffer *line, struct redactor *redactor, const struct exchange *exchange)
+static void draft_body(struct buffer *line, struct redactor *redactor, const struct exchange *exchange,
+                       bool is_brief)
 {
     const struct request *request = exchange->request;
     if (request->length > 0 ||
@@ -73,7 +74,7 @@ static void draft_body(struct buffer *line, struct redactor *redactor, const str
     enum protocol protocol = inspection_protocol(&exchange->inspection, &names);
     bool is_cut = false;
     draft_text(line, "protocol", protocol_name(protocol));
-    for (size_t count = 0; protocol && names.len > 0 && count < ITEMS_MAX; count++) {
+    for (size_t count = 0; protocol && names.len > 0 && count < (is_brief ? 1 : ITEMS_MAX); count++) {
         struct slice name = redact(redactor, slice_next(&names, '\0'));
         draft_item(line, "operation", count, slice_head(name, OPERATION_MAX));
         is_cut |= name.len > OPERATION_MAX;
@@ -108,21 +109,66 @@ static void draft_refusal(struct buffer *line, struct refusal refusal)
     draft_text(line, "detail", refusal.cause);
 }
 
-static struct buffer *begin_alarm(const struct exchange *exchange, enum alarm alarm)
+static struct log_share *log_share_of(const struct caller *caller, struct sandbox *sandbox)
 {
-    const char *code = alarm_name(alarm);
+    return sandbox ? &sandbox->log_share : &caller->gateway->state->log_space.anonymous;
+}
+
+static enum log_form admit(const struct caller *caller, struct sandbox *sandbox,
+                           const struct log_event *event)
+{
+    return log_space_admit(&caller->gateway->state->log_space, log_share_of(caller, sandbox),
+                           sandbox ? &sandbox->record : NULL, event);
+}
+
+/* Ends the line, and charges its sender for the room. `was_admitted` is for a refusal or an alarm. */
+static void end_line(const struct caller *caller, struct sandbox *sandbox, struct buffer *line,
+                     bool was_admitted)
+{
+    struct log_space *space = &caller->gateway->state->log_space;
+    size_t bytes = journal_end(&caller->gateway->journal, line);
+    if (was_admitted)
+        log_space_spend(space, log_share_of(caller, sandbox), bytes);
+    else
+        log_space_charge(space, log_share_of(caller, sandbox), bytes);
+}
+
+/* `credential` is that of a key that was found, and `target` the sandbox of a placeholder. Either may be
+ * NULL. */
+static void record_alarm(const struct exchange *exchange, enum alarm alarm, const char *credential,
+                         const char *target)
+{
+    const struct origin *origin = &exchange->request->origin;
+    struct log_event event = { .is_alarm = true,
+                               .code = alarm_name(alarm),
+                               .credential = credential,
+                               .target = target,
+                               .host = origin->host.name };
     counters_add(&exchange->gateway->counters, COUNTER_ALARMS + (size_t)alarm, 1);
+    notify_of_alarm(exchange->gateway->state, exchange->sandbox, exchange->id, event.code);
+    if (admit(exchange->caller, exchange->sandbox, &event) == LOG_COUNTED)
+        return;
+    struct redactor redactor = redactor_for(exchange->caller, exchange->sandbox);
     struct buffer *line = journal_begin_report(&exchange->gateway->journal, "alarm");
     draft_text(line, "id", exchange->id.text);
     draft_text(line, "sandbox", exchange->sandbox->record.name);
-    draft_text(line, "code", code);
-    notify_of_alarm(exchange->gateway->state, exchange->sandbox, exchange->id, code);
-    return line;
+    draft_text(line, "code", event.code);
+    draft_text(line, "target", target);
+    draft_text(line, "credential", credential);
+    if (credential)
+        draft_origin(line, &redactor, origin);
+    end_line(exchange->caller, exchange->sandbox, line, true);
+    buffer_free(&redactor.text);
 }
 
 void record_quarantine(const struct exchange *exchange)
 {
-    draft_end(begin_alarm(exchange, ALARM_QUARANTINE));
+    record_alarm(exchange, ALARM_QUARANTINE, NULL, NULL);
+}
+
+void record_key_found(const struct exchange *exchange, enum alarm alarm, const char *credential)
+{
+    record_alarm(exchange, alarm, credential, NULL);
 }
 
 /* A mark cannot be guessed, so one that is known has leaked from its sandbox. */
@@ -130,11 +176,8 @@ static void record_stranger(const struct exchange *exchange)
 {
     const struct sandbox *owner =
         state_sandbox_by_mark(exchange->gateway->state, slice_of(exchange->swap.stranger));
-    if (!owner)
-        return;
-    struct buffer *line = begin_alarm(exchange, ALARM_FOREIGN_PLACEHOLDER);
-    draft_text(line, "target", owner->record.name);
-    draft_end(line);
+    if (owner)
+        record_alarm(exchange, ALARM_FOREIGN_PLACEHOLDER, NULL, owner->record.name);
 }
 
 /* A refusal matters more where the agent was using a key, or a service that its profile is meant for. */
@@ -184,14 +227,13 @@ static void count(const struct exchange *exchange, enum tallied outcome, enum re
     if (sandbox->tally && !exchange_is_quiet(exchange))
         add_to_tally(exchange, outcome, code);
     if (outcome == TALLIED_ALLOWED || outcome == TALLIED_REFUSED)
-        state_count_request(exchange->gateway->state, sandbox, outcome == TALLIED_ALLOWED,
-                            exchange->gateway->journal.time);
+        state_count_request(exchange->gateway->state, sandbox, outcome == TALLIED_ALLOWED, clock_wall());
 }
 
-/* Anyone who reaches the port can send one with no login, so little of it is kept. */
-enum { STRANGERS_PATH_MAX = 200 };
+enum { BRIEF_PATH_MAX = 200 };
 
-static void draft_target(struct buffer *line, struct redactor *redactor, const struct exchange *exchange)
+static void draft_target(struct buffer *line, struct redactor *redactor, const struct exchange *exchange,
+                         bool is_brief)
 {
     const struct request *request = exchange->request;
     if (caller_is_keygate(exchange->caller) && !caller_calls_provider(exchange->caller)) {
@@ -200,9 +242,14 @@ static void draft_target(struct buffer *line, struct redactor *redactor, const s
     }
     struct buffer path = { 0 };
     struct slice shown = redact_path(redactor, request, &path);
-    draft_slice(line, "path", exchange->sandbox ? shown : slice_head(shown, STRANGERS_PATH_MAX));
-    draft_query_names(line, redactor, exchange->sandbox ? request->query : SLICE(""));
-    draft_query_values(line, redactor, request, exchange->verdict.rule);
+    draft_slice(line, "path", is_brief ? slice_head(shown, BRIEF_PATH_MAX) : shown);
+    if (is_brief) {
+        draft_flag(line, "path_cut", shown.len > BRIEF_PATH_MAX);
+        draft_flag(line, "query_cut", request->query.len > 0);
+    } else {
+        draft_query_names(line, redactor, request->query);
+        draft_query_values(line, redactor, request, exchange->verdict.rule);
+    }
     buffer_free(&path);
 }
 
@@ -232,7 +279,7 @@ static void draft_diagnosis(struct buffer *line, struct redactor *redactor, cons
     buffer_free(&text);
 }
 
-void record_request(struct exchange *exchange)
+static void draft_request(struct exchange *exchange, bool is_brief)
 {
     const struct request *request = exchange->request;
     const struct verdict *verdict = &exchange->verdict;
@@ -245,8 +292,8 @@ void record_request(struct exchange *exchange)
     if (request->path.len > 0 && request->origin.port != 0)
         draft_text(line, "scheme", scheme_name(request->origin.tls));
     draft_origin(line, &redactor, &request->origin);
-    draft_target(line, &redactor, exchange);
-    draft_body(line, &redactor, exchange);
+    draft_target(line, &redactor, exchange, is_brief);
+    draft_body(line, &redactor, exchange, is_brief);
     draft_text(line, "decision", decision_name(verdict->decision));
     draft_refusal(line, verdict->refusal);
     if (exchange->finding.len > 0)
@@ -263,12 +310,42 @@ void record_request(struct exchange *exchange)
         draft_text(line, "effect", effect_name(verdict->effect));
     draft_flag(line, "quiet", exchange_is_quiet(exchange));
     draft_consent(line, exchange);
-    draft_end(line);
+    end_line(exchange->caller, exchange->sandbox, line, verdict->decision == DECISION_DENY);
+    buffer_free(&redactor.text);
+}
+
+/* A request that a person has approved is always logged in full, as is any that is not denied. */
+static enum log_form admit_request(const struct exchange *exchange)
+{
+    const struct verdict *verdict = &exchange->verdict;
+    const struct swap *swap = &exchange->swap;
+    if (verdict->decision != DECISION_DENY || exchange->approval)
+        return LOG_IN_FULL;
+    struct log_event event = {
+        .code = refusal_kind(verdict->refusal.code)->code,
+        .rule = verdict->rule ? verdict->rule->name : NULL,
+        .credential = swap->count > 0 ? swap->credentials[0] : swap->refused,
+        .cause = verdict->refusal.cause,
+        .host = exchange->request->origin.host.name,
+        .method = exchange->request->method,
+        .path = exchange->request->path,
+    };
+    return admit(exchange->caller, exchange->sandbox, &event);
+}
+
+void record_request(struct exchange *exchange)
+{
+    const struct verdict *verdict = &exchange->verdict;
+    enum log_form form = admit_request(exchange);
+    /* Anyone who reaches the port can send one with no login, so little of that is kept. */
+    if (form == LOG_COUNTED)
+        journal_await(&exchange->gateway->journal, &exchange->waiter);
+    else
+        draft_request(exchange, form == LOG_IN_BRIEF || !exchange->sandbox);
     if (exchange->swap.stranger[0])
         record_stranger(exchange);
-    buffer_free(&redactor.text);
 
-    pulse_count(&exchange->gateway->state->pulse, verdict->decision, exchange->gateway->journal.time);
+    pulse_count(&exchange->gateway->state->pulse, verdict->decision, clock_wall());
     counters_add(&exchange->gateway->counters, counter_of_requests(verdict->decision, verdict->refusal.code),
                  1);
     exchange->recorded = true;
@@ -282,14 +359,13 @@ void record_request(struct exchange *exchange)
     exchange->diagnosis = (struct diagnosis){ 0 };
 }
 
-void record_key_found(const struct exchange *exchange, enum alarm alarm, const char *credential)
+void record_unwritten(const struct exchange *exchange)
 {
-    struct redactor redactor = redactor_for(exchange->caller, exchange->sandbox);
-    struct buffer *line = begin_alarm(exchange, alarm);
-    draft_text(line, "credential", credential);
-    draft_origin(line, &redactor, &exchange->request->origin);
-    draft_end(line);
-    buffer_free(&redactor.text);
+    struct sandbox *sandbox = exchange->sandbox;
+    struct log_event event = { .code = refusal_kind(REFUSAL_AUDIT_UNAVAILABLE)->code };
+    if (!caller_is_keygate(exchange->caller))
+        log_space_count(&exchange->gateway->state->log_space, log_share_of(exchange->caller, sandbox),
+                        sandbox ? &sandbox->record : NULL, &event);
 }
 
 static void count_response(const struct exchange *exchange, millis duration)
@@ -329,37 +405,45 @@ void record_response(const struct exchange *exchange)
         draft_number(line, "captured", exchange->tokens_captured);
     if (exchange->refusal.code == REFUSAL_QUEUED)
         draft_text(line, "item", exchange->item.text);
-    draft_end(line);
+    end_line(exchange->caller, exchange->sandbox, line, false);
     count_response(exchange, duration);
     if (exchange->approval_sought)
         count(exchange, exchange->refusal.code == REFUSAL_QUEUED ? TALLIED_QUEUED : TALLIED_REFUSED,
               exchange->refusal.code);
 }
 
-void record_refused_connection(const struct caller *caller, const struct origin *origin,
-                               struct refusal refusal)
+static void draft_refused_connection(const struct caller *caller, struct request_id id,
+                                     const struct origin *origin, struct refusal refusal)
 {
-    struct journal *journal = &caller->gateway->journal;
     struct redactor redactor = redactor_for(caller, caller->sandbox);
-    struct buffer *line = journal_begin_report(journal, "request");
-    struct tally_row row = { .code = refusal_kind(refusal.code)->code,
-                             .id = journal_new_id(journal),
-                             .weight = 2 };
-    snprintf(row.what, sizeof row.what, "%s", refusal.cause);
-    draft_text(line, "id", row.id.text);
+    struct buffer *line = journal_begin_report(&caller->gateway->journal, "request");
+    draft_text(line, "id", id.text);
     draft_caller(line, caller, caller->sandbox);
     draft_text(line, "method", "CONNECT");
     draft_origin(line, &redactor, origin);
     draft_text(line, "decision", decision_name(DECISION_DENY));
     draft_refusal(line, refusal);
-    draft_end(line);
+    end_line(caller, caller->sandbox, line, true);
+    buffer_free(&redactor.text);
+}
+
+void record_refused_connection(const struct caller *caller, const struct origin *origin,
+                               struct refusal refusal)
+{
+    struct tally_row row = { .code = refusal_kind(refusal.code)->code,
+                             .id = journal_new_id(&caller->gateway->journal),
+                             .weight = 2 };
+    struct log_event event = { .code = row.code, .cause = refusal.cause, .host = origin->host.name };
+    millis now = clock_wall();
+    snprintf(row.what, sizeof row.what, "%s", refusal.cause);
+    if (admit(caller, caller->sandbox, &event) != LOG_COUNTED)
+        draft_refused_connection(caller, row.id, origin, refusal);
     if (caller->sandbox && caller->sandbox->tally)
         tally_note(caller->sandbox->tally, TALLIED_REFUSED, &row);
-    buffer_free(&redactor.text);
-    pulse_count(&caller->gateway->state->pulse, DECISION_DENY, journal->time);
+    pulse_count(&caller->gateway->state->pulse, DECISION_DENY, now);
     counters_add(&caller->gateway->counters, counter_of_requests(DECISION_DENY, refusal.code), 1);
     if (caller->sandbox)
-        state_count_request(caller->gateway->state, caller->sandbox, false, journal->time);
+        state_count_request(caller->gateway->state, caller->sandbox, false, now);
 }
 
 /* This goes to the client, so it must not depend on any key: masking one would confirm a guess. */

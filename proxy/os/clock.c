@@ -1,6 +1,9 @@
 #include "keygate/os/clock.h"
 
+#include <stdatomic.h>
 #include <time.h>
+
+static _Atomic millis wall_floor;
 
 static millis read_clock(clockid_t clock)
 {
@@ -11,7 +14,18 @@ static millis read_clock(clockid_t clock)
 
 millis clock_wall(void)
 {
+    millis floor = wall_floor;
+    return millis_max(clock_system(), floor);
+}
+
+millis clock_system(void)
+{
     return read_clock(CLOCK_REALTIME);
+}
+
+void clock_set_floor(millis floor)
+{
+    wall_floor = floor;
 }
 
 millis clock_steady(void)

@@ -169,9 +169,11 @@ size_t store_forget_sandboxes(struct store *store, millis ended_before, uint64_t
     size_t count = 0;
     struct rows *row = database_query(
         store,
-        "SELECT id FROM sandboxes WHERE expires < ? AND (is_run = 0 OR revoked = 1 OR " IS_UNNAMED ")"
+        "SELECT id FROM sandboxes WHERE expires > ? AND expires < ? AND (is_run = 0 OR revoked = 1 OR " IS_UNNAMED
+        ")"
         " AND NOT EXISTS (SELECT 1 FROM items WHERE sandbox = sandboxes.id) LIMIT ?",
-        VALUES(NUMBER(ended_before), NUMBER(SANDBOXES_FORGOTTEN_MAX)));
+        VALUES(NUMBER(expiry_made_final(ended_before)), NUMBER(ended_before),
+               NUMBER(SANDBOXES_FORGOTTEN_MAX)));
     while (database_next(store, row))
         ids[count++] = column_count(row, 0);
     for (size_t i = 0; i < count; i++) {

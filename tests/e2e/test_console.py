@@ -324,6 +324,17 @@ def test_pausing_and_revoking(page, gate, agent, origin):
     assert agent.call().refusal == (403, "sandbox_revoked")
 
 
+def test_refusals_that_were_only_counted_are_shown_as_denials(page, gate, agent):
+    with gate.audit.unwritable():
+        assert agent.call().status == 503
+    gate.audit.wait_for(event="summary")
+    sign_in(page, gate)
+    page.click("Traffic")
+    page.sees("1 more refusal: audit unavailable", ".events")
+    Select(page.find("[aria-label=Decision]")).select_by_value("deny")
+    assert page.texts(".why") == ["They were counted, and have no lines of their own."]
+
+
 def test_traffic_is_explained_filtered_and_frozen(page, gate, agent):
     agent.call()
     other = gate.sandbox("other")

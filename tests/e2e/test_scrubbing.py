@@ -1,7 +1,6 @@
 """A key that an origin echoes is masked before the sandbox sees it."""
 
 import base64
-import glob
 import json
 import socket
 from urllib.parse import quote
@@ -9,6 +8,8 @@ from urllib.parse import quote
 import pytest
 
 from harness import API, LAST_CHUNK, TWO_APIS, chunk, head, wait_for
+from harness.clocks import Clocks
+from harness.times import HOUR
 
 AWKWARD_KEY = 'sk-made-up+a/b=c&d"e-0123456789'
 CHUNKED = head("HTTP/1.1 200 OK", {"Transfer-Encoding": "chunked"})
@@ -153,34 +154,27 @@ def test_a_retired_key_is_not_remembered_across_a_restart(gate, origin):
 
 
 @pytest.mark.parametrize("ending", ["rotate", "revoke"])
-def test_a_retired_key_is_masked_for_a_day(release_gate, origin, tmp_path, ending):
-    libraries = glob.glob("/usr/lib/*/faketime/libfaketimeMT.so.1")
-    if not libraries:
-        pytest.skip("needs the faketime package")
-    gate, clock = release_gate, tmp_path / "clock"
-
-    def set_clock(hours):
-        (tmp_path / "next").write_text(f"+{hours}h\n")
-        (tmp_path / "next").replace(clock)
+def test_a_retired_key_is_masked_for_a_day(gate, origin, ending):
+    clocks = Clocks(gate)
 
     def retire():
         old = gate.keys["api"]
         gate.cli("secret", "revoke", "api") if ending == "revoke" else gate.rotate_secret()
         return old
 
-    set_clock(0)
-    gate.serve(env={"LD_PRELOAD": libraries[0], "FAKETIME_TIMESTAMP_FILE": str(clock),
-                    "FAKETIME_NO_CACHE": "1", "FAKETIME_DONT_FAKE_MONOTONIC": "1"})
+    gate.serve()
     earlier = gate.add_secret()
     agent = gate.sandbox("agent", "--ttl", "10d")
     gate.rotate_secret()
-    set_clock(2)
+    clocks.pass_time(2 * HOUR)
     later = retire()
+    clocks.hold_wrong_by(23 * HOUR)
+    clocks.hold_wrong_by(0)
     assert echoed(agent, origin, f"{earlier} {later}") == f"{mask(earlier)} {mask(later)}"
-    set_clock(25)
+    clocks.pass_time(23 * HOUR)
     wait_for(lambda: echoed(agent, origin, earlier) == earlier, "the earlier key to be forgotten")
     assert echoed(agent, origin, later) == mask(later)
-    set_clock(27)
+    clocks.pass_time(2 * HOUR)
     wait_for(lambda: echoed(agent, origin, later) == later, "the later key to be forgotten")
 
 

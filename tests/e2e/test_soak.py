@@ -88,7 +88,7 @@ class Soak:
 
     def check_log(self):
         self.gate.stop()
-        logged, unanswered = set(), set()
+        logged, unanswered, counted = set(), set(), 0
         with self.gate.audit.path.open() as log:
             for line in map(json.loads, log):
                 if line["event"] == "request" and "path" in line:
@@ -97,9 +97,12 @@ class Soak:
                     unanswered.update([line["id"]] if line["decision"] == "allow" else [])
                 elif line["event"] == "response":
                     unanswered.remove(line["id"])
+                elif line["event"] == "summary" and line["code"] == "denied":
+                    counted += line["count"]
         assert not unanswered and not self.site.faults
         assert logged.issuperset(self.site.seen) and self.too_late.isdisjoint(self.site.seen)
-        assert all(logged.issuperset(visitor.answered) for visitor in self.shares)
+        unlogged = [path for visitor in self.shares for path in visitor.answered if path not in logged]
+        assert len(unlogged) == counted and all(path.startswith("/denied/") for path in unlogged)
 
 
 @pytest.fixture

@@ -5,6 +5,7 @@
 #include "keygate/admin/replay.h"
 #include "keygate/admin/views.h"
 #include "keygate/os/clock.h"
+#include "keygate/os/notice.h"
 
 struct comparison {
     struct state state;
@@ -12,6 +13,7 @@ struct comparison {
     json_t *forwarded;          /* requests, by id, that wait for their response's address */
     json_t *changed, *unjudged; /* by all that is shown of them, so that repeats are counted */
     size_t requests, unchanged;
+    long long only_counted; /* refusals that have no lines */
 };
 
 static void add_finding(json_t *findings, const json_t *line, json_t *outcome)
@@ -59,6 +61,8 @@ static void take_line(void *context, json_t *line, struct slice text)
     struct comparison *comparison = context;
     const char *id = text_at(line, "id");
     json_t *request = json_object_get(comparison->forwarded, id);
+    if (text_at(line, "profile")[0])
+        comparison->only_counted += log_counted_refusals(line);
     if (request && text_is(line, "event", "response")) {
         if (json_object_get(line, "address"))
             json_object_set(request, "address", json_object_get(line, "address"));
@@ -116,6 +120,11 @@ static void report(const struct invocation *invocation, struct comparison *compa
     json_t *summary = json_pack("{sI sI so so}", "requests", (json_int_t)comparison->requests, "unchanged",
                                 (json_int_t)comparison->unchanged, "changed", values_of(comparison->changed),
                                 "unjudged", values_of(comparison->unjudged));
+    if (comparison->only_counted > 0) {
+        json_object_set_new(summary, "only_counted", json_integer(comparison->only_counted));
+        notice("refusals left out, since there were so many that the log only counted them: %lld",
+               comparison->only_counted);
+    }
     if (invocation->json) {
         print_json(summary);
     } else {

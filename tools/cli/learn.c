@@ -10,6 +10,7 @@ struct lessons {
     struct policy *policy; /* NULL if it does not load */
     json_t *rules;
     size_t counts[LESSON_UNSPELLABLE + 1];
+    long long only_counted; /* refusals for want of a rule that have no lines */
 };
 
 static void take_line(void *context, json_t *line, struct slice text)
@@ -17,6 +18,8 @@ static void take_line(void *context, json_t *line, struct slice text)
     (void)text;
     struct lessons *lessons = context;
     lessons->counts[learn_from(lessons->rules, line, lessons->policy)]++;
+    if (text_is(line, "code", "no_rule"))
+        lessons->only_counted += log_counted_refusals(line);
 }
 
 /* A long list repeats its key. */
@@ -81,11 +84,16 @@ static void report(const struct invocation *invocation, const struct lessons *le
     if (unjudged > 0)
         json_object_set_new(summary, "unjudged",
                             json_pack("[{ss sI}]", "missing", "values", "count", (json_int_t)unjudged));
+    if (lessons->only_counted > 0) {
+        json_object_set_new(summary, "only_counted", json_integer(lessons->only_counted));
+        notice("left out, since there were so many that the log only counted them: %lld",
+               lessons->only_counted);
+    }
     if (invocation->json)
         print_json(summary);
     else if (json_object_size(lessons->rules) > 0)
         print_rules(json_object_get(summary, "rules"));
-    else if (unjudged == 0)
+    else if (unjudged == 0 && lessons->only_counted == 0)
         notice("there is nothing to learn: no request was only logged, or refused for want of a rule");
     if (!invocation->json && lessons->counts[LESSON_DENIED] > 0)
         notice("left out, since a deny rule, an effect or a ceiling refused them: %zu",

@@ -45,6 +45,16 @@ static void describe_response(const json_t *line, struct buffer *out)
     add_member(out, ", keys masked: ", line, "scrubbed");
 }
 
+static void describe_summary(const json_t *line, struct buffer *out)
+{
+    buffer_printf(out, "%-6s %s %lld more since %s", text_is(line, "of", "alarm") ? "alarm" : "deny",
+                  text_at(line, "sandbox")[0] ? text_at(line, "sandbox") : "-", number_at(line, "count"),
+                  text_at(line, "since"));
+    add_member(out, "  rule ", line, "rule");
+    add_member(out, "  key ", line, "credential");
+    add_member(out, "  placeholder of ", line, "target");
+}
+
 static void print_line(const json_t *line)
 {
     struct buffer text = { 0 };
@@ -53,6 +63,8 @@ static void print_line(const json_t *line)
         describe_request(line, &text);
     } else if (strcmp(event, "response") == 0) {
         describe_response(line, &text);
+    } else if (strcmp(event, "summary") == 0) {
+        describe_summary(line, &text);
     } else {
         buffer_add_text(&text, event);
         add_member(&text, " ", line, "action");

@@ -57,3 +57,8 @@ enum status log_scan(const struct invocation *invocation, log_visitor *visit, vo
     log_filter_free(&filter);
     return status;
 }
+
+long long log_counted_refusals(const json_t *line)
+{
+    return text_is(line, "event", "summary") && text_is(line, "of", "request") ? number_at(line, "count") : 0;
+}

@@ -64,7 +64,11 @@ json_t *logged_find(const struct invocation *invocation, const char *id, struct 
 {
     struct search search = { .id = id };
     if (scan(invocation, id, false, note_line, &search, error) &&
-        (search.request || FAIL(error, "the log has no request %s; `keygate log` lists them", id)))
+        (search.request ||
+         FAIL(
+             error,
+             "the log has no request %s; `keygate log` lists them, but for those that a flood left only counted",
+             id)))
         return search.request;
     json_decref(search.request);
     return NULL;

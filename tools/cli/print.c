@@ -3,6 +3,7 @@
 #include "keygate/admin/views.h"
 #include "keygate/base/encoding.h"
 #include "keygate/os/clock.h"
+#include "keygate/os/notice.h"
 
 #include <stdio.h>
 
@@ -168,4 +169,11 @@ json_t *joined(const json_t *array)
 json_t *joined_whole(const json_t *array)
 {
     return join_first(array, SIZE_MAX);
+}
+
+void print_warnings(const json_t *reply)
+{
+    const json_t *warnings = json_object_get(reply, "warnings");
+    for (size_t i = 0; i < json_array_size(warnings); i++)
+        notice("warning: %s", json_string_value(json_array_get(warnings, i)));
 }

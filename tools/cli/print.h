@@ -40,3 +40,5 @@ struct phrase streams_cut(const json_t *reply);
 json_t *joined(const json_t *array);
 /* All of them, for a list that a person acts on. */
 json_t *joined_whole(const json_t *array);
+/* Puts each of a reply's `warnings` on standard error. */
+void print_warnings(const json_t *reply);

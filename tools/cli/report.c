@@ -28,9 +28,14 @@ static json_t *row_for(struct report *report, const json_t *line)
     return row;
 }
 
+static void add(json_t *row, const char *column, long long amount)
+{
+    json_integer_set(json_object_get(row, column), number_at(row, column) + amount);
+}
+
 static void count(json_t *row, const char *column)
 {
-    json_integer_set(json_object_get(row, column), number_at(row, column) + 1);
+    add(row, column, 1);
 }
 
 static void take_request(struct report *report, const json_t *line)
@@ -65,6 +70,8 @@ static void take_line(void *context, json_t *line, struct slice text)
     } else if (text_is(line, "event", "request") && text_at(line, "sandbox")[0] &&
                !text_is(line, "host", INTERNAL_HOST)) {
         take_request(report, line);
+    } else if (text_at(line, "sandbox")[0] && log_counted_refusals(line) > 0) {
+        add(row_for(report, line), "denied", log_counted_refusals(line));
     } else if (text_is(line, "action", "pending.approve")) {
         count(row_for(report, line), "approved");
     } else if (text_is(line, "action", "pending.edit")) {

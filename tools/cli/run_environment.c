@@ -77,6 +77,7 @@ static void warn_of_state(const json_t *sandbox)
                text_at(sandbox, "name"));
     if (flag_at(sandbox, "policy_edited"))
         notice("warning: the policy has edits that are not in force; run `keygate reload`");
+    print_warnings(sandbox);
 }
 
 void run_environment_warn(const json_t *sandbox, const struct variables *variables)

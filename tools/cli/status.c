@@ -1,6 +1,8 @@
 #include "ask.h"
 #include "print.h"
 
+#include <stdlib.h>
+
 static void say_list(const char *label, const json_t *items)
 {
     json_t *text = joined(items);
@@ -45,6 +47,13 @@ static void print_reply(const struct invocation *invocation, const json_t *reply
         say("warning    the policy has edits that are not in force; run `keygate reload`");
     say("audit log  %s%s", text_at(reply, "audit"),
         flag_at(reply, "audit_failing") ? " (cannot be written, so requests are refused)" : "");
+    const json_t *warnings = json_object_get(reply, "warnings");
+    for (size_t i = 0; i < json_array_size(warnings); i++)
+        say("warning    %s", json_string_value(json_array_get(warnings, i)));
+    millis jump = number_at(reply, "clock_jump_ms");
+    if (jump != 0)
+        say("clock      last jumped %s by %s", jump > 0 ? "forward" : "back",
+            duration_format(llabs(jump)).text);
     print_nodes(reply);
     if (text_at(reply, "next_ca")[0])
         say("next CA    signs %s", when_at(reply, "next_ca").text);

@@ -22,13 +22,26 @@ static bool stop_server(int socket, struct error *error)
     return ok;
 }
 
+/* What a full disk has kept the server from writing goes with it, so the user must hear of that. */
+static void warn_of_losses(const struct home *home)
+{
+    struct admin_reply reply = { 0 };
+    struct error ignored; /* it is to be stopped all the same */
+    if (admin_send(home, &(struct admin_call){ .method = "GET", .path = "/v1/status" }, &reply, &ignored))
+        print_warnings(reply.body);
+    json_decref(reply.body);
+}
+
 static enum status run(const struct invocation *invocation)
 {
     struct error error;
     if (!home_check(&invocation->home, &error))
         return failure(&error);
     int socket = home_socket_connect(&invocation->home, SOCKET_FOR_ADMIN);
-    bool was_running = socket >= 0, ok = !was_running || stop_server(socket, &error);
+    bool was_running = socket >= 0;
+    if (was_running)
+        warn_of_losses(&invocation->home);
+    bool ok = !was_running || stop_server(socket, &error);
     if (was_running)
         close(socket);
     if (!ok)

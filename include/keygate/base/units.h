@@ -17,6 +17,23 @@ static inline millis millis_min(millis a, millis b)
     return a < b ? a : b;
 }
 
+static inline millis millis_max(millis a, millis b)
+{
+    return a > b ? a : b;
+}
+
+/* An expiry that is final is kept as its negative, in the store too, so that it has passed by any clock. */
+static inline millis expiry_made_final(millis expiry)
+{
+    return expiry > 0 ? -expiry : expiry;
+}
+
+/* When an expiry is or was, whether or not it is final. */
+static inline millis expiry_time(millis expiry)
+{
+    return expiry < 0 ? -expiry : expiry;
+}
+
 /* 500ms, 90s, 15m, 8h, 30d, or several joined (1h30m). More than zero, at most a hundred years. */
 MUST_USE bool duration_parse(struct slice text, millis *duration);
 /* Bytes, or 512k, 10m, 1g in powers of 1024. */

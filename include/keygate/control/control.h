@@ -5,8 +5,11 @@
 #pragma once
 
 #include "keygate/audit/writer.h"
+#include "keygate/control/alarms.h"
+#include "keygate/control/disk.h"
 #include "keygate/control/fleet.h"
 #include "keygate/control/state.h"
+#include "keygate/control/timekeeping.h"
 #include "keygate/net/crew.h"
 
 /* What the store has of CAs; see authority.h. */
@@ -26,7 +29,9 @@ struct control {
     struct home home;
     struct store *store;
     struct revocations revocations;
+    struct timekeeping timekeeping;
     struct audit *audit;
+    struct disk disk;
     struct state state;
     struct fleet fleet;
     struct authorities authorities;
@@ -38,7 +43,9 @@ struct control {
     struct table items_by_id;
     struct list notifications, logins;
     struct dispatch *fetch; /* the latest that a command asked for, or NULL */
-    millis next_clean_up;
+    millis next_clean_up;   /* since boot */
+    uint64_t alarms_raised[SERVER_ALARMS];
+    struct telling told_of_alarms;
 
     struct file_path log_path;    /* or "stdout" */
     struct settings started_with; /* only what needs a restart */
@@ -46,6 +53,7 @@ struct control {
     struct arena arena;
     uint64_t saved_seq;
     bool log_is_down, store_is_down;
+    struct error store_problem; /* while it is down */
     millis started;
 };
 

@@ -54,6 +54,11 @@ uint64_t fleet_revision(const struct control *control);
 bool fleet_has_other(struct control *control, const char *node_id);
 /* Whether it may yet come back with what it was doing: its lease ran out less than `grace` ago, if at all. */
 bool fleet_may_regain(struct control *control, const char *node_id, millis grace);
+/*
+ * The latest that the slowest wall clock of the other nodes can be showing, or NEVER if there are none. False
+ * if this process cannot know, since it is no node or is out of touch.
+ */
+MUST_USE bool fleet_slowest_clock(const struct control *control, millis *time);
 /* For `status`: sets `nodes` and `policies_differ`. */
 void fleet_view(struct control *control, json_t *object);
 

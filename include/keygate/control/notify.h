@@ -12,6 +12,8 @@ MUST_USE bool notify_check(const struct home *home, const struct webhook *webhoo
 void notify_of_item(struct control *control, const struct item *item);
 /* Any thread may call it. `code` is static. */
 void notify_of_alarm(struct state *state, struct sandbox *sandbox, struct request_id id, const char *code);
+void notify_of_server_alarm(struct control *control, struct request_id id, const char *code,
+                            const char *detail);
 
 /* Sends the next that is due. */
 void notify_tick(struct control *control);

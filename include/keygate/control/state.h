@@ -7,6 +7,7 @@
 
 #include "keygate/base/ledger.h"
 #include "keygate/control/errands.h"
+#include "keygate/control/log_space.h"
 #include "keygate/control/meters.h"
 #include "keygate/control/pulse.h"
 #include "keygate/control/supply.h"
@@ -41,7 +42,7 @@ static inline bool secret_is_revoked(const struct stored_secret *secret)
 struct retired_key {
     struct link link, secret_link;
     struct secret *key;
-    millis until;
+    millis until; /* since boot */
 };
 
 /* A credential's name, in a list of paused or withdrawn ones. */
@@ -68,6 +69,7 @@ struct sandbox {
 
     atomic_uint connections, streams, origin_slots, queries;
     struct account account;
+    struct log_share log_share;
     _Atomic uint64_t held_bytes; /* of bodies in memory */
     _Atomic uint64_t allowed, denied;
     _Atomic millis last_use;
@@ -88,7 +90,7 @@ struct sandbox {
     uint64_t recordings_at_stake; /* those that count as dropped if the open transaction fails */
     bool needs_trim, is_accounted_for;
     unsigned saved_marks;
-    millis forgotten;
+    millis forgotten; /* since boot */
 };
 
 struct state {
@@ -99,6 +101,11 @@ struct state {
     struct meters *meters;
     struct desk desk;
     struct ledger ledger;
+    struct log_space log_space;
+    struct {
+        millis *items;
+        size_t count;
+    } final_untils;      /* times of rules' `until` that had passed before the clock was set back */
     struct sandbox *own; /* stands for keygate in its own calls, and is in no list */
     uint64_t policy_era; /* rises with each reload */
     uint64_t key_era;    /* and this whenever a key comes or goes */
@@ -133,6 +140,7 @@ MUST_USE bool state_init(struct state *state, struct error *error);
 void state_free(struct state *state);
 /* Puts a policy in force, which may be NULL. The old one is the caller's. */
 void state_set_policy(struct state *state, struct policy *policy);
+bool state_until_is_final(const struct state *state, millis until);
 
 /* Making is apart from adding, which cannot fail: so a change is never durable but out of force. */
 MUST_USE struct sandbox *sandbox_new(const struct sandbox_record *record);

@@ -5,6 +5,7 @@
 
 #define HOME_STORE "store.db"
 #define HOME_REVOCATIONS "revocations"
+#define HOME_CLOCK "clock"
 #define HOME_PLACE "store.ini"
 #define HOME_ID "node.id"
 #define HOME_NEXT_CA "ca-next.crt"

@@ -40,7 +40,7 @@ struct change_note {
 struct node_record {
     char id[NODE_ID_SIZE]; /* of this process */
     char name[NAME_SIZE], version[NAME_SIZE], policy[NAME_SIZE];
-    millis started, seen; /* by its own clock, and only for people */
+    millis started, seen; /* by its own clock; leases do not rest on them */
     millis lease;
     uint64_t beat;    /* rises with each renewal of its lease */
     uint64_t applied; /* a revision */

@@ -152,3 +152,5 @@ enum { SANDBOXES_FORGOTTEN_MAX = 200 };
 size_t store_forget_sandboxes(struct store *store, millis ended_before,
                               uint64_t ids[SANDBOXES_FORGOTTEN_MAX]);
 void store_forget_changes(struct store *store, millis before);
+/* Of each key, sandbox, grant and admin token that expires between those times; see expiry_made_final(). */
+void store_make_expiries_final(struct store *store, millis after, millis through);

@@ -1,5 +1,5 @@
 // Audit lines in words. The results hold the agent's text, so they are shown through text.js.
-import { sentence } from './format.js';
+import { count, sentence } from './format.js';
 
 const ALARMS = {
   key_echoed: (line) => `${line.host} echoed the key ${line.credential}; it was kept from the sandbox`,
@@ -7,6 +7,8 @@ const ALARMS = {
   foreign_placeholder: (line) => `It used a placeholder of ${line.target}, which has therefore leaked`,
   quarantine: () => 'It was paused for being denied too often',
   audit_lines_lost: (line) => `${line.count} lines could not be written to the log`,
+  clock_jumped: (line) => sentence(line.detail),
+  disk_low: (line) => sentence(line.detail),
 };
 
 const VERBS = {
@@ -78,9 +80,18 @@ function target({ method, scheme, host, port, path }) {
   return `${method ?? ''} ${scheme === 'http' ? 'http://' : ''}${host ?? ''}${isUsual ? '' : `:${port}`}${path ?? ''}`.trim();
 }
 
+function summary({ of, count: amount, code, rule }) {
+  const what = count(amount, of === 'alarm' ? 'more alarm' : 'more refusal');
+  return {
+    what: `${what}: ${words(code)}${rule ? ` (${rule})` : ''}`,
+    why: 'They were counted, and have no lines of their own.',
+  };
+}
+
 /** { what, why } for an entry of the journal. */
 export function describe({ line, response }) {
   if (line.event === 'admin') return { what: change(line), why: `By ${line.actor}.` };
+  if (line.event === 'summary') return summary(line);
   if (line.event === 'alarm') {
     return { what: ALARMS[line.code]?.(line) ?? words(line.code), why: `Alarm: ${words(line.code)}.` };
   }

@@ -1,7 +1,7 @@
 // What surrounds every view: navigation, the pause button, and the server's health. None of it changes size,
 // since that would move the view under the pointer.
 import { h, patch } from './dom.js';
-import { count } from './format.js';
+import { count, sentence } from './format.js';
 import { icon } from './icons.js';
 import { showKeys } from './keys.js';
 import { signOut } from './login.js';
@@ -43,6 +43,7 @@ function troubleOf(status, error) {
   if (error?.status === 0) return 'keygate cannot be reached, so this page may be out of date. Trying again…';
   if (error) return `This page cannot be refreshed. ${error.message}`;
   if (status.audit_failing) return 'The audit log cannot be written, so every request is refused.';
+  if (status.warnings?.length) return sentence(status.warnings[0]);
   return status.policies_differ ? 'The nodes’ policies differ; `keygate status` shows how.' : null;
 }
 

@@ -10,7 +10,7 @@ export const KINDS = { ...DECISIONS, alarm: ['Alarm', 'bad.solid'], admin: ['Cha
 
 const BOOKKEEPING = ['chain', 'seq', 'node', 'event', 'opens_file'];
 
-export const kindOf = (entry) => entry.line.decision ?? entry.line.event;
+export const kindOf = (entry) => entry.line.decision ?? entry.line.of ?? entry.line.event;
 
 function fields(entry) {
   return facts(
