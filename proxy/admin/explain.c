@@ -15,7 +15,7 @@ static void note_rule(void *context, const struct reading *reading, const struct
 {
     json_t *steps = context;
     json_t *step = json_pack("{ss ss sb ss? ss* so so so si}", "rule", rule->name, "action",
-                             decision_name(rule->action), "matches", match->mismatch == MISMATCH_NONE,
+                             rule_action_name(rule), "matches", match->mismatch == MISMATCH_NONE,
                              "differs_in", mismatch_key(match->mismatch), "unreadable", match->obstacle.cause,
                              "method", view_text(reading->method), "path", view_text(reading->path), "file",
                              view_text(slice_of(rule->location.file)), "line", (int)rule->location.line);
@@ -133,6 +133,7 @@ static bool answer_question(const struct state *state, const struct profile *pro
         facts.standing = standing_of_sandbox(state, sandbox, now);
         facts.ceiling = sandbox->record.ceiling;
         facts.marks = sandbox->marks;
+        facts.known_ids = sandbox->known_ids;
         facts.grants = &sandbox->grants;
     }
     struct verdict early, verdict = asked_decide(state, profile, asked, facts, &early);

@@ -82,6 +82,8 @@ void sandbox_free(struct sandbox *sandbox)
         free(sandbox->causes[i]);
     captured_free_all(&sandbox->captured);
     tally_free(sandbox->tally);
+    holding_release(&sandbox->known_ids_holding);
+    free(sandbox->known_ids);
     explicit_bzero(sandbox, sizeof *sandbox);
     free(sandbox);
 }

@@ -13,6 +13,7 @@ struct held_response {
     struct response response; /* its text is in `head` */
     struct field fields[FIELDS_MAX];
     struct buffer head, body;
+    struct arena placeholders; /* of headers */
     enum coding coding;
 };
 
@@ -39,6 +40,7 @@ void capture_free(struct held_response *held)
         return;
     buffer_free(&held->head);
     buffer_free(&held->body);
+    arena_free(&held->placeholders);
     free(held);
 }
 
@@ -119,7 +121,10 @@ static struct refusal rewrite(struct exchange *exchange, struct list *found)
                                    : capture_rewrite(exchange->verdict.capture, &exchange->sandbox->identity,
                                                      &held->response, buffer_slice(&decoded), found, &held->body);
     buffer_free(&decoded);
-    return refusal;
+    if (refusal.code)
+        return refusal;
+    return capture_rewrite_headers(exchange->verdict.capture, &exchange->sandbox->identity,
+                                   held->response.fields, found, &held->placeholders);
 }
 
 void capture_end(struct exchange *exchange)

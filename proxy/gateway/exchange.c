@@ -45,6 +45,8 @@ static void release(struct task *task)
     secret_free(exchange->signature);
     chunk_signer_free(exchange->signer);
     capture_free(exchange->capture);
+    field_mask_free(exchange->field_mask);
+    id_learner_free(exchange->id_learner);
     request_scan_free(exchange->scan);
     (exchange->sandbox == exchange->gateway->state->own ? wiping_free : free)(exchange->request);
     free(exchange);

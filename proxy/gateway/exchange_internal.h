@@ -2,6 +2,8 @@
 #pragma once
 
 #include "exchange.h"
+#include "field_mask.h"
+#include "id_learner.h"
 #include "tape.h"
 
 #include "keygate/base/shortage.h"
@@ -115,6 +117,8 @@ struct exchange {
     struct task scrub_more;
     uint64_t scrubbed;
     struct tool_filter *tool_filter;
+    struct field_mask *field_mask;
+    struct id_learner *id_learner;
     struct held_response *capture; /* from when it is sent, if its response may have tokens to take out */
     uint64_t tokens_captured;
 

@@ -32,6 +32,12 @@ bool exchange_may_list_tools(const struct exchange *exchange)
            (exchange->inspection.mcp.lists_tools || slice_equal(exchange->request->method, SLICE("GET")));
 }
 
+static bool reads_response(const struct exchange *exchange)
+{
+    return exchange_may_list_tools(exchange) || exchange->capture || exchange->verdict.masks[0] ||
+           id_learner_is_needed(&exchange->inspection);
+}
+
 static void offer_no_coding(struct fields fields)
 {
     for (size_t i = 0; i < fields.count; i++) {
@@ -53,7 +59,9 @@ static struct refusal write_head(struct exchange *exchange, millis now)
     struct refusal refusal = exchange_put_keys(exchange, now, &swapped);
     if (!refusal.code && exchange->verdict.rule && exchange->verdict.rule->service)
         fields_remove(&swapped.request.fields, is_cookie);
-    if (!refusal.code && (exchange_may_list_tools(exchange) || exchange->capture))
+    if (!refusal.code && exchange->verdict.masks[0])
+        field_mask_limit_request(&swapped.request.fields);
+    if (!refusal.code && reads_response(exchange))
         offer_no_coding(swapped.request.fields);
     if (!refusal.code && exchange->needles)
         scrubber_limit_offers(&swapped.request.fields, &offers);

@@ -21,7 +21,7 @@ static bool is_shown(const char *key)
 
 static json_t *view_rule(const struct exchange *exchange, const struct rule *rule, size_t *size)
 {
-    json_t *view = json_pack("{ss ss}", "name", rule->name, "action", decision_name(rule->action));
+    json_t *view = json_pack("{ss ss}", "name", rule->name, "action", rule_action_name(rule));
     struct buffer text = { 0 };
     for (size_t i = 0; i < rule->lines.count; i++) {
         const struct rule_line *line = &rule->lines.items[i];

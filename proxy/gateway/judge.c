@@ -55,6 +55,7 @@ struct facts exchange_facts(struct exchange *exchange, const struct endpoint *en
         facts.standing = exchange_standing(exchange, now);
         facts.ceiling = sandbox->record.ceiling;
         facts.values = sandbox->record.values;
+        facts.known_ids = sandbox->known_ids;
         facts.is_run_port = exchange_run_port(exchange) != 0;
     }
     if (endpoint && endpoint->port != 0) {

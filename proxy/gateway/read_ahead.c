@@ -44,6 +44,15 @@ static struct slice copy_values(struct arena *arena, struct slice values)
     return copy ? (struct slice){ memcpy(copy, values.ptr, values.len), values.len } : SLICE("");
 }
 
+/* The job may outlive the sandbox. */
+static const struct known_ids *copy_known_ids(struct arena *arena, const struct known_ids *ids)
+{
+    struct known_ids *copy = ids ? arena_alloc(arena, sizeof *copy) : NULL;
+    if (copy)
+        known_ids_copy(ids, copy);
+    return copy;
+}
+
 void exchange_read_ahead(struct exchange *exchange)
 {
     static const struct body_job_kind kind = { sizeof(struct reading_job), work, sequel, NULL };
@@ -58,6 +67,7 @@ void exchange_read_ahead(struct exchange *exchange)
                        &reading->addresses[reading->address_count]);
     *facts = exchange_facts(exchange, NULL, clock_wall(), NULL);
     facts->values = copy_values(&reading->job.arena, facts->values);
+    facts->known_ids = copy_known_ids(&reading->job.arena, facts->known_ids);
     facts->grant = facts->grants && facts->grants->count > 0 ? &no_grant : NULL;
     facts->grants = NULL;
     facts->body = &reading->job.inspection;

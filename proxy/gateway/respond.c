@@ -101,13 +101,27 @@ static struct refusal start_hiding_tools(struct exchange *exchange, struct respo
     return NO_REFUSAL;
 }
 
+static struct refusal start_reading_fields(struct exchange *exchange, struct response *response)
+{
+    struct refusal refusal = NO_REFUSAL;
+    if (response->status < 200 && response->status != 101)
+        return NO_REFUSAL;
+    if (exchange->verdict.masks[0])
+        refusal = field_mask_head(&exchange->verdict, response, &exchange->field_mask);
+    if (!refusal.code && id_learner_is_needed(&exchange->inspection))
+        refusal = id_learner_head(exchange->sandbox, &exchange->inspection, response, &exchange->id_learner);
+    return refusal;
+}
+
 static struct refusal check_head(struct exchange *exchange, struct response *response)
 {
     if (response->status == 101 && !(exchange->request->wants_websocket && response->is_websocket))
         return REFUSE(UPSTREAM_PROTOCOL, "the origin switched protocols unasked");
     if (response->status < 200 && ++exchange->interim_responses > INTERIM_MAX)
         return REFUSE(UPSTREAM_PROTOCOL, "the origin sent too many interim responses");
-    struct refusal refusal = start_hiding_tools(exchange, response);
+    struct refusal refusal = start_reading_fields(exchange, response);
+    if (!refusal.code)
+        refusal = start_hiding_tools(exchange, response);
     return !refusal.code && exchange->needles && response->has_body
                ? scrubber_new(response, &exchange->scrubber)
                : refusal;
@@ -175,7 +189,11 @@ static bool send_body(struct exchange *exchange, struct slice bytes, bool last)
 {
     struct buffer kept = { 0 };
     struct refusal refusal = NO_REFUSAL;
-    if (exchange->tool_filter) {
+    if (exchange->id_learner)
+        id_learner_body(exchange->id_learner, bytes);
+    if (exchange->field_mask)
+        refusal = field_mask_body(exchange->field_mask, &bytes);
+    if (!refusal.code && exchange->tool_filter) {
         refusal = filter_tools(exchange->tool_filter, bytes, last, &kept);
         bytes = buffer_slice(&kept);
     }
@@ -257,6 +275,7 @@ static void send_end(struct exchange *exchange, struct fields trailers)
     if (!(exchange->scrubber ? scrub_body : send_body)(exchange, SLICE(""), true))
         return;
     struct arena copies = { 0 };
+    field_mask_end(exchange->field_mask, &trailers);
     scrub_fields(exchange, trailers, &copies);
     exchange_leave_origin(exchange);
     exchange->step = STEP_DELIVERING;

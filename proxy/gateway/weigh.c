@@ -12,6 +12,7 @@ bool exchange_weigh(struct exchange *exchange)
                    exchange->kept_charged + scrubber_memory(exchange->scrubber) +
                    capture_memory(exchange->capture) + request_scan_memory(exchange->scan) +
                    body_job_memory(exchange->job);
+    bytes += field_mask_memory(exchange->field_mask) + id_learner_memory(exchange->id_learner);
     if (exchange->dial)
         bytes += DIAL_BYTES;
     if (exchange->tool_filter)

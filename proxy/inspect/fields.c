@@ -29,6 +29,20 @@ static void report(struct walk *walk, struct slice value, bool is_stray)
     walk->visitor->visit(walk->visitor, &seen);
 }
 
+/* An array has no keys of its own. Those of its elements are reached as strays. */
+static void report_keys(struct walk *walk, struct json_cursor cursor, bool is_stray)
+{
+    for (struct slice each; cursor.has_keys && json_next(&cursor, &each);) {
+        if (inspection_spend(walk->inspection, EFFORT_EACH_VALUE + cursor.key.len).kind)
+            return;
+        buffer_truncate(&walk->text, 0);
+        json_unescape(cursor.key, &walk->text);
+        walk->is_ambiguous |= walk->text.failed;
+        walk->visitor->visit(walk->visitor,
+                             &(struct field_value){ FIELD_TEXT, buffer_slice(&walk->text), is_stray });
+    }
+}
+
 /* Reads a step `*[KEY=VALUE]`, or a plain `*`, which leaves the key empty. False for any other step. */
 static bool read_wildcard(struct slice step, struct slice *key, struct slice *wanted)
 {
@@ -66,7 +80,9 @@ static void follow(struct walk *walk, struct slice value, struct slice pointer, 
     bool is_read = pointer.len == 0 && !is_array && !cursor.has_keys;
     if (inspection_spend(walk->inspection, EFFORT_EACH_VALUE + (is_read ? value.len : 0)).kind)
         return;
-    if (value.len == 0 || pointer.len == 0) {
+    if (value.len > 0 && pointer.len == 0 && walk->visitor->wants_keys) {
+        report_keys(walk, cursor, is_stray);
+    } else if (value.len == 0 || pointer.len == 0) {
         report(walk, value, is_stray);
     } else if (read_wildcard(step, &key, &wanted)) {
         if (!is_array && !cursor.has_keys)

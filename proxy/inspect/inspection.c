@@ -37,7 +37,7 @@ void inspection_receive(struct inspection *inspection, struct slice received, bo
 size_t inspection_kept_bytes(const struct inspection *inspection)
 {
     size_t kept = inspection->push.options.size + inspection->mcp.ids.size + inspection->conclusions.size +
-                  inspection->culprits.size;
+                  inspection->culprits.size + inspection->graphql.id_paths.size;
     for (size_t i = 0; i < PROTOCOLS; i++)
         kept += inspection->operations[i].names.size;
     return kept;
@@ -50,6 +50,7 @@ void inspection_free(struct inspection *inspection)
         buffer_free(&inspection->operations[i].names);
     buffer_free(&inspection->push.options);
     buffer_free(&inspection->mcp.ids);
+    buffer_free(&inspection->graphql.id_paths);
     buffer_free(&inspection->conclusions);
     buffer_free(&inspection->culprits);
 }

@@ -136,37 +136,77 @@ struct slice capture_without_claims(struct slice placeholder)
     return slice_take_until(&rest, '.', &part) ? rest : placeholder;
 }
 
+/* Adds the token to `found`, unless another field had it too, and its placeholder to `out`. */
+static struct refusal take_token(const struct credential *credential, const struct identity *identity,
+                                 unsigned field, struct slice token, struct list *found, struct buffer *out)
+{
+    struct error ignored;
+    struct captured *captured =
+        key_check(&token, "", &ignored) ? captured_new(identity, credential->name, field, token) : NULL;
+    if (!captured)
+        return WITHHELD("a field to capture could be no key");
+    write_claims(credential->shown_claims, token, out);
+    buffer_printf(out, "%s%s", credential->prefix, captured->placeholder.text);
+    if (captured_by_id(found, captured->id))
+        captured_free(captured);
+    else
+        list_append(found, &captured->link);
+    return NO_REFUSAL;
+}
+
 static struct refusal replace(const struct credential *credential, const struct identity *identity,
                               unsigned field, bool is_form, struct list *found, struct buffer *body)
 {
-    struct slice text = buffer_slice(body), value;
-    if (!find_field(text, is_form, slice_of(credential->captured_fields.items[field]), &value))
+    struct slice text = buffer_slice(body), pointer = slice_of(credential->captured_fields.items[field]),
+                 value;
+    if (slice_starts_with(pointer, CAPTURED_HEADER))
+        return NO_REFUSAL;
+    if (!find_field(text, is_form, pointer, &value))
         return WITHHELD("it is malformed, or a field to capture is repeated or is not a string");
     if (value.len == 0)
         return NO_REFUSAL;
 
     struct buffer decoded = { .sensitive = true }, rewritten = { .sensitive = true };
-    struct error ignored;
     escaping_decode(is_form ? ESCAPING_FORM : ESCAPING_JSON, value, &decoded);
-    struct slice token = buffer_slice(&decoded);
-    struct captured *captured = !decoded.failed && key_check(&token, "", &ignored)
-                                    ? captured_new(identity, credential->name, field, token)
-                                    : NULL;
-    if (!captured) {
-        buffer_free(&decoded);
-        return WITHHELD("a field to capture could be no key");
-    }
-    list_append(found, &captured->link);
-
     size_t at = (size_t)(value.ptr - text.ptr);
     buffer_add(&rewritten, slice_head(text, at));
-    write_claims(credential->shown_claims, token, &rewritten);
+    struct refusal refusal =
+        decoded.failed ? OUT_OF_MEMORY
+                       : take_token(credential, identity, field, buffer_slice(&decoded), found, &rewritten);
     buffer_free(&decoded);
-    buffer_printf(&rewritten, "%s%s", credential->prefix, captured->placeholder.text);
     buffer_add(&rewritten, slice_from(text, at + value.len));
     buffer_free(body);
     *body = rewritten;
-    return body->failed ? OUT_OF_MEMORY : NO_REFUSAL;
+    return body->failed ? OUT_OF_MEMORY : refusal;
+}
+
+static struct refusal replace_header(const struct credential *credential, const struct identity *identity,
+                                     unsigned field, struct slice *value, struct list *found,
+                                     struct arena *texts)
+{
+    struct buffer placeholder = { 0 };
+    struct refusal refusal = take_token(credential, identity, field, *value, found, &placeholder);
+    *value = slice_of(arena_string(texts, buffer_slice(&placeholder)));
+    if (placeholder.failed || texts->failed)
+        refusal = OUT_OF_MEMORY;
+    buffer_free(&placeholder);
+    return refusal;
+}
+
+struct refusal capture_rewrite_headers(const struct credential *credential, const struct identity *identity,
+                                       struct fields fields, struct list *found, struct arena *texts)
+{
+    struct refusal refusal = NO_REFUSAL;
+    for (unsigned i = 0; i < credential->captured_fields.count; i++) {
+        struct slice name = slice_of(credential->captured_fields.items[i]);
+        if (!slice_skip(&name, CAPTURED_HEADER))
+            continue;
+        for (size_t j = 0; !refusal.code && j < fields.count; j++) {
+            if (slice_equal_nocase(fields.items[j].name, name) && fields.items[j].value.len > 0)
+                refusal = replace_header(credential, identity, i, &fields.items[j].value, found, texts);
+        }
+    }
+    return refusal;
 }
 
 static bool reports_error(struct slice body, bool is_form)

@@ -7,7 +7,11 @@ void read_captured_field(struct loader *loader, struct slice value, void *field)
 {
     struct strings *fields = field;
     const char *pointer;
-    read_pointer(loader, value, &pointer);
+    struct slice header = value;
+    if (slice_skip(&header, CAPTURED_HEADER) && is_token(header))
+        read_text(loader, value, &pointer);
+    else
+        read_pointer(loader, value, &pointer);
     for (size_t i = 0; i < fields->count; i++) {
         if (strcmp(fields->items[i], pointer) == 0)
             return;
@@ -57,10 +61,11 @@ static void check_hosts(struct loader *loader, const struct credential *credenti
     }
 }
 
+/* The paths say where a token may go only through the default places. */
 static bool has_variable_url(const struct rule *rule)
 {
     bool found = rule->host_templates.count > 0;
-    for (size_t i = 0; i < rule->paths.count; i++)
+    for (size_t i = 0; rule->capture.places.count == 0 && i < rule->paths.count; i++)
         found |= slice_has(rule->paths.items[i].readings[0], PATH_MARK);
     return found;
 }

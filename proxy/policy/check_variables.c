@@ -3,7 +3,7 @@
 
 #define WHERE_VARIABLES_GO                                                                              \
     "a variable goes only in the patterns of a rule's host, path, query, header, json, form, mail_to, " \
-    "git_ref, git_option, graphql and mcp_tool"
+    "git_ref, git_option, graphql, graphql_argument and mcp_tool"
 
 static bool is_among(const char *key, const char *const keys[])
 {
@@ -58,7 +58,8 @@ bool loader_admits_variables(struct loader *loader, const struct ini_section *se
         return false;
     }
     return IS_AMONG(key, "host", "path", "query", "header", "json", "form", "mail_to", "git_ref",
-                    "git_option", "graphql", "mcp_tool", "reason", "audience", "content", "impact") ||
+                    "git_option", "graphql", "graphql_argument", "mcp_tool", "reason", "audience", "content",
+                    "impact") ||
            !loader_refuse_variable(loader, value, loader_printf(loader, "'%s'", key).ptr);
 }
 

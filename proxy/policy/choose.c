@@ -174,6 +174,50 @@ static const struct credential *find_capture(const struct shortlist *shortlist, 
     return NULL;
 }
 
+void verdict_add_mask(struct verdict *verdict, const struct rule *rule)
+{
+    for (size_t i = 0; i < MASK_RULES_MAX; i++) {
+        if (!verdict->masks[i])
+            verdict->masks[i] = rule;
+        if (slice_equal(verdict->masks[i]->body.masked, rule->body.masked))
+            return;
+    }
+    if (!verdict->refusal.code)
+        verdict_refuse(verdict, REFUSE(DENIED, "more than four rules mask fields at this URL"));
+}
+
+/* Like a capture, a mask holds whichever rule lets the request through. */
+static void find_masks(const struct shortlist *shortlist, const struct subject *subject,
+                       struct verdict *verdict)
+{
+    for (size_t i = 0; i < shortlist->count; i++) {
+        const struct rule *rule = shortlist_rule(shortlist, i);
+        if (rule_masks(rule) && rule_could_mean_url(rule, subject))
+            verdict_add_mask(verdict, rule);
+    }
+}
+
+static bool has_mask(const struct shortlist *shortlist)
+{
+    for (size_t i = 0; i < shortlist->count; i++) {
+        if (rule_masks(shortlist_rule(shortlist, i)))
+            return true;
+    }
+    return false;
+}
+
+static bool speaks_graphql(const struct shortlist *shortlist, const struct subject *subject)
+{
+    for (size_t i = 0; i < shortlist->count; i++) {
+        const struct rule *rule = shortlist_rule(shortlist, i);
+        if (rule->body.protocol == PROTOCOL_GRAPHQL && rule_could_mean_url(rule, subject))
+            return true;
+    }
+    struct slice rest = subject->reading.path;
+    return slice_skip_nocase(&rest, SLICE("/graphql")) &&
+           (rest.len == 0 || ascii_is_one_of(rest.ptr[0], "/."));
+}
+
 /* The user gave the port, so it needs no rule of the policy's. The ceiling and the profile's guards still
  * hold. */
 static const struct rule *port_rule(const struct origin *origin)
@@ -198,6 +242,11 @@ struct verdict decide_reading(const struct profile *profile, const struct subjec
                        facts->address ? &facts->address->endpoint.ip : NULL, subject->reading.path,
                        &shortlist);
 
+    bool may_mask = has_mask(&shortlist);
+    struct subject informed = *subject;
+    informed.speaks_graphql = may_mask && speaks_graphql(&shortlist, subject);
+    subject = &informed;
+
     struct choice choice = { 0 }, passed = { 0 };
     choose_deny(&shortlist, subject, &choice);
     choose_other(profile, &shortlist, subject, &choice, &passed);
@@ -207,6 +256,8 @@ struct verdict decide_reading(const struct profile *profile, const struct subjec
     verdict.awaits_address = choice.awaits_address && !verdict.refusal.code;
     verdict.speaks_mcp = speaks_mcp(&shortlist, subject);
     verdict.capture = find_capture(&shortlist, verdict.rule, subject);
+    if (may_mask)
+        find_masks(&shortlist, subject, &verdict);
 
     for (size_t i = 0; facts->trace && i < shortlist.count; i++) {
         struct match match = rule_match(shortlist_rule(&shortlist, i), subject);

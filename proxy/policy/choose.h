@@ -12,3 +12,5 @@ enum effect effect_by_method(const struct request *request, struct slice method)
 /* restrain.c. Makes the decision as strict as the profile, the ceiling and the trifecta say, or refuses. */
 struct refusal restrain(const struct profile *profile, const struct subject *subject,
                         struct verdict *verdict);
+/* Refuses the verdict if it has no room for another. */
+void verdict_add_mask(struct verdict *verdict, const struct rule *rule);

@@ -17,7 +17,7 @@ static void add_pattern(struct loader *loader, struct slice pattern, struct stri
                    arena_string(loader->arena, loader_mark(loader, pattern, TEXT_MARK)));
 }
 
-static struct slice take_word(struct slice *rest)
+struct slice loader_take_word(struct slice *rest)
 {
     struct slice word;
     if (!slice_skip(rest, SLICE("\"")) || !slice_take_until(rest, '"', &word)) {
@@ -28,22 +28,26 @@ static struct slice take_word(struct slice *rest)
     return word;
 }
 
-static bool parse_condition(struct loader *loader, struct slice line, struct field_condition *condition)
+bool loader_parse_condition(struct loader *loader, struct slice line, struct field_condition *condition)
 {
-    *condition = (struct field_condition){ .field = take_word(&line) };
+    *condition = (struct field_condition){ .field = loader_take_word(&line) };
     loader_refuse_variable(loader, condition->field, "the name of a field or header");
     bool is_optional = slice_ends_with(condition->field, SLICE("?"));
     condition->field.len -= is_optional;
-    struct slice verb = take_word(&line);
+    struct slice verb = loader_take_word(&line);
+    condition->is_about_keys = slice_equal_nocase(verb, SLICE("keys"));
+    condition->is_about_lines = slice_equal_nocase(verb, SLICE("lines"));
+    if (condition->is_about_keys || condition->is_about_lines)
+        verb = loader_take_word(&line);
     condition->is_negated = slice_equal_nocase(verb, SLICE("not"));
-    if (slice_equal_nocase(condition->is_negated ? take_word(&line) : verb, SLICE("in"))) {
+    if (slice_equal_nocase(condition->is_negated ? loader_take_word(&line) : verb, SLICE("in"))) {
         condition->test = is_optional ? FIELD_IN_IF_PRESENT : FIELD_IN;
         for (struct slice item; ini_take_item(&line, loader->arena, &item);)
             add_pattern(loader, item, &condition->patterns);
         return condition->patterns.count > 0;
     }
     condition->test = slice_equal_nocase(verb, SLICE("present")) ? FIELD_PRESENT : FIELD_ABSENT;
-    return !is_optional && line.len == 0 &&
+    return !is_optional && !condition->is_about_keys && !condition->is_about_lines && line.len == 0 &&
            (condition->test == FIELD_PRESENT || slice_equal_nocase(verb, SLICE("absent")));
 }
 
@@ -65,7 +69,7 @@ static bool has_false_wildcard(struct slice pointer)
 void read_json_condition(struct loader *loader, struct slice value, void *field)
 {
     struct field_condition condition;
-    if (!parse_condition(loader, value, &condition))
+    if (!loader_parse_condition(loader, value, &condition))
         LOADER_ERROR(loader, "'%.*s' is not a condition: write " CONDITION_FORMS("/field"), SLICE_ARG(value));
     else if (!json_pointer_is_valid(condition.field) || condition.field.len > POINTER_MAX)
         LOADER_ERROR(loader, "'%.*s' is not a JSON pointer, such as /channel or /to/*/email",
@@ -83,8 +87,8 @@ void read_form_condition(struct loader *loader, struct slice value, void *field)
 {
     struct field_condition condition;
     slice_skip(&value, SLICE("/"));
-    if (!parse_condition(loader, value, &condition) || condition.field.len == 0 ||
-        condition.field.len > GLOB_MAX)
+    if (!loader_parse_condition(loader, value, &condition) || condition.is_about_keys ||
+        condition.field.len == 0 || condition.field.len > GLOB_MAX)
         LOADER_ERROR(loader, "'%.*s' is not a condition: write " CONDITION_FORMS("field"), SLICE_ARG(value));
     else
         ARENA_PUSH(loader->arena, &((struct body_conditions *)field)->form, condition);
@@ -93,7 +97,8 @@ void read_form_condition(struct loader *loader, struct slice value, void *field)
 void read_header_condition(struct loader *loader, struct slice value, void *field)
 {
     struct field_condition condition;
-    if (!parse_condition(loader, value, &condition) || !is_token(condition.field) ||
+    if (!loader_parse_condition(loader, value, &condition) || condition.is_about_keys ||
+        condition.is_about_lines || !is_token(condition.field) ||
         slice_find(condition.field, SLICE("*")) < condition.field.len - 1) {
         LOADER_ERROR(loader, "'%.*s' is not a condition: write " CONDITION_FORMS("Name"), SLICE_ARG(value));
         return;
@@ -169,14 +174,47 @@ static void describe_patterns(struct strings patterns, struct buffer *out)
     buffer_add_byte(out, '\0');
 }
 
+static void describe_field(const struct field_condition *condition, struct buffer *out)
+{
+    buffer_printf(out, "%d%d%d%d%.*s\n", (int)condition->test, condition->is_negated,
+                  condition->is_about_keys, condition->is_about_lines, SLICE_ARG(condition->field));
+    describe_patterns(condition->patterns, out);
+}
+
 static void describe_fields(const struct field_conditions *conditions, struct buffer *out)
 {
-    for (size_t i = 0; i < conditions->count; i++) {
-        const struct field_condition *each = &conditions->items[i];
-        buffer_printf(out, "%d%d%.*s\n", (int)each->test, each->is_negated, SLICE_ARG(each->field));
-        describe_patterns(each->patterns, out);
-    }
+    for (size_t i = 0; i < conditions->count; i++)
+        describe_field(&conditions->items[i], out);
     buffer_add_byte(out, '\0');
+}
+
+/* Frees the text. Never 0. */
+static uint64_t fingerprint_text(struct loader *loader, struct buffer *text)
+{
+    struct digest digest = hmac(&(struct digest){ { 0 } }, "conditions", buffer_slice(text));
+    loader->arena->failed |= text->failed;
+    buffer_free(text);
+    uint64_t bits;
+    memcpy(&bits, digest.bytes, sizeof bits);
+    return bits | 1;
+}
+
+static uint64_t fingerprint_scope(struct loader *loader, const struct graphql_scope *scope)
+{
+    struct buffer text = { .cap = SIZE_MAX };
+    for (size_t i = 0; i < scope->steps.count; i++) {
+        const struct graphql_step *step = &scope->steps.items[i];
+        buffer_printf(&text, "%.*s>%.*s\n", SLICE_ARG(step->parent), SLICE_ARG(step->type));
+        describe_patterns(step->names, &text);
+    }
+    for (size_t i = 0; i < scope->arguments.count; i++) {
+        buffer_printf(&text, "%.*s\n", SLICE_ARG(scope->arguments.items[i].field));
+        describe_field(&scope->arguments.items[i].condition, &text);
+    }
+    describe_patterns(scope->id_givers, &text);
+    describe_patterns(scope->id_takers, &text);
+    describe_patterns(scope->plain_arguments, &text);
+    return fingerprint_text(loader, &text);
 }
 
 static uint64_t fingerprint(struct loader *loader, const struct body_conditions *body, bool denies)
@@ -187,12 +225,9 @@ static uint64_t fingerprint(struct loader *loader, const struct body_conditions 
     describe_patterns(body->git_options, &text);
     describe_fields(&body->json, &text);
     describe_fields(&body->form, &text);
-    struct digest digest = hmac(&(struct digest){ { 0 } }, "conditions", buffer_slice(&text));
-    loader->arena->failed |= text.failed;
-    buffer_free(&text);
-    uint64_t bits;
-    memcpy(&bits, digest.bytes, sizeof bits);
-    return bits | 1;
+    buffer_add_hex_number(&text, body->scope.fingerprint);
+    buffer_add(&text, body->masked);
+    return fingerprint_text(loader, &text);
 }
 
 void finish_body_conditions(struct loader *loader, struct rule *rule)
@@ -212,7 +247,10 @@ void finish_body_conditions(struct loader *loader, struct rule *rule)
         if (!slice_starts_with(*pointer, SLICE("/params/")))
             *pointer = loader_printf(loader, "/params/arguments%.*s", SLICE_ARG(*pointer));
     }
-    if (body->protocol != PROTOCOL_NONE || body->json.count > 0 || body->form.count > 0)
+    check_graphql_scope(loader, rule);
+    if (body->scope.steps.count > 0)
+        body->scope.fingerprint = fingerprint_scope(loader, &body->scope);
+    if (body->protocol != PROTOCOL_NONE || body->json.count > 0 || body->form.count > 0 || rule_masks(rule))
         body->fingerprint = fingerprint(loader, body, !decision_forwards(rule->action));
     if (rule_reads_body(rule) && rule->allows_websocket)
         LOADER_ERROR(loader,

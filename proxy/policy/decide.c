@@ -55,6 +55,8 @@ static void assume_the_worse(struct verdict *verdict, const struct verdict *othe
     verdict->grant = verdict->grant ? verdict->grant : other->grant;
     verdict->awaits_address |= other->awaits_address;
     verdict->capture = verdict->capture ? verdict->capture : other->capture;
+    for (size_t i = 0; i < MASK_RULES_MAX && other->masks[i]; i++)
+        verdict_add_mask(verdict, other->masks[i]);
     verdict->speaks_mcp |= other->speaks_mcp;
     verdict->is_set_up &= other->is_set_up;
 }
@@ -62,7 +64,7 @@ static void assume_the_worse(struct verdict *verdict, const struct verdict *othe
 static struct verdict decide_method(const struct profile *profile, const struct request *request,
                                     struct slice method, const struct facts *facts)
 {
-    struct subject subject = { request, { method, request->path, 0 }, facts, false };
+    struct subject subject = { request, { method, request->path, 0 }, facts, false, false };
     unsigned steps = path_ambiguities(request->path) | profile->path_ambiguities;
     if (steps == 0 && !slice_has(request->path, '%'))
         return decide_reading(profile, &subject);

@@ -54,7 +54,7 @@ struct diagnosis policy_diagnose(const struct profile *profile, const struct req
                                  const struct facts *facts, const struct verdict *verdict)
 {
     struct diagnosis diagnosis = { 0 };
-    struct subject subject = { request, { request->method, request->path, 0 }, facts, false };
+    struct subject subject = { request, { request->method, request->path, 0 }, facts, false, false };
     if (verdict->refusal.code == REFUSAL_DENIED && verdict->rule && verdict->rule->action == DECISION_DENY) {
         struct match match = rule_match(verdict->rule, &subject);
         if (match.mismatch == MISMATCH_NONE)
@@ -72,6 +72,11 @@ struct diagnosis policy_diagnose(const struct profile *profile, const struct req
     return diagnosis;
 }
 
+static bool is_about_scope(enum mismatch key)
+{
+    return key == MISMATCH_GRAPHQL_FIELD || key == MISMATCH_GRAPHQL_ARGUMENT || key == MISMATCH_GRAPHQL_ID;
+}
+
 static void write_culprit(const struct diagnosis *diagnosis, bool is_for_log, struct buffer *out)
 {
     const struct body_conditions *body = &diagnosis->rule->body;
@@ -83,6 +88,8 @@ static void write_culprit(const struct diagnosis *diagnosis, bool is_for_log, st
         const struct field_conditions *conditions = culprit.key == MISMATCH_JSON ? &body->json : &body->form;
         buffer_printf(out, "The cause is the field %.*s",
                       SLICE_ARG(conditions->items[culprit.condition].field));
+    } else if (is_about_scope(culprit.key)) {
+        buffer_printf(out, "The cause is %s field", shows_value ? "the" : "a");
     } else {
         static const char *const nouns[PROTOCOLS] = { [PROTOCOL_GIT] = "ref",
                                                       [PROTOCOL_GRAPHQL] = "operation",
@@ -122,7 +129,24 @@ static void write_nearest(const struct diagnosis *diagnosis, const struct slice 
         buffer_printf(out, "The rule %s has lapsed. ", diagnosis->rule->name);
         return;
     }
-    bool is_field = match->mismatch == MISMATCH_JSON || match->mismatch == MISMATCH_FORM;
+    if (match->mismatch == MISMATCH_GIT_OPTION && diagnosis->rule->body.git_options.count == 0) {
+        buffer_printf(out, "The nearest rule, %s, has no git_option, so it allows no push option. ",
+                      diagnosis->rule->name);
+        return;
+    }
+    if (match->mismatch == MISMATCH_GRAPHQL_FIELD) {
+        buffer_printf(out, "The nearest rule, %s, does not list it under %s. ", diagnosis->rule->name, key);
+        return;
+    }
+    if (match->mismatch == MISMATCH_GRAPHQL_ID) {
+        buffer_printf(out,
+                      "The nearest rule, %s, needs there an id that one of this sandbox's recent queries "
+                      "returned: ask for the object's id first. ",
+                      diagnosis->rule->name);
+        return;
+    }
+    bool is_field = match->mismatch == MISMATCH_JSON || match->mismatch == MISMATCH_FORM ||
+                    match->mismatch == MISMATCH_GRAPHQL_ARGUMENT;
     buffer_printf(out, "The nearest rule, %s, needs %s = ", diagnosis->rule->name, key);
     write_lines(diagnosis->rule, key, is_field ? &match->culprit.condition : NULL, values, out);
     buffer_add_text(out, ". ");

@@ -187,3 +187,17 @@ value_reader read_header_condition;
 value_reader read_json_condition, read_form_condition, read_git_ref, read_git_option, read_graphql,
     read_mcp_tool, read_mail_to;
 void finish_body_conditions(struct loader *loader, struct rule *rule);
+/* Takes a word, or a text in double quotes, and the white space after it. */
+struct slice loader_take_word(struct slice *rest);
+/* Reads `FIELD in A, B` or another form of it. False if it is none of them. */
+MUST_USE bool loader_parse_condition(struct loader *loader, struct slice line,
+                                     struct field_condition *condition);
+
+/* conditions_graphql.c */
+value_reader read_graphql_field, read_graphql_argument;   /* struct graphql_scope */
+value_reader read_graphql_typed_field, read_graphql_name; /* struct strings */
+void check_graphql_scope(struct loader *loader, const struct rule *rule);
+
+/* mask.c */
+value_reader read_masked_field; /* struct slice */
+void finish_mask(struct loader *loader, struct rule *rule);

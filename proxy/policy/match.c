@@ -121,6 +121,20 @@ static bool is_withheld(struct slice name, struct slice withheld)
     return slice_equal(withheld, SLICE("*"));
 }
 
+/* Names are compared as they are written, so one that has an escape is not listed. */
+static bool has_only(struct strings names, struct slice query)
+{
+    struct query_cursor cursor = { .rest = query };
+    for (struct parameter parameter; query_next(&cursor, &parameter);) {
+        bool is_listed = false;
+        for (size_t i = 0; i < names.count && !is_listed; i++)
+            is_listed = glob_match_value(slice_of(names.items[i]), parameter.name);
+        if (!is_listed)
+            return false;
+    }
+    return true;
+}
+
 static struct match match_query(const struct rule *rule, const struct subject *subject)
 {
     struct match match = MATCHES;
@@ -133,7 +147,13 @@ static struct match match_query(const struct rule *rule, const struct subject *s
         else if (!query_matches(&condition, subject->request->query, matches_widely(rule, subject)))
             return DIFFERS_IN(QUERY);
     }
-    return match;
+    if (rule->query_names.count == 0)
+        return match;
+    if (slice_equal(subject->facts->withheld, SLICE("*")))
+        return (struct match){ .mismatch = MISMATCH_QUERY, .obstacle = OBSTACLE(UNSEEN, NULL) };
+    bool fits = has_only(rule->query_names, subject->request->query) &&
+                has_only(rule->query_names, subject->facts->withheld);
+    return fits ? match : DIFFERS_IN(QUERY_ONLY);
 }
 
 static struct match match_address(const struct rule *rule, const struct candidate *address)
@@ -212,6 +232,8 @@ static struct match match_any_body(const struct rule *rule, const struct subject
 struct match rule_match(const struct rule *rule, const struct subject *subject)
 {
     struct match match = match_head(rule, subject);
+    if (!match.mismatch && rule_masks(rule) && !subject->speaks_graphql && !subject->request->is_tunnel)
+        return DIFFERS_IN(MASK);
     if (match.mismatch || !rule_reads_body(rule) ||
         (subject->request->is_tunnel && rule->action == DECISION_DENY))
         return match;

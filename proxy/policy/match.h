@@ -11,7 +11,8 @@ struct subject {
     const struct request *request;
     struct reading reading;
     const struct facts *facts;
-    bool is_to_pass; /* so any rule must match as an allow would */
+    bool is_to_pass;     /* so any rule must match as an allow would */
+    bool speaks_graphql; /* some rule has `graphql` for this URL; known only where a rule masks */
 };
 
 /* A rule that holds a request back matches as a deny does. */
@@ -33,6 +34,11 @@ bool rule_lists_method(const struct rule *rule, struct slice method);
 enum { CULPRIT_MAX = 200 };
 struct culprit culprit_keep(struct inspection *body, enum mismatch key, size_t condition, struct slice value);
 struct match rule_match_body(const struct rule *rule, const struct subject *subject);
+
+/* match_graphql.c. If the request is within the scope, `body` notes where its response will have ids. */
+struct match scope_match(const struct graphql_scope *scope, const struct facts *facts);
+/* Matches if a GraphQL field that is among the masked names has an alias. */
+struct match masked_alias_match(struct slice masked, struct inspection *body);
 
 /* match_fields.c. `document` is for JSON; without one, the conditions are a form's. */
 struct match fields_match(const struct field_conditions *conditions, bool is_wide, struct inspection *body,

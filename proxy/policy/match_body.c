@@ -121,14 +121,31 @@ static struct match match_fields(const struct body_conditions *conditions, struc
                          : fields_match(&conditions->json, is_wide, body, &root, values);
 }
 
-static struct match conclude(const struct body_conditions *conditions, struct inspection *body, bool is_wide,
-                             struct slice values)
+/* On some hosts a push option merges a branch, so an allow takes only those that it lists. */
+static struct match match_rest(const struct body_conditions *conditions, const struct facts *facts,
+                               bool is_wide)
 {
+    struct inspection *body = facts->body;
+    if (conditions->git_options.count > 0 ||
+        (conditions->protocol == PROTOCOL_GIT && !is_wide && body->push.options.len > 0))
+        return match_push_options(conditions->git_options, body, is_wide, facts->values);
+    struct match match = match_fields(conditions, body, is_wide, facts->values);
+    return match.mismatch || conditions->scope.steps.count == 0 ? match
+                                                                : scope_match(&conditions->scope, facts);
+}
+
+static struct match conclude(const struct body_conditions *conditions, const struct facts *facts,
+                             bool is_wide)
+{
+    struct inspection *body = facts->body;
+    struct slice values = facts->values;
     static const enum mismatch mismatches[PROTOCOLS] = {
         [PROTOCOL_GIT] = MISMATCH_GIT_REF,
         [PROTOCOL_GRAPHQL] = MISMATCH_GRAPHQL,
         [PROTOCOL_MAIL] = MISMATCH_MAIL_TO,
     };
+    if (conditions->masked.len > 0)
+        return masked_alias_match(conditions->masked, body);
     if (conditions->protocol == PROTOCOL_NONE)
         return match_fields(conditions, body, is_wide, values);
     struct slice names;
@@ -143,18 +160,16 @@ static struct match conclude(const struct body_conditions *conditions, struct in
     enum mismatch key = mismatches[conditions->protocol];
     struct match match = { .mismatch = key };
     if (operations_match(conditions, names, is_wide, values, &decisive))
-        match = conditions->git_options.count > 0
-                    ? match_push_options(conditions->git_options, body, is_wide, values)
-                    : match_fields(conditions, body, is_wide, values);
+        match = match_rest(conditions, facts, is_wide);
     if (!match.culprit.key && match.mismatch == (is_wide ? MISMATCH_NONE : key))
         match.culprit = culprit_keep(body, key, 0, decisive);
     return match;
 }
 
 /* A fingerprint covers the names of variables. Their values are the sandbox's, and so outlast the request. */
-static struct match recall_or_conclude(const struct rule *rule, struct inspection *body, bool is_wide,
-                                       struct slice values)
+static struct match recall_or_conclude(const struct rule *rule, const struct facts *facts, bool is_wide)
 {
+    struct inspection *body = facts->body;
     uint64_t fingerprint = rule->body.fingerprint ^ (is_wide ? 2U : 0U);
     struct conclusion conclusion;
     for (struct slice kept = buffer_slice(&body->conclusions), one;
@@ -164,7 +179,7 @@ static struct match recall_or_conclude(const struct rule *rule, struct inspectio
             return conclusion.match;
     }
     unsigned shortages = shortage_count();
-    conclusion = (struct conclusion){ fingerprint, conclude(&rule->body, body, is_wide, values) };
+    conclusion = (struct conclusion){ fingerprint, conclude(&rule->body, facts, is_wide) };
     if (conclusion.match.obstacle.kind != OBSTACLE_UNSEEN && shortage_count() == shortages)
         buffer_add(&body->conclusions, (struct slice){ (const char *)&conclusion, sizeof conclusion });
     return conclusion.match;
@@ -197,7 +212,7 @@ struct match rule_match_body(const struct rule *rule, const struct subject *subj
     bool is_wide = matches_widely(rule, subject),
          may_be_posted = is_wide || slice_equal(reading->method, SLICE("POST"));
     if (body->is_supposed && protocol != PROTOCOL_MCP &&
-        (protocol != PROTOCOL_NONE || rule->body.form.count > 0))
+        (protocol != PROTOCOL_NONE || rule->body.form.count > 0 || rule_masks(rule)))
         return DIFFERS_IN(BODY);
     if (protocol == PROTOCOL_GIT &&
         (request->length == 0 || !may_be_posted ||
@@ -208,7 +223,7 @@ struct match rule_match_body(const struct rule *rule, const struct subject *subj
                        mcp_is_session_request(body, reading->method)
                    ? SET_UP
                    : DIFFERS_IN(MCP_TOOL);
-    struct match match = recall_or_conclude(rule, body, is_wide, subject->facts->values);
+    struct match match = recall_or_conclude(rule, subject->facts, is_wide);
     match.is_set_up &= protocol != PROTOCOL_MCP || is_mcp_endpoint(rule, subject);
     return match;
 }

@@ -79,6 +79,25 @@ static void count(struct field_visitor *visitor, const struct field_value *value
     }
 }
 
+/* Servers that look for commands at the start of a line drop CR first, wherever it stands. */
+static void count_lines(struct field_visitor *visitor, const struct field_value *value)
+{
+    struct inspection *body = CONTAINER_OF(visitor, struct tally, visitor)->body;
+    if (value->kind != FIELD_TEXT || value->text.len == 0) {
+        count(visitor, value);
+        return;
+    }
+    struct buffer line = { .cap = SIZE_MAX };
+    for (struct slice rest = value->text; rest.len > 0 && inspection_effort_left(body) > 0;) {
+        buffer_truncate(&line, 0);
+        for (struct slice written = slice_next(&rest, '\n'); written.len > 0;)
+            buffer_add(&line, slice_next(&written, '\r'));
+        body->memo.effort += EFFORT_EACH_VALUE + line.len;
+        count(visitor, &(struct field_value){ FIELD_TEXT, slice_trim(buffer_slice(&line)), value->is_stray });
+    }
+    buffer_free(&line);
+}
+
 static bool holds(const struct tally *tally)
 {
     bool is_wide = tally->is_wide;
@@ -127,7 +146,8 @@ struct match fields_match(const struct field_conditions *conditions, bool is_wid
     enum mismatch key = document ? MISMATCH_JSON : MISMATCH_FORM;
     struct match match = MATCHES;
     for (size_t i = 0; i < conditions->count; i++) {
-        struct tally tally = { .visitor.visit = count,
+        struct tally tally = { .visitor = { conditions->items[i].is_about_lines ? count_lines : count,
+                                            conditions->items[i].is_about_keys },
                                .condition = &conditions->items[i],
                                .body = body,
                                .values = values,

@@ -96,8 +96,8 @@ bool rule_spans(const struct rule *wide, const struct rule *narrow)
 
 bool rule_has_finer_conditions(const struct rule *rule)
 {
-    return rule->queries.count > 0 || rule->headers.count > 0 || rule_reads_body(rule) ||
-           rule_asks_whose_address(rule) || rule->until != NEVER;
+    return rule->queries.count > 0 || rule->query_names.count > 0 || rule->headers.count > 0 ||
+           rule_reads_body(rule) || rule_asks_whose_address(rule) || rule->until != NEVER;
 }
 
 static bool has_query(const struct rule *rule, const struct query_condition *wanted)
@@ -112,7 +112,7 @@ static bool has_query(const struct rule *rule, const struct query_condition *wan
 
 bool rule_covers(const struct rule *wide, const struct rule *narrow)
 {
-    bool covers = wide->until >= narrow->until && wide->headers.count == 0 &&
+    bool covers = wide->until >= narrow->until && wide->headers.count == 0 && wide->query_names.count == 0 &&
                   !rule_asks_whose_address(wide) &&
                   (!rule_reads_body(wide) || wide->body.fingerprint == narrow->body.fingerprint);
     for (size_t i = 0; covers && i < wide->queries.count; i++)

@@ -14,8 +14,10 @@ static void read_network(struct loader *loader, struct slice value, void *field)
 
 static void read_action(struct loader *loader, struct slice value, void *field)
 {
-    READ_DECISION(loader, value, field, DECISION_ALLOW, DECISION_DENY, DECISION_ASK, DECISION_QUEUE,
-                  DECISION_MOCK, DECISION_TUNNEL);
+    static const char *const words[] = { "allow", "deny", "ask", "queue", "mock", "tunnel", "mask", NULL };
+    static const enum decision actions[] = { DECISION_ALLOW, DECISION_DENY,   DECISION_ASK, DECISION_QUEUE,
+                                             DECISION_MOCK,  DECISION_TUNNEL, DECISION_DENY };
+    *(enum decision *)field = actions[loader_choose(loader, value, words)];
 }
 
 static void read_credential(struct loader *loader, struct slice value, void *field)
@@ -90,7 +92,8 @@ static void check_name(struct loader *loader, const struct rule *rule)
     bool is_group = dot && (effect_parse(slice_of(dot + 1), &group) ||
                             (rule->service && strcmp(dot + 1, LOGIN_GROUP) == 0));
     if (rule->service && !is_group && rule->action != DECISION_DENY)
-        LOADER_ERROR(loader, "a preset's rule that is not named " LOGIN_GROUP ", " EFFECT_WORDS " must deny");
+        LOADER_ERROR(loader,
+                     "a preset's rule that is not named " LOGIN_GROUP ", " EFFECT_WORDS " must deny or mask");
     const struct service *service = named_find(
         &loader->policy->named_services, is_group ? slice_head(name, (size_t)(dot - rule->name)) : name);
     if (service && !rule->service)
@@ -123,9 +126,12 @@ static void end_rule(struct loader *loader, void *object)
     check_name(loader, rule);
     if (rule->service && rule->wanted.names.count > 0)
         loader_want_also(loader, &rule->wanted, &loader->section->service->wanted);
+    finish_mask(loader, rule);
     finish_body_conditions(loader, rule);
     check_mock(loader, rule);
     finish_capture(loader, rule);
+    if (rule->query_names.count > 0 && rule->action != DECISION_ALLOW)
+        LOADER_ERROR(loader, "'query_only' lists what may pass, so it needs 'action = allow'");
     if (rule->action == DECISION_QUEUE && rule->allows_websocket)
         LOADER_ERROR(loader, "a WebSocket cannot be stored for later; use 'action = ask'");
     if (rule_asks_whose_address(rule) && loader->policy->settings.geo.count == 0)
@@ -168,6 +174,7 @@ static const struct key keys[] = {
     { "method", KEY_LIST, read_method, AT(methods) },
     { "path", KEY_LIST, read_path_pattern, 0 },
     { "query", KEY_LIST, read_query, 0 },
+    { "query_only", KEY_LIST, read_texts, AT(query_names) },
     { "header", KEY_LINES, read_header_condition, AT(headers) },
     { "country", KEY_LIST, read_country, AT(countries) },
     { "asn", KEY_LIST, read_asn, 0 },
@@ -178,6 +185,11 @@ static const struct key keys[] = {
     { "git_delete", KEY_SINGLE, read_flag, AT(body.git_delete) },
     { "git_option", KEY_LIST, read_git_option, AT(body) },
     { "graphql", KEY_LIST, read_graphql, AT(body) },
+    { "graphql_field", KEY_LINES, read_graphql_field, AT(body.scope) },
+    { "graphql_argument", KEY_LINES, read_graphql_argument, AT(body.scope) },
+    { "graphql_gives_id", KEY_LIST, read_graphql_typed_field, AT(body.scope.id_givers) },
+    { "graphql_takes_id", KEY_LIST, read_graphql_typed_field, AT(body.scope.id_takers) },
+    { "graphql_not_id", KEY_LIST, read_graphql_name, AT(body.scope.plain_arguments) },
     { "mcp_tool", KEY_LIST, read_mcp_tool, AT(body) },
     { "until", KEY_SINGLE, read_time, AT(until) },
     { "network", KEY_LIST, read_network, 0 },
@@ -193,6 +205,7 @@ static const struct key keys[] = {
     { "quiet", KEY_SINGLE, read_flag, AT(is_quiet) },
     { "deny_status", KEY_SINGLE, read_deny_status, AT(deny_status) },
     { "log_query", KEY_LIST, read_texts, AT(log_query) },
+    { "mask", KEY_LIST, read_masked_field, AT(body.masked) },
     { "capture", KEY_LIST, read_captured_field, AT(capture.captured_fields) },
     { "capture_host", KEY_LIST, read_bound_host, AT(capture.hosts) },
     { "capture_in", KEY_LIST, read_place, AT(capture.places) },

@@ -8,13 +8,13 @@ import pytest
 from harness import bearer
 from harness.bodies import JSON
 from harness.githost import GitHost
+from harness.github import COMMENT, ISSUE, PULL_REQUEST, answer_graphql
 from harness.judging import DENIED, NO_RULE, SENT, Judge
 from harness.mail import encoded, message, raw
 from harness.node import run_script, use_node
 
 STARTER = Path(__file__).resolve().parents[2] / "conf/keygate.ini"
 GH = "export GH_NO_UPDATE_NOTIFIER=1 GH_TELEMETRY=false"
-PULL_REQUEST = "https://github.com/acme/app/pull/1"
 
 
 def service(name, rules, parameters=""):
@@ -23,20 +23,6 @@ def service(name, rules, parameters=""):
 
 def answer(origin, path, content):
     origin.on(path, lambda request: request.reply(json.dumps(content), headers=JSON))
-
-
-def answer_graphql(request):
-    """As much of GitHub's API as `gh pr create` asks for."""
-    query = json.loads(request.body)["query"]
-    if "createPullRequest" in query:
-        data = {"createPullRequest": {"pullRequest": {"id": "PR_1", "url": PULL_REQUEST}}}
-    elif "pullRequests(" in query:
-        data = {"repository": {"pullRequests": {"nodes": []}, "defaultBranchRef": {"name": "main"}}}
-    else:
-        repository = {"id": "R_1", "name": "app", "owner": {"login": "acme"}, "viewerPermission": "WRITE",
-                      "defaultBranchRef": {"name": "main"}}
-        data = {"repository": repository, "repo_000": repository, "viewer": {"login": "agent"}}
-    request.reply(json.dumps({"data": data}), headers=JSON)
 
 
 @pytest.fixture
@@ -98,6 +84,31 @@ def test_gh_opens_a_pull_request_and_cannot_merge_it(gate, origin, github):
                       "graphql -f query='mutation { mergePullRequest(input: {}) { clientMutationId } }'"]:
         assert "no_rule" in agent.run("sh", "-c", f"{GH}; gh api {arguments}", status=1).stdout
     assert len(origin.requests) == sent
+
+
+def test_ghs_everyday_commands_work_within_repo(gate, origin, github):
+    agent = gate.launch(service("github", "github.*", "repo = acme/app"))
+    origin.on("/", lambda request: request.reply("{}", headers={**JSON, "X-OAuth-Scopes": "repo, read:org"}))
+    answer(origin, "/repos/acme/app/readme", {})
+    clone_and_commit(agent, "https://github.com/acme/app.git")
+    for command, shown in [
+            ("auth status", "ann"), ("repo view", "The app"),
+            ("pr create --title Fix --body Done --head agent/app --label bug", PULL_REQUEST),
+            ("pr list", "Fix it"), ("pr list --label bug --search 'on start'", "Fix it"),
+            ("pr view 1 --comments", ""), ("pr view 1", "Fix it"), ("pr status", "Fix it"),
+            ("pr checks 1", "build"), ("pr comment 1 --body Done", COMMENT), ("pr review 1 --approve", ""),
+            ("pr merge 1 --squash", ""),
+            ("issue create --title Broken --body Badly --label bug", ISSUE), ("issue list", "It is broken"),
+            ("issue view 2", "It is broken"), ("issue comment 2 --body Seen", COMMENT),
+            ("issue close 2", "")]:
+        assert shown in agent.run("sh", "-c", f"{GH}; cd app; gh {command} 2>&1").stdout, command
+    assert gate.audit.lines(decision="deny") == []
+    assert origin.saw("mergePullRequest") and origin.saw("updatePullRequest")
+
+    for command in ["repo view acme/payroll", "issue list --repo acme/payroll", "repo list acme",
+                    "pr list --search repo:acme/payroll"]:
+        assert "403" in agent.run("sh", "-c", f"{GH}; cd app; gh {command}", status=1).stderr, command
+    assert not origin.saw("payroll")
 
 
 def test_the_model_sdks_work_under_the_starter_policy(gate, origin, monkeypatch, tmp_path):

@@ -1,5 +1,6 @@
 """The built-in presets, their parameters, and the starter policy. Services' names are pinned to `origin`."""
 
+import json
 import re
 from pathlib import Path
 
@@ -141,3 +142,33 @@ def test_the_starter_policy_calls_models_and_reads_github(gate, origin):
     assert post_json(agent, MESSAGES, WEB_FETCH).refusal == (403, "denied")
     assert agent.get("https://api.openai.com/v1/models", github).status == 403
     assert len(origin.requests) == 3
+
+
+def test_a_model_call_is_private_if_it_names_something_stored(gate):
+    gate.write_policy(service("gemini") + service("openrouter")
+                      + profile("default", "rules = gemini, openrouter"))
+    gemini, router = "https://generativelanguage.googleapis.com/v1beta/", "https://openrouter.ai/api/v1/"
+    stored = {"parts": [{"file_data": {"file_uri": "files/a"}}]}
+    for url, plain, private in [
+            (gemini + "models/m:generateContent", {"contents": [{"parts": [{"text": "Hi"}]}]},
+             [{"contents": [stored]}, {"contents": stored}, {"systemInstruction": stored},
+              {"contents": [{"parts": [{"text": "Hi"}, {"fileData": {"fileUri": "files/a"}}]}]}]),
+            (gemini + "models/m:countTokens", {"contents": []}, [{"cachedContent": "cachedContents/a"}]),
+            (gemini + "models/m:embedContent", {"content": {"parts": [{"text": "Hi"}]}},
+             [{"content": stored}]),
+            (gemini + "interactions", {"input": [{"type": "text", "text": "Hi"}]},
+             [{"previous_interaction_id": "a"}, {"input": [{"type": "image", "uri": "files/a"}]},
+              {"input": [{"content": [{"uri": "files/a"}]}]}]),
+            (gemini + "openai/chat/completions", {"messages": [{"content": "Hi"}]},
+             [{"messages": [{"content": [{"file": {"file_id": "a"}}]}]}]),
+            (router + "chat/completions", {"messages": [{"content": [{"text": "Hi"}]}]},
+             [{"messages": [{"content": [{"file": {"file_id": "a"}}]}]}]),
+            (router + "messages", {"messages": [{"content": "Hi"}]},
+             [{"messages": [{"content": [{"source": {"type": "file", "file_id": "a"}}]}]}]),
+            (router + "responses", {"input": "Hi", "previous_response_id": None},
+             [{"previous_response_id": "a"}, {"input": [{"type": "item_reference", "id": "a"}]},
+              {"input": [{"content": [{"file_id": "a"}]}]}])]:
+        for body in plain, *private:
+            verdict = gate.explain(*body_flag(gate, json.dumps(body)), "POST", url)
+            marks = [] if body is plain else ["private"]
+            assert (verdict["decision"], verdict["exposes"]) == ("allow", marks), body

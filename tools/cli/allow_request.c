@@ -25,8 +25,9 @@ static bool takes_all_reads(const struct rule *rule, const struct origin *origin
         has_host |= host_pattern_names(&rule->hosts.items[i], &origin->host) &&
                     host_pattern_covers_service(&rule->hosts.items[i], origin);
     return has_host && rule->host_templates.count == 0 && lists_method(rule, "GET") &&
-           rule->paths.count == 0 && rule->queries.count == 0 && rule->headers.count == 0 &&
-           !rule_reads_body(rule) && !rule_asks_whose_address(rule) && clock_wall() < rule->until;
+           rule->paths.count == 0 && rule->queries.count == 0 && rule->query_names.count == 0 &&
+           rule->headers.count == 0 && !rule_reads_body(rule) && !rule_asks_whose_address(rule) &&
+           clock_wall() < rule->until;
 }
 
 static bool read_origin(const char *text, struct origin *origin, bool *is_below, struct error *error)

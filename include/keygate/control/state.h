@@ -69,6 +69,8 @@ struct sandbox {
 
     atomic_uint connections, streams, origin_slots, queries;
     struct account account;
+    struct known_ids *_Atomic known_ids; /* NULL until a response has had some */
+    struct holding known_ids_holding;
     struct log_share log_share;
     _Atomic uint64_t held_bytes; /* of bodies in memory */
     _Atomic uint64_t allowed, denied;

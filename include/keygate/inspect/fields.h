@@ -17,6 +17,7 @@ struct field_value {
 
 struct field_visitor {
     void (*visit)(struct field_visitor *visitor, const struct field_value *value);
+    bool wants_keys; /* in JSON: the names of the field's members, in place of its value */
 };
 
 /* `document` is the inspection's JSON, or a part of it. A step `*` gives every element or member, and

@@ -9,7 +9,15 @@ static inline bool graphql_is_pattern_character(char c)
     return ascii_is_alnum(c) || c == '_' || c == '*';
 }
 
-/* For inspection_operations(): a JSON body or a batch of them, an application/graphql body, or ?query=. */
+struct graphql_reader {
+    /* `object` is the JSON object that has the document under `query`, or is empty. */
+    struct obstacle (*read)(struct graphql_reader *reader, struct slice document, struct slice object);
+};
+
+/* Shows it each document of a JSON body or a batch of them, an application/graphql body, or ?query=. */
+MUST_USE struct obstacle graphql_find_documents(struct inspection *inspection, struct graphql_reader *reader);
+
+/* For inspection_operations(). */
 struct obstacle graphql_read_request(struct inspection *inspection, struct operations *operations);
 /* Adds those of every operation in the document, whichever of them `operationName` picks. */
 MUST_USE struct obstacle graphql_read_document(struct slice document, struct operations *operations);

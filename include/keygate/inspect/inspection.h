@@ -55,6 +55,10 @@ struct inspection {
         unsigned calls;
         struct buffer ids; /* of the messages that expect an answer, as written, each ending in NUL */
     } mcp;
+    struct {
+        struct buffer id_paths; /* where the response has ids within the scope, as json_picker takes them */
+        uint64_t scope;         /* its fingerprint */
+    } graphql;
 
     struct buffer conclusions, culprits; /* the policy's own */
 };

@@ -2,12 +2,16 @@
  */
 #pragma once
 
+#include "keygate/base/arena.h"
 #include "keygate/base/list.h"
 #include "keygate/base/name.h"
 #include "keygate/base/secret.h"
 #include "keygate/keys/credential.h"
 
 enum { CAPTURED_FIELDS_MAX = 8 };
+
+/* Starts the name of a captured field that is a response's header. Any other is a JSON pointer. */
+#define CAPTURED_HEADER SLICE("header:")
 
 #define WITHHELD(why) REFUSE(UPSTREAM_PROTOCOL, "the response may hold a token, and is withheld: " why)
 
@@ -41,3 +45,7 @@ struct slice capture_without_claims(struct slice placeholder);
 MUST_USE struct refusal capture_rewrite(const struct credential *credential, const struct identity *identity,
                                         const struct response *response, struct slice body,
                                         struct list *found, struct buffer *out);
+/* The same for the credential's headers, whose new values go into `texts`. */
+MUST_USE struct refusal capture_rewrite_headers(const struct credential *credential,
+                                                const struct identity *identity, struct fields fields,
+                                                struct list *found, struct arena *texts);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "keygate/policy/grant.h"
+#include "keygate/policy/known_ids.h"
 #include "keygate/policy/policy.h"
 
 /* The name at which a sandbox can ask keygate itself what it may do. */
@@ -10,23 +11,28 @@
 #define INTERNAL_PENDING "/pending/"
 
 /* The first condition of a rule that a request fails, with its key. They are tried in this order. */
-#define MISMATCHES(X)           \
-    X(UNTIL, "until")           \
-    X(HOST, "host")             \
-    X(METHOD, "method")         \
-    X(PATH, "path")             \
-    X(QUERY, "query")           \
-    X(HEADER, "header")         \
-    X(COUNTRY, "country")       \
-    X(ASN, "asn")               \
-    X(BODY, "body")             \
-    X(GIT_REF, "git_ref")       \
-    X(GIT_OPTION, "git_option") \
-    X(GRAPHQL, "graphql")       \
-    X(MCP_TOOL, "mcp_tool")     \
-    X(MAIL_TO, "mail_to")       \
-    X(JSON, "json")             \
-    X(FORM, "form")
+#define MISMATCHES(X)                       \
+    X(UNTIL, "until")                       \
+    X(HOST, "host")                         \
+    X(METHOD, "method")                     \
+    X(PATH, "path")                         \
+    X(QUERY, "query")                       \
+    X(QUERY_ONLY, "query_only")             \
+    X(HEADER, "header")                     \
+    X(COUNTRY, "country")                   \
+    X(ASN, "asn")                           \
+    X(MASK, "mask")                         \
+    X(BODY, "body")                         \
+    X(GIT_REF, "git_ref")                   \
+    X(GIT_OPTION, "git_option")             \
+    X(GRAPHQL, "graphql")                   \
+    X(MCP_TOOL, "mcp_tool")                 \
+    X(MAIL_TO, "mail_to")                   \
+    X(JSON, "json")                         \
+    X(FORM, "form")                         \
+    X(GRAPHQL_FIELD, "graphql_field")       \
+    X(GRAPHQL_ARGUMENT, "graphql_argument") \
+    X(GRAPHQL_ID, "graphql_takes_id")
 
 enum mismatch {
     MISMATCH_NONE,
@@ -39,7 +45,7 @@ enum mismatch {
 struct culprit {
     uint8_t key;        /* an enum mismatch; MISMATCH_NONE if there is no culprit */
     uint8_t len;        /* of its value; 0 if that is missing, or too long to keep */
-    uint16_t condition; /* which of the rule's `json` or `form` lines */
+    uint16_t condition; /* which of the rule's lines with that key */
     uint32_t at;        /* where the value starts in the inspection's `culprits` */
 };
 
@@ -84,10 +90,11 @@ struct facts {
     struct slice values; /* the sandbox's (see variables.h); the same whenever one `body` is judged */
     unsigned marks;
     enum approval approval;
-    const struct list *grants; /* the sandbox's, or NULL */
-    const struct grant *grant; /* one that the request has taken already, or NULL */
-    bool is_run_port;          /* it is a tunnel to a port that the run forwards or publishes */
-    bool is_own;               /* keygate itself sends it, to a URL that the operator gave */
+    const struct list *grants;         /* the sandbox's, or NULL */
+    const struct grant *grant;         /* one that the request has taken already, or NULL */
+    const struct known_ids *known_ids; /* the sandbox's, or NULL */
+    bool is_run_port;                  /* it is a tunnel to a port that the run forwards or publishes */
+    bool is_own;                       /* keygate itself sends it, to a URL that the operator gave */
     /* NULL before the name is resolved. A verdict that forwards then means that some address could pass. */
     const struct candidate *address;
     struct inspection *body; /* NULL if none of it is at hand */
@@ -100,6 +107,8 @@ struct facts {
                   const struct match *match);
     void *trace_context;
 };
+
+enum { MASK_RULES_MAX = 4 };
 
 struct verdict {
     enum decision decision;
@@ -117,7 +126,8 @@ struct verdict {
     bool is_set_up;                   /* so it counts against no rule's rate or uses */
     bool speaks_mcp;                  /* some rule has `mcp_tool` for this URL */
     const struct credential *capture; /* of a rule that captures tokens at this URL, or NULL */
-    bool is_internal;                 /* keygate answers it */
+    const struct rule *masks[MASK_RULES_MAX]; /* those that mask fields at this URL, and then NULLs */
+    bool is_internal;                         /* keygate answers it */
     /* The credentials that the request may carry: named by the rule, and bound to the origin. */
     const struct credential *granted[SWAP_USES_MAX];
     size_t granted_count;

@@ -74,12 +74,42 @@ struct field_condition {
     struct slice field; /* a JSON pointer, or a form field's name */
     enum { FIELD_IN, FIELD_IN_IF_PRESENT, FIELD_PRESENT, FIELD_ABSENT } test;
     struct strings patterns;
-    bool is_negated; /* `not in` */
+    bool is_negated;     /* `not in` */
+    bool is_about_lines; /* `lines in`: each line of a value is a value */
+    bool is_about_keys;  /* `keys in`: the names of its members stand for its values */
 };
 
 struct field_conditions {
     struct field_condition *items;
     size_t count;
+};
+
+/* One `graphql_field` line. */
+struct graphql_step {
+    struct slice parent;
+    struct strings names; /* patterns */
+    struct slice type;    /* of what they lead to; empty for fields with no selections */
+};
+
+/* One `graphql_argument` line. */
+struct graphql_argument {
+    struct slice field;               /* TYPE.FIELD, as a pattern */
+    struct field_condition condition; /* its field is ARGUMENT, ARGUMENT/ARGUMENT or ARGUMENT:QUALIFIER */
+};
+
+/* What a GraphQL request may reach below its root fields. With no steps, anything. */
+struct graphql_scope {
+    struct {
+        struct graphql_step *items;
+        size_t count;
+    } steps;
+    struct {
+        struct graphql_argument *items;
+        size_t count;
+    } arguments;
+    struct strings id_givers, id_takers; /* TYPE.FIELD, as patterns */
+    struct strings plain_arguments;      /* those of `id_takers` that are no ids */
+    uint64_t fingerprint;                /* the same for equal scopes, in any rule or policy */
 };
 
 struct body_conditions {
@@ -88,6 +118,12 @@ struct body_conditions {
     struct strings operations; /* patterns */
     bool git_delete;
     struct strings git_options;
+    struct graphql_scope scope;
+    /*
+     * Of a rule with `action = mask`: the fields to mask, as json_mask takes them. Such a rule is compiled as
+     * a deny, which matches only a request that would get one of them under another name.
+     */
+    struct slice masked;
     uint64_t
         fingerprint; /* the same for rules that ask the same of a body, in any policy; 0 if it asks nothing */
 };
@@ -160,6 +196,7 @@ struct rule {
         struct query_condition *items;
         size_t count;
     } queries;
+    struct strings query_names; /* patterns for all that the query may have */
     struct field_conditions headers;
     struct strings countries;
     struct {
@@ -205,6 +242,17 @@ static inline const char *rule_host_template(const struct rule *rule, size_t i)
 static inline bool rule_reads_body(const struct rule *rule)
 {
     return rule->body.fingerprint != 0;
+}
+
+static inline bool rule_masks(const struct rule *rule)
+{
+    return rule->body.masked.len > 0;
+}
+
+/* As the policy spells it. */
+static inline const char *rule_action_name(const struct rule *rule)
+{
+    return rule_masks(rule) ? "mask" : decision_name(rule->action);
 }
 
 static inline bool rule_asks_whose_address(const struct rule *rule)

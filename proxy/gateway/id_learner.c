@@ -1,0 +1,72 @@
+#include "id_learner.h"
+
+#include "keygate/http/coding.h"
+#include "keygate/inspect/json_pick.h"
+#include "keygate/inspect/media.h"
+#include "keygate/policy/known_ids.h"
+
+#include <stdlib.h>
+
+struct id_learner {
+    struct json_picker picker;
+    struct known_ids *known;
+    const struct inspection *inspection;
+};
+
+/* Most sandboxes never need one. Two workers may get here at once, and only one's is kept. */
+static struct known_ids *known_ids_of(struct sandbox *sandbox)
+{
+    struct known_ids *kept = sandbox->known_ids;
+    if (kept)
+        return kept;
+    struct known_ids *made = calloc(1, sizeof *made);
+    if (!made)
+        return NULL;
+    made->key = hmac(&sandbox->identity.seed, "known ids", SLICE(""));
+    if (!atomic_compare_exchange_strong(&sandbox->known_ids, &kept, made)) {
+        free(made);
+        return kept;
+    }
+    sandbox->known_ids_holding.account = &sandbox->account;
+    holding_set(&sandbox->known_ids_holding, sizeof *made);
+    return made;
+}
+
+static void learn(struct json_picker *picker, struct slice id)
+{
+    struct id_learner *learner = CONTAINER_OF(picker, struct id_learner, picker);
+    const struct inspection *inspection = learner->inspection;
+    if (id.len > 0 && !slice_has(id, '\\'))
+        known_ids_add(learner->known, inspection->graphql.scope, &inspection->request->origin, id);
+}
+
+struct refusal id_learner_head(struct sandbox *sandbox, const struct inspection *inspection,
+                               const struct response *response, struct id_learner **learner)
+{
+    if (response->status != 200 || !response->has_body || media_of(response->fields) != MEDIA_JSON ||
+        coding_of(response->fields, SLICE("content-encoding")) != CODING_IDENTITY)
+        return NO_REFUSAL;
+    struct known_ids *known = known_ids_of(sandbox);
+    if (!known || !(*learner = calloc(1, sizeof **learner)))
+        return OUT_OF_MEMORY;
+    (*learner)->picker.paths = buffer_slice(&inspection->graphql.id_paths);
+    (*learner)->picker.pick = learn;
+    (*learner)->known = known;
+    (*learner)->inspection = inspection;
+    return NO_REFUSAL;
+}
+
+void id_learner_body(struct id_learner *learner, struct slice bytes)
+{
+    json_picker_pass(&learner->picker, bytes);
+}
+
+size_t id_learner_memory(const struct id_learner *learner)
+{
+    return learner ? sizeof *learner : 0;
+}
+
+void id_learner_free(struct id_learner *learner)
+{
+    free(learner);
+}
