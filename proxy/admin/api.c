@@ -86,13 +86,6 @@ void admin_confirm(struct control *control, struct admin_wait *wait)
     fleet_await(control, &wait->confirmation);
 }
 
-void admin_wait_cancel(struct admin_wait *wait)
-{
-    if (wait->confirmation.link.list)
-        json_decref(wait->reply.body);
-    list_remove(&wait->confirmation.link);
-}
-
 struct admin_reply admin_refusal(int status, const char *why)
 {
     return (struct admin_reply){ .status = status, .body = json_pack("{ss}", "error", why) };

@@ -101,7 +101,10 @@ bool handle_status(struct call *call)
 
 bool handle_reload(struct call *call)
 {
-    bool ok = change_reload(call->control, &call->change, flag_at(call->input, "force"));
+    /* With no server, opening the state has just read the policy. */
+    bool ok = call->control->crew ? change_reload(call->control, &call->change, call->requester->reading,
+                                                  flag_at(call->input, "force"))
+                                  : require_policy(call);
     if (ok && call->requester->web)
         web_refresh(call->requester->web, &call->change.warning);
     view_diagnostics(&call->control->diagnostics, call->output);

@@ -10,9 +10,10 @@
 /* Who makes a call, and which way it came. */
 struct requester {
     const char *actor;
-    struct web *web;     /* NULL with no server, and on the channel of a run */
-    bool is_remote;      /* over TCP */
-    struct token *token; /* what a remote one has shown; NULL only to log in */
+    struct web *web;                /* NULL with no server, and on the channel of a run */
+    bool is_remote;                 /* over TCP */
+    struct token *token;            /* what a remote one has shown; NULL only to log in */
+    struct policy_reading *reading; /* for a reload in a server, which is read ahead; otherwise NULL */
 };
 
 struct call {

@@ -50,7 +50,8 @@ static struct endpoint asked_by(const struct admin_settings *settings)
     return settings->listen.count > 0 ? settings->listen.items[0] : (struct endpoint){ .port = 0 };
 }
 
-struct web *web_start(struct control *control, struct event_base *base, struct error *error)
+struct web *web_start(struct control *control, struct event_base *base, struct jobs *jobs,
+                      struct error *error)
 {
     const struct admin_settings *settings = &control->state.policy->settings.admin;
     struct web *web = malloc(sizeof *web);
@@ -60,6 +61,7 @@ struct web *web_start(struct control *control, struct event_base *base, struct e
     }
     *web = (struct web){
         .control = control,
+        .jobs = jobs,
         .asked = asked_by(settings),
         .url = settings->url,
         .listeners = { -1, -1 },

@@ -57,11 +57,21 @@ void web_rebuff(const struct web_request *request, struct rebuff rebuff, struct 
     web_write_reply(request, reply_for(rebuff), false, out);
 }
 
-struct admin_reply web_handle(struct web *web, const struct web_request *request, struct slice body)
+bool web_reloads(const struct web *web, const struct web_request *request)
+{
+    if (strcmp(request->method, "POST") != 0 || strcmp(request->path, RELOAD_PATH) != 0)
+        return false;
+    const struct token *token = web_bearer(web, request);
+    return request->local || (token && token->record.role == ROLE_ADMIN);
+}
+
+struct admin_reply web_handle(struct web *web, const struct web_request *request,
+                              struct policy_reading *reading, struct slice body)
 {
     if (request->local)
-        return admin_handle_text(web->control, request->method, request->path, body,
-                                 &(struct requester){ .actor = request->local->text, .web = web });
+        return admin_handle_text(
+            web->control, request->method, request->path, body,
+            &(struct requester){ .actor = request->local->text, .web = web, .reading = reading });
     /* Asked again, since it may have been revoked while the body arrived. */
     struct token *token = web_bearer(web, request);
     if (!token && strcmp(request->path, LOGIN_PATH) != 0)
@@ -69,7 +79,9 @@ struct admin_reply web_handle(struct web *web, const struct web_request *request
     if (token)
         token->record.last_use = clock_wall();
     struct token_actor actor = token ? token_actor(token) : (struct token_actor){ "" };
-    struct requester requester = { .actor = actor.text, .web = web, .is_remote = true, .token = token };
+    struct requester requester = {
+        .actor = actor.text, .web = web, .is_remote = true, .token = token, .reading = reading
+    };
     return admin_handle_text(web->control, request->method, request->path, body, &requester);
 }
 

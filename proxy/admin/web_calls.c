@@ -158,11 +158,12 @@ static void send_back(struct admin_wait *wait)
     put(call, &call->web->answered, &call->web->own_bell);
 }
 
-static void handle(struct web_call *call)
+static void handle_with(void *context, struct policy_reading *reading)
 {
+    struct web_call *call = context;
     struct web *web = call->web;
     if (call->request.is_api)
-        call->wait.reply = web_handle(web, &call->request, buffer_slice(&call->body));
+        call->wait.reply = web_handle(web, &call->request, reading, buffer_slice(&call->body));
     else
         web_write_page(web, &call->request, call->request.keep_alive, &call->response);
     call->is_handled = true;
@@ -171,6 +172,15 @@ static void handle(struct web_call *call)
         admin_confirm(web->control, &call->wait);
     else
         send_back(&call->wait);
+}
+
+static void handle(struct web_call *call)
+{
+    struct web *web = call->web;
+    if (web_reloads(web, &call->request))
+        policy_reading_start(web->jobs, &web->control->home, handle_with, call);
+    else
+        handle_with(call, NULL);
 }
 
 /* One at a time, so that the control thread's other work gets its turn in between. */
@@ -187,7 +197,7 @@ void web_calls_finish(struct web *web)
 {
     for (struct web_call *call; (call = take(web, &web->queued));)
         handle(call);
-    jobs_free(web->jobs);
+    jobs_wait(web->jobs);
     LIST_EACH(link, &web->calls) {
         struct web_call *call = CONTAINER_OF(link, struct web_call, own_link);
         list_remove(&call->wait.confirmation.link);

@@ -86,6 +86,7 @@ struct rebuff {
 
 /* The one call that needs no token. */
 #define LOGIN_PATH "/v1/login"
+#define RELOAD_PATH "/v1/reload"
 #define METRICS_PATH "/metrics"
 
 /* web.c. Opens a loopback port, unless some port is open already. */
@@ -128,9 +129,12 @@ MUST_USE struct rebuff web_screen(struct web *web, const struct request_parts *h
 /* For the control thread: the token or session that the request bears, if it works at this moment. */
 struct token *web_bearer(const struct web *web, const struct web_request *request);
 
-/* web_answer.c. The first is for the API. The rest write a whole response, and the second takes over the
+/* web_answer.c. Whether it is a call that needs a reading of the policy, from someone who may make it. */
+bool web_reloads(const struct web *web, const struct web_request *request);
+/* The first is for the API. The rest write a whole response, and the second takes over the
  * reply. */
-MUST_USE struct admin_reply web_handle(struct web *web, const struct web_request *request, struct slice body);
+MUST_USE struct admin_reply web_handle(struct web *web, const struct web_request *request,
+                                       struct policy_reading *reading, struct slice body);
 void web_write_reply(const struct web_request *request, struct admin_reply reply, bool keep_alive,
                      struct buffer *out);
 void web_write_page(struct web *web, const struct web_request *request, bool keep_alive, struct buffer *out);

@@ -105,17 +105,20 @@ static bool strands_none(const struct state *state, const struct policy *policy,
     return true;
 }
 
-bool change_reload(struct control *control, struct change *change, bool is_forced)
+bool change_reload(struct control *control, struct change *change, struct policy_reading *reading,
+                   bool is_forced)
 {
     diagnostics_free(&control->diagnostics);
-    struct policy *policy = policy_load(control->home.policy.text, &control->diagnostics);
-    if (!policy)
-        return CHANGE_FAIL(change, CHANGE_INVALID, "the policy is invalid%s",
-                           control->crew ? "; the old one stays in force" : "");
-    struct loaded loaded = { .policy = policy };
-    bool ok = !control->crew || ((is_forced || strands_none(&control->state, policy, change)) &&
-                                 swap_in(control, change, &loaded));
-    policy_free(loaded.policy);
+    if (!reading)
+        return CHANGE_FAIL(change, CHANGE_FAILED, "out of memory; the old policy stays in force");
+    control->diagnostics = reading->diagnostics;
+    reading->diagnostics = (struct diagnostics){ 0 };
+    if (!reading->policy)
+        return CHANGE_FAIL(change, CHANGE_INVALID, "the policy is invalid; the old one stays in force");
+    struct loaded loaded = { .policy = reading->policy };
+    bool ok = (is_forced || strands_none(&control->state, loaded.policy, change)) &&
+              swap_in(control, change, &loaded);
+    reading->policy = loaded.policy;
     geo_close(loaded.geo);
     tls_free(loaded.tls);
     secret_free(loaded.parent_login);

@@ -113,3 +113,11 @@ def test_a_revocation_is_carried_out_after_its_caller_has_gone(gate, origin, roo
         assert stream.ends_with_error()
         connection.reset()
     wait_for(lambda: gate.listed("sandbox", "agent")["state"] == "revoked", "the revocation")
+
+
+def test_commands_are_answered_while_a_policy_is_being_read(gate, origin):
+    _, agent = start(gate, origin)
+    with read_blocked(gate, gate.home / "keygate.ini"):
+        gate.cli("sandbox", "revoke", "agent")
+        assert agent.call().refusal == (403, "sandbox_revoked")
+    gate.audit.wait_for(action="policy.reload")

@@ -47,7 +47,7 @@ static bool serve(struct slice wire, struct web_request *request, struct buffer 
     if (rebuff.status)
         web_rebuff(request, rebuff, out);
     else if (request->is_api)
-        web_write_reply(request, web_handle(&web, request, slice_from(wire, len)), false, out);
+        web_write_reply(request, web_handle(&web, request, NULL, slice_from(wire, len)), false, out);
     else
         web_write_page(&web, request, false, out);
     return true;

@@ -23,6 +23,8 @@ enum { DRAIN_POLL_US = 50 * 1000 };
 struct server {
     struct control control;
     struct event_base *base;
+    struct loop loop; /* borrows the base, for the jobs */
+    struct jobs *jobs;
     struct admin_server *admin;
     struct web *web;
     struct event *tick, *bell, *news, *drain_poll, *hang_up, *terminate, *interrupt;
@@ -51,20 +53,15 @@ static void on_news(evutil_socket_t fd, short events, void *context)
     fleet_attend(&((struct server *)context)->control);
 }
 
-static void on_hang_up(evutil_socket_t signal, short events, void *context)
+static void reload(void *context, struct policy_reading *reading)
 {
-    (void)signal;
-    (void)events;
     struct server *server = context;
     struct control *control = &server->control;
     struct change change = { .actor = "signal:SIGHUP" };
-    bool is_staying = !control->state.draining; /* a server that is stopping must not say that it is ready */
-    if (is_staying)
-        supervisor_reloading();
-    bool ok = change_reload(control, &change, false);
+    bool ok = change_reload(control, &change, reading, false);
     if (ok)
         web_refresh(server->web, &change.warning);
-    if (is_staying)
+    if (!control->state.draining) /* a server that is stopping must not say that it is ready */
         supervisor_ready();
     print_diagnostics(&control->diagnostics);
     if (change.warning.text[0])
@@ -73,6 +70,16 @@ static void on_hang_up(evutil_socket_t signal, short events, void *context)
         notice("reloaded the policy; streams cut: %zu", change.streams_cut);
     else
         notice("%s", change.error.text);
+}
+
+static void on_hang_up(evutil_socket_t signal, short events, void *context)
+{
+    (void)signal;
+    (void)events;
+    struct server *server = context;
+    if (!server->control.state.draining)
+        supervisor_reloading();
+    policy_reading_start(server->jobs, &server->control.home, reload, server);
 }
 
 static void on_drain_poll(evutil_socket_t fd, short events, void *context)
@@ -127,7 +134,8 @@ static bool watch_store(struct server *server)
 
 static bool prepare_loop(struct server *server, struct error *error)
 {
-    return ((server->base = event_base_new()) &&
+    return ((server->loop.base = server->base = event_base_new()) &&
+            (server->jobs = jobs_new(&server->loop)) &&
             (server->tick = event_new(server->base, -1, EV_PERSIST, on_tick, server)) &&
             (server->drain_poll = event_new(server->base, -1, EV_PERSIST, on_drain_poll, server)) &&
             event_add(server->tick, &(struct timeval){ .tv_sec = 1 }) == 0 &&
@@ -144,6 +152,7 @@ static void tear_down(struct server *server)
 {
     admin_server_stop(server->admin);
     web_stop(server->web);
+    jobs_free(server->jobs);
     if (server->bell)
         event_free(server->bell); /* these two before their descriptors are closed */
     if (server->news)
@@ -196,7 +205,8 @@ static enum status serve(struct server *server, const struct home *home)
     if (!control->state.policy)
         return STATUS_USAGE;
     server_confine_writing(control);
-    if (!prepare_loop(server, &error) || !(server->web = web_start(control, server->base, &error)) ||
+    if (!prepare_loop(server, &error) ||
+        !(server->web = web_start(control, server->base, server->jobs, &error)) ||
         !control_start(control, &gateway_job, &error) ||
         !(server->admin = admin_server_start(control, server->base, server->web, &error)))
         return failure(&error);

@@ -37,8 +37,6 @@ struct admin_wait {
 };
 
 void admin_confirm(struct control *control, struct admin_wait *wait);
-/* Drops the reply. It takes a wait that is zeroed, or over. */
-void admin_wait_cancel(struct admin_wait *wait);
 
 MUST_USE struct admin_reply admin_handle(struct control *control, const struct admin_call *call,
                                          const char *actor);

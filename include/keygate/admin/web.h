@@ -2,6 +2,7 @@
 #pragma once
 
 #include "keygate/control/control.h"
+#include "keygate/net/job.h"
 
 struct web;
 
@@ -9,7 +10,8 @@ struct web;
  * Opens `admin_listen`, if the policy has one. Call it before control_start(), so that no worker ever judges
  * an address without knowing this one.
  */
-MUST_USE struct web *web_start(struct control *control, struct event_base *base, struct error *error);
+MUST_USE struct web *web_start(struct control *control, struct event_base *base, struct jobs *jobs,
+                               struct error *error);
 /* After a reload: takes up the certificate and `admin_url`, and adds to `warning` what it cannot. */
 void web_refresh(struct web *web, struct error *warning);
 void web_stop(struct web *web);

@@ -8,6 +8,7 @@
 #pragma once
 
 #include "keygate/control/control.h"
+#include "keygate/control/policy_reading.h"
 
 /* Set `actor`, zero the rest, and read the rest afterwards. */
 struct change {
@@ -88,6 +89,8 @@ bool change_sandbox_pause(struct control *control, struct change *change, struct
 bool change_credential_pause(struct control *control, struct change *change, const char *credential,
                              bool paused);
 
-/* The policy's errors and warnings are left in `control->diagnostics`. Unless it is forced, a policy is
- * refused if a live sandbox lacks a value that it needs. */
-bool change_reload(struct control *control, struct change *change, bool is_forced);
+/* For a server. The reading is left with the policy that is not in force. The policy's errors and warnings
+ * are left in `control->diagnostics`. Unless it is forced, a policy is refused if a live sandbox lacks a
+ * value that it needs. */
+bool change_reload(struct control *control, struct change *change, struct policy_reading *reading,
+                   bool is_forced);

@@ -1,0 +1,17 @@
+/* Reading the policy for a reload, in a job: a large one takes seconds, in which commands must be answered.
+ */
+#pragma once
+
+#include "keygate/net/job.h"
+#include "keygate/os/home.h"
+#include "keygate/policy/policy.h"
+
+/* Whatever is left in it is freed afterwards, in a job too. */
+struct policy_reading {
+    struct policy *policy; /* NULL if it is invalid */
+    struct diagnostics diagnostics;
+};
+
+/* Calls `done` once, from the jobs' loop or at once. Its reading is NULL if there was no memory for one. */
+void policy_reading_start(struct jobs *jobs, const struct home *home,
+                          void (*done)(void *context, struct policy_reading *reading), void *context);
