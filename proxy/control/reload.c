@@ -17,6 +17,15 @@ static bool same_endpoints(struct endpoints a, struct endpoints b)
     return a.count == b.count;
 }
 
+static bool can_read_sources(const struct control *control, const struct policy *policy)
+{
+    for (size_t i = 0; i < policy->credentials.count; i++) {
+        if (!supply_can_read(control, &policy->credentials.items[i]->sourcing))
+            return false;
+    }
+    return true;
+}
+
 static void warn_of_fixed_settings(const struct control *control, struct change *change,
                                    const struct policy *policy)
 {
@@ -37,8 +46,8 @@ static void warn_of_fixed_settings(const struct control *control, struct change 
             "'%s' has changed; listen, workers, audit, store, lease and confine need a restart, and the "
             "rest is in force",
             changed);
-    else if (control->cannot_run_commands && policy_runs_commands(policy))
-        error_format(&change->warning, CANNOT_RUN_COMMANDS "; the rest is in force");
+    else if (!can_read_sources(control, policy))
+        error_format(&change->warning, COMMAND_NEEDS_RESTART "; the rest is in force");
 }
 
 /* A policy, and what was loaded from the files that it names. */

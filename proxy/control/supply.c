@@ -25,6 +25,24 @@ bool supply_is_fresh(const struct supply *supply, millis now)
     return supply_can_send(supply, now) && now < supply->stale_at && !supply->is_doubted;
 }
 
+struct supply_term supply_term_of(const struct supply *supply)
+{
+    return (struct supply_term){ supply->is_used ? supply->generation : 0, supply->secret_expires };
+}
+
+struct refusal supply_check_term(const struct supply *supply, struct supply_term *term, millis now)
+{
+    if (term->generation == 0)
+        return NO_REFUSAL;
+    if (term->generation == supply->generation)
+        term->expires = supply->secret_expires; /* its source may have moved that */
+    if (now >= term->expires)
+        return REFUSE(CREDENTIAL_EXPIRED, "the key that it used has expired");
+    if (supply->is_elsewhere && now >= supply->withdrawn_at)
+        return REFUSE(CREDENTIAL_EXPIRED, "the source of the key that it used no longer gives one");
+    return NO_REFUSAL;
+}
+
 void supply_doubt(struct supply *supply, uint64_t serial)
 {
     if (supply->is_used && serial == supply->serial && clock_steady() >= supply->trusted_until)

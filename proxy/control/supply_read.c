@@ -18,12 +18,13 @@ struct fetch {
     struct errand errand;
     struct desk *desk;
     struct stored_secret *secret;
+    const struct runner *runner; /* NULL if the server runs commands itself */
     pthread_t thread;
     bool is_joined;
     atomic_bool is_cancelled;
 
-    struct arena arena; /* for a copy of what it needs, since the policy may be replaced meanwhile */
-    struct sourcing sourcing;
+    struct arena arena;       /* for a copy of what it needs, since the policy may be replaced meanwhile */
+    struct sourcing sourcing; /* the last of its words is NULL */
     bool ok;
     struct error error;
 };
@@ -47,8 +48,16 @@ static bool find_newest_refresh_token(struct control *control, const struct stor
     return ok;
 }
 
+static void note_term(struct supply *supply, millis expires, millis grace_end)
+{
+    supply->secret_expires = expires;
+    supply->grace_end = grace_end;
+    supply->good_until = millis_min(expires, grace_end);
+    supply->withdrawn_at = NEVER;
+}
+
 static void put_in_force(struct control *control, struct stored_secret *secret, struct key_parts *parts,
-                         millis good_until)
+                         millis expires, millis grace_end)
 {
     struct supply *supply = &secret->supply;
     crew_hold(control->crew);
@@ -57,7 +66,7 @@ static void put_in_force(struct control *control, struct stored_secret *secret, 
         parts->items[part] = NULL;
     }
     supply->parts.expires = supply->stale_at = NEVER;
-    supply->good_until = good_until;
+    note_term(supply, expires, grace_end);
     supply->generation++;
     supply->minting.due = 0;
     crew_release(control->crew);
@@ -75,11 +84,12 @@ static bool take(struct control *control, struct stored_secret *secret, struct s
               find_newest_refresh_token(control, secret, &parts, &origin, error) &&
               ((material = secret_new(material_trim(text))) || FAIL(error, "out of memory"));
     *expires = millis_min(*expires, parts.expires);
+    bool is_same = ok && secret_equal(material, supply->material);
+    if (is_same) /* also if the source now says that it has expired */
+        note_term(supply, *expires, grace_end);
     ok = ok &&
          (*expires > clock_wall() || FAIL(error, "the secret expired at %s", time_format(*expires).text));
-    if (ok && secret_equal(material, supply->material)) {
-        supply->good_until = millis_min(*expires, grace_end);
-    } else if (ok) {
+    if (ok && !is_same) {
         struct error ignored; /* the line is kept until it can be written */
         if (supply->is_elsewhere)
             (void)!log_deed(control, "keygate",
@@ -88,7 +98,7 @@ static bool take(struct control *control, struct stored_secret *secret, struct s
         if (supply->is_elsewhere && !supply->material && material_trim(text).len < SECRET_MASKED_MIN)
             notice("warning: the key of '%s' has under %d bytes, so it is not masked if an origin echoes it",
                    secret->label.text, SECRET_MASKED_MIN);
-        put_in_force(control, secret, &parts, millis_min(*expires, grace_end));
+        put_in_force(control, secret, &parts, *expires, grace_end);
         secret_free(supply->material);
         supply->material = material;
         supply->origin = origin;
@@ -118,6 +128,15 @@ static void read_stored(struct control *control, struct stored_secret *secret)
     buffer_free(&text);
 }
 
+/* A source that is only slow, or was not read while the machine slept, has withdrawn nothing. */
+static void reading_ended(struct control *control, struct stored_secret *secret, const struct error *error,
+                          millis refresh)
+{
+    if (error)
+        secret->supply.withdrawn_at = secret->supply.grace_end;
+    attempt_ended(control, secret, &secret->supply.reading, error, refresh);
+}
+
 static void take_fetched(struct control *control, struct fetch *fetch)
 {
     struct stored_secret *secret = fetch->secret;
@@ -131,7 +150,7 @@ static void take_fetched(struct control *control, struct fetch *fetch)
         take(control, secret, buffer_slice(&text), &expires, now + 2 * sourcing->refresh, &fetch->error);
     millis pause = millis_min(sourcing->refresh, renewal_time(now, expires) - now);
     secret->supply.reading.due = clock_steady() + (pause > SECOND ? pause : SECOND);
-    attempt_ended(control, secret, &secret->supply.reading, ok ? NULL : &fetch->error, sourcing->refresh);
+    reading_ended(control, secret, ok ? NULL : &fetch->error, sourcing->refresh);
     buffer_free(&text);
 }
 
@@ -161,17 +180,25 @@ static void on_fetched(struct control *control, struct errand *errand)
     supply_advance(control, secret);
 }
 
-static void *run_fetch(void *context)
+static bool read_source(struct fetch *fetch)
 {
-    struct fetch *fetch = context;
     const struct sourcing *sourcing = &fetch->sourcing;
     const char **words = sourcing->words.items;
     struct intake intake = { sourcing->timeout, &fetch->is_cancelled, &fetch->errand.parcel };
-    fetch->ok = sourcing->from == FROM_COMMAND
-                    ? intake_command(&intake, words, sourcing->folder, &fetch->error)
-                : sourcing->from == FROM_FILE
-                    ? intake_file(&intake, words[0], &fetch->error)
-                    : source_read(SOURCE_VARIABLE, words[0], "'source'", intake.out, &fetch->error);
+    if (sourcing->from == FROM_FILE)
+        return intake_file(&intake, words[0], &fetch->error);
+    if (sourcing->from != FROM_COMMAND)
+        return source_read(SOURCE_VARIABLE, words[0], "'source'", intake.out, &fetch->error);
+    if (!fetch->runner)
+        return intake_command(&intake, words, sourcing->folder, &fetch->error);
+    struct runner_command command = { { words, sourcing->words.count - 1 }, sourcing->folder };
+    return intake_from_runner(&intake, fetch->runner, command, &fetch->error);
+}
+
+static void *run_fetch(void *context)
+{
+    struct fetch *fetch = context;
+    fetch->ok = read_source(fetch);
     wipe_unused_stack();
     desk_post(fetch->desk, TRAY_ERRANDS, &fetch->errand);
     errand_release(&fetch->errand);
@@ -195,6 +222,12 @@ static bool start_fetch(struct fetch *fetch, const struct sourcing *sourcing, st
     return thread_start(&fetch->thread, run_fetch, fetch) || FAIL_ERRNO(error, "cannot start a thread");
 }
 
+bool supply_can_read(const struct control *control, const struct sourcing *sourcing)
+{
+    return sourcing->from != FROM_COMMAND || !control->runner ||
+           runner_allows(control->runner, (struct runner_command){ sourcing->words, sourcing->folder });
+}
+
 void supply_read(struct control *control, struct stored_secret *secret, const struct credential *credential)
 {
     struct supply *supply = &secret->supply;
@@ -207,15 +240,15 @@ void supply_read(struct control *control, struct stored_secret *secret, const st
     if (fetch) {
         fetch->desk = &control->state.desk;
         fetch->secret = secret;
+        fetch->runner = control->runner;
     }
-    bool may_start = credential->sourcing.from != FROM_COMMAND || !control->cannot_run_commands ||
-                     FAIL(&error, CANNOT_RUN_COMMANDS);
+    bool may_start = supply_can_read(control, &credential->sourcing) || FAIL(&error, COMMAND_NEEDS_RESTART);
     supply->reading.is_under_way = may_start && fetch && start_fetch(fetch, &credential->sourcing, &error);
     if (supply->reading.is_under_way) {
         supply->fetch = fetch;
         return;
     }
-    attempt_ended(control, secret, &supply->reading, &error, credential->sourcing.refresh);
+    reading_ended(control, secret, &error, credential->sourcing.refresh);
     if (fetch)
         fetch_free(fetch);
 }

@@ -51,6 +51,7 @@ struct exchange {
     uint64_t key_versions[SWAP_USES_MAX]; /* of the keys that were sent, plus one; 0 before */
 
     uint64_t key_serials[SWAP_USES_MAX]; /* and of their supplies */
+    struct supply_term key_terms[SWAP_USES_MAX];
     const struct stored_secret *secrets_used[SWAP_USES_MAX];
     unsigned keys_awaited, key_rounds;
     struct secret *signature;    /* for AWS */

@@ -175,6 +175,8 @@ struct refusal exchange_check_credentials(struct exchange *exchange, millis now,
         if (exchange->key_versions[i] != 0 && exchange->secrets_used[i] != secret)
             return REFUSE(CREDENTIAL_NOT_ALLOWED,
                           "the policy now gives it another key than the one that it used");
+        if ((refusal = supply_check_term(&secret->supply, &exchange->key_terms[i], now)).code)
+            return refusal;
         if (!is_granted(exchange, i, now))
             return REFUSE(CREDENTIAL_NOT_ALLOWED, "the policy no longer lets it use its key");
         if (secrets)

@@ -143,6 +143,7 @@ struct refusal exchange_put_keys(struct exchange *exchange, millis now, struct s
         exchange->key_versions[i] = secrets[i]->record.version + 1;
         exchange->secrets_used[i] = secrets[i];
         exchange->key_serials[i] = secrets[i]->supply.serial;
+        exchange->key_terms[i] = supply_term_of(&secrets[i]->supply);
         atomic_store_explicit(&secrets[i]->last_use, now, memory_order_relaxed);
     }
     inspection_receive(&exchange->inspection, SLICE(""),

@@ -39,22 +39,12 @@ static const char needed[] =
 #endif
     ;
 
-/* For a secret manager's command too: reading other processes, and the kernel's least used doors. */
-static const char barred[] =
-    "acct bpf delete_module finit_module fsmount fsopen init_module io_uring_setup ioperm iopl kexec_file_load "
-    "kexec_load mount move_mount open_by_handle_at perf_event_open pidfd_getfd pivot_root process_vm_readv "
-    "process_vm_writev reboot swapoff swapon umount2 userfaultfd"
-#if !defined(__SANITIZE_ADDRESS__)
-    " ptrace"
-#endif
-    ;
-
 struct filter {
     scmp_filter_ctx context;
     int failure; /* a negative errno */
 };
 
-static void add_named(struct filter *filter, uint32_t action, const char *names)
+static void allow_named(struct filter *filter, const char *names)
 {
     char name[32];
     for (struct slice rest = slice_of(names); !filter->failure && rest.len > 0;) {
@@ -62,7 +52,7 @@ static void add_named(struct filter *filter, uint32_t action, const char *names)
                        ? seccomp_syscall_resolve_name(name)
                        : __NR_SCMP_ERROR;
         if (call != __NR_SCMP_ERROR)
-            filter->failure = seccomp_rule_add(filter->context, action, call, 0);
+            filter->failure = seccomp_rule_add(filter->context, SCMP_ACT_ALLOW, call, 0);
     }
 }
 
@@ -74,13 +64,16 @@ static void allow_if(struct filter *filter, int call, unsigned argument, uint32_
                                            SCMP_CMP(argument, SCMP_CMP_MASKED_EQ, mask, value));
 }
 
-/* A Unix socket could lead to a service that runs commands, such as Docker. Datagrams are for the supervisor.
+/*
+ * A Unix socket could lead to a service that runs commands, such as Docker. Datagrams are for the supervisor.
+ * A pair of sequenced sockets, which can be connected to nothing else, is for the runner.
  */
 static void allow_sockets(struct filter *filter, bool dials_unix_sockets)
 {
     enum { TYPE_BITS = 0xf };
     allow_if(filter, SCMP_SYS(socket), 0, UINT32_MAX, AF_INET);
     allow_if(filter, SCMP_SYS(socket), 0, UINT32_MAX, AF_INET6);
+    allow_if(filter, SCMP_SYS(socketpair), 1, TYPE_BITS, SOCK_SEQPACKET);
     if (dials_unix_sockets)
         allow_if(filter, SCMP_SYS(socket), 0, UINT32_MAX, AF_UNIX);
     else if (!filter->failure)
@@ -128,22 +121,17 @@ static void allow_itself(struct filter *filter)
 /* A barred call seems not to exist, so that a library falls back to an older one, as from clone3 to clone. */
 bool confine_calls(struct confinement confinement, struct error *error)
 {
-    const uint32_t refuse = SCMP_ACT_ERRNO(ENOSYS);
     if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0)
         return FAIL_ERRNO(error, "cannot give up new privileges");
-    struct filter filter = { seccomp_init(confinement.runs_commands ? SCMP_ACT_ALLOW : refuse), -ENOMEM };
+    struct filter filter = { seccomp_init(SCMP_ACT_ERRNO(ENOSYS)), -ENOMEM };
     if (filter.context)
         filter.failure = seccomp_attr_set(filter.context, SCMP_FLTATR_CTL_TSYNC, 1);
 
-    if (confinement.runs_commands) {
-        add_named(&filter, refuse, barred);
-    } else {
-        add_named(&filter, SCMP_ACT_ALLOW, needed);
-        allow_sockets(&filter, confinement.dials_unix_sockets);
-        allow_controls(&filter);
-        allow_memory(&filter);
-        allow_itself(&filter);
-    }
+    allow_named(&filter, needed);
+    allow_sockets(&filter, confinement.dials_unix_sockets);
+    allow_controls(&filter);
+    allow_memory(&filter);
+    allow_itself(&filter);
     if (!filter.failure)
         filter.failure = seccomp_load(filter.context);
     seccomp_release(filter.context);

@@ -2,19 +2,12 @@
 
 #include "keygate/base/shortage.h"
 #include "keygate/os/clock.h"
-#include "keygate/os/file.h"
-#include "keygate/os/spawn.h"
+#include "keygate/os/command.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
-#include <signal.h>
-#include <stdlib.h>
-#include <sys/wait.h>
 #include <unistd.h>
-
-/* A user's own PATH could lead into a folder that a jail writes. */
-#define SYSTEM_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 enum { GLANCE_MS = 10 };
 
@@ -64,79 +57,56 @@ bool intake_file(const struct intake *intake, const char *path, struct error *er
     return ok;
 }
 
-static bool find_program(const char *name, struct file_path *program, struct error *error)
-{
-    *program = file_path_join(".", name);
-    if (strchr(name, '/'))
-        return true;
-    for (struct slice rest = SLICE(SYSTEM_PATH); rest.len > 0;) {
-        struct file_path folder;
-        if (slice_to_string(slice_next(&rest, ':'), folder.text, sizeof folder.text))
-            *program = file_path_join(folder.text, name);
-        if (access(program->text, X_OK) == 0)
-            return true;
-    }
-    return FAIL(error, "there is no program '%s' in " SYSTEM_PATH "; give its whole path", name);
-}
-
-static char **environment_new(void)
-{
-    static char path[] = "PATH=" SYSTEM_PATH;
-    size_t count = 0, kept = 0;
-    while (environ[count])
-        count++;
-    char **variables = calloc(count + 2, sizeof *variables);
-    for (size_t i = 0; variables && i < count; i++) {
-        struct slice variable = slice_of(environ[i]);
-        if (!slice_starts_with(variable, SLICE("PATH=")) &&
-            !slice_starts_with(variable, SLICE("NOTIFY_SOCKET=")))
-            variables[kept++] = environ[i];
-    }
-    if (variables)
-        variables[kept] = path;
-    return variables;
-}
-
 /* Its end is awaited, and not the pipe's, which an agent that it has started may hold open. */
 static bool hear_out(struct reader *reader, pid_t pid, struct error *error)
 {
-    int status;
-    for (pid_t ended; (ended = waitpid(pid, &status, WNOHANG)) != pid;) {
-        if (ended < 0)
-            return FAIL_ERRNO(error, "cannot wait for %s", reader->name);
+    enum command_state state;
+    while ((state = command_poll(pid, reader->name, error)) == COMMAND_RUNNING) {
         if (!has_time(reader, error) || !glance(reader, error)) {
-            kill(-pid, SIGKILL);
-            waitpid(pid, NULL, 0);
+            command_kill(pid);
             return false;
         }
     }
-    if (WIFSIGNALED(status))
-        return FAIL(error, "%s was ended by signal %d", reader->name, WTERMSIG(status));
-    if (WEXITSTATUS(status) != 0)
-        return FAIL(error, "%s exited with status %d; run it by hand to see why", reader->name,
-                    WEXITSTATUS(status));
-    return reader->has_ended || glance(reader, error);
+    return state == COMMAND_SUCCEEDED && (reader->has_ended || glance(reader, error));
 }
 
 bool intake_command(const struct intake *intake, const char *const arguments[], const char *folder,
                     struct error *error)
 {
-    struct file_path program;
-    int ends[2];
-    if (!find_program(arguments[0], &program, error))
+    struct reader reader = { intake, arguments[0], clock_steady() + intake->timeout, -1, false };
+    pid_t pid = command_start(arguments, folder, &reader.fd, error);
+    if (pid < 0)
         return false;
-    if (pipe2(ends, O_CLOEXEC) != 0)
-        return FAIL_ERRNO(error, "cannot run %s", arguments[0]);
-    char **environment = environment_new();
-    pid_t pid = environment && fcntl(ends[0], F_SETFL, O_NONBLOCK) == 0
-                    ? spawn(program.text, arguments, environment, folder, (const int[]){ -1, ends[1], -1 }, 3)
-                    : -1;
-    bool ok = pid > 0 || FAIL_ERRNO(error, "cannot run %s", arguments[0]);
-    close(ends[1]);
-    free(environment);
-    ok = ok &&
-         hear_out(&(struct reader){ intake, arguments[0], clock_steady() + intake->timeout, ends[0], false },
-                  pid, error);
-    close(ends[0]);
+    bool ok = hear_out(&reader, pid, error);
+    close(reader.fd);
+    return ok;
+}
+
+/* As hear_out(). The reader has no descriptor until the first report brings one. */
+static bool hear_out_runner(struct reader *reader, int socket, struct error *error)
+{
+    enum runner_report report = RUNNER_STARTED;
+    while (report == RUNNER_STARTED) {
+        if (!has_time(reader, error))
+            return false;
+        if (poll(&(struct pollfd){ socket, POLLIN, 0 }, 1, 0) > 0)
+            report = runner_take_report(socket, &reader->fd, error);
+        else if (!glance(reader, error))
+            return false;
+    }
+    return report == RUNNER_SUCCEEDED && (reader->has_ended || glance(reader, error));
+}
+
+bool intake_from_runner(const struct intake *intake, const struct runner *runner,
+                        struct runner_command command, struct error *error)
+{
+    struct reader reader = { intake, command.words.items[0], clock_steady() + intake->timeout, -1, false };
+    int socket = runner_ask(runner, command, error);
+    if (socket < 0)
+        return false;
+    bool ok = hear_out_runner(&reader, socket, error);
+    close(socket);
+    if (reader.fd >= 0)
+        close(reader.fd);
     return ok;
 }

@@ -96,15 +96,6 @@ bool source_read(enum source source, const char *written, const char *key, struc
     return value || FAIL(error, "%s names %s, which is not set in the server's environment", key, written);
 }
 
-bool policy_runs_commands(const struct policy *policy)
-{
-    for (size_t i = 0; i < policy->credentials.count; i++) {
-        if (policy->credentials.items[i]->sourcing.from == FROM_COMMAND)
-            return true;
-    }
-    return false;
-}
-
 struct policy *policy_hold(struct policy *policy)
 {
     policy->holders++;

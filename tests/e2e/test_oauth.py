@@ -71,6 +71,20 @@ def test_200_requests_across_an_expiry_cause_one_refresh_and_no_failure(gate, pr
     assert [call["grant_type"] for call in provider.calls] == ["refresh_token"] * 2
 
 
+def test_a_stream_outlasts_the_token_that_opened_it_but_not_the_source_of_the_secret(gate, origin, provider):
+    (gate.folder / "secret").write_text(provider.secret())
+    gate.write_policy(api_with(CREDENTIAL + "source = file:../secret\nrefresh = 1s"))
+    gate.serve()
+    agent, feed, provider.lifetime = gate.sandbox(), origin.feed(), 4
+    stream, first = agent.listen(), provider.tokens[-1]
+    wait_for(lambda: time.time() > first.expires and agent.call().status == 200, "the next token")
+    assert gate.json("reload")["streams_cut"] == 0
+    feed.send(b"more\n")
+    assert stream.read(5) == b"more\n"
+    (gate.folder / "secret").unlink()
+    assert stream.ends_with_error() and gate.audit.wait_for(event="response", code="credential_expired")
+
+
 def test_200_requests_wait_for_one_refresh(gate, origin, provider):
     agent = launch(gate, provider.secret(), more=profile("default", "rules = api", "max_connections = 256"))
     provider.answering.clear()

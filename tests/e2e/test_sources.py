@@ -13,6 +13,7 @@ from harness import TWO_APIS, api_with, wait_for
 UNAVAILABLE = (502, "credential_unavailable")
 FILE = "source = file:../key\n"
 COMMAND = "source = command:../vault\n"
+EXPIRING = FILE + "field = /key\nexpiry_field = /ends\n"
 
 
 def put(gate, text=None):
@@ -24,8 +25,9 @@ def put(gate, text=None):
 
 
 def script(gate, text):
-    (gate.folder / "vault").write_text(f"#!/bin/sh\n{text}\n")
-    (gate.folder / "vault").chmod(0o700)
+    (gate.folder / "next").write_text(f"#!/bin/sh\n{text}\n")
+    (gate.folder / "next").chmod(0o700)
+    (gate.folder / "next").rename(gate.folder / "vault")
 
 
 def launch(gate, lines, env=None):
@@ -43,8 +45,24 @@ def problem(gate):
 
 
 def has_ended(pid):
-    stat = Path(f"/proc/{pid}/stat")
-    return not stat.exists() or ") Z " in stat.read_text()
+    try:
+        return ") Z " in Path(f"/proc/{pid}/stat").read_text()
+    except (FileNotFoundError, ProcessLookupError):
+        return True
+
+
+def state_key(gate, key, ends=0):
+    put(gate, json.dumps({"key": key, "ends": ends}))
+    return key
+
+
+def goes_on(feed, stream):
+    feed.send(b"more\n")
+    return stream.read(5) == b"more\n"
+
+
+def was_cut_as_expired(gate, stream):
+    return stream.ends_with_error() and gate.audit.wait_for(event="response", code="credential_expired")
 
 
 def test_a_file_is_read_again_and_both_values_are_scrubbed(gate, origin):
@@ -116,6 +134,59 @@ def test_the_last_value_serves_for_one_more_refresh_and_no_longer(gate, origin):
     wait_for(lambda: sends(agent, origin, key), "recovery")
 
 
+def test_a_stream_is_cut_once_its_source_has_failed_past_the_grace(gate, origin):
+    put(gate), origin.feed()
+    stream = launch(gate, FILE + "refresh = 1s").listen()
+    (gate.folder / "key").unlink()
+    assert was_cut_as_expired(gate, stream)
+
+
+def test_a_stream_outlasts_a_failure_within_the_grace_and_another_key(gate, origin):
+    put(gate)
+    feed, agent = origin.feed(), launch(gate, FILE + "refresh = 1h")
+    stream = agent.listen()
+    (gate.folder / "key").unlink()
+    gate.cli("reload")
+    assert problem(gate) and gate.json("reload")["streams_cut"] == 0 and goes_on(feed, stream)
+    key = put(gate)
+    wait_for(lambda: sends(agent, origin, key), "the new key")
+    assert gate.json("reload")["streams_cut"] == 0 and goes_on(feed, stream)
+
+
+def test_a_stream_outlasts_a_source_that_is_only_slow(gate, origin):
+    put(gate), script(gate, "cat ../key")
+    feed, agent = origin.feed(), launch(gate, COMMAND + "refresh = 1s\nsource_timeout = 10m")
+    stream = agent.listen()
+    script(gate, "touch ../waiting; sleep 600")
+    wait_for((gate.folder / "waiting").exists, "a reading that hangs")
+    time.sleep(2)  # The grace is over by then.
+    assert gate.json("reload")["streams_cut"] == 0 and goes_on(feed, stream)
+
+
+@pytest.mark.parametrize("seconds", [2, -60], ids=["soon", "already"])
+def test_a_stream_is_cut_at_the_expiry_that_its_source_last_stated(gate, origin, seconds):
+    key, _ = state_key(gate, gate.new_key()), origin.feed()
+    stream = launch(gate, EXPIRING + "refresh = 1h").listen()
+    state_key(gate, key, int(time.time()) + seconds)
+    gate.cli("reload")
+    assert was_cut_as_expired(gate, stream)
+
+
+def test_a_replaced_key_keeps_its_expiry_and_an_extended_one_does_not(gate, origin):
+    ends, feed = int(time.time()) + 15, origin.feed()
+    first = state_key(gate, gate.new_key(), ends)
+    agent = launch(gate, EXPIRING + "refresh = 1s")
+    old = agent.listen()
+    assert origin.last.holds(first)
+    second = state_key(gate, gate.new_key(), ends)
+    wait_for(lambda: sends(agent, origin, second), "the second key")
+    new = agent.listen()
+    state_key(gate, second, ends + 3600)
+    assert was_cut_as_expired(gate, old) and time.time() >= ends
+    feed.wait_until_open(1)
+    assert gate.json("reload")["streams_cut"] == 0 and goes_on(feed, new)
+
+
 @pytest.mark.parametrize("text, lines, words", [
     ("cat ../key; cat ../key >&2; exit 3", "", "exited with status 3"),
     ("kill -9 $$", "", "signal 9"),
@@ -147,6 +218,17 @@ def test_a_command_that_hangs_holds_up_nothing_else_and_is_killed_with_its_child
     pids = wait_for(lambda: (pids := (gate.folder / "pids").read_text().split())[1:] and pids, "another try")
     gate.stop()
     wait_for(lambda: all(map(has_ended, pids)), "its children to end")
+
+
+def test_the_runner_and_a_command_that_hangs_end_with_a_server_that_is_killed(gate):
+    script(gate, "sleep 600 & echo $! $$ $PPID > ../draft; mv ../draft ../pids; wait")
+    launch(gate, COMMAND + "source_timeout = 10m")
+    wait_for((gate.folder / "pids").exists, "the command to start")
+    pids = [*gate.server.children(), *(gate.folder / "pids").read_text().split()]
+    assert len(set(pids)) == 4 and not any(map(has_ended, pids))
+    gate.server.signal(signal.SIGKILL)
+    gate.wait_for_exit(-signal.SIGKILL)
+    wait_for(lambda: all(map(has_ended, pids)), "them to end")
 
 
 def test_a_command_may_leave_an_agent_behind_and_a_file_may_be_a_pipe(gate, origin):

@@ -50,10 +50,13 @@ static void try_as_server(const char *folder)
     BARRED(execl("/bin/false", "false", NULL));
     BARRED(kill(parent, 0));
     BARRED(syscall(SYS_tgkill, parent, parent, 0));
+    BARRED(syscall(SYS_process_vm_readv, getpid(), NULL, 0, NULL, 0, 0));
+    BARRED(syscall(SYS_io_uring_setup, 0, NULL));
     BARRED(unshare(CLONE_NEWUSER));
     BARRED(ioctl(0, TIOCSTI, "x"));
     BARRED(fcntl(2, F_SETOWN, parent));
     BARRED(socket(AF_UNIX, SOCK_STREAM, 0));
+    BARRED(socketpair(AF_UNIX, SOCK_STREAM, 0, (int[2]){ 0 }));
     BARRED(socket(AF_PACKET, SOCK_RAW, 0));
     BARRED(mmap(NULL, 4096, PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
 
@@ -69,21 +72,6 @@ static void try_as_server(const char *folder)
 TEST(a_server_can_run_nothing_and_reach_no_other_process)
 {
     in_child(try_as_server, NULL);
-}
-
-static void try_with_commands(const char *folder)
-{
-    (void)folder;
-    EXPECT(confine_calls((struct confinement){ .runs_commands = true }, &error));
-    BARRED(syscall(SYS_process_vm_readv, getpid(), NULL, 0, NULL, 0, 0));
-    BARRED(syscall(SYS_io_uring_setup, 0, NULL));
-    execl("/bin/grep", "grep", "-q", "NoNewPrivs:.1", "/proc/self/status", NULL);
-    EXPECT(false);
-}
-
-TEST(a_command_runs_with_no_new_privileges)
-{
-    in_child(try_with_commands, NULL);
 }
 
 static void try_writing(const char *folder)
@@ -112,7 +100,6 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_server_can_run_nothing_and_reach_no_other_process),
-        cmocka_unit_test(a_command_runs_with_no_new_privileges),
         TEST_IN_FOLDER(only_what_is_named_can_be_written),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

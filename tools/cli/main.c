@@ -6,6 +6,7 @@
 #include "jail/init.h"
 #include "keygate/base/shortage.h"
 #include "keygate/os/notice.h"
+#include "keygate/os/runner.h"
 #include "keygate/os/supervisor.h"
 
 #include <errno.h>
@@ -228,6 +229,8 @@ int main(int argc, char **argv)
     supervisor_claim();
     if (argc > 1 && strcmp(argv[1], INIT_ARGUMENT) == 0)
         init_main(argv + 2);
+    if (argc == 2 && strcmp(argv[1], RUNNER_ARGUMENT) == 0)
+        runner_main();
 
     enum status status = run(argv + (argc > 0));
     if (!finish_output() && status == STATUS_DONE)

@@ -8,6 +8,7 @@
 #include "keygate/os/clock.h"
 #include "keygate/os/memory_lock.h"
 #include "keygate/os/notice.h"
+#include "keygate/os/runner.h"
 #include "keygate/os/supervisor.h"
 
 #include <malloc.h>
@@ -158,6 +159,7 @@ static void tear_down(struct server *server)
     if (server->news)
         event_free(server->news);
     control_close(&server->control);
+    runner_stop(server->control.runner);
     struct event *events[] = { server->tick, server->drain_poll, server->hang_up, server->terminate,
                                server->interrupt };
     for (size_t i = 0; i < COUNT_OF(events); i++) {
@@ -204,8 +206,7 @@ static enum status serve(struct server *server, const struct home *home)
     print_diagnostics(&control->diagnostics);
     if (!control->state.policy)
         return STATUS_USAGE;
-    server_confine_writing(control);
-    if (!prepare_loop(server, &error) ||
+    if (!server_confine_writing(control, &error) || !prepare_loop(server, &error) ||
         !(server->web = web_start(control, server->base, server->jobs, &error)) ||
         !control_start(control, &gateway_job, &error) ||
         !(server->admin = admin_server_start(control, server->base, server->web, &error)))

@@ -1,4 +1,5 @@
 #include "serve_confine.h"
+#include "serve_runner.h"
 
 #include "keygate/os/confine.h"
 #include "keygate/os/notice.h"
@@ -23,13 +24,12 @@ static bool log_has_folder(const struct control *control)
            !slice_starts_with(path, SLICE("/proc/"));
 }
 
-void server_confine_writing(struct control *control)
+bool server_confine_writing(struct control *control, struct error *error)
 {
     const struct policy *policy = control->state.policy;
     control->started_with.is_confined = policy->settings.is_confined;
-    control->cannot_run_commands = policy->settings.is_confined && !policy_runs_commands(policy);
-    if (!control->cannot_run_commands)
-        return; /* a command may write anywhere: its own cache, for one */
+    if (!policy->settings.is_confined)
+        return true;
 
     const char *log = control->log_path.text;
     bool has_folder = log_has_folder(control);
@@ -38,15 +38,17 @@ void server_confine_writing(struct control *control)
     struct file_path named = file_path_folder(log), real = real_folder_of(log);
     const char *paths[] = { control->home.folder.text, public.text, store.text, has_folder ? named.text : log,
                             real.text };
-    struct error error;
-    if (!confine_writing(paths, COUNT_OF(paths) - !has_folder, &error))
-        notice("warning: the server can write wherever its user can; %s", error.text);
+    struct strings writable = { paths, COUNT_OF(paths) - !has_folder };
+    if (!server_start_runner(control, writable, error))
+        return false;
+    if (!confine_writing(writable.items, writable.count, error))
+        notice("warning: the server can write wherever its user can; %s", error->text);
+    return true;
 }
 
 void server_confine_calls(const struct control *control)
 {
-    struct confinement confinement = { .runs_commands = !control->cannot_run_commands,
-                                       .dials_unix_sockets = control->fleet.is_shared };
+    struct confinement confinement = { .dials_unix_sockets = control->fleet.is_shared };
     struct error error;
     if (control->started_with.is_confined && !confine_calls(confinement, &error))
         notice("warning: the server can make any system call; %s", error.text);

@@ -1,9 +1,12 @@
-/* The two steps by which a server confines itself, unless its policy says `confine = no`. Each only warns. */
+/*
+ * The two steps by which a server confines itself, unless its policy says `confine = no`. Where the kernel
+ * lacks the means, each only warns.
+ */
 #pragma once
 
 #include "keygate/control/control.h"
 
-/* Before it starts any thread. */
-void server_confine_writing(struct control *control);
+/* Before it starts any thread. It first starts the runner, and is false if that fails. */
+MUST_USE bool server_confine_writing(struct control *control, struct error *error);
 /* Once it listens. */
 void server_confine_calls(const struct control *control);

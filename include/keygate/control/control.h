@@ -49,7 +49,7 @@ struct control {
 
     struct file_path log_path;    /* or "stdout" */
     struct settings started_with; /* only what needs a restart */
-    bool cannot_run_commands;     /* it has confined itself, under a policy that named none */
+    struct runner *runner;        /* of a confined server, which runs no command itself; otherwise NULL */
     struct arena arena;
     uint64_t saved_seq;
     bool log_is_down, store_is_down;

@@ -30,24 +30,27 @@ struct recall {
     struct error problem;
 };
 
-#define CANNOT_RUN_COMMANDS \
-    "a 'command:' source needs a restart, since the server gave up running programs when it started without one"
+#define COMMAND_NEEDS_RESTART \
+    "a new or changed 'command:' source needs a restart, since the server can run only those that it started with"
 
 struct supply {
     /* Workers read these. Times are the wall clock's. */
     bool is_used;      /* otherwise the rest is idle, and the stored key is what is sent */
     bool is_elsewhere; /* the policy names a source, or its keys are captured */
     struct key_parts parts;
-    millis stale_at;              /* a little before a token's expiry */
-    uint64_t serial;              /* rises whenever another key is to be sent */
-    _Atomic millis good_until;    /* the secret's own end, or that of a source's grace */
-    _Atomic millis trusted_until; /* a 401 is ignored until then, on the steady clock */
+    millis stale_at;               /* a little before a token's expiry */
+    uint64_t serial;               /* rises whenever another key is to be sent */
+    uint64_t generation;           /* rises with another secret, when all that is under way becomes moot */
+    _Atomic millis good_until;     /* the secret's own end, or that of a source's grace */
+    _Atomic millis secret_expires; /* as the secret, or its source, last stated it */
+    _Atomic millis withdrawn_at;   /* while its source fails, the end of the grace; otherwise NEVER */
+    _Atomic millis trusted_until;  /* a 401 is ignored until then, on the steady clock */
     atomic_bool is_doubted, is_failing;
     _Atomic(struct secret *) unsaved; /* a refresh token that the store has yet to take; never read through */
 
     /* These are the control thread's alone. */
     struct digest settings; /* the credential's supply_fingerprint */
-    uint64_t generation;    /* rises when all that is under way becomes moot */
+    millis grace_end;       /* of the last reading that succeeded, even if that has been dropped since */
     uint64_t revocations;
     struct secret *material;
     struct digest origin, origin_of_unsaved; /* see store_token_origin() */
@@ -61,9 +64,22 @@ struct supply {
     struct recall recall;
 };
 
+/* How long a stream that was opened with a supply's key may go on. */
+struct supply_term {
+    uint64_t generation; /* of the secret; 0 if the key came from no supply */
+    millis expires;
+};
+
 /* Any thread may call these. A key that is not fresh should be waited for, but may be sent if that fails. */
 bool supply_can_send(const struct supply *supply, millis now);
 bool supply_is_fresh(const struct supply *supply, millis now);
+/* For a key that is about to be sent. */
+struct supply_term supply_term_of(const struct supply *supply);
+/*
+ * Refuses a stream whose secret has expired, or been withdrawn at its source. Another secret from the source,
+ * or another token minted with it, is only a rotation. It keeps `term` up to date.
+ */
+struct refusal supply_check_term(const struct supply *supply, struct supply_term *term, millis now);
 /* An origin has answered 401 to the key with this serial. */
 void supply_doubt(struct supply *supply, uint64_t serial);
 /* It is done once the key is fresh, or no better one is on its way. */
@@ -78,6 +94,8 @@ void supply_advance(struct control *control, struct stored_secret *secret);
 /* Ends the reading of every source, and waits for that. */
 void supplies_stop(struct control *control);
 
+/* False if it names a command that this server cannot run. */
+bool supply_can_read(const struct control *control, const struct sourcing *sourcing);
 /* Why the last attempt failed, or NULL. */
 const char *supply_problem(const struct supply *supply);
 /* "pending", "revoked" or "failed"; or NULL if the provider has not been asked to revoke anything. */

@@ -12,7 +12,6 @@
 MUST_USE bool confine_writing(const char *const paths[], size_t count, struct error *error);
 
 struct confinement {
-    bool runs_commands; /* which inherit the filter, so it bars only what no ordinary program needs */
     bool dials_unix_sockets;
 };
 

@@ -5,6 +5,7 @@
 #include "keygate/base/buffer.h"
 #include "keygate/base/error.h"
 #include "keygate/base/units.h"
+#include "keygate/os/runner.h"
 
 #include <stdatomic.h>
 
@@ -18,3 +19,6 @@ MUST_USE bool intake_file(const struct intake *intake, const char *path, struct 
 /* With no shell and no input. It must exit with 0. If it is given up, its process group is killed. */
 MUST_USE bool intake_command(const struct intake *intake, const char *const arguments[], const char *folder,
                              struct error *error);
+/* The same, for a process that can run nothing itself. */
+MUST_USE bool intake_from_runner(const struct intake *intake, const struct runner *runner,
+                                 struct runner_command command, struct error *error);

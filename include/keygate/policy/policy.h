@@ -192,8 +192,6 @@ const struct credential *policy_credential(const struct policy *policy, const ch
 const struct rule *policy_rule(const struct policy *policy, const char *name); /* not a service's */
 const struct service *policy_service(const struct policy *policy, const char *name);
 const struct pin *policy_pin(const struct policy *policy, const struct origin *origin);
-/* Whether some credential's source is a command. */
-bool policy_runs_commands(const struct policy *policy);
 
 /* Fails with the nearest name that exists. */
 MUST_USE bool policy_require_profile(const struct policy *policy, const char *name,
