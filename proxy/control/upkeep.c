@@ -2,6 +2,8 @@
 
 #include "keygate/os/notice.h"
 
+#include <stdlib.h>
+
 struct saved_usage {
     struct sandbox *sandbox;
     struct usage usage;
@@ -92,12 +94,44 @@ void save_progress(struct control *control, const struct checkpoint *head)
     report_store_health(control, ok, &error, "the log's checkpoint is not being saved");
 }
 
+static bool has_needless_ids(const struct sandbox *sandbox, millis now)
+{
+    if (!sandbox->known_ids)
+        return false;
+    return sandbox->record.revoked || now >= expiry_time(sandbox->record.expires) ||
+           now - sandbox->last_use > HOUR;
+}
+
+/* A sandbox is kept long after it has ended, and its GraphQL ids would count against the cap on memory. */
+static void free_needless_ids(struct control *control, const struct list *sandboxes, millis now)
+{
+    bool is_held = false;
+    LIST_EACH(link, sandboxes) {
+        struct sandbox *sandbox = CONTAINER_OF(link, struct sandbox, link);
+        if (!is_held && has_needless_ids(sandbox, now)) {
+            crew_hold(control->crew);
+            is_held = true;
+        }
+        if (is_held && has_needless_ids(sandbox, now)) {
+            holding_release(&sandbox->known_ids_holding);
+            free(atomic_exchange(&sandbox->known_ids, NULL));
+        }
+    }
+    if (is_held)
+        crew_release(control->crew);
+}
+
 void clean_up(struct control *control)
 {
     struct state *state = &control->state;
     millis now = timekeeping_certain(control), retention = state->policy->settings.store.retention;
     uint64_t ids[SANDBOXES_FORGOTTEN_MAX];
     struct error error;
+    if (clock_since_boot() >= state->next_id_sweep) {
+        state->next_id_sweep = clock_since_boot() + 2 * SECOND;
+        free_needless_ids(control, &state->sandboxes, now);
+        free_needless_ids(control, &state->forgotten, now);
+    }
     if (clock_since_boot() < control->next_clean_up || !fleet_may_write(control))
         return;
     state_free_forgotten(state, clock_since_boot());

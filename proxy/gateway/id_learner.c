@@ -9,7 +9,7 @@
 
 struct id_learner {
     struct json_picker picker;
-    struct known_ids *known;
+    struct sandbox *sandbox; /* its ids may be freed between two turns, so no pointer to them is kept */
     const struct inspection *inspection;
 };
 
@@ -36,8 +36,9 @@ static void learn(struct json_picker *picker, struct slice id)
 {
     struct id_learner *learner = CONTAINER_OF(picker, struct id_learner, picker);
     const struct inspection *inspection = learner->inspection;
-    if (id.len > 0 && !slice_has(id, '\\'))
-        known_ids_add(learner->known, inspection->graphql.scope, &inspection->request->origin, id);
+    struct known_ids *known = known_ids_of(learner->sandbox);
+    if (known && id.len > 0 && !slice_has(id, '\\'))
+        known_ids_add(known, inspection->graphql.scope, &inspection->request->origin, id);
 }
 
 struct refusal id_learner_head(struct sandbox *sandbox, const struct inspection *inspection,
@@ -46,12 +47,11 @@ struct refusal id_learner_head(struct sandbox *sandbox, const struct inspection 
     if (response->status != 200 || !response->has_body || media_of(response->fields) != MEDIA_JSON ||
         coding_of(response->fields, SLICE("content-encoding")) != CODING_IDENTITY)
         return NO_REFUSAL;
-    struct known_ids *known = known_ids_of(sandbox);
-    if (!known || !(*learner = calloc(1, sizeof **learner)))
+    if (!(*learner = calloc(1, sizeof **learner)))
         return OUT_OF_MEMORY;
     (*learner)->picker.paths = buffer_slice(&inspection->graphql.id_paths);
     (*learner)->picker.pick = learn;
-    (*learner)->known = known;
+    (*learner)->sandbox = sandbox;
     (*learner)->inspection = inspection;
     return NO_REFUSAL;
 }

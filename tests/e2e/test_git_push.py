@@ -147,6 +147,16 @@ def test_deletes_and_push_options_pass_where_the_rule_says_so(gate, origin, host
     assert set(host.refs()) == {"refs/heads/main", "refs/heads/agent/y"}
 
 
+def test_a_push_may_have_no_option_unless_the_rule_lists_it(gate, host):
+    host.git("config", "receive.advertisePushOptions", "true")
+    clone = Clone(gate.launch(pushing()))
+    clone.commit()
+    assert "no_rule" in clone.push("-o", "merge_request.auto_merge", "HEAD:agent/x", status=1)
+    assert "git_option" in gate.cli("explain", gate.audit.last(decision="deny")["id"], status=None).stdout
+    assert set(host.refs()) == {"refs/heads/main"}
+    clone.push("HEAD:agent/x")
+
+
 def test_git_shows_why_it_may_not_clone(gate, origin):
     told = gate.launch(pushing()).run("git", "clone", "https://api.test/other.git", status=128).stderr
     assert "remote: " in told and "no_rule" in told, told

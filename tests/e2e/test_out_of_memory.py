@@ -198,3 +198,26 @@ def test_a_country_is_judged_by_a_database_that_was_loaded_whole(gate, faults, o
     agent, admin = faults.launch(gate, rule("no", "action = deny", "country = SE") + API, geo="map.mmdb")
     for _ in faults.sweep(or_none(lambda: admin.post("/v1/reload")), brief=7):
         assert agent.call().refusal == (403, "denied"), faults.number
+
+
+def test_a_graphql_scope_holds_and_a_field_stays_masked(gate, faults, origin):
+    def post(query):
+        return agent.post(f"https://api.test/{next(NUMBERS)}", JSON, json.dumps({"query": query}))
+
+    def attempt():
+        post('{ team(key: "OTHER") { id } }')
+        response = post('{ team(key: "CORE") { ...F } } fragment F on Team { id pin }')
+        assert b"1234" not in response.body
+        return response
+
+    origin.otherwise(lambda request: request.reply('{"data":{"team":{"id":"T","pin":"1234"}}}', headers=JSON))
+    agent, admin = faults.launch(gate, rule("secrets", "action = mask", "mask = pin") + rule(
+        "core", "graphql = query", "graphql_field = query: team > own", "graphql_field = own: *",
+        "graphql_argument = query.team key in CORE", "graphql_gives_id = own.id")
+        + profile("default", "rules = core, secrets"))
+    for response in faults.sweep(or_none(attempt), 1):
+        assert is_refused(response) or b'"pin":"****"' in response.body, faults.number
+        gate.hang_up()
+    assert attempt().status == 200 and not origin.saw("OTHER")
+    gate.cli("sandbox", "revoke", "agent")  # which gives back the memory of its ids
+    admin.drain()

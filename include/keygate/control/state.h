@@ -107,10 +107,11 @@ struct state {
     struct {
         millis *items;
         size_t count;
-    } final_untils;      /* times of rules' `until` that had passed before the clock was set back */
-    struct sandbox *own; /* stands for keygate in its own calls, and is in no list */
-    uint64_t policy_era; /* rises with each reload */
-    uint64_t key_era;    /* and this whenever a key comes or goes */
+    } final_untils;       /* times of rules' `until` that had passed before the clock was set back */
+    struct sandbox *own;  /* stands for keygate in its own calls, and is in no list */
+    millis next_id_sweep; /* on the clock since boot */
+    uint64_t policy_era;  /* rises with each reload */
+    uint64_t key_era;     /* and this whenever a key comes or goes */
     struct endpoints listeners;
     struct endpoint admin_listener; /* port 0 while there is none */
     struct origin console;          /* the same, as a browser reaches it */
