@@ -56,6 +56,7 @@ def test_with_no_descriptors_left_requests_are_refused_and_a_revocation_works(ga
     origin.feed()
     agent, doomed = gate.launch(), gate.sandbox("doomed")
     tunnel, stream = agent.tunnel(), doomed.listen()
+    before = gate.server.descriptors()
     gate.server.limit(resource.RLIMIT_NOFILE, 100)
     crowd = [gate.connect() for _ in range(150)]
     wait_for(lambda: crowd[-1].poll(select.POLLIN | select.POLLERR, 0) or gate.server.descriptors() >= 76,
@@ -65,7 +66,7 @@ def test_with_no_descriptors_left_requests_are_refused_and_a_revocation_works(ga
 
     for connection in crowd:
         connection.close()
-    wait_for(lambda: gate.server.descriptors() < 40, "the crowd to be gone")
+    wait_for(lambda: gate.server.descriptors() <= before, "the crowd to be gone")
     gate.server.limit(resource.RLIMIT_NOFILE)
     assert agent.call().status == 200
 

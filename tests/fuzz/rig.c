@@ -223,6 +223,8 @@ struct slice rig_take_log(struct rig *rig)
     HOLDS(lseek(rig->log, 0, SEEK_SET) == 0);
     SUCCEEDS(file_read_from(rig->log, "the log", lines, &error), error);
     HOLDS(ftruncate(rig->log, 0) == 0);
+    /* Or the refusals of earlier inputs would leave those of later ones with no lines to check. */
+    rig->sandbox->log_share.spent = rig->control.state.log_space.anonymous.spent = 0;
     return buffer_slice(lines);
 }
 
