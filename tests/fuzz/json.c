@@ -111,7 +111,7 @@ static void collect(struct field_visitor *visitor, const struct field_value *val
 static void check_pointer(struct slice pointer, struct slice body)
 {
     struct inspection inspection = specimen_inspect(specimen_of("application/json", body));
-    struct collector collector = { { collect }, scratch() };
+    struct collector collector = { { .visit = collect }, scratch() };
     struct json_found found;
     struct slice root;
     if (!inspection_json(&inspection, &root).kind && root.len > 0 &&
@@ -124,7 +124,7 @@ static void check_pointer(struct slice pointer, struct slice body)
 static bool visit_form(const char *type, struct slice body, struct slice name, struct buffer *texts)
 {
     struct inspection inspection = specimen_inspect(specimen_of(type, body));
-    struct collector collector = { { collect }, texts };
+    struct collector collector = { { .visit = collect }, texts };
     struct obstacle obstacle = form_field_visit(&inspection, name, &collector.visitor);
     HOLDS(obstacle.kind != OBSTACLE_UNSEEN);
     inspection_free(&inspection);

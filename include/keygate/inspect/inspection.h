@@ -75,7 +75,7 @@ void inspection_free(struct inspection *inspection);
 
 /*
  * Counts work, in units of about one byte looked at, and refuses it past a limit for
- * the whole request. The worker does nothing else meanwhile.
+ * the whole request.
  */
 MUST_USE struct obstacle inspection_spend(struct inspection *inspection, uint64_t effort);
 enum { EFFORT_EACH_VALUE = 32 };
