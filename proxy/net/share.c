@@ -7,12 +7,17 @@
 
 enum { SHARES = 512, RETRY_MS = 1 };
 
+/* A share that takes more than the first part of the time is held to the second, while a modest one is
+ * active. */
+enum { MODEST_PERCENT = 70, HELD_PERCENT = 30 };
+
 /* In nanoseconds, like all times here. */
 enum {
-    TURN_PART = 2000000, /* the most that a share starts in one turn */
-    CREDIT = 8000000,    /* how far a share that has been idle may get ahead */
-    DEBT_MAX = 20000000, /* beyond the cost of its last piece of work */
-    QUIET = 4000000,     /* after this long without work, a share is no longer active */
+    TURN_PART = 2000000,   /* the most that a share starts in one turn */
+    CREDIT = 8000000,      /* how far a share that has been idle may get ahead */
+    DEBT_MAX = 20000000,   /* beyond the cost of its last piece of work */
+    REMEMBERED = 20000000, /* for this long after it had to wait, a share is not modest */
+    QUIET = 4000000,       /* after this long without work, a share is no longer active */
 };
 
 struct share {
@@ -21,7 +26,8 @@ struct share {
     size_t due; /* how many of those were postponed before this turn */
     uint64_t turn;
     int64_t used;       /* in that turn */
-    int64_t paid_up_at; /* when it will have been idle for as long as it has worked */
+    int64_t paid_up_at; /* when its work will be no more than its part of the time */
+    int64_t held_at;    /* when it last had to wait */
 };
 
 struct activity {
@@ -86,11 +92,12 @@ static void charge_current(struct loop *loop)
     share->turn = shares->turn;
     if (share->paid_up_at < began - CREDIT)
         share->paid_up_at = began - CREDIT;
-    share->paid_up_at += 2 * cost;
+    bool was_held = now - share->held_at < REMEMBERED;
+    share->paid_up_at += cost * 100 / (was_held ? HELD_PERCENT : MODEST_PERCENT);
     if (share->paid_up_at > now + cost + DEBT_MAX)
         share->paid_up_at = now + cost + DEBT_MAX;
     /* Share 0 holds nobody back, or a sandbox would wait for its own new connections. */
-    if (share->paid_up_at <= now && share != shares->items)
+    if (share->paid_up_at <= now && !was_held && share != shares->items)
         note_modest(shares, share);
 }
 
@@ -126,7 +133,10 @@ bool share_has_time(struct loop *loop, struct share *share)
     }
     charge_current(loop);
     loop->current = share;
-    return may_work(loop->shares, share);
+    bool has_time = may_work(loop->shares, share);
+    if (!has_time)
+        share->held_at = loop->shares->now;
+    return has_time;
 }
 
 void share_postpone(struct loop *loop, struct share *share, struct task *task)

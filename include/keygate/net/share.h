@@ -1,7 +1,7 @@
 /*
  * Divides a loop's time among sandboxes. Each has a share, to which the loop charges what it does for that
- * sandbox. A share that has used up its part of a turn waits for the next one. One that takes more than half
- * of the loop's time also waits for as long as a more modest share is active.
+ * sandbox. A share that has used up its part of a turn waits for the next one. One that takes most of the
+ * loop's time is held to 30% of it, for as long as a more modest share is active.
  *
  * Work is never interrupted, so it must come in short pieces, and ask share_has_time() before each.
  */
