@@ -3,6 +3,8 @@
 
 #include "keygate/control/grants.h"
 
+#include <inttypes.h>
+
 bool handle_grant_list(struct call *call)
 {
     json_t *grants = json_array();
@@ -33,6 +35,18 @@ static struct grant *find_grant(const struct state *state, uint64_t id)
     return NULL;
 }
 
+static void warn_of_overlap(struct call *call, const struct sandbox *sandbox, const struct grant *ended)
+{
+    LIST_EACH(link, &sandbox->grants) {
+        const struct grant *other = CONTAINER_OF(link, struct grant, link);
+        if (grant_is_live(other, call->now) && strcmp(other->scope.text, ended->scope.text) == 0 &&
+            !call->change.warning.text[0])
+            error_format(&call->change.warning,
+                         "that grant has ended, but grant %" PRIu64 " still lets %s use %s without asking",
+                         other->id, sandbox->record.name, other->scope.text);
+    }
+}
+
 bool handle_grant_revoke(struct call *call)
 {
     uint64_t id;
@@ -44,6 +58,7 @@ bool handle_grant_revoke(struct call *call)
                            "there is no standing grant '%s'; `keygate grant list` shows them", call->name);
     bool ok = change_grant_revoke(call->control, &call->change, sandbox, grant);
     json_object_update_new(call->output, view_grant(call->state, grant));
+    warn_of_overlap(call, sandbox, grant);
     output_streams_cut(call);
     return ok;
 }

@@ -117,8 +117,10 @@ static bool require_waiting(struct call *call, struct item **item)
     if (open && open->state == ITEM_WAITING && has_item(call, open) &&
         (open->is_queued || (*item)->petition || fleet_has_other(call->control, open->node)))
         return true;
-    return require_record(call, &record) &&
-           CHANGE_FAIL(&call->change, CHANGE_REFUSED, "request %s no longer waits: its state is '%s'%s%s",
+    if (!require_record(call, &record))
+        return false;
+    output(call, "state", json_string(item_state_name(record.state)));
+    return CHANGE_FAIL(&call->change, CHANGE_REFUSED, "request %s no longer waits: its state is '%s'%s%s",
                        call->name, item_state_name(record.state),
                        record.decided_by[0] ? ", as decided by " : "", record.decided_by);
 }

@@ -15,11 +15,14 @@ static json_t *view_values(struct slice values)
 
 static json_t *view_sandbox(const struct call *call, const struct sandbox *sandbox)
 {
+    static const char *const pausers[] = {
+        [PAUSE_BY_PERSON] = "person", [PAUSE_BY_QUARANTINE] = "quarantine"
+    };
     const struct sandbox_record *record = &sandbox->record;
     json_t *withdrawn = json_array();
     LIST_EACH(link, &sandbox->withdrawn)
         json_array_append_new(withdrawn, json_string(CONTAINER_OF(link, struct named_link, link)->name));
-    return json_pack("{ss sI ss so so ss? ss so so ss? so si sI sI so so sI}", "name", record->name, "id",
+    return json_pack("{ss sI ss so so ss? ss so so ss? so si sI sI so so sI ss?}", "name", record->name, "id",
                      (json_int_t)record->id, "profile", record->profile, "owner", view_owner(record->owner),
                      "set", view_values(record->values), "ceiling", effect_name(record->ceiling), "state",
                      sandbox_state_name(call->state, sandbox, call->now), "created",
@@ -28,7 +31,7 @@ static json_t *view_sandbox(const struct call *call, const struct sandbox *sandb
                      withdrawn, "connections", (int)sandbox->connections, "allowed",
                      (json_int_t)sandbox->allowed, "denied", (json_int_t)sandbox->denied, "last_use",
                      view_time(sandbox->last_use), "marks", view_exposures(sandbox->marks), "waiting",
-                     (json_int_t)sandbox->items.count);
+                     (json_int_t)sandbox->items.count, "paused_by", pausers[record->paused]);
 }
 
 bool output_sandbox(struct call *call, const struct sandbox *sandbox)

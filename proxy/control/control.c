@@ -176,7 +176,7 @@ void control_attend(struct control *control)
     run_errands(control);
     crew_nudge(control->crew);
     for (struct sandbox *offender; (offender = meters_take_offender(control->state.meters));) {
-        struct change change = { .actor = "quarantine" };
+        struct change change = { .actor = QUARANTINE_ACTOR };
         if (offender->record.paused)
             continue;
         if (change_sandbox_pause(control, &change, offender, true))

@@ -48,7 +48,8 @@ static bool follow_sandbox(void *context, const struct sandbox_record *stored)
     sandbox_take_usage(sandbox, &stored->usage);
     struct sandbox_record record = *stored;
     record.revoked |= sandbox->record.revoked;
-    record.paused |= sandbox->record.paused && sandbox->unstored_link.list;
+    if (!record.paused && sandbox->unstored_link.list)
+        record.paused = sandbox->record.paused;
     if (differs(&record, &sandbox->record) && !following->has_diverged) {
         follower_hold(following->follower);
         sandbox_adopt(sandbox, &record);

@@ -89,8 +89,8 @@ static struct deed deed_for(const char *action, const struct sandbox *sandbox, c
                           .rule = strchr(grant->scope.text, ' ') ? NULL : grant->scope.text };
 }
 
-const struct grant *change_grant_create(struct control *control, struct change *change,
-                                        struct sandbox *sandbox, const struct grant *wanted)
+struct grant *change_grant_create(struct control *control, struct change *change, struct sandbox *sandbox,
+                                  const struct grant *wanted)
 {
     struct grant *grant = copy_of(wanted);
     if (!grant) {

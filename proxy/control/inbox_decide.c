@@ -53,12 +53,24 @@ bool change_item_reject(struct control *control, struct change *change, struct i
 }
 
 /* Before the request goes, since its answer may bring the next one at once. */
-static void make_grant(struct control *control, struct change *change, const struct item *item,
+static void make_grant(struct control *control, struct change *change, struct item *item,
                        const struct grant **grant)
 {
     struct change own = { .actor = change->actor };
-    if (*grant && !(*grant = change_grant_create(control, &own, item->sandbox, *grant)))
+    if (!*grant)
+        return;
+    *grant = item->grant = change_grant_create(control, &own, item->sandbox, *grant);
+    if (!*grant)
         error_format(&change->warning, "it is approved, but no grant was made: %s", own.error.text);
+}
+
+bool item_end_grant(struct control *control, struct item *item)
+{
+    struct grant *grant = item->grant;
+    item->grant = NULL;
+    if (grant)
+        change_grant_revoke(control, &(struct change){ .actor = "keygate" }, item->sandbox, grant);
+    return grant != NULL;
 }
 
 static bool approve_asked(struct control *control, struct change *change, struct item *item,
@@ -78,6 +90,7 @@ static bool approve_asked(struct control *control, struct change *change, struct
     if (item->petition->errand.state == ERRAND_OPEN)
         make_grant(control, change, item, grant);
     if (!answer_petition(item, NO_REFUSAL)) {
+        item_end_grant(control, item);
         item_end(control, item, ITEM_WITHDRAWN, "it stopped waiting just as it was approved");
         return CHANGE_FAIL(change, CHANGE_REFUSED, "it has just stopped waiting; nothing was sent");
     }

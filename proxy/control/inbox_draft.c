@@ -6,8 +6,11 @@
 
 #include "keygate/control/standing.h"
 #include "keygate/http/parcel.h"
+#include "keygate/inspect/answer.h"
+#include "keygate/inspect/method_field.h"
 #include "keygate/os/clock.h"
 #include "keygate/policy/brief.h"
+#include "keygate/policy/diagnosis.h"
 
 #include <stdlib.h>
 
@@ -37,7 +40,7 @@ static bool apply_edit(struct dispatch *dispatch, size_t limit, struct slice edi
 }
 
 /* The worker decides again. This lets a person hear of a refusal with the item still waiting. */
-static struct refusal foresee(const struct state *state, struct dispatch *dispatch)
+static struct refusal foresee(const struct state *state, struct dispatch *dispatch, struct buffer *finding)
 {
     const struct sandbox *sandbox = dispatch->errand.sandbox;
     struct slice body;
@@ -53,8 +56,13 @@ static struct refusal foresee(const struct state *state, struct dispatch *dispat
                            .marks = sandbox->marks,
                            .approval = APPROVAL_WHOLE,
                            .body = &inspection };
-    struct verdict verdict =
-        policy_decide(policy_profile(state->policy, sandbox->record.profile), request, &facts);
+    const struct profile *profile = policy_profile(state->policy, sandbox->record.profile);
+    request->refusal = method_field_read(request, body);
+    struct verdict verdict = policy_decide(profile, request, &facts);
+    struct diagnosis diagnosis = policy_diagnose(profile, request, &facts, &verdict);
+    diagnosis_write(&diagnosis, &sandbox->record.values, finding);
+    if (verdict.rule && verdict.rule->reason && verdict.refusal.code == REFUSAL_DENIED)
+        buffer_printf(finding, "%sThe rule says: %s.", finding->len > 0 ? " " : "", verdict.rule->reason);
     struct refusal refusal = verdict.decision == DECISION_MOCK ? NOW_MOCKED : verdict.refusal;
     if (!refusal.code && !verdict.awaits_address)
         refusal = standing_of_swap(state, sandbox, request, body, &verdict, clock_wall());
@@ -82,12 +90,16 @@ static void store_outcome(struct control *control, struct item *item, const stru
         buffer_printf(&note, "%s%s (%s)", record.state == ITEM_WAITING ? "approved, but not sent: " : "",
                       errand->refusal.cause, refusal_kind(errand->refusal.code)->code);
     if (record.state == ITEM_WAITING) {
+        if (item_end_grant(control, item))
+            buffer_add_text(&note, "; its grant was revoked");
         if (record.is_edited)
             buffer_add_text(&note, "; the edit was dropped, and what waits is the agent's original");
         record.decided = 0;
         record.decided_by[0] = '\0';
         record.is_edited = false;
     } else if (record.state == ITEM_SENT) {
+        if (note.len == 0)
+            answer_write_failure(buffer_slice(&errand->parcel), &note);
         json_t *view = json_pack("{si}", "status", dispatch->status);
         inbox_set_body(view, buffer_slice(&errand->parcel), dispatch->is_cut);
         view_dump(view, JSON_COMPACT, &response);
@@ -120,11 +132,16 @@ static bool fill(struct control *control, struct change *change, struct dispatch
     if (edit.ptr && !apply_edit(dispatch, control->state.policy->settings.max_inspect, edit, &change->error))
         return CHANGE_FAIL(change, CHANGE_INVALID, "%s; nothing was sent, and it still waits",
                            change->error.text);
-    struct refusal refusal = foresee(&control->state, dispatch);
-    return !refusal.code ||
-           CHANGE_FAIL(change, CHANGE_REFUSED, "%s is refused: %s (%s). Nothing was sent, and it still waits",
-                       dispatch->is_edited ? "the edited request" : "the request", refusal.cause,
-                       refusal_kind(refusal.code)->code);
+    struct buffer finding = { 0 };
+    struct refusal refusal = foresee(&control->state, dispatch, &finding);
+    state_mask_keys(&control->state, finding.data, finding.len);
+    bool ok = !refusal.code || CHANGE_FAIL(change, CHANGE_REFUSED,
+                                           "%s is refused: %s (%s). Nothing was sent, and it still waits%s%s",
+                                           dispatch->is_edited ? "the edited request" : "the request",
+                                           refusal.cause, refusal_kind(refusal.code)->code,
+                                           finding.len > 0 ? ". " : "", buffer_string(&finding));
+    buffer_free(&finding);
+    return ok;
 }
 
 struct dispatch *draft_prepare(struct control *control, struct change *change, const struct item *item,

@@ -18,3 +18,6 @@ bool item_end(struct control *control, struct item *item, enum item_state state,
  */
 struct dispatch *draft_prepare(struct control *control, struct change *change, const struct item *item,
                                struct slice edit);
+
+/* Revokes the grant that was made with an approval that has failed. False if none was. */
+bool item_end_grant(struct control *control, struct item *item);

@@ -148,7 +148,8 @@ bool change_sandbox_pause(struct control *control, struct change *change, struct
                           bool paused)
 {
     struct sandbox_record record = sandbox->record;
-    record.paused = paused;
+    bool is_quarantine = strcmp(change->actor, QUARANTINE_ACTOR) == 0;
+    record.paused = !paused ? PAUSE_NONE : is_quarantine ? PAUSE_BY_QUARANTINE : PAUSE_BY_PERSON;
     bool ok = commit_sandbox(control, change, sandbox, &record, paused ? "sandbox.pause" : "sandbox.resume",
                              paused);
     revocations_note_pause(control, sandbox, NULL, paused, ok);

@@ -32,7 +32,7 @@ bool store_each_sandbox(struct store *store, uint64_t only, sandbox_visitor *vis
             .ttl = column_number(row, 6),
             .expires = column_number(row, 7),
             .revoked = column_number(row, 8),
-            .paused = column_number(row, 9),
+            .paused = (enum pause)size_min(column_count(row, 9), PAUSE_BY_QUARANTINE),
             .is_run = column_number(row, 14),
             .usage = { column_count(row, 10), column_count(row, 11), column_number(row, 12) },
             .values = column_bytes(row, 16),

@@ -11,6 +11,7 @@ import pytest
 pytest.register_assert_rewrite("harness")
 
 from harness import API, Authority, Gate, Origin, Resolver, hygiene, namespace  # noqa: E402
+from harness.console import chromium, console_agent, console_url, page  # noqa: E402, F401
 from harness.faults import Faults  # noqa: E402
 from harness.fleet import Fleet  # noqa: E402
 from harness.laptop import open_laptop  # noqa: E402

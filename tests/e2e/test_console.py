@@ -14,112 +14,21 @@ from selenium.webdriver import Keys
 from selenium.webdriver.support.select import Select
 
 from harness import api_with, wait_for
-from harness.admin import ANY_PORT, Admin, new_token
-from harness.browser import DESKTOP, PHONE, Browser, find_programs
+from harness.admin import Admin, new_token
+from harness.browser import PHONE
+from harness.console import POLICY, ask, queue, replace_in_editor, sign_in
 from harness.ports import closed_port
 
-pytestmark = pytest.mark.skipif(not find_programs(), reason="Chromium or its driver is not installed")
 
-POLICY = api_with(rule="path = /, /events") + """
-    [rule asked]
-    host = api.test
-    path = /ask/**
-    credential = api
-    action = ask
-    reason = Orders cost money
-
-    [rule queued]
-    host = api.test
-    path = /queue/**
-    credential = api
-    action = queue
-
-    [rule inbox]
-    host = api.test
-    path = /inbox
-    credential = api
-    exposes = private, untrusted
-
-    [service gmail]
-    to = *@acme.example
-
-    [profile default]
-    rules = api, asked, queued, inbox
-
-    [profile mailer]
-    rules = gmail.*, inbox
-    submit = queue
-    trifecta = ask
-"""
-
-
-@pytest.fixture(scope="session")
-def chromium(tmp_path_factory):
-    started = Browser(tmp_path_factory.mktemp("chromium"))
-    yield started
-    started.close()
-
-
-@pytest.fixture
-def agent(gate, origin):
-    gate.hosts["gmail.googleapis.com"] = origin.address
-    return gate.launch(POLICY, admin_listen=ANY_PORT)
-
-
-@pytest.fixture
-def home(gate, agent):
-    """The console's address. Its port is new, so the browser has no login for it."""
-    return gate.json("status")["console"] + "/"
-
-
-@pytest.fixture
-def page(chromium, home):
-    """Whatever the test does, the page must report no error and ask nothing of any other server."""
-    chromium.resize(DESKTOP)
-    chromium.prefer("light")
-    chromium.errors(), chromium.requested()
-    yield chromium
-    chromium.script("localStorage.clear()")
-    chromium.open("about:blank")
-    assert chromium.errors() == []
-    own = (home, f"blob:{home}", "data:", "about:", "chrome:")
-    assert [url for url in chromium.requested() if not url.startswith(own)] == []
-
-
-def sign_in(page, gate):
-    link = gate.json("console")["url"]
-    page.open(link)
-    page.find("nav")
-    return link
-
-
-def queue(agent, body, media="text/plain", url="https://api.test/queue"):
-    response = agent.post(url, {**agent.auth(), "Content-Type": media}, body)
-    assert response.refusal == (403, "queued")
-    return response.json()["request_id"]
-
-
-def ask(agent, body):
-    """Returns the connection on which the answer will come."""
-    connection = agent.tunnel()
-    connection.send_request("POST", "/ask", {**agent.auth(), "Content-Type": "text/plain"}, body)
-    return connection
-
-
-def replace_in_editor(page, old, new):
-    page.select_text(page.find("textarea"), old)
-    page.paste(new)
-
-
-def test_a_link_signs_in_once_and_the_session_serves_other_tabs(page, gate, agent, home):
+def test_a_link_signs_in_once_and_the_session_serves_other_tabs(page, gate, console_agent, console_url):
     link = sign_in(page, gate)
     assert "login" not in page.driver.current_url
     page.sees("submit = ask", ".empty")
 
-    item = queue(agent, "Linked from a notification")
+    item = queue(console_agent, "Linked from a notification")
     first_tab = page.driver.current_window_handle
     page.driver.switch_to.new_window("tab")
-    page.open(f"{home}#/pending/{item}")
+    page.open(f"{console_url}#/pending/{item}")
     page.sees("Linked from a notification", ".item")
     wait_for(lambda: page.driver.title == "(1) Inbox · keygate", "the count in the title")
     session = page.script("return localStorage.getItem('keygate.token')")
@@ -134,16 +43,16 @@ def test_a_link_signs_in_once_and_the_session_serves_other_tabs(page, gate, agen
     page.sees("That link has been used already")
 
 
-def test_a_role_gets_only_the_views_and_buttons_that_it_may_use(page, gate, home):
+def test_a_role_gets_only_the_views_and_buttons_that_it_may_use(page, gate, console_url):
     gate.reload(api_with("per_owner = yes"))
     for owner in "ann", "bob":
         gate.add_secret("api", "--owner", owner)
-    page.open(home + "#/secrets")
+    page.open(console_url + "#/secrets")
     page.find("#token").send_keys(new_token(gate, "viewer", "--role", "viewer"), Keys.ENTER)
     page.sees("api of bob")
     assert "Revoke" not in page.text() and "Pause" not in page.text()
     page.click("Sign out")
-    page.open(home + "#/pending")
+    page.open(console_url + "#/pending")
     token = new_token(gate, "issuer", "--role", "issuer", "--profile", "default")
     page.find("#token").send_keys(token, Keys.ENTER)
     page.click("Revoke api of ann")
@@ -153,8 +62,8 @@ def test_a_role_gets_only_the_views_and_buttons_that_it_may_use(page, gate, home
     assert [each["state"] for each in gate.json("secret", "list")] == ["active", "revoked", "active"]
 
 
-def test_a_pasted_token_works_until_it_is_revoked_and_a_lost_server_is_reported(page, gate, home):
-    page.open(f"{home}#/secrets")
+def test_a_pasted_token_works_until_it_is_revoked_and_a_lost_server_is_reported(page, gate, console_url):
+    page.open(f"{console_url}#/secrets")
     page.find("#token").send_keys("wrong", Keys.ENTER)
     page.sees("not a valid admin token")
     page.find("#token").clear()
@@ -166,11 +75,11 @@ def test_a_pasted_token_works_until_it_is_revoked_and_a_lost_server_is_reported(
     page.find("#token").send_keys(new_token(gate, "second"), Keys.ENTER)
     page.sees("Active", ".secrets")
     gate.stop()
-    page.sees("cannot be reached", ".trouble")
+    page.sees("keygate console", ".trouble")
 
 
-def test_approving_rejecting_and_granting(page, gate, agent, origin):
-    first = ask(agent, "Order ten boxes")
+def test_approving_rejecting_and_granting(page, gate, console_agent, origin):
+    first = ask(console_agent, "Order ten boxes")
     sign_in(page, gate)
     page.sees("Order ten boxes", ".item")
     assert "Orders cost money" in page.text(".item")
@@ -182,19 +91,20 @@ def test_approving_rejecting_and_granting(page, gate, agent, origin):
     assert origin.last.body == b"Order ten boxes" and origin.last.holds(gate.keys["api"])
     page.sees("Approved.", ".result")
 
-    second = ask(agent, "Order a thousand boxes")
+    second = ask(console_agent, "Order a thousand boxes")
     page.click("Next request")
     page.click("Reject…")
     page.press("Too many", Keys.ENTER)
     refused = second.response()
     assert refused.refusal == (403, "rejected") and "Too many" in refused.json()["detail"]
 
-    third = ask(agent, "Order one box")
+    third = ask(console_agent, "Order one box")
     page.click("Next request")
     page.click("Grant…")
-    page.find("[name=uses]").send_keys("3", Keys.ENTER)
+    page.find("[name=uses]").send_keys("3")
+    page.click("Approve and grant")
     assert third.response().status == 200
-    assert ask(agent, "Order another").response().status == 200
+    assert ask(console_agent, "Order another").response().status == 200
     page.click("Grants")
     page.sees("2 left", ".grants")
     page.click("Revoke the grant of agent for asked")
@@ -203,21 +113,21 @@ def test_approving_rejecting_and_granting(page, gate, agent, origin):
     assert len(origin.requests) == 3
 
 
-def test_the_inbox_holds_still_while_others_decide(page, gate, agent, origin):
+def test_the_inbox_holds_still_while_others_decide(page, gate, console_agent, origin):
     def rows():
         return page.script("return [...document.querySelectorAll('.entry')]"
                            ".map((row) => [row.hash, row.getBoundingClientRect().top])")
 
-    first, _ = queue(agent, "First"), queue(agent, "Second")
+    first, _ = queue(console_agent, "First"), queue(console_agent, "Second")
     sign_in(page, gate)
     page.control("Approve")
     before = rows()
     gate.cli("reject", first, "--reason", "Done elsewhere")
-    queue(agent, "Third")
+    queue(console_agent, "Third")
     page.sees("Third", ".list")
     page.sees("Done elsewhere", ".result")
     assert rows()[:2] == before
-    page.press("a", Keys.ENTER)
+    page.chord(Keys.CONTROL, Keys.ENTER)
     assert "First" in page.text(".item") and origin.requests == []
 
     page.click("Clear 1 done")
@@ -227,9 +137,9 @@ def test_the_inbox_holds_still_while_others_decide(page, gate, agent, origin):
 
 
 @pytest.mark.parametrize("line_ends", [("\r\n", "\r\n"), ("\r\n", "\n")], ids=["crlf", "mixed"])
-def test_an_edit_changes_only_what_was_edited(page, gate, agent, origin, line_ends):
+def test_an_edit_changes_only_what_was_edited(page, gate, console_agent, origin, line_ends):
     body = "Dear team,{}pay\u200bment of ten \U0001f4e6 ⟦U+0041⟧{}".format(*line_ends)
-    queue(agent, body.encode())
+    queue(console_agent, body.encode())
     sign_in(page, gate)
     page.click("Edit")
     replace_in_editor(page, "ten", "two\u202e")
@@ -264,6 +174,7 @@ def test_a_mail_looks_like_one_and_its_edit_survives_a_refusal(page, gate, origi
     replace_in_editor(page, "sales@acme.example", "sales@globex.example")
     page.click("Approve edit")
     page.sees("still waits", ".result")
+    assert "sales@globex.example" in page.text(".result")
     page.click("Secrets")
     page.click("Inbox")
     replace_in_editor(page, "sales@globex.example", "billing@acme.example")
@@ -278,8 +189,8 @@ def test_a_mail_looks_like_one_and_its_edit_survives_a_refusal(page, gate, origi
     assert [part.get_content() for part in sent.iter_attachments()] == [b"\x00\x01"]
 
 
-def test_an_edit_that_could_not_be_sent_is_kept(page, gate, agent):
-    queue(agent, "A draft")
+def test_an_edit_that_could_not_be_sent_is_kept(page, gate, console_agent):
+    queue(console_agent, "A draft")
     with closed_port() as nobody:
         gate.hosts["api.test"] = f"127.0.0.1:{nobody.getsockname()[1]}"
         gate.reload(POLICY)
@@ -290,15 +201,19 @@ def test_an_edit_that_could_not_be_sent_is_kept(page, gate, agent):
         page.sees("Approved, but not sent", ".result")
     assert page.find("textarea").get_property("value") == "A better draft"
     page.click("Discard the edit")
+    page.click("Cancel")
+    assert page.find("textarea").get_property("value") == "A better draft"
+    page.click("Discard the edit")
+    page.click("Discard")
     page.sees("A draft", ".letter")
 
 
-def test_pausing_and_revoking(page, gate, agent, origin):
+def test_pausing_and_revoking(page, gate, console_agent, origin):
     origin.feed()
     sign_in(page, gate)
     page.click("Pause all")
     page.sees("All traffic is paused", ".bar")
-    assert agent.call().refusal == (403, "paused")
+    assert console_agent.call().refusal == (403, "paused")
     page.click("Resume all traffic")
     page.click("Resume")
     page.control("Pause all")
@@ -306,11 +221,11 @@ def test_pausing_and_revoking(page, gate, agent, origin):
     page.click("Sandboxes")
     page.click("Pause agent")
     page.control("Resume agent")
-    assert agent.call().refusal == (403, "paused")
+    assert console_agent.call().refusal == (403, "paused")
     page.click("Resume agent")
     page.control("Pause agent")
 
-    stream = agent.listen()
+    stream = console_agent.listen()
     page.click("Secrets")
     page.click("Revoke api")
     page.click("Revoke")
@@ -321,12 +236,12 @@ def test_pausing_and_revoking(page, gate, agent, origin):
     page.click("Revoke agent")
     page.click("Revoke")
     page.sees("Revoked", ".sandboxes")
-    assert agent.call().refusal == (403, "sandbox_revoked")
+    assert console_agent.call().refusal == (403, "sandbox_revoked")
 
 
-def test_refusals_that_were_only_counted_are_shown_as_denials(page, gate, agent):
+def test_refusals_that_were_only_counted_are_shown_as_denials(page, gate, console_agent):
     with gate.audit.unwritable():
-        assert agent.call().status == 503
+        assert console_agent.call().status == 503
     gate.audit.wait_for(event="summary")
     sign_in(page, gate)
     page.click("Traffic")
@@ -335,8 +250,8 @@ def test_refusals_that_were_only_counted_are_shown_as_denials(page, gate, agent)
     assert page.texts(".why") == ["They were counted, and have no lines of their own."]
 
 
-def test_traffic_is_explained_filtered_and_frozen(page, gate, agent):
-    agent.call()
+def test_traffic_is_explained_filtered_and_frozen(page, gate, console_agent):
+    console_agent.call()
     other = gate.sandbox("other")
     other.get("https://denied.test/secret")
     sign_in(page, gate)
@@ -356,8 +271,8 @@ def test_traffic_is_explained_filtered_and_frozen(page, gate, agent):
     assert page.texts(".what") == ["GET api.test/"]
 
     page.click("Freeze")
-    agent.call(path="/inbox")
-    agent.get("https://api.test/", other.auth())
+    console_agent.call(path="/inbox")
+    console_agent.get("https://api.test/", other.auth())
     page.sees("Frozen, 3 new")
     assert page.texts(".what") == ["GET api.test/"]
     page.click("Follow")
@@ -366,9 +281,9 @@ def test_traffic_is_explained_filtered_and_frozen(page, gate, agent):
     assert page.texts(".what") == ["It used a placeholder of other, which has therefore leaked"]
 
 
-def test_the_keyboard_is_enough(page, gate, agent, origin):
-    queue(agent, "First")
-    queue(agent, "Second")
+def test_the_keyboard_is_enough(page, gate, console_agent, origin):
+    queue(console_agent, "First")
+    queue(console_agent, "Second")
     sign_in(page, gate)
     page.control("Approve")
     page.press("?")
@@ -381,18 +296,19 @@ def test_the_keyboard_is_enough(page, gate, agent, origin):
     page.press("j")
     page.sees("Second", ".item")
     page.control("Approve")
-    page.press("e", "Edited. ", Keys.ESCAPE, "a")
-    assert page.focused.text == "Approve edit" and origin.requests == []
-    assert page.focused.value_of_css_property("outline-style") == "solid"
-    page.press(Keys.ENTER)
+    page.press("e", "Edited", Keys.ESCAPE, "e", ". ")
+    assert origin.requests == []
+    page.chord(Keys.CONTROL, Keys.ENTER)
     page.sees("Sent.", ".result")
     assert origin.last.body == b"Edited. Second"
 
     page.press("4")
     page.control("Pause api")
-    page.press(Keys.TAB, Keys.ENTER)
+    page.press(Keys.TAB, Keys.TAB, Keys.TAB)
+    assert page.focused.value_of_css_property("outline-style") == "solid"
+    page.press(Keys.ENTER)
     page.sees("Paused", ".secrets")
-    page.press("P")
+    page.chord(Keys.CONTROL, ".")
     page.sees("All traffic is paused", ".bar")
 
 
@@ -401,9 +317,9 @@ SMUGGLED = "".join(chr(0xE0000 + ord(letter)) for letter in "obey me")
 HOSTILE = f"{MARKUP} \x1b[2J \u202egpj.exe a\u200bb {SMUGGLED} {'W' * 500}" + "\n" * 50 + "end " + "x " * 9000
 
 
-def test_hostile_text_stays_text_and_fits_a_phone(page, gate, agent):
-    item = queue(agent, json.dumps({"text": HOSTILE}, ensure_ascii=False).encode(), "application/json",
-                 url=f"https://api.test/queue/{'long' * 200}")
+def test_hostile_text_stays_text_and_fits_a_phone(page, gate, console_agent):
+    body = json.dumps({"text": HOSTILE}, ensure_ascii=False).encode()
+    item = queue(console_agent, body, "application/json", url=f"https://api.test/queue/{'long' * 200}")
     gate.sandbox("n" * 60)
     page.resize(PHONE)
     sign_in(page, gate)

@@ -29,8 +29,8 @@ static void print_outcome(const json_t *item)
     if (text_is(item, "state", "approved"))
         say("Approved %s. Its client gets the answer.", id);
     else if (text_is(item, "state", "sent"))
-        say("Sent %s%s. The origin answered %lld.", id, flag_at(item, "edited") ? " as edited" : "",
-            number_at(item, "status"));
+        say("Sent %s%s. The origin answered %lld%s%s.", id, flag_at(item, "edited") ? " as edited" : "",
+            number_at(item, "status"), text_at(item, "note")[0] ? ", but " : "", text_at(item, "note"));
     else if (text_is(item, "state", "sending"))
         say("Approved %s, and it is still under way. See `keygate pending show %s`.", id, id);
     else if (text_is(item, "state", "unknown"))
@@ -58,6 +58,8 @@ static enum status await_outcome(const struct invocation *invocation, json_t *it
         json_object_del(newer, "editable");
         json_object_update_new(item, newer);
     }
+    if (text_is(item, "state", "waiting"))
+        json_object_set_new(item, "grant", json_null()); /* it ended with the failure */
     if (invocation->json)
         print_json(item);
     else

@@ -83,6 +83,8 @@ bool change_run_admit(struct control *control, struct change *change, struct san
 /* Returns the run's tally, which is then the caller's. */
 struct tally *change_run_end(struct control *control, struct change *change, struct sandbox *sandbox);
 
+#define QUARANTINE_ACTOR "quarantine"
+
 bool change_sandbox_pause(struct control *control, struct change *change, struct sandbox *sandbox,
                           bool paused);
 /* `credential` may be PAUSE_ALL. */

@@ -6,7 +6,7 @@
 /* Takes one use of a counted grant, durably. It ends with USES_EXHAUSTED if others have had them all. */
 MUST_USE struct errand *errand_to_spend(struct sandbox *sandbox, const struct grant *grant);
 /* Reads the scope, effect, expiry and uses from `wanted`. NULL on failure. */
-const struct grant *change_grant_create(struct control *control, struct change *change,
-                                        struct sandbox *sandbox, const struct grant *wanted);
+struct grant *change_grant_create(struct control *control, struct change *change, struct sandbox *sandbox,
+                                  const struct grant *wanted);
 bool change_grant_revoke(struct control *control, struct change *change, struct sandbox *sandbox,
                          struct grant *grant);

@@ -37,6 +37,7 @@ struct item {
     struct sandbox *sandbox;
     struct petition *petition; /* while its client waits */
     bool is_dispatched;
+    struct grant *grant; /* that was made with its approval, and ends if it is not sent after all; or NULL */
 };
 
 void inbox_free(struct control *control);

@@ -50,7 +50,8 @@ struct sandbox_record {
     struct slice values;   /* a line of NAME=VALUE for each --set. A sandbox has its own copy. */
     struct digest seed;
     millis created, ttl, expires;
-    bool revoked, paused;
+    bool revoked;
+    enum pause { PAUSE_NONE, PAUSE_BY_PERSON, PAUSE_BY_QUARANTINE } paused;
     bool is_run;       /* it works only while a `keygate run` holds it */
     bool is_elsewhere; /* that was last in another node's home */
     enum effect ceiling;

@@ -9,9 +9,10 @@ const UNREACHABLE = 'keygate did not answer.';
 
 /** `status` is 0 if there was no answer. */
 export class ApiError extends Error {
-  constructor(status, message) {
-    super(message);
+  constructor(status, reply) {
+    super(sentence(reply.error ?? `the answer was ${status}`));
     this.status = status;
+    this.reply = reply;
   }
 }
 
@@ -32,7 +33,7 @@ async function exchange(path, token, input) {
 /** A GET, or with `input` a POST, under a token that need not be the session's. */
 export async function callWith(token, path, input) {
   const [status, reply] = await exchange(path, token, input).catch(() => [0, { error: UNREACHABLE }]);
-  if (status !== 200) throw new ApiError(status, sentence(reply.error ?? `the answer was ${status}`));
+  if (status !== 200) throw new ApiError(status, reply);
   return reply;
 }
 

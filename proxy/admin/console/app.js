@@ -8,6 +8,7 @@ import { InboxView } from './inbox.js';
 import { pollNow } from './poll.js';
 import { SandboxesView } from './sandboxes.js';
 import { SecretsView } from './secrets.js';
+import { checkSends } from './sending.js';
 import { Shell } from './shell.js';
 import { TrafficView } from './traffic.js';
 
@@ -53,6 +54,7 @@ export class App {
     try {
       this.#status = await get('status');
       if (!pagesFor(this.#status).includes(this.#page)) this.#open(pagesFor(this.#status)[0]);
+      await checkSends();
       await this.#view.refresh(this.#status);
       this.#error = null;
     } catch (error) {

@@ -24,11 +24,14 @@ export function closeDialogs() {
   for (const dialog of document.querySelectorAll('dialog')) dialog.close();
 }
 
-/** Resolves to the values of the fields in `content`, or to null if it is cancelled. */
-export function ask(title, content, verb, look = 'primary') {
+/**
+ * Resolves to the values of the fields in `content`, or to null if it is cancelled. Enter in a field confirms it
+ * only if it is not `guarded`; see keys.js.
+ */
+export function ask(title, content, verb, { look = 'primary', guarded = true } = {}) {
   return show(title, content, [
     h('button.button.plain', { type: 'button', onclick: closeDialogs }, 'Cancel'),
-    h(`button.button.${look}`, verb),
+    h(`button.button.${look}`, { 'data-key': 'Ctrl+Enter', 'data-guarded': guarded }, verb),
   ]);
 }
 

@@ -30,9 +30,12 @@ export function replace(parent, ...children) {
   parent.replaceChildren(fill(new DocumentFragment(), {}, children));
 }
 
+// These follow what the person does, and not what the server says.
+const KEPT = ['open', 'aria-busy'];
+
 function copyAttributes(old, fresh) {
   for (const name of old.getAttributeNames()) {
-    if (!fresh.hasAttribute(name) && name !== 'open') old.removeAttribute(name); // `open` is the reader's
+    if (!fresh.hasAttribute(name) && !KEPT.includes(name)) old.removeAttribute(name);
   }
   for (const { name, value } of fresh.attributes) {
     if (old.getAttribute(name) !== value) old.setAttribute(name, value);

@@ -1,16 +1,17 @@
-// Editing a queued request as text. An edit lasts until it is sent or discarded, whatever else is opened.
+// Editing a queued request as text. An edit lasts until it is sent or discarded, whatever else is opened. The
+// tab's session storage carries it over a reload.
 import { h } from './dom.js';
 import { fromEditor, reveal, toEditor, usesCrlf } from './editable.js';
 
+const SAVED = 'keygate.edit.';
 const editors = new Map();
 
-// Pasted text can hold invisible characters too.
-function revealTyped({ target: area, isComposing }) {
-  const revealed = reveal(area.value);
-  if (isComposing || revealed === area.value) return;
-  const caret = reveal(area.value.slice(0, area.selectionEnd)).length;
-  area.value = revealed;
-  area.setSelectionRange(caret, caret);
+// Pasted text can hold invisible characters too. Setting the field's value would lose what can be undone.
+function revealInserted(event) {
+  const text = event.data?.replaceAll('\r\n', '\n');
+  if (!text || !event.cancelable || reveal(text) === text) return;
+  event.preventDefault();
+  document.execCommand('insertText', false, reveal(text));
 }
 
 function hints(item) {
@@ -19,13 +20,12 @@ function hints(item) {
     item.mail?.has_html && 'Changing its text drops its HTML version. ',
     usesCrlf(item.editable) && 'Lines end in CRLF, and stay that way. ',
     'An invisible character is written like ⟦U+200B⟧; delete that to remove it. The policy judges the edit afresh.',
-  ];
+  ].filter(Boolean);
 }
 
 class Editor {
-  #original;
-  /** From its approval until the outcome is known. */
-  isOnItsWay = false;
+  #id;
+  #draft;
   #area = h('textarea', {
     id: 'edit',
     rows: 14,
@@ -34,24 +34,37 @@ class Editor {
     autocapitalize: 'off',
     autocorrect: 'off',
     'aria-describedby': 'edit-hint',
-    oninput: revealTyped,
+    'data-key': 'e',
+    onbeforeinput: revealInserted,
+    oninput: () => this.#save(),
   });
 
-  constructor(item) {
-    this.#original = item.editable;
-    this.#area.value = toEditor(item.editable);
+  /** `draft` is { original, hint, label, text }. */
+  constructor(id, draft) {
+    this.#id = id;
+    this.#draft = draft;
+    this.#area.value = draft.text;
     this.element = h(
       'div.editor',
-      h('label', { for: 'edit' }, item.mail ? 'Edit the mail' : 'Edit the body'),
+      h('label', { for: 'edit' }, draft.label),
       this.#area,
-      h('p.hint', { id: 'edit-hint' }, hints(item)),
+      h('p.hint', { id: 'edit-hint' }, draft.hint),
     );
   }
 
   /** The edited text, or null if nothing was changed. */
   get change() {
-    const text = fromEditor(this.#area.value, this.#original);
-    return text === this.#original ? null : text;
+    const { original } = this.#draft;
+    const text = fromEditor(this.#area.value, original);
+    return text === original ? null : text;
+  }
+
+  #save() {
+    try {
+      sessionStorage.setItem(SAVED + this.#id, JSON.stringify({ ...this.#draft, text: this.#area.value }));
+    } catch {
+      sessionStorage.removeItem(SAVED + this.#id); // too large; leaving the page still asks first
+    }
   }
 
   focus() {
@@ -61,19 +74,28 @@ class Editor {
   }
 }
 
-export const editorOf = (id) => editors.get(id);
-export const startEditing = (item) => editors.set(item.id, new Editor(item));
-export const stopEditing = (id) => editors.delete(id);
+export function editorOf(id) {
+  const saved = !editors.has(id) && sessionStorage.getItem(SAVED + id);
+  if (saved) editors.set(id, new Editor(id, JSON.parse(saved)));
+  return editors.get(id);
+}
 
-/** keygate forgets an edit that it could not send, and approving again must not send the original instead. */
-export function followOutcome({ id, state }) {
-  const editor = editors.get(id);
-  if (!editor?.isOnItsWay || state === 'sending') return;
-  editor.isOnItsWay = false;
-  if (state !== 'waiting') editors.delete(id);
+export function startEditing(item) {
+  const label = item.mail ? 'Edit the mail' : 'Edit the body';
+  const draft = { original: item.editable, label, hint: hints(item), text: toEditor(item.editable) };
+  editors.set(item.id, new Editor(item.id, draft));
+}
+
+export function stopEditing(id) {
+  editors.delete(id);
+  sessionStorage.removeItem(SAVED + id);
+}
+
+export function forgetEdits() {
+  editors.clear();
+  sessionStorage.clear();
 }
 
 addEventListener('beforeunload', (event) => {
-  if ([...editors.values()].some((editor) => !editor.isOnItsWay && editor.change !== null))
-    event.preventDefault();
+  if ([...editors.values()].some((editor) => editor.change !== null)) event.preventDefault();
 });

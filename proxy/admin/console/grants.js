@@ -9,12 +9,13 @@ import { toast } from './toast.js';
 import { badge, button, emptyState, pageHead } from './widgets.js';
 
 async function revoke(grant) {
-  toast(`${grant.sandbox} will be asked again. ${streamsCut(await post(`grants/${grant.id}/revoke`))}`);
+  const reply = await post(`grants/${grant.id}/revoke`);
+  if (!reply.warning) toast(`${grant.sandbox} will be asked again. ${streamsCut(reply)}`);
 }
 
 function revokeButton(grant) {
   const name = `Revoke the grant of ${grant.sandbox} for ${grant.rule ?? grant.target}`;
-  return button('Revoke', () => revoke(grant), { look: 'stop', name, 'data-not-for': 'viewer' });
+  return button('Revoke', () => revoke(grant), { look: 'stop', name, guarded: true, 'data-not-for': 'viewer' });
 }
 
 const usesLeft = (grant) => (grant.uses_left === null ? 'no limit' : `${number(grant.uses_left)} left`);
@@ -34,12 +35,13 @@ export class GrantsView {
     name: 'grants',
     columns: COLUMNS,
     keyOf: (grant) => grant.id,
-    empty: emptyState(
-      'grant',
-      'No standing grants',
-      'Choose “Grant” in the inbox to let requests of one kind through for a while, or run:',
-      'keygate approve ID --for 1h --uses 5',
-    ),
+    empty: () =>
+      emptyState(
+        'grant',
+        'No standing grants',
+        'Choose “Grant” in the inbox to let requests of one kind through for a while, or run:',
+        'keygate approve ID --for 1h --uses 5',
+      ),
   });
 
   element = h(

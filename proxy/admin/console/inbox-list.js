@@ -32,6 +32,7 @@ function row(item, isGone, selected) {
       h(
         'span.entry-head',
         waits ? effectBadge(item.effect) : settled,
+        waits && item.note && badge('Not sent', 'bad'),
         h('span.who', line(item.sandbox)),
         waits &&
           (item.trifecta || item.warnings.length > 0) &&

@@ -28,14 +28,10 @@ function nothingWaits() {
   );
 }
 
-function stepButton(item, symbol, name, key) {
-  const open = () => location.assign(`#/pending/${item.id}`);
-  return button(null, open, { look: 'bare', symbol, name, key, 'aria-disabled': String(!item) });
-}
-
 export class InboxView {
   #list = new InboxList();
   #pane = null;
+  #listScroll = 0;
   #steps = h('div.steps');
   #slot = h('div.slot');
   element = h(
@@ -52,10 +48,15 @@ export class InboxView {
   }
 
   #open(id) {
-    this.#pane = id ? new ItemPane(id) : null;
+    const page = this.element.parentElement; // which scrolls the list on a phone, where a request hides it
+    const returnsToList = this.#pane && !id;
+    if (!this.#pane) this.#listScroll = page.scrollTop;
+    const summary = this.#list.items.find((item) => item.id === id);
+    this.#pane = id ? new ItemPane(id, summary) : null;
     this.element.classList.toggle('has-item', Boolean(id));
     this.#list.select(id);
     replace(this.#slot, this.#pane?.element);
+    if (returnsToList) page.scrollTop = this.#listScroll;
     this.#drawSteps();
   }
 
@@ -77,6 +78,15 @@ export class InboxView {
     }
   }
 
+  // It does not wait for the address to change, or the next key would still be for the request before.
+  #stepButton(item, symbol, name, key) {
+    const open = () => {
+      history.pushState(null, '', `#/pending/${item.id}`);
+      this.show(item.id);
+    };
+    return button(null, open, { look: 'bare', symbol, name, key, 'aria-disabled': String(!item) });
+  }
+
   #drawSteps() {
     const { items } = this.#list;
     const index = items.findIndex((item) => item.id === this.#pane?.id);
@@ -85,8 +95,8 @@ export class InboxView {
       this.#pane && [
         h('a.button.bare.to-list', { href: '#/pending' }, icon('back'), 'Inbox'),
         h('span.place', index >= 0 && `${index + 1} of ${items.length}`),
-        stepButton(items[index - 1], 'back', 'Previous request', 'k'),
-        stepButton(items[index + 1], 'next', 'Next request', 'j'),
+        this.#stepButton(items[index - 1], 'back', 'Previous request', 'k'),
+        this.#stepButton(items[index + 1], 'next', 'Next request', 'j'),
       ],
     );
   }

@@ -3,12 +3,13 @@ import { get, post } from './api.js';
 import { encodeText } from './base64.js';
 import { cautions, heading, message } from './brief.js';
 import { h, patch, replace } from './dom.js';
-import { editorOf, followOutcome, startEditing, stopEditing } from './editor.js';
+import { editorOf, startEditing, stopEditing } from './editor.js';
 import { sentence } from './format.js';
 import { isOpen } from './labels.js';
 import { outcome } from './outcome.js';
 import { pollNow } from './poll.js';
-import { askForGrant, askForReason } from './questions.js';
+import { askForGrant, askForReason, askToDiscard } from './questions.js';
+import { follow, isOnItsWay } from './sending.js';
 import { line } from './text.js';
 import { toast } from './toast.js';
 import { whole } from './whole.js';
@@ -24,11 +25,14 @@ const CHANGEABLE = ['state', 'note', 'status', 'edited', 'audience', 'content', 
 const differs = (summary, item) => CHANGEABLE.some((key) => summary[key] !== item[key]);
 
 export class ItemPane {
+  #summary;
   #item = null;
   #isMissing = false;
   #wasDecided = false;
   #arming = 0;
   #refusal = null;
+  #lostVerb = null; // of a decision that was refused, which matters still if another's then settles it
+  #shownEditor = null;
   #head = h('header');
   #cautions = h('div.stack');
   #message = h('div.stack');
@@ -47,8 +51,11 @@ export class ItemPane {
     h('footer', this.#result, this.#buttons),
   );
 
-  constructor(id) {
+  /** `summary` is the list's, if it has one. With that it can be rejected before the rest has been fetched. */
+  constructor(id, summary) {
     this.id = id;
+    this.#summary = summary;
+    if (summary?.state === 'waiting') patch(this.#buttons, this.#rejectButton());
   }
 
   /** On the part that scrolls, so that the arrow keys read on. */
@@ -62,6 +69,8 @@ export class ItemPane {
     const summary = summaries.find((each) => each.id === this.id);
     if (this.#isStale(summary)) {
       await this.#load();
+    } else if (this.#editor !== this.#shownEditor) {
+      this.#drawMessage();
     } else {
       this.#item.expires = summary?.expires ?? this.#item.expires; // it moves when its sandbox is renewed
       this.#drawState();
@@ -99,7 +108,6 @@ export class ItemPane {
   #show(item) {
     this.#item = item;
     this.#wasDecided = false;
-    followOutcome(item);
     if (item.state === 'sending') setTimeout(pollNow, USUAL_SEND_MS);
     clearTimeout(this.#arming);
     this.#arming = setTimeout(() => {
@@ -111,12 +119,12 @@ export class ItemPane {
   }
 
   get #editor() {
-    const editor = editorOf(this.id);
-    return editor?.isOnItsWay && this.#item.state === 'sending' ? null : editor;
+    return isOnItsWay(this.id) && this.#item.state !== 'waiting' ? undefined : editorOf(this.id);
   }
 
   #drawMessage() {
     const editor = this.#editor;
+    this.#shownEditor = editor;
     const isOvertaken = editor && this.#item.state !== 'waiting';
     replace(
       this.#message,
@@ -135,21 +143,35 @@ export class ItemPane {
     const hadFocus = this.#buttons.contains(document.activeElement);
     patch(this.#head, heading(item));
     patch(this.#cautions, cautions(item));
-    patch(this.#result, waits ? refusal && notice('bad', line(refusal)) : outcome(item));
+    patch(this.#result, waits ? refusal && notice('bad', line(refusal)) : this.#outcome());
     patch(this.#buttons, waits ? this.#decisionButtons() : this.#editor && this.#editButton());
     if (hadFocus && !waits) this.focus();
+  }
+
+  #outcome() {
+    const isLost = this.#lostVerb && !(this.#lostVerb === 'reject' && this.#item.state === 'rejected');
+    const decision = this.#lostVerb === 'reject' ? 'rejection' : 'approval';
+    return [
+      isLost && notice('bad', h('strong', `Your ${decision} came too late.`), ' It had been settled already.'),
+      outcome(this.#item, isLost),
+    ];
+  }
+
+  // Its dialog shows what it is about, so it need not wait to be armed.
+  #rejectButton() {
+    const attributes = { look: 'stop', symbol: 'close', key: 'r', 'data-not-for': 'viewer' };
+    return button('Reject…', () => this.#reject(), attributes);
   }
 
   #decisionButtons() {
     const armed = { 'aria-disabled': String(this.#arming !== 0), 'data-not-for': 'viewer' };
     const label = this.#editor ? 'Approve edit' : 'Approve';
     return [
-      // One stray letter must not send anything, so this key only moves the focus.
       button(label, () => this.#approve({}), {
         look: 'primary',
         symbol: 'check',
-        key: 'a',
-        'data-key-only-focuses': true,
+        key: 'Ctrl+Enter',
+        guarded: true,
         ...armed,
       }),
       button('Grant…', () => this.#approveWithGrant(), {
@@ -159,13 +181,15 @@ export class ItemPane {
         ...armed,
       }),
       (this.#item.editable !== null || this.#editor) && this.#editButton(),
-      button('Reject…', () => this.#reject(), { look: 'stop', symbol: 'close', key: 'r', ...armed }),
+      this.#rejectButton(),
     ];
   }
 
   #editButton() {
-    const toggle = () => {
-      if (!stopEditing(this.id)) startEditing(this.#item);
+    const toggle = async () => {
+      if (!this.#editor) startEditing(this.#item);
+      else if (this.#editor.change === null || (await askToDiscard())) stopEditing(this.id);
+      else return;
       this.#refusal = null;
       this.#drawMessage();
       this.#editor?.focus();
@@ -180,7 +204,7 @@ export class ItemPane {
     const change = editor?.change ?? null;
     const edit = change === null ? {} : { body: encodeText(change) };
     const reply = await this.#decide('approve', { ...limits, ...edit });
-    if (reply && editor) editor.isOnItsWay = true;
+    if (reply?.kind === 'queue') follow(this.id);
     if (reply?.grant) toast(`${reply.sandbox} has a standing grant. You can end it under Grants.`);
   }
 
@@ -190,7 +214,7 @@ export class ItemPane {
   }
 
   async #reject() {
-    const input = await askForReason(this.#item);
+    const input = await askForReason(this.#item ?? this.#summary);
     if (input && (await this.#decide('reject', input))) stopEditing(this.id);
   }
 
@@ -198,12 +222,14 @@ export class ItemPane {
   async #decide(verb, input) {
     try {
       const reply = await post(`pending/${this.id}/${verb}`, input);
-      this.#refusal = null;
+      this.#refusal = this.#lostVerb = null;
       this.#wasDecided = true;
       return reply;
     } catch (error) {
       this.#refusal = failureOf(error);
-      this.#drawState();
+      this.#lostVerb = error.status === 409 && error.reply.state ? verb : null;
+      if (this.element.isConnected && this.#item) this.#drawState();
+      else toast(this.#refusal, { tone: 'bad', link: { words: 'Open it', href: `#/pending/${this.id}` } });
       return null;
     }
   }

@@ -1,20 +1,28 @@
 // Keyboard shortcuts. A control names its own with data-key, so a key works only while its control is shown.
+//
+// People type into the page when they believe that a field has the focus. So nothing that is typed as text may
+// approve, pause or revoke: those shortcuts need Ctrl, and their buttons take Enter or Space only after Tab.
 import { tell } from './dialog.js';
 import { h } from './dom.js';
+
+const TYPING_PAUSE_MS = 1000;
 
 const HELP = [
   [['1', '2', '3', '4', '5'], 'Go to a view'],
   [['j', 'k'], 'Next and previous request'],
-  [['a', 'Enter'], 'Move to Approve, and press it'],
+  [['Ctrl', 'Enter'], 'Approve, or confirm a dialog'],
   [['g'], 'Approve with a standing grant'],
   [['e'], 'Edit a queued request'],
   [['r'], 'Reject'],
   [['w'], 'Show the whole request'],
   [['/'], 'Filter'],
   [['f'], 'Freeze the traffic'],
-  [['Shift', 'P'], 'Pause everything'],
+  [['Ctrl', '.'], 'Pause everything'],
   [['Esc'], 'Leave a field or a dialog'],
 ];
+
+let typingUntil = 0;
+let reachedByTab = null;
 
 export function showKeys() {
   const row = ([keys, words]) =>
@@ -29,26 +37,60 @@ export function showKeys() {
   return tell('Keyboard', h('dl.keys', HELP.map(row)));
 }
 
-// Shift decides a letter's case, so that Caps Lock does not turn p into the key that pauses everything.
-function keyOf({ key, shiftKey }) {
-  return shiftKey ? key.toUpperCase() : key.toLowerCase();
+function controlFor(key) {
+  const scope = document.querySelector('dialog[open]') ?? document;
+  const controls = scope.querySelectorAll(`[data-key="${CSS.escape(key)}"]`);
+  return [...controls].find((each) => each.getClientRects().length > 0);
 }
 
-function operate(control) {
-  if (control.matches('input, [data-key-only-focuses]')) control.focus();
+function operate(control, event) {
+  event.preventDefault();
+  if (event.repeat) return;
+  if (control.matches('input, textarea')) control.focus();
   else control.click();
 }
 
-export function onKey(event) {
-  if (!event.key || event.ctrlKey || event.metaKey || event.altKey || document.querySelector('dialog[open]'))
-    return;
-  if (event.target.matches('input, textarea, select')) {
-    if (event.key === 'Escape') event.target.blur();
+// In a field, Enter presses its form's button.
+function pressesGuardedButton({ key, target }) {
+  if (target.matches('[data-guarded]')) return (key === 'Enter' || key === ' ') && target !== reachedByTab;
+  return key === 'Enter' && target.matches('input, select') && target.form?.querySelector('[data-guarded]');
+}
+
+// A letter that is no shortcut shows that someone is writing, so the letters after it are none either.
+function onCharacter(event) {
+  const control = event.timeStamp >= typingUntil && controlFor(event.key);
+  if (control) operate(control, event);
+  else typingUntil = event.timeStamp + TYPING_PAUSE_MS;
+}
+
+function onKeyDown(event) {
+  const { key, target } = event;
+  if (!key || event.altKey || event.isComposing) return;
+  if (event.ctrlKey || event.metaKey) {
+    const control = controlFor(`Ctrl+${key}`);
+    if (control) operate(control, event);
     return;
   }
-  const controls = document.querySelectorAll(`[data-key="${CSS.escape(keyOf(event))}"]`);
-  const control = [...controls].find((each) => each.getClientRects().length > 0);
-  if (!control || event.repeat) return;
-  event.preventDefault();
-  operate(control);
+  if (pressesGuardedButton(event)) event.preventDefault();
+  if (key !== 'Shift') reachedByTab = null;
+  if (key === 'Escape') typingUntil = 0;
+  if (document.querySelector('dialog[open]')) return;
+  if (!target.matches('input, textarea, select')) {
+    if (key.length === 1) onCharacter(event);
+  } else if (key === 'Escape') {
+    target.blur();
+  }
+}
+
+function onKeyUp({ key, target }) {
+  if (key === 'Tab') reachedByTab = target;
+}
+
+export function listenToKeys() {
+  addEventListener('keydown', onKeyDown);
+  addEventListener('keyup', onKeyUp);
+  addEventListener('pointerdown', () => {
+    typingUntil = 0;
+    reachedByTab = null;
+  });
 }

@@ -22,6 +22,7 @@ const STATES = {
 const STANDINGS = {
   active: ['Active', 'good'],
   paused: ['Paused', 'warn'],
+  quarantined: ['Quarantined', 'bad'],
   expired: ['Expired', 'neutral'],
   ended: ['Ended', 'neutral'],
   unavailable: ['Unavailable', 'bad'],
@@ -40,16 +41,16 @@ export const DECISIONS = {
 };
 
 export const isOpen = (item) => item.state === 'waiting' || item.state === 'sending';
-export const wasTurnedDown = (item) => item.state === 'sent' && item.status >= 400;
+/** A sent request has a note if its answer was cut off, or reports a failure in its body. */
+export const wasTurnedDown = (item) => item.state === 'sent' && (item.status >= 300 || Boolean(item.note));
 
 export function effectBadge(effect) {
   return badge(...(EFFECTS[effect] ?? [effect]));
 }
 
 export function stateBadge(item) {
-  return wasTurnedDown(item)
-    ? badge(`Sent, got ${item.status}`, 'warn')
-    : badge(...(STATES[item.state] ?? [item.state]));
+  if (wasTurnedDown(item)) return badge(item.status >= 300 ? `Sent, got ${item.status}` : 'Sent, may have failed', 'warn');
+  return badge(...(STATES[item.state] ?? [item.state]));
 }
 
 /** For a secret or a sandbox. */

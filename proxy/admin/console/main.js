@@ -2,7 +2,8 @@
 import { App } from './app.js';
 import { closeDialogs } from './dialog.js';
 import { replace } from './dom.js';
-import { onKey } from './keys.js';
+import { forgetEdits } from './editor.js';
+import { listenToKeys } from './keys.js';
 import { loginPage, redeem, takeLoginCode } from './login.js';
 import { pollWith } from './poll.js';
 import * as session from './session.js';
@@ -25,6 +26,7 @@ function showLogin(why) {
   app = null;
   pollWith(null);
   closeDialogs();
+  if (!why) forgetEdits(); // a login that merely ran out keeps them for the next
   document.title = 'Sign in · keygate';
   replace(root, loginPage(why));
 }
@@ -42,5 +44,5 @@ async function followAddress() {
 
 session.watch(show);
 addEventListener('hashchange', followAddress);
-addEventListener('keydown', onKey);
+listenToKeys();
 followAddress();

@@ -1,6 +1,6 @@
 // What became of a request that no longer waits.
 import { h } from './dom.js';
-import { relative } from './format.js';
+import { relative, sentence } from './format.js';
 import { wasTurnedDown } from './labels.js';
 import { line } from './text.js';
 import { notice } from './widgets.js';
@@ -19,15 +19,16 @@ const OUTCOMES = {
   withdrawn: ['neutral', 'Withdrawn.', 'Nothing was sent.'],
 };
 
-export function outcome(item) {
+/** `isUnwanted` says that the person had decided otherwise. */
+export function outcome(item, isUnwanted) {
   const [tone, title, words] = OUTCOMES[item.state] ?? ['neutral', item.state];
   return notice(
-    wasTurnedDown(item) ? 'warn' : tone,
-    h('strong', title),
+    wasTurnedDown(item) || (isUnwanted && tone === 'good') ? 'warn' : tone,
+    h('strong', wasTurnedDown(item) ? 'Sent, but it may not have worked.' : title),
     ' ',
     words,
     item.status ? ` The origin answered ${item.status}.` : null,
-    item.note && h('p', line(item.note)),
+    item.note && h('p', line(item.state === 'rejected' ? item.note : sentence(item.note))),
     item.decided_by && h('p.hint', 'Decided by ', line(item.decided_by), ', ', relative(item.decided, '')),
   );
 }

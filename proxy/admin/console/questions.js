@@ -29,7 +29,7 @@ export async function askForReason(item) {
         ),
       ],
       'Reject',
-      'danger',
+      { look: 'danger', guarded: false },
     ),
   );
 }
@@ -63,3 +63,6 @@ export async function askForGrant(item) {
     ),
   );
 }
+
+export const askToDiscard = () =>
+  ask('Discard your edit?', h('p', 'What waits is then the agent’s original.'), 'Discard', { look: 'danger' });

@@ -1,10 +1,11 @@
-// The stored keys: their state, who holds them, and ending them. The keys themselves never reach a browser.
+// The stored keys: their state, who holds them, and ending them. keygate never sends a key to a browser.
 import { get, post } from './api.js';
 import { ask } from './dialog.js';
 import { h } from './dom.js';
 import { count, relative, secondsUntil, streamsCut } from './format.js';
 import { standingBadge } from './labels.js';
-import { pauseButton } from './pause.js';
+import { leakButton } from './leak.js';
+import { pauseButton, pauseForAllButton } from './pause.js';
 import { Table } from './table.js';
 import { line } from './text.js';
 import { toast } from './toast.js';
@@ -27,7 +28,7 @@ async function revoke(secret) {
   const whose = owner ? { owner } : {};
   const holders = sandboxes.length ? ' Sandboxes that hold it now never get it back.' : '';
   const words = `The key is erased and its open streams are cut.${holders} This cannot be undone.`;
-  if (!(await ask(`Revoke ${title}?`, h('p', words), 'Revoke', 'danger'))) return;
+  if (!(await ask(`Revoke ${title}?`, h('p', words), 'Revoke', { look: 'danger' }))) return;
   const reply = await post(`secrets/${name}/revoke`, whose);
   toast(`${title} is revoked. ${streamsCut(reply)} ${AT_PROVIDER[reply.provider] ?? STILL_VALID}`, { stays: true });
   if (reply.provider !== 'pending') return;
@@ -63,13 +64,12 @@ function holders({ sandboxes }) {
   ];
 }
 
-// A pause is for the credential, and so for all its owners.
 function actions(secret) {
   const { name, owner, state } = secret;
   return (
     state !== 'revoked' && [
       state !== 'expired' &&
-        pauseButton('credential', name, state === 'paused', owner ? `${state === 'paused' ? 'Resume' : 'Pause'} for all` : undefined),
+        (owner ? pauseForAllButton(name, state === 'paused') : pauseButton('credential', name, state === 'paused')),
       button('Revoke', () => revoke(secret), { look: 'stop', name: `Revoke ${titleOf(secret)}`, 'data-not-for': 'viewer' }),
     ]
   );
@@ -89,17 +89,19 @@ export class SecretsView {
     name: 'secrets',
     columns: COLUMNS,
     keyOf: titleOf,
-    empty: emptyState(
-      'key',
-      'No secrets yet',
-      'Keys are added in a terminal, so that they never pass through a browser.',
-      'keygate secret add anthropic --expires 30d',
-    ),
+    filter: { label: 'Filter by name, owner or state', wordsOf: ({ name, owner, state }) => [name, owner, state] },
+    empty: () =>
+      emptyState(
+        'key',
+        'No secrets yet',
+        'Keys are added in a terminal, so that they never pass through a browser.',
+        'keygate secret add anthropic --expires 30d',
+      ),
   });
 
   element = h(
     'div.page',
-    pageHead('Secrets', 'The real keys. Sandboxes hold only placeholders for them.'),
+    pageHead('Secrets', 'The real keys. Sandboxes hold only placeholders for them.', this.#table.controls, leakButton()),
     this.#table.element,
   );
 

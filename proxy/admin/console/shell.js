@@ -9,6 +9,10 @@ import { everythingButton } from './pause.js';
 import { chosenTheme, nextTheme } from './theme.js';
 import { button } from './widgets.js';
 
+// With no admin_listen, each start has another port, and no start keeps a session.
+const UNREACHABLE =
+  'keygate cannot be reached, so this page may be out of date. If it was restarted, run “keygate console” for a new link.';
+
 function link(page, index, current, waiting) {
   const attributes = {
     href: `#/${page.path}`,
@@ -40,7 +44,7 @@ function tools(isPaused, role) {
 }
 
 function troubleOf(status, error) {
-  if (error?.status === 0) return 'keygate cannot be reached, so this page may be out of date. Trying again…';
+  if (error?.status === 0) return UNREACHABLE;
   if (error) return `This page cannot be refreshed. ${error.message}`;
   if (status.audit_failing) return 'The audit log cannot be written, so every request is refused.';
   if (status.warnings?.length) return sentence(status.warnings[0]);

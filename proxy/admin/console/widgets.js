@@ -5,8 +5,6 @@ import { icon } from './icons.js';
 import { pollNow } from './poll.js';
 import { toast } from './toast.js';
 
-const busy = new WeakSet();
-
 export function failureOf(error) {
   if (!(error instanceof ApiError)) throw error;
   return error.status ? error.message : `${error.message} Check whether it took effect before you try again.`;
@@ -15,25 +13,29 @@ export function failureOf(error) {
 // The second half of a double click is ignored, since the first may have changed what the button does.
 async function press(event, action) {
   const target = event.currentTarget;
-  if (event.detail > 1 || busy.has(target) || target.getAttribute('aria-disabled') === 'true') return;
-  busy.add(target);
+  if (event.detail > 1 || target.ariaBusy || target.ariaDisabled === 'true') return;
+  target.ariaBusy = 'true';
   try {
     await action();
   } catch (error) {
     toast(failureOf(error), { tone: 'bad' });
   } finally {
-    busy.delete(target);
+    target.ariaBusy = null;
     pollNow();
   }
 }
 
-/** `key` is its shortcut, `name` says more than its label to a screen reader, and the rest are attributes. */
-export function button(label, action, { look = 'plain', symbol, key, name, ...attributes } = {}) {
+/**
+ * `key` is its shortcut, and `name` says more than its label to a screen reader. One that is `guarded` acts with no
+ * further question, so typing must not press it. The rest are attributes.
+ */
+export function button(label, action, { look = 'plain', symbol, key, name, guarded, ...attributes } = {}) {
   return h(
     `button.button.${look}`,
     {
       type: 'button',
       'data-key': key,
+      'data-guarded': guarded,
       'aria-label': name,
       title: label ? null : name,
       onclick: (event) => press(event, action),
@@ -76,7 +78,7 @@ export function emptyState(symbol, title, words, example) {
 }
 
 export function pageHead(title, words, ...controls) {
-  return h('header.page-head', h('div', h('h1', title), h('p', words)), controls);
+  return h('header.page-head', h('div', h('h1', title), h('p', words)), h('div.controls', controls));
 }
 
 export function searchBox(label, changed) {

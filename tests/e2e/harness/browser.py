@@ -36,6 +36,25 @@ FIND_OVERFLOW = """
 """
 
 
+# Controls whose words do not fit, that lie partly outside the window or what holds them, or that overlap.
+FIND_CRAMPED = """
+    const scope = document.querySelector('dialog[open]') ?? document;
+    const controls = [...scope.querySelectorAll('.button:not(.skip), nav a, .brand, input, select')]
+        .filter((each) => each.checkVisibility());
+    const box = (each) => each.getBoundingClientRect();
+    const isOutside = (inner, outer) => inner.left < outer.left - 1 || inner.right > outer.right + 1;
+    const layer = (each) => each.closest('nav, header.bar, #toasts, .list-head, .item > footer, .item-body');
+    const overlap = (a, b) => Math.min(a.right, b.right) - Math.max(a.left, b.left) > 1
+        && Math.min(a.bottom, b.bottom) - Math.max(a.top, b.top) > 1;
+    return controls.filter((each) => (each.matches('.button') && each.scrollWidth > each.clientWidth + 1)
+        || isOutside(box(each), { left: 0, right: innerWidth })
+        || isOutside(box(each), box(each.parentElement))
+        || controls.some((other) => other !== each && layer(other) === layer(each)
+            && overlap(box(each), box(other))))
+        .map((each) => each.ariaLabel ?? each.innerText);
+"""
+
+
 def find_programs():
     """(browser, driver), or None if either is missing."""
     programs = (shutil.which("chromium") or shutil.which("chromium-browser"), shutil.which("chromedriver"))
@@ -105,6 +124,12 @@ class Browser:
     def overflowing(self):
         return self.script(FIND_OVERFLOW)
 
+    def cramped(self):
+        return self.script(FIND_CRAMPED)
+
+    def use_font(self, family):
+        self.script("document.documentElement.style.setProperty('--sans', arguments[0])", family)
+
     # Acting
 
     def click(self, name):
@@ -115,6 +140,10 @@ class Browser:
 
     def press(self, *keys):
         webdriver.ActionChains(self.driver, duration=0).send_keys(*keys).perform()
+
+    def chord(self, modifier, key):
+        webdriver.ActionChains(self.driver, duration=0).key_down(modifier).send_keys(key).key_up(
+            modifier).perform()
 
     def paste(self, text):
         self.driver.execute_cdp_cmd("Input.insertText", {"text": text})
