@@ -10,15 +10,27 @@
 
 #include <inttypes.h>
 
+struct trace {
+    json_t *steps;
+    bool is_tunnel;
+};
+
 static void note_rule(void *context, const struct reading *reading, const struct rule *rule,
                       const struct match *match)
 {
-    json_t *steps = context;
-    json_t *step = json_pack("{ss ss sb ss? ss* so so so si}", "rule", rule->name, "action",
-                             rule_action_name(rule), "matches", match->mismatch == MISMATCH_NONE,
-                             "differs_in", mismatch_key(match->mismatch), "unreadable", match->obstacle.cause,
-                             "method", view_text(reading->method), "path", view_text(reading->path), "file",
-                             view_text(slice_of(rule->location.file)), "line", (int)rule->location.line);
+    const struct trace *trace = context;
+    json_t *steps = trace->steps;
+    /* Such a rule covers the requests inside a connection, and never the CONNECT itself. */
+    bool opens_no_tunnel = trace->is_tunnel && rule->action != DECISION_TUNNEL &&
+                           rule->action != DECISION_DENY && match->mismatch != MISMATCH_UNTIL &&
+                           match->mismatch != MISMATCH_HOST;
+    json_t *step =
+        json_pack("{ss ss sb ss? ss* so so so si}", "rule", rule->name, "action", rule_action_name(rule),
+                  "matches", match->mismatch == MISMATCH_NONE && !opens_no_tunnel, "differs_in",
+                  opens_no_tunnel ? "action" : mismatch_key(match->mismatch), "unreadable",
+                  opens_no_tunnel ? NULL : match->obstacle.cause, "method", view_text(reading->method),
+                  "path", view_text(reading->path), "file", view_text(slice_of(rule->location.file)), "line",
+                  (int)rule->location.line);
     bool repeated = false;
     for (size_t i = 0; reading->path_steps != 0 && !repeated && i < json_array_size(steps); i++)
         repeated = json_equal(json_array_get(steps, i), step);
@@ -90,13 +102,14 @@ static json_t *view_verdict(const struct verdict *verdict)
         json_array_append_new(credentials, json_string(verdict->granted[i]->name));
 
     const struct rule *rule = verdict->rule;
-    return json_pack(
-        "{ss ss? ss? ss? ss? so ss so so sb sb so}", "decision", decision_name(verdict->decision), "code",
-        refusal_kind(verdict->refusal.code)->code, "detail", verdict->refusal.cause, "rule",
-        rule ? rule->name : NULL, "reason", rule ? rule->reason : NULL, "credentials", credentials, "effect",
-        effect_name(verdict->effect), "exposes", view_exposures(verdict->exposes), "limits",
-        view_limits(rule), "depends_on_address", verdict->awaits_address, "trifecta", verdict->in_trifecta,
-        "grant", verdict->grant ? json_sprintf("%" PRIu64, verdict->grant->id) : json_null());
+    return json_pack("{ss ss? ss? ss? ss? so ss so so sb sb so}", "decision",
+                     decision_name(verdict->decision), "code", refusal_kind(verdict->refusal.code)->code,
+                     "detail", verdict->refusal.cause, "rule", rule ? rule->name : NULL, "reason",
+                     verdict_reason(verdict, verdict->refusal.code), "credentials", credentials, "effect",
+                     effect_name(verdict->effect), "exposes", view_exposures(verdict->exposes), "limits",
+                     view_limits(rule), "depends_on_address", verdict->awaits_address, "trifecta",
+                     verdict->in_trifecta, "grant",
+                     verdict->grant ? json_sprintf("%" PRIu64, verdict->grant->id) : json_null());
 }
 
 static json_t *view_address(const struct state *state, const struct endpoint *address)
@@ -107,10 +120,36 @@ static json_t *view_address(const struct state *state, const struct endpoint *ad
                      whose.asn ? json_integer(whose.asn) : json_null());
 }
 
+/* The proxy does not refuse a CONNECT that no tunnel rule takes: it intercepts it. */
+static json_t *view_interception(const struct origin *origin, const struct rule *rule)
+{
+    struct buffer text = { 0 };
+    if (rule && rule->action != DECISION_DENY)
+        buffer_printf(&text, "The first rule for this host, %s, has no 'action = tunnel'. ", rule->name);
+    buffer_add_text(&text,
+                    "keygate would accept the CONNECT, intercept it, and judge each request inside. Ask "
+                    "about one with `keygate explain GET https://");
+    origin_write_authority(&(struct origin){ .host = origin->host, .port = origin->port, .tls = true },
+                           &text);
+    buffer_add_text(&text, "/`.");
+    json_t *view = view_text(buffer_slice(&text));
+    buffer_free(&text);
+    return view;
+}
+
+static bool is_intercepted(const struct profile *profile, const struct asked *asked,
+                           const struct facts *facts)
+{
+    return asked->request->is_tunnel && !facts->standing.code &&
+           !policy_tunnels(profile, &asked->request->origin, facts->now, buffer_slice(&asked->values));
+}
+
 static json_t *view_cause(const struct profile *profile, const struct asked *asked, struct facts facts,
                           const struct verdict *verdict)
 {
     struct buffer text = { 0 };
+    if (is_intercepted(profile, asked, &facts))
+        return view_interception(&asked->request->origin, verdict->rule);
     facts.values = buffer_slice(&asked->values);
     struct diagnosis diagnosis = policy_diagnose(profile, asked->request, &facts, verdict);
     diagnosis_write(&diagnosis, &facts.values, &text);
@@ -126,9 +165,12 @@ static bool answer_question(const struct state *state, const struct profile *pro
     json_t *steps = json_array();
     struct inspection inspection = inspection_start(asked->request, state->policy->settings.max_inspect);
     inspection_receive(&inspection, buffer_slice(&asked->body), true);
-    struct facts facts = {
-        .now = now, .ceiling = asked->ceiling, .body = &inspection, .trace = note_rule, .trace_context = steps
-    };
+    struct trace trace = { steps, asked->request->is_tunnel };
+    struct facts facts = { .now = now,
+                           .ceiling = asked->ceiling,
+                           .body = &inspection,
+                           .trace = note_rule,
+                           .trace_context = &trace };
     if (sandbox) {
         facts.standing = standing_of_sandbox(state, sandbox, now);
         facts.ceiling = sandbox->record.ceiling;
@@ -157,6 +199,10 @@ static bool answer_question(const struct state *state, const struct profile *pro
         !profile_is_filled(profile, buffer_slice(&asked->values), &unfilled))
         verdict.refusal.cause = unfilled.text;
     json_t *cause = view_cause(profile, asked, facts, &verdict);
+    if (is_intercepted(profile, asked, &facts) && verdict.rule && verdict.rule->action != DECISION_DENY)
+        verdict = (struct verdict){ .decision = DECISION_DENY,
+                                    .refusal = NO_TUNNEL_RULE,
+                                    .effect = verdict.effect };
     json_t *rest = json_pack("{ss? so so so}", "profile", profile ? profile->name : NULL, "cause", cause,
                              "operation", view_operations(&inspection), "rules", steps);
     inspection_free(&inspection);

@@ -42,6 +42,15 @@ static void refuse_by_verdict(struct exchange *exchange)
     refuse(exchange, exchange->verdict.refusal);
 }
 
+static void refuse_for_size(struct exchange *exchange, struct refusal refusal)
+{
+    if (exchange->sandbox && !exchange->recorded) {
+        verdict_refuse(&exchange->verdict, refusal);
+        diagnose(exchange);
+    }
+    refuse(exchange, refusal);
+}
+
 static bool carries_keys(const struct exchange *exchange)
 {
     const struct verdict *verdict = &exchange->verdict;
@@ -89,7 +98,7 @@ static bool holds_body(struct exchange *exchange)
     bool for_refs = awaits_refs(exchange);
     inspection_rest(&exchange->inspection);
     if (is_too_large && ((for_key && len > 0) || (for_person && !for_refs))) {
-        refuse(exchange, for_person ? TOO_LARGE_TO_SHOW : BODY_TOO_LARGE);
+        refuse_for_size(exchange, for_person ? TOO_LARGE_TO_SHOW : BODY_TOO_LARGE);
         return true;
     }
     if (exchange->request_received ||

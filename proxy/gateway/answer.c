@@ -144,7 +144,7 @@ static void write_refusal(struct exchange *exchange, struct answer *answer)
         .status = answer->status,
         .subject = buffer_slice(&subject),
         .rule = rule ? rule->name : NULL,
-        .reason = rule && kind->status == 403 ? rule->reason : NULL,
+        .reason = kind->status == 403 ? verdict_reason(&exchange->verdict, exchange->refusal.code) : NULL,
         .addition = buffer_slice(&addition),
         .status_url = exchange->refusal.code == REFUSAL_QUEUED ? status_url : NULL,
         .request_id = exchange->id.text,

@@ -77,6 +77,7 @@ static bool is_offence(enum refusal_code code)
     case REFUSAL_CREDENTIAL_NOT_ALLOWED:
     case REFUSAL_PRIVATE_ADDRESS:
     case REFUSAL_UNINSPECTABLE_BODY:
+    case REFUSAL_OVER_MAX_INSPECT:
     case REFUSAL_USES_EXHAUSTED:
     case REFUSAL_AMBIGUOUS_PATH:
     case REFUSAL_HOST_MISMATCH:

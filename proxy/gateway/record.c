@@ -207,11 +207,15 @@ static void add_to_tally(const struct exchange *exchange, enum tallied outcome, 
     if (text.len > 0)
         snprintf(row.what, sizeof row.what, "%.*s", SLICE_ARG(redact(&redactor, buffer_slice(&text))));
     if (outcome == TALLIED_REFUSED) {
-        snprintf(row.cause, sizeof row.cause, "%.*s",
-                 SLICE_ARG(redact(&redactor, buffer_slice(&exchange->finding))));
+        buffer_truncate(&text, 0);
+        if (refusal_is_for_unread_body(code))
+            buffer_printf(&text, "It was refused because %s.%s", exchange->refusal.cause,
+                          exchange->finding.len > 0 ? " " : "");
+        buffer_add(&text, buffer_slice(&exchange->finding));
+        snprintf(row.cause, sizeof row.cause, "%.*s", SLICE_ARG(redact(&redactor, buffer_slice(&text))));
         row.code = refusal_kind(code)->code;
         row.id = exchange->id;
-        row.is_for_body = exchange->diagnosis.match.culprit.key || code == REFUSAL_UNINSPECTABLE_BODY;
+        row.is_for_body = exchange->diagnosis.match.culprit.key || refusal_is_for_unread_body(code);
         row.weight = weight_of(exchange);
     }
     tally_note(tally, outcome, &row);

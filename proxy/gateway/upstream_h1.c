@@ -50,8 +50,9 @@ static void evict(struct pooled *pooled)
 
 static void fail(struct upstream_h1 *up, const char *cause)
 {
+    struct refusal of_tls = up->now.heard ? NO_REFUSAL : dial_late_tls_failure(up->stream, !up->side.reused);
     close_connection(up, false);
-    exchange_upstream_failed(up->side.exchange, REFUSE(UPSTREAM_PROTOCOL, cause),
+    exchange_upstream_failed(up->side.exchange, of_tls.code ? of_tls : REFUSE(UPSTREAM_PROTOCOL, cause),
                              up->now.heard ? FAILURE_MIDWAY : FAILURE_SILENT);
 }
 

@@ -16,8 +16,9 @@ struct upstream_h2 {
     struct h2 connection;
     struct gateway *gateway;
     struct task release;
-    bool retiring;  /* it takes no more requests */
-    bool discarded; /* its socket has been reset */
+    bool retiring;     /* it takes no more requests */
+    bool discarded;    /* its socket has been reset */
+    bool has_answered; /* any request */
     size_t requests;
 
     struct link orphan_link;
@@ -69,18 +70,42 @@ static void drop(struct sent *sent)
     loop_defer(sent->up->gateway->loop, STAGE_FREE, &sent->release);
 }
 
-static void fail(struct sent *sent, const char *cause, enum failure failure)
+static void fail_with(struct sent *sent, struct refusal refusal, enum failure failure)
 {
     drop(sent);
-    exchange_upstream_failed(
-        sent->side.exchange,
-        sent->up->connection.is_overdrawn ? TOO_MUCH_MEMORY : REFUSE(UPSTREAM_PROTOCOL, cause), failure);
+    exchange_upstream_failed(sent->side.exchange,
+                             sent->up->connection.is_overdrawn ? TOO_MUCH_MEMORY : refusal, failure);
+}
+
+static void fail(struct sent *sent, const char *cause, enum failure failure)
+{
+    fail_with(sent, REFUSE(UPSTREAM_PROTOCOL, cause), failure);
+}
+
+static void fail_unanswered(struct sent *sent)
+{
+    const struct h2_stream *stream = &sent->stream;
+    const struct h2 *connection = stream->connection;
+    struct refusal of_tls =
+        sent->up->discarded ? NO_REFUSAL : dial_late_tls_failure(connection->stream, !sent->up->has_answered);
+    bool is_unprocessed = !stream->head_sent || stream->error_code == NGHTTP2_REFUSED_STREAM;
+    /* An origin that rejects keygate's TLS would do so again. */
+    if (of_tls.code == REFUSAL_UPSTREAM_TLS && !sent->up->has_answered)
+        fail_with(sent, of_tls, FAILURE_MIDWAY);
+    else
+        fail_with(sent,
+                  of_tls.code ? of_tls
+                              : REFUSE(UPSTREAM_PROTOCOL, "the origin closed the stream without answering"),
+                  is_unprocessed         ? FAILURE_UNPROCESSED
+                  : connection->finished ? FAILURE_SILENT
+                                         : FAILURE_MIDWAY);
 }
 
 static void read_head(struct sent *sent, struct h2_head *head)
 {
     struct h2_stream *stream = &sent->stream;
     uint64_t status;
+    sent->up->has_answered = true;
     if (!head->valid || stream->oversized || !slice_to_number(head->status, 999, &status) || status < 100) {
         fail(sent, "the origin's response is malformed or too large", FAILURE_MIDWAY);
         return;
@@ -155,10 +180,7 @@ static void serve(struct h2_stream *stream)
     if (sent->side.exchange && sent->in_body)
         pass_body(sent);
     else if (sent->side.exchange && stream->closed)
-        fail(sent, "the origin closed the stream without answering",
-             !stream->head_sent || stream->error_code == NGHTTP2_REFUSED_STREAM ? FAILURE_UNPROCESSED
-             : stream->connection->finished                                     ? FAILURE_SILENT
-                                                                                : FAILURE_MIDWAY);
+        fail_unanswered(sent);
     if (sent->side.exchange && stream->out_state == OUT_OPEN)
         exchange_upstream_drained(sent->side.exchange);
 }

@@ -6,7 +6,7 @@
 
 enum { DECODING_STEP = 64 * 1024, EFFORT_EACH_BYTE = 8, EFFORT_AT_LEAST = 256 * 1024 * 1024 };
 
-#define TOO_LARGE OBSTACLE(UNREADABLE, "a rule must read the body, which is larger than max_inspect")
+#define TOO_LARGE OBSTACLE(TOO_LARGE, "a rule must read the body, which is larger than max_inspect")
 
 struct inspection inspection_start(const struct request *request, size_t limit)
 {
@@ -83,7 +83,7 @@ struct obstacle inspection_spend(struct inspection *inspection, uint64_t effort)
 {
     inspection->memo.effort += effort;
     return inspection_effort_left(inspection) == 0
-               ? OBSTACLE(UNREADABLE, "the body has too many parts for all the rules that read it")
+               ? OBSTACLE(TOO_LARGE, "the body has too many parts for all the rules that read it")
                : NO_OBSTACLE;
 }
 

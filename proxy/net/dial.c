@@ -6,6 +6,8 @@
 #include <openssl/ssl.h>
 #include <stdlib.h>
 
+#define WANTS_CERTIFICATE "the origin wants a client certificate, and keygate presents none"
+
 struct dial {
     struct race race; /* to the origin, or to the parent */
     struct event *deadline;
@@ -88,10 +90,29 @@ static void on_handshake(void *context)
     struct stream *stream = dial->result.stream;
     if (has_ended(stream)) {
         const char *cause = tls_verify_failure(stream_tls(stream));
+        if (!cause && tls_was_asked_for_certificate(stream_tls(stream)))
+            cause = WANTS_CERTIFICATE;
         finish(dial, REFUSE(UPSTREAM_TLS, cause ? cause : "the TLS handshake with the origin failed"));
     } else if (!stream_is_handshaking(stream)) {
         finish(dial, NO_REFUSAL);
     }
+}
+
+struct refusal dial_late_tls_failure(const struct stream *stream, bool is_first_request)
+{
+    const SSL *ssl = stream_tls(stream);
+    bool may_want_certificate = is_first_request && tls_was_asked_for_certificate(ssl);
+    bool sent_alert = stream_tls_failure(stream) && (SSL_get_shutdown(ssl) & SSL_RECEIVED_SHUTDOWN);
+    if (may_want_certificate && sent_alert)
+        return REFUSE(UPSTREAM_TLS, WANTS_CERTIFICATE);
+    if (stream_tls_failure(stream))
+        return REFUSE(UPSTREAM_TLS, "TLS with the origin failed before it answered");
+    /* Some origins ask for a certificate that they do not need, so with no alert the cause is not certain. */
+    if (may_want_certificate && stream_input_state(stream) != INPUT_OPEN)
+        return REFUSE(UPSTREAM_PROTOCOL,
+                      "the origin asked for a client certificate, got none, and closed the "
+                      "connection without answering");
+    return NO_REFUSAL;
 }
 
 static void on_reached(struct dial *dial)

@@ -143,6 +143,18 @@ void tls_free(struct tls *tls)
     free(tls);
 }
 
+/* OpenSSL calls it on a client only when the server has asked for a certificate. None is given. */
+static int note_certificate_request(SSL *ssl, void *context)
+{
+    (void)context;
+    return SSL_set_app_data(ssl, ssl);
+}
+
+bool tls_was_asked_for_certificate(const SSL *ssl)
+{
+    return ssl && SSL_get_app_data(ssl) != NULL;
+}
+
 SSL *tls_connect(const struct tls *tls, const struct host *host, bool offers_h2)
 {
     unsigned skipped = offers_h2 ? 0 : sizeof ALPN_H2 - 1;
@@ -153,6 +165,7 @@ SSL *tls_connect(const struct tls *tls, const struct host *host, bool offers_h2)
         return NULL;
     }
     SSL_set_connect_state(ssl);
+    SSL_set_cert_cb(ssl, note_certificate_request, NULL);
     SSL_set_hostflags(ssl, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS | X509_CHECK_FLAG_NEVER_CHECK_SUBJECT);
     struct host named = *host; /* OpenSSL's macro wants a pointer that is not const */
     if (host->is_ip ? X509_VERIFY_PARAM_set1_ip_asc(SSL_get0_param(ssl), host->name) == 1

@@ -33,7 +33,7 @@ static struct refusal check_limits(const struct rule *rule, const struct subject
     if (request->wants_websocket && !(rule && rule->allows_websocket))
         return REFUSE(DENIED, "WebSocket needs a rule with 'websocket = yes'");
     if (request->is_tunnel && !(rule && rule->action == DECISION_TUNNEL))
-        return REFUSE(NO_RULE, "no rule allows a tunnel");
+        return NO_TUNNEL_RULE;
     if (request->length != 0 && !(rule && rule_reads_body(rule)) &&
         (slice_equal(request->method, SLICE("GET")) || slice_equal(request->method, SLICE("HEAD"))))
         return REFUSE(UNINSPECTABLE_BODY, "GET and HEAD take no body");
@@ -71,6 +71,8 @@ static struct verdict apply(const struct profile *profile, const struct rule *ru
                         : match->mismatch == MISMATCH_HEADER ? NEEDS_HEADERS
                                                              : NEEDS_BODY;
         refusal = REFUSE(UNINSPECTABLE_BODY, "a rule must read the body, which did not arrive whole");
+    } else if (match->obstacle.kind == OBSTACLE_TOO_LARGE) {
+        refusal = REFUSE(OVER_MAX_INSPECT, match->obstacle.cause);
     } else if (match->obstacle.kind) {
         refusal = REFUSE(UNINSPECTABLE_BODY, match->obstacle.cause);
     } else if (verdict.decision == DECISION_DENY) {

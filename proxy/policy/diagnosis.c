@@ -59,6 +59,10 @@ struct diagnosis policy_diagnose(const struct profile *profile, const struct req
         struct match match = rule_match(verdict->rule, &subject);
         if (match.mismatch == MISMATCH_NONE)
             diagnosis = (struct diagnosis){ .rule = verdict->rule, .match = match };
+    } else if (refusal_is_for_unread_body(verdict->refusal.code)) {
+        diagnosis.is_over_max_inspect = verdict->refusal.code == REFUSAL_OVER_MAX_INSPECT;
+        if (verdict->rule && rule_match(verdict->rule, &subject).obstacle.kind)
+            diagnosis.reader = verdict->rule;
     } else if (verdict->refusal.code == REFUSAL_NO_RULE && profile && !request->is_tunnel) {
         find_nearest(profile, &subject, &diagnosis);
         for (size_t i = 0; i < profile->services.count && !diagnosis.remedy; i++) {
@@ -159,6 +163,11 @@ void diagnosis_write(const struct diagnosis *diagnosis, const struct slice *valu
         write_culprit(diagnosis, !values, out);
     if (diagnosis->match.mismatch)
         write_nearest(diagnosis, values, out);
+    if (diagnosis->reader)
+        buffer_printf(out, "The rule %s judges bodies, and refuses any that it cannot read. ",
+                      diagnosis->reader->name);
+    if (diagnosis->is_over_max_inspect)
+        buffer_add_text(out, "For such a body to pass, max_inspect must be raised in the policy's [proxy]. ");
     if (diagnosis->remedy) {
         buffer_printf(out, "It belongs to %s, which the profile lacks", diagnosis->remedy->name);
         if (diagnosis->remedy_push) {

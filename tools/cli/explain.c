@@ -32,6 +32,8 @@ static void print_step(const json_t *step)
             text_at(step, "file"), number_at(step, "line"));
     else if (text_at(step, "unreadable")[0])
         say("  %-24s cannot tell: %s", text_at(step, "rule"), text_at(step, "unreadable"));
+    else if (text_is(step, "differs_in", "action"))
+        say("  %-24s is for requests, and allows no tunnel", text_at(step, "rule"));
     else if (progress_of(step) == 0)
         say("  %-24s has lapsed", text_at(step, "rule"));
     else

@@ -31,6 +31,7 @@
       "Leave the key out, and tell a person where you found it.")                                            \
     X(PRIVATE_ADDRESS, 403, "private_address", false, "Ask the operator if the task needs this address.")    \
     X(UNINSPECTABLE_BODY, 403, "uninspectable_body", false, "Correct the body.")                             \
+    X(OVER_MAX_INSPECT, 403, "uninspectable_body", false, "Send a smaller body, or tell the operator.")      \
     X(ABOVE_CEILING, 403, "above_ceiling", false,                                                            \
       "Leave this step to a person, and tell them what remains.")                                            \
     X(USES_EXHAUSTED, 403, "uses_exhausted", false,                                                          \
@@ -56,6 +57,7 @@
     X(KEY_ECHOED, 502, "key_echoed", false, "Tell the operator.")                                            \
     X(STORE_UNAVAILABLE, 503, "store_unavailable", true, "Try again later, and tell the operator.")          \
     X(AUDIT_UNAVAILABLE, 503, "audit_unavailable", true, "Try again later, and tell the operator.")          \
+    X(CERTIFICATE_EXPIRED, 503, "certificate_expired", false, "Tell the operator.")                          \
     X(OVERLOADED, 503, "overloaded", true, "Close idle connections and try again.")
 
 enum refusal_code {
@@ -76,6 +78,12 @@ struct refusal {
 
 #define OUT_OF_MEMORY REFUSE(OVERLOADED, "it is out of memory")
 #define TOO_MUCH_MEMORY REFUSE(OVERLOADED, "this sandbox's traffic has used up its share of max_memory")
+
+/* Whether a body was refused because keygate could not read it, and not for anything that it says. */
+static inline bool refusal_is_for_unread_body(enum refusal_code code)
+{
+    return code == REFUSAL_UNINSPECTABLE_BODY || code == REFUSAL_OVER_MAX_INSPECT;
+}
 
 struct refusal_kind {
     int status;

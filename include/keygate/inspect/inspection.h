@@ -13,6 +13,7 @@ struct obstacle {
         OBSTACLE_NONE,
         OBSTACLE_UNSEEN,     /* that part of the body has not come yet, or has gone */
         OBSTACLE_OTHER_TYPE, /* the body says that it is something else */
+        OBSTACLE_TOO_LARGE,  /* it could be read with a higher max_inspect */
         OBSTACLE_UNREADABLE,
     } kind;
     const char *cause; /* as in a refusal */

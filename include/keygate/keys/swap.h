@@ -35,7 +35,7 @@ struct swap_input {
     const struct credential *capturing; /* whose tokens will be taken out of the response, or NULL */
 };
 
-#define BODY_TOO_LARGE REFUSE(UNINSPECTABLE_BODY, "the body may hold a key, and is larger than max_inspect")
+#define BODY_TOO_LARGE REFUSE(OVER_MAX_INSPECT, "the body may hold a key, and is larger than max_inspect")
 
 /* `swap` must be empty, and needs swap_free() whatever the outcome. */
 MUST_USE struct refusal swap_plan(const struct swap_input *input, struct swap *swap);

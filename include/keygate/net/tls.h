@@ -31,6 +31,8 @@ MUST_USE SSL *tls_accept_as_proxy(const struct tls *tls);
 MUST_USE SSL *tls_connect(const struct tls *tls, const struct host *host, bool offers_h2);
 /* After the handshake, on either side. */
 bool tls_speaks_h2(const SSL *ssl);
+/* Whether the origin of a tls_connect() asked for a client certificate. `ssl` may be NULL. */
+bool tls_was_asked_for_certificate(const SSL *ssl);
 /* Why the origin's certificate was refused, or NULL if it was not. */
 const char *tls_verify_failure(const SSL *ssl);
 

@@ -136,7 +136,8 @@ struct verdict {
 #define IN_TRIFECTA \
     REFUSE(TRIFECTA, "it could carry data out of a sandbox that has read both private and untrusted data")
 #define TOO_LARGE_TO_SHOW \
-    REFUSE(UNINSPECTABLE_BODY, "a person must see the body, which is larger than max_inspect")
+    REFUSE(OVER_MAX_INSPECT, "a person must see the body, which is larger than max_inspect")
+#define NO_TUNNEL_RULE REFUSE(NO_RULE, "no rule allows a tunnel")
 #define OVER_MAX_BODY REFUSE(BODY_TOO_LARGE, "the body is larger than the rule's max_body")
 
 /* A NULL profile, which a reload can leave a sandbox with, allows nothing. */
@@ -167,9 +168,18 @@ static inline unsigned verdict_marks(const struct verdict *verdict)
     return decision_forwards(verdict->decision) || replays ? verdict->exposes & BOTH_MARKS : 0;
 }
 
+/* The rule's own words, if they explain this refusal; or NULL. They never explain a body that it could not
+ * read. */
+static inline const char *verdict_reason(const struct verdict *verdict, enum refusal_code code)
+{
+    return verdict->rule && !refusal_is_for_unread_body(code) ? verdict->rule->reason : NULL;
+}
+
+/* A quiet rule stands for expected noise, which a body that it could not read may not be. */
 static inline bool verdict_is_quiet(const struct verdict *verdict)
 {
-    return verdict->decision == DECISION_DENY && verdict->rule && verdict->rule->is_quiet;
+    return verdict->decision == DECISION_DENY && verdict->rule && verdict->rule->is_quiet &&
+           !refusal_is_for_unread_body(verdict->refusal.code);
 }
 
 static inline struct credentials verdict_granted(struct verdict *verdict)

@@ -14,6 +14,8 @@ struct diagnosis {
      */
     const struct rule *remedy;
     const struct rule *remedy_push; /* the rule of that group that says which refs may be pushed, or NULL */
+    const struct rule *reader;      /* the rule that could not read the body, or NULL */
+    bool is_over_max_inspect;
 };
 
 /* `verdict` is what policy_decide() gave for the other three, and `facts->body` is set. */
