@@ -177,6 +177,9 @@ static size_t scan_decoded(struct pass *pass, struct slice rest)
     if (!is_sound || (produced == 0 && offered > 0 && rest.len == offered)) {
         decoder_free(scan->decoder);
         scan->decoder = NULL;
+        /* The origin may decode what keygate does not, such as zstd with a large window. */
+        if (!pass->refusal.code && method_field_may_be_in(pass->exchange->request))
+            pass->refusal = METHOD_FIELD_UNREADABLE;
     }
     return offered - rest.len;
 }
@@ -347,7 +350,11 @@ bool exchange_scan_piece(struct exchange *exchange, struct slice bytes)
         return true;
     if (exchange->scan)
         exchange->scan->position = 0;
-    enum progress progress = scan_streamed(exchange, bytes, (struct fields){ 0 });
+    /* One read can hold thousands of pieces, and a few bytes can decode to a whole step. */
+    bool must_wait = exchange->scan && exchange->scan->decoder &&
+                     !share_has_time(exchange->gateway->loop, exchange_share(exchange));
+    enum progress progress =
+        must_wait ? PROGRESS_WAITS : scan_streamed(exchange, bytes, (struct fields){ 0 });
     if (progress != PROGRESS_WAITS)
         return progress == PROGRESS_DONE;
     buffer_add(&exchange->scan->piece, bytes);

@@ -51,6 +51,18 @@ enum coding coding_of(struct fields fields, struct slice name)
     return found;
 }
 
+bool coding_is_stacked(struct fields fields)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < fields.count; i++) {
+        if (!slice_equal_nocase(fields.items[i].name, SLICE("content-encoding")))
+            continue;
+        for (struct slice list = fields.items[i].value; list.len > 0;)
+            count += coding_named(slice_trim(slice_next(&list, ','))) != CODING_IDENTITY;
+    }
+    return count > 1;
+}
+
 bool coding_limit_offer(struct slice offer, struct buffer *out)
 {
     size_t start = out->len;

@@ -1,54 +1,12 @@
 #include "keygate/inspect/method_field.h"
 
 #include "keygate/base/encoding.h"
+#include "keygate/http/coding.h"
 #include "keygate/http/query.h"
 #include "keygate/inspect/json.h"
 #include "keygate/inspect/media.h"
 
-enum { PART_HEAD_MAX = 16 * 1024 };
-
-struct method_field method_field_start(const struct request *request)
-{
-    struct method_field finder = { .parts.boundary = SLICE("--") };
-    if (request->length == 0 || !slice_equal(request->method, SLICE("POST")))
-        return finder;
-    bool is_form = media_of(request->fields) == MEDIA_UNSTATED;
-    for (size_t i = 0; i < request->fields.count; i++) {
-        struct slice type = request->fields.items[i].value, boundary;
-        if (!slice_equal_nocase(request->fields.items[i].name, SLICE("content-type")))
-            continue;
-        finder.json.is_used |= slice_has_nocase(type, SLICE("json"));
-        is_form |= slice_has_nocase(type, SLICE("x-www-form-urlencoded"));
-        if (!slice_has_nocase(type, SLICE("multipart/")))
-            continue;
-        finder.parts.state = PARTS_CONTENT;
-        /* Without a boundary, Rack reads it as an ordinary form. */
-        if (media_of(request->fields) == MEDIA_MULTIPART &&
-            media_parameter(type, SLICE("boundary"), &boundary) && boundary.len > 0 &&
-            !slice_has(boundary, ','))
-            finder.parts.boundary = boundary;
-        else
-            is_form = true;
-    }
-    finder.form.state = is_form ? FORM_NAME : FORM_UNUSED;
-    return finder;
-}
-
-bool method_field_may_be_in(const struct request *request)
-{
-    struct method_field finder = method_field_start(request);
-    return finder.form.state || finder.json.is_used || finder.parts.state;
-}
-
-size_t method_field_memory(const struct method_field *finder)
-{
-    return finder->parts.unread.size;
-}
-
-void method_field_free(struct method_field *finder)
-{
-    buffer_free(&finder->parts.unread);
-}
+enum { PART_HEAD_MAX = 16 * 1024, ESCAPE_BYTES = 3 };
 
 static struct slice word_slice(const struct method_field_word *word)
 {
@@ -60,6 +18,77 @@ static void word_add(struct method_field_word *word, struct slice bytes)
     bytes = slice_head(bytes, sizeof word->bytes - word->len);
     memcpy(word->bytes + word->len, bytes.ptr, bytes.len);
     word->len += bytes.len;
+}
+
+static size_t count_nocase(struct slice text, struct slice word)
+{
+    size_t count = 0;
+    for (; text.len > 0; text = slice_from(text, 1))
+        count += slice_equal_nocase(slice_head(text, word.len), word);
+    return count;
+}
+
+/* What every server's reading of the boundary starts with. Some take the first that they see of the word. */
+static struct slice certain_boundary(struct fields fields, struct slice type)
+{
+    struct slice boundary, word = SLICE("boundary");
+    if (media_of(fields) != MEDIA_MULTIPART || !media_parameter(type, word, &boundary) ||
+        count_nocase(type, word) > count_nocase(boundary, word) + 1 ||
+        slice_has_nocase(boundary, SLICE("boundary=")))
+        return SLICE("");
+    return slice_next_of(&boundary, ",; ");
+}
+
+/* Express reads JSON in any charset whose name starts with "utf-". */
+static bool may_name_other_utf(struct slice type)
+{
+    return count_nocase(type, SLICE("utf-")) > count_nocase(type, SLICE("utf-8")) || slice_has(type, '\\');
+}
+
+static bool is_used(const struct method_field *finder)
+{
+    return finder->form.state || finder->json.is_used || finder->parts.state;
+}
+
+struct method_field method_field_start(const struct request *request)
+{
+    struct method_field finder = { .parts.delimiter = { "--", 2 } };
+    if (request->length == 0 || !slice_equal(request->method, SLICE("POST")))
+        return finder;
+    bool is_form = media_of(request->fields) == MEDIA_UNSTATED;
+    for (size_t i = 0; i < request->fields.count; i++) {
+        struct slice type = request->fields.items[i].value;
+        if (!slice_equal_nocase(request->fields.items[i].name, SLICE("content-type")))
+            continue;
+        finder.json.is_used |= slice_has_nocase(type, SLICE("json"));
+        finder.is_unreadable |= finder.json.is_used && may_name_other_utf(type);
+        is_form |= slice_has_nocase(type, SLICE("x-www-form-urlencoded"));
+        if (!slice_has_nocase(type, SLICE("multipart/")))
+            continue;
+        finder.parts.state = PARTS_CONTENT;
+        struct slice boundary = certain_boundary(request->fields, type);
+        word_add(&finder.parts.delimiter, boundary);
+        is_form |= boundary.len == 0; /* as Rack then reads it */
+    }
+    finder.form.state = is_form ? FORM_NAME : FORM_UNUSED;
+    finder.is_unreadable |= is_used(&finder) && coding_is_stacked(request->fields);
+    return finder;
+}
+
+bool method_field_may_be_in(const struct request *request)
+{
+    struct method_field finder = method_field_start(request);
+    return is_used(&finder);
+}
+
+size_t method_field_memory(const struct method_field *finder)
+{
+    return finder->parts.unread.size;
+}
+
+void method_field_free(struct method_field *finder)
+{
+    buffer_free(&finder->parts.unread);
 }
 
 static bool names_method(struct slice name)
@@ -90,6 +119,11 @@ static bool is_within_pair(char c)
     return c != '&' && c != ';';
 }
 
+static bool is_within_word(char c)
+{
+    return is_within_pair(c) && c != '=';
+}
+
 /* Servers drop any number of these from the start of a name. */
 static bool is_padding(struct slice text)
 {
@@ -115,6 +149,8 @@ static struct refusal pass_form(struct method_field *finder, struct slice rest, 
     for (struct slice byte; !refusal.code;) {
         if (finder->form.state == FORM_OTHER_VALUE)
             slice_take_while(&rest, is_within_pair);
+        else if (word->len > ESCAPE_BYTES)
+            word_add(word, slice_take_while(&rest, is_within_word));
         if (!slice_take(&rest, 1, &byte))
             return is_last ? end_pair(finder, request) : NO_REFUSAL;
         if (!is_within_pair(byte.ptr[0])) {
@@ -124,7 +160,7 @@ static struct refusal pass_form(struct method_field *finder, struct slice rest, 
             word->len = 0;
         } else {
             word_add(word, byte);
-            if (finder->form.state == FORM_NAME && word->len <= 3 && is_padding(word_slice(word)))
+            if (finder->form.state == FORM_NAME && word->len <= ESCAPE_BYTES && is_padding(word_slice(word)))
                 word->len = 0;
         }
     }
@@ -212,12 +248,12 @@ static bool head_names_method(struct slice head)
 /* Each of these three takes what it has read from `rest`. It stays in its state if it needs more. */
 static void pass_content(struct method_field *finder, struct slice *rest)
 {
-    struct slice boundary = finder->parts.boundary;
-    size_t at = slice_find(*rest, boundary);
+    struct slice delimiter = word_slice(&finder->parts.delimiter);
+    size_t at = slice_find(*rest, delimiter);
     if (at < rest->len)
         finder->parts.state = PARTS_HEAD;
-    *rest = slice_from(*rest, at < rest->len ? at + boundary.len
-                                             : rest->len - size_min(rest->len, boundary.len - 1));
+    *rest = slice_from(*rest, at < rest->len ? at + delimiter.len
+                                             : rest->len - size_min(rest->len, delimiter.len - 1));
 }
 
 static struct refusal pass_head(struct method_field *finder, struct slice *rest)
@@ -274,6 +310,8 @@ static struct refusal pass_parts(struct method_field *finder, struct slice bytes
 struct refusal method_field_pass(struct method_field *finder, struct slice bytes, bool is_last,
                                  struct request *request)
 {
+    if (finder->is_unreadable && bytes.len > 0)
+        return METHOD_FIELD_UNREADABLE;
     struct refusal refusal = NO_REFUSAL;
     if (finder->form.state)
         refusal = pass_form(finder, bytes, is_last, request);

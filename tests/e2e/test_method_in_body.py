@@ -5,6 +5,7 @@ import json
 import os
 
 import pytest
+import zstandard
 
 from harness import LAST_CHUNK, chunk, head, wait_for
 from harness.bodies import FORM, JSON
@@ -31,7 +32,7 @@ def bodies(method, padding=""):
         "json": (JSON, json.dumps({"a": padding, "_method": method})),
         "multipart": (MULTIPART, multipart((NAMED + "a", padding), (NAMED + "_method", method))),
         "gzip": ({**FORM, **GZIP}, gzip.compress(form)),
-        "said to be gzip": ({**FORM, **GZIP}, form),
+        "unknown coding": ({**FORM, "Content-Encoding": "utf-8"}, form),
     }
 
 
@@ -47,6 +48,35 @@ def test_both_methods_must_pass(gate, origin, agent):
     assert {line["method_override"] for line in gate.audit.lines(event="request")} == {"DELETE"}
     for kind, (headers, body) in bodies("PUT").items():
         assert agent.post(URL, headers, body).status == 200, kind
+
+
+def test_a_body_that_only_the_origin_could_read_is_refused(origin, agent):
+    form = b"_method=DELETE"
+    wide = zstandard.ZstdCompressor(compression_params=zstandard.ZstdCompressionParameters(window_log=24))
+    stream = wide.compressobj()
+    for headers, body in [
+            ({**FORM, **GZIP}, form),
+            ({**FORM, "Content-Encoding": "gzip, gzip"}, gzip.compress(gzip.compress(form))),
+            ({**FORM, "Content-Encoding": "zstd"}, stream.compress(form) + stream.flush()),
+            ({"Content-Type": "application/json; charset=UTF-16le"}, '{"_method":"A"}'.encode("utf-16le"))]:
+        assert agent.post(URL, headers, body).refusal == (403, "uninspectable_body"), headers
+    assert origin.requests == []
+    assert agent.post(URL, {"Content-Type": "application/json; charset=gbk"}, "{}").status == 200
+
+
+@pytest.mark.parametrize("parameters", ["xboundary=edge; boundary=b", 'a="boundary=edge;"; boundary=b',
+                                        "BOUNDARY=b; xboundary=edge", 'boundary="edge,b"'])
+def test_a_decoy_boundary_hides_nothing(agent, parameters):
+    headers = {"Content-Type": f"multipart/form-data; {parameters}"}
+    assert agent.post(URL, headers, multipart((NAMED + "_method", "DELETE"))).refusal == (403, "no_rule")
+
+
+@pytest.mark.parametrize("boundary", ["boundary", "one,two"])
+def test_a_file_may_hold_the_word_of_its_boundary(agent, boundary):
+    text = f"the {boundary} -- of it\r\nand\n\n" + "more\n" * 6000
+    body = f"--{boundary}\r\n{NAMED}file\r\n\r\n{text}\r\n--{boundary}--\r\n"
+    headers = {"Content-Type": f'multipart/form-data; boundary="{boundary}"'}
+    assert agent.post(URL, headers, body).status == 200
 
 
 def test_a_rule_that_reads_the_form_judges_it_too(agent):

@@ -62,7 +62,8 @@ def test_a_key_that_is_stored_later_is_searched_for_at_once(gate, agent):
 @pytest.mark.parametrize("packed", [True, False])
 def test_neither_a_bomb_nor_a_false_coding_hides_it(gate, origin, agent, packed):
     text = b" " * 20_000_000 + gate.keys["api"].encode()
-    response = agent.post(URL, {"Content-Encoding": "gzip"}, gzip.compress(text) if packed else text[-200:])
+    headers = {"Content-Type": "text/plain", "Content-Encoding": "gzip"}
+    response = agent.post(URL, headers, gzip.compress(text) if packed else text[-200:])
     assert response.refusal == (403, "secret_in_request")
 
 

@@ -80,6 +80,7 @@ class Demand:
     host: str = HOST
     headers: Mapping[str, str] = field(default_factory=dict)
     body: Callable[[], bytes] | None = None
+    is_chunked: bool = False  # The body is given with its framing.
     pipelined: int = 1
     has_new_names: bool = False  # Each request has a connection of its own, to a name that is new.
     has_wrong_login: bool = False
@@ -89,6 +90,13 @@ class Demand:
 def _conversation(turns: int) -> bytes:
     content = [{"type": "tool_result", "content": [{"type": "text", "text": "ok"}]}]
     return json.dumps({"messages": [{"role": "user", "content": content}] * turns}).encode()
+
+
+def _tiny_zstd_chunks() -> bytes:
+    """Each chunk is one block of four bytes that stands for nearly 32 KiB."""
+    start, block = b"\x28\xb5\x2f\xfd\x00\x38", (32767 << 3 | 2).to_bytes(3, "little") + b"&"
+    return b"".join(b"%x\r\n%s\r\n" % (len(piece), piece)
+                    for piece in [start, *[block] * 2000, b"\x01\x00\x00", b""])
 
 
 DEMANDS = {
@@ -104,6 +112,8 @@ DEMANDS = {
                      body=lambda: _conversation(100_000)),
     "upload": Demand("Uploads that expand a thousand times", 200, 16, UPLOAD.path, headers=GZIP,
                      body=lambda: gzip.compress(b"a" * (64 << 20))),
+    "chunks": Demand("Such uploads, in chunks of four bytes", 200, 4, UPLOAD.path,
+                     headers={"Content-Encoding": "zstd"}, body=_tiny_zstd_chunks, is_chunked=True),
     "bomb": Demand("Downloads that expand a thousand times", 200, 16, BOMB.path),
     "download": Demand("Large downloads", 200, 16, LARGE.path),
     "pipelined": Demand("Small requests, pipelined", 200, 200, pipelined=100),
@@ -122,7 +132,9 @@ class Client:
 
     def _request(self, authority: str) -> bytes:
         demand = self._demand
-        fields = {"Host": authority, "Content-Length": str(len(self._body)), **demand.headers}
+        framing = ({"Transfer-Encoding": "chunked"} if demand.is_chunked
+                   else {"Content-Length": str(len(self._body))})
+        fields = {"Host": authority, **framing, **demand.headers}
         if demand.host == HOST:
             fields["Authorization"] = f"Bearer {self._route.key}"
         lines = [f"{'POST' if self._body else 'GET'} {demand.path} HTTP/1.1"]

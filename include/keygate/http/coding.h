@@ -9,6 +9,8 @@ enum coding { CODING_IDENTITY, CODING_GZIP, CODING_DEFLATE, CODING_BROTLI, CODIN
 /* What the fields of this name, such as Content-Encoding, say. Two codings on top of each other are
  * unreadable. */
 enum coding coding_of(struct fields fields, struct slice name);
+/* Whether Content-Encoding names more than one. */
+bool coding_is_stacked(struct fields fields);
 
 /* Appends a list such as Accept-Encoding's without the codings that cannot be read. False if it had none of
  * those. */

@@ -9,6 +9,9 @@
 
 enum { METHOD_FIELD_WORD_MAX = 128 };
 
+#define METHOD_FIELD_UNREADABLE \
+    REFUSE(UNINSPECTABLE_BODY, "the body could override the method, and its coding or charset cannot be read")
+
 /* The start of a name or a value, as it is written. */
 struct method_field_word {
     char bytes[METHOD_FIELD_WORD_MAX];
@@ -29,9 +32,10 @@ struct method_field {
     } json;
     struct {
         enum { PARTS_UNUSED, PARTS_CONTENT, PARTS_HEAD, PARTS_METHOD } state;
-        struct slice boundary;
+        struct method_field_word delimiter; /* as much of its start as every server looks for */
         struct buffer unread;
     } parts;
+    bool is_unreadable;
 };
 
 bool method_field_may_be_in(const struct request *request);
