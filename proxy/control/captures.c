@@ -7,7 +7,7 @@
 #include "keygate/store/supplies.h"
 
 /* A token that gives way is no longer masked, so a sandbox must not be able to push a live one out. */
-enum { EACH_SANDBOX_MAX = 256, ALWAYS_KEPT = 8 };
+enum { EACH_CREDENTIAL_MAX = 256, ALWAYS_KEPT = 8 };
 #define KEPT_AT_LEAST DAY
 
 struct catch
@@ -53,22 +53,28 @@ static struct refusal check_found(const struct state *state, const struct sandbo
     return NO_REFUSAL;
 }
 
+static size_t count_current(const struct list *tokens, const char *credential, millis now)
+{
+    size_t count = 0;
+    LIST_EACH(link, tokens)
+        count += strcmp(token_at(link)->credential, credential) == 0 && !is_superseded(token_at(link), now);
+    return count;
+}
+
 static struct refusal keep(struct control *control, struct sandbox *sandbox, struct list *found)
 {
     struct error error;
     millis now = timekeeping_certain(control);
-    size_t count = sandbox->captured.count + found->count;
+    LIST_EACH(link, found) {
+        if (count_current(&sandbox->captured, token_at(link)->credential, now) + found->count >
+            EACH_CREDENTIAL_MAX)
+            return REFUSE(TOO_MANY_TOKENS,
+                          "this sandbox has been given too many tokens today, so the response is withheld");
+    }
     store_begin(control->store);
     LIST_EACH(link, &sandbox->captured) {
-        if (is_superseded(token_at(link), now)) {
+        if (is_superseded(token_at(link), now))
             store_drop_capture(control->store, sandbox->record.id, token_at(link));
-            count--;
-        }
-    }
-    if (count > EACH_SANDBOX_MAX) {
-        store_rollback(control->store);
-        return REFUSE(TOO_MANY_TOKENS,
-                      "this sandbox has been given too many tokens today, so the response is withheld");
     }
     LIST_EACH(link, found)
         store_put_capture(control->store, sandbox->record.id, token_at(link));

@@ -5,7 +5,7 @@
 #include "keygate/inspect/graphql.h"
 
 /* A short request is read in a worker's turn, so fragments and variables may not multiply the work freely. */
-enum { EFFORT_EACH_WALK = 512 * 1024, EFFORT_EACH_BYTE = 128 };
+enum { EFFORT_EACH_WALK = 4 * 1024 * 1024, EFFORT_EACH_BYTE = 128 };
 
 struct walk {
     struct graphql_reader reader;
@@ -64,8 +64,9 @@ static bool walk_selections(struct walk *walk, struct slice *rest, struct slice 
             ok = walk_field(walk, &selection, rest, type, depth);
         } else if (selection.kind == SELECTION_INLINE) {
             ok = walk_selections(walk, rest, type, depth + 1);
-        } else {
+        } else if (!walk->visitor->ignores_place || !selection.fragment->spread_in) {
             struct slice selections = selection.fragment->selections;
+            selection.fragment->spread_in = 1;
             ok = walk_selections(walk, &selections, type, depth + 1);
         }
     }

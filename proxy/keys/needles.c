@@ -8,9 +8,9 @@
 #include <stdlib.h>
 
 enum {
-    ESCAPED_BYTE_MAX = 6, /* \u0061 or &#x61;. The few longer spellings are made up for by shorter ones. */
-    REACH_MIN = 192,      /* for a short key, a wrap in it, and the line before that wrap */
-    FOLDED_KEY_MIN = 20,  /* a shorter key in another case could be guessed, or be an ordinary word */
+    ESCAPED_BYTE_MAX = 12, /* \u0061 or &#x61;, padded with zeros or escaped once more */
+    REACH_MIN = 192,       /* for a short key, a wrap in it, and the line before that wrap */
+    FOLDED_KEY_MIN = 20,   /* a shorter key in another case could be guessed, or be an ordinary word */
 };
 
 static enum byte_kind kind_of(char byte)

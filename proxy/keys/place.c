@@ -60,6 +60,8 @@ bool place_parse(struct slice text, struct arena *arena, struct place *place, st
         return FAIL(error, "'%.*s' is not a header that can carry a key", SLICE_ARG(name));
     if (place->kind == PLACE_JSON && !json_pointer_is_valid(name))
         return FAIL(error, "'%.*s' is not a JSON pointer, such as /auth/key", SLICE_ARG(name));
+    if (place->kind == PLACE_JSON && slice_has(name, '*'))
+        return FAIL(error, "'%.*s' must name one field, with no *", SLICE_ARG(name));
     return place->kind != PLACE_PATH || parse_path(name, arena, place, error);
 }
 

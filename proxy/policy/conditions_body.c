@@ -55,12 +55,19 @@ bool loader_parse_condition(struct loader *loader, struct slice line, struct fie
     "'" field " in A, B', '" field "? in A, B', '" field " not in A, B', '" field " present' or '" field \
     " absent'"
 
+static bool is_filter(struct slice step)
+{
+    struct slice key;
+    return slice_skip(&step, SLICE("*[")) && slice_ends_with(step, SLICE("]")) && !slice_has(step, '*') &&
+           !slice_has(step, ',') && slice_take_until(&step, '=', &key) && key.len > 0;
+}
+
 /* A step such as ** or user_* would be taken for a member's name, and so match nothing. */
 static bool has_false_wildcard(struct slice pointer)
 {
     while (pointer.len > 0) {
         struct slice step = slice_next(&pointer, '/');
-        if (slice_has(step, '*') && step.len > 1 && !slice_starts_with(step, SLICE("*[")))
+        if (slice_has(step, '*') && step.len > 1 && !is_filter(step))
             return true;
     }
     return false;
@@ -77,7 +84,8 @@ void read_json_condition(struct loader *loader, struct slice value, void *field)
     else if (has_false_wildcard(condition.field))
         LOADER_ERROR(
             loader,
-            "in '%.*s', a * must be a whole step, and stands for one level; write a line for each depth",
+            "in '%.*s', a * must be a whole step, or *[KEY=VALUE] with one plain value; it stands for one level, so "
+            "write a line for each depth",
             SLICE_ARG(condition.field));
     else
         ARENA_PUSH(loader->arena, &((struct body_conditions *)field)->json, condition);

@@ -10,6 +10,7 @@ struct judge {
     struct graphql_visitor visitor;
     const struct graphql_scope *scope;
     const struct facts *facts;
+    uint64_t id_scope; /* an id is known only under the conditions and values that it was learned with */
     struct buffer scalars;
     /* Paths in the response, each between newlines: of the ids to learn, and of what could pass for them. */
     struct buffer id_paths, other_paths;
@@ -197,8 +198,8 @@ static bool is_known(struct judge *judge, const struct graphql_scalar *id)
     const struct facts *facts = judge->facts;
     if (inspection_spend(facts->body, EFFORT_EACH_ID + 8 * id->text.len).kind || id->kind != SCALAR_TEXT)
         return false;
-    return facts->approval == APPROVAL_WHOLE || known_ids_have(facts->known_ids, judge->scope->fingerprint,
-                                                               &facts->body->request->origin, id->text);
+    return facts->approval == APPROVAL_WHOLE ||
+           known_ids_have(facts->known_ids, judge->id_scope, &facts->body->request->origin, id->text);
 }
 
 /* A field that names no object at all could mean any. `is_named` says that another condition has found one.
@@ -295,7 +296,7 @@ static void keep_id_paths(struct judge *judge)
     struct inspection *body = judge->facts->body;
     if (judge->id_paths.failed || judge->other_paths.failed || body->graphql.id_paths.len > 0)
         return;
-    body->graphql.scope = judge->scope->fingerprint;
+    body->graphql.scope = judge->id_scope;
     for (struct slice rest = buffer_slice(&judge->id_paths); rest.len > 0;) {
         struct slice path = slice_next(&rest, '\n');
         if (path.len > 0 && !lists_path(buffer_slice(&judge->other_paths), path))
@@ -303,11 +304,20 @@ static void keep_id_paths(struct judge *judge)
     }
 }
 
+static uint64_t id_scope_of(const struct graphql_scope *scope, struct slice values)
+{
+    uint64_t bits = 0;
+    if (values.len > 0)
+        memcpy(&bits, hmac(&(struct digest){ 0 }, "values", values).bytes, sizeof bits);
+    return scope->fingerprint ^ bits;
+}
+
 struct match scope_match(const struct graphql_scope *scope, const struct facts *facts)
 {
     struct judge judge = { .visitor.visit = judge_field,
                            .scope = scope,
                            .facts = facts,
+                           .id_scope = id_scope_of(scope, facts->values),
                            .id_paths.cap = ID_PATHS_MAX,
                            .other_paths.cap = ID_PATHS_MAX };
     struct obstacle obstacle = graphql_visit_fields(facts->body, &judge.visitor);
@@ -344,7 +354,7 @@ static bool seek_alias(struct graphql_visitor *visitor, const struct graphql_fie
 
 struct match masked_alias_match(struct slice masked, struct inspection *body)
 {
-    struct alias_search search = { { seek_alias }, body, masked, false };
+    struct alias_search search = { { .visit = seek_alias, .ignores_place = true }, body, masked, false };
     struct obstacle obstacle = graphql_visit_fields(body, &search.visitor);
     if (obstacle.kind)
         return match_obstructed(obstacle);

@@ -169,6 +169,10 @@ def test_each_sandbox_has_its_own_repository(gate, origin):
         judge.expect(NO_RULE, gql(BY_NAME % "", n=other), search(f"repo:acme/{other}"))
 
 
+def test_gh_on_a_terminal_may_ask_whether_the_parent_is_private(start):
+    start(policy()).expect(SENT, gql("{ %s { parent { name isPrivate } } }" % APP))
+
+
 def test_fragments_that_multiply_or_loop_are_refused(start):
     doubling = "".join(f"fragment F{n} on X {{ ...F{n + 1} ...F{n + 1} }}" for n in range(15))
     start(policy()).expect(UNREADABLE,

@@ -123,6 +123,22 @@ def test_a_preset_withholds_the_secrets_in_what_it_reads(gate, origin, preset, u
     assert response.body.decode() == json.dumps(answer).replace(SECRET, HIDDEN)
 
 
+def test_a_diff_keeps_names_that_are_secret_only_in_graphql(gate, origin):
+    gate.hosts["api.github.com"] = origin.address
+    agent = gate.launch("[service api]\npreset = github\n" + profile("default", "rules = api.read"))
+    diff = '-  "recoveryCodes": {\n+  "recoveryCodes": [\n     "title": "Codes 1 to 8"\n'
+    serve(origin, diff, headers={"Content-Type": "application/vnd.github.v3.diff"})
+    assert agent.get("https://api.github.com/repos/acme/app/pulls/1").body.decode() == diff
+
+
+def test_a_fragment_that_is_spread_often_is_searched_for_aliases_once(gate, origin):
+    judge = Judge(gate.launch(POLICY), origin, "https://api.test/api")
+    doubling = "{ a { ...F0 } }" + "".join(f"fragment F{n} on X {{ ...F{n + 1} ...F{n + 1} }}"
+                                           for n in range(20))
+    judge.expect(SENT, json.dumps({"query": doubling + "fragment F20 on X { pin }"}))
+    judge.expect(DENIED, json.dumps({"query": doubling + "fragment F20 on X { p: pin }"}))
+
+
 def test_hugging_faces_storage_token_is_a_placeholder_that_works(gate, origin):
     gate.hosts.update(dict.fromkeys(["huggingface.co", "cas-server.xethub.hf.co"], origin.address))
     gate.write_policy("[service huggingface]\nrepo = {repo}\n" + profile("default", "rules = huggingface"))

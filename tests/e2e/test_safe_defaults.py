@@ -23,6 +23,14 @@ STORED = {"type": "document", "source": {"type": "file", "file_id": "file_1"}}
      (OPENAI + "responses", {"input": "Hi", "previous_response_id": "resp_1"}, True),
      (OPENAI + "responses", {"input": [{"type": "item_reference", "id": "msg_1"}]}, True),
      (OPENAI + "responses", {"input": [{"content": [{"type": "input_file", "file_id": "file-1"}]}]}, True),
+     (OPENAI + "responses", {"input": [{"id": "msg_1"}]}, True),
+     (OPENAI + "responses", {"input": [{"id": "msg_1", "type": None}]}, True),
+     (OPENAI + "responses", {"input": [{"id": "fc_1", "type": "function_call"}]}, False),
+     (OPENAI + "responses", {"tools": [{"type": "image_generation", "input_image_mask": {"file_id": "f"}}]},
+      True),
+     (OPENAI + "images/edits", {"images": [{"file_id": "file-1"}]}, True),
+     (OPENAI + "images/edits", {"images": [{"image_url": "data:image/png;base64,aGk="}]}, False),
+     (OPENAI + "chat/completions", {"messages": [{"audio": {"id": "audio_1"}}]}, True),
      (OPENAI + "chat/completions", {"messages": [{"content": [{"file": {"file_id": "file-1"}}]}]}, True),
      (ANTHROPIC, {"messages": [{"content": "Hi"}, {"content": [{"type": "tool_result", "content": "a"}]}]
                   }, False), (ANTHROPIC, {"messages": [{"content": [STORED]}]}, True),
@@ -32,7 +40,8 @@ def test_a_model_call_that_names_stored_data_is_private(gate, url, body, is_priv
     gate.write_policy("[service openai]\n[service anthropic]\n" +
                       profile("default", "rules = openai, anthropic"))
     (gate.folder / "body").write_text(json.dumps(body))
-    verdict = gate.explain("POST", url, "--body", gate.folder / "body")
+    verdict = gate.explain("POST", url, "--header", "Content-Type: application/json",
+                           "--body", gate.folder / "body")
     assert (verdict["decision"], "private" in verdict["exposes"]) == ("allow", is_private)
 
 
@@ -44,7 +53,7 @@ def test_a_preset_sends_no_cookie_on(gate, origin):
         assert origin.last.headers.get("Cookie") == cookie
 
 
-@pytest.mark.parametrize("pointer", ["/**", "/a/**/b", "/user_*"])
+@pytest.mark.parametrize("pointer", ["/**", "/a/**/b", "/user_*", "/a/*[type]", "/a/*[type=b*]", "/*[=b]"])
 def test_a_pointer_that_only_looks_like_a_pattern_is_an_error(gate, pointer):
     gate.write_policy(API + rule("no", "action = deny", f"json = {pointer} in **AKIA**"))
     assert "whole step" in gate.cli("check", status=2).output

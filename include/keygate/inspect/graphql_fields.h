@@ -20,6 +20,7 @@ struct graphql_visitor {
      * root field's parent is "query", "mutation" or "subscription".
      */
     bool (*visit)(struct graphql_visitor *visitor, const struct graphql_field *field, struct slice *type);
+    bool ignores_place; /* so each fragment is gone through only once */
 };
 
 /* Goes through every operation, and through a fragment each time that it is spread. The effort, the
