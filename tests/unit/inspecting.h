@@ -41,7 +41,7 @@ static inline void specimen_free(struct specimen *specimen)
 
 static inline const char *obstacle_text(struct obstacle obstacle)
 {
-    static const char *const texts[] = { "", UNSEEN, OTHER_TYPE, UNREADABLE };
+    static const char *const texts[] = { "", UNSEEN, OTHER_TYPE, UNREADABLE, UNREADABLE };
     CHECK(obstacle.cause || obstacle.kind <= OBSTACLE_UNSEEN, "a refusal's cause");
     return texts[obstacle.kind];
 }
