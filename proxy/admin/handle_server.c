@@ -17,15 +17,16 @@ static void output_secret_summary(struct call *call)
         if (secret_is_revoked(secret) || secret_is_missing(secret) ||
             !scope_has_secrets_of(call, record->owner))
             continue;
-        usable += record->expires > call->now;
+        millis expires = secret_expiry(secret, call->now);
+        usable += expires > call->now;
         if (supply_problem(&secret->supply))
             json_array_append_new(failing, json_pack("{ss so so}", "name", record->name, "owner",
                                                      view_owner(record->owner), "problem",
                                                      view_text(slice_of(supply_problem(&secret->supply)))));
-        if (record->expires - call->now < EXPIRES_SOON)
-            json_array_append_new(expiring, json_pack("{ss so so}", "name", record->name, "owner",
-                                                      view_owner(record->owner), "expires",
-                                                      view_time(record->expires)));
+        if (expires - call->now < EXPIRES_SOON)
+            json_array_append_new(expiring,
+                                  json_pack("{ss so so}", "name", record->name, "owner",
+                                            view_owner(record->owner), "expires", view_time(expires)));
     }
     output(call, "secrets", json_integer(usable));
     output(call, "expiring", expiring);
@@ -86,7 +87,9 @@ bool handle_status(struct call *call)
     output(call, "policy_edited", json_boolean(control->crew && policy_is_edited(call->state->policy)));
     output(call, "audit", view_text(slice_of(control->log_path.text)));
     output(call, "audit_failing", json_boolean(control->log_is_down));
-    output(call, "warnings", disk_view_warnings(control, role_of(call) == ROLE_ADMIN));
+    json_t *warnings = disk_view_warnings(control, role_of(call) == ROLE_ADMIN);
+    expiries_view_warnings(control, warnings);
+    output(call, "warnings", warnings);
     output(call, "clock_jump_ms", json_integer(control->timekeeping.last_jump));
     output(call, "role", json_string(role_names[role_of(call)]));
     output(call, "store", json_string(control->fleet.is_shared ? "postgresql" : "sqlite"));

@@ -27,7 +27,5 @@ void metrics_seconds(struct family family, const char *labels, millis time);
 void metrics_gauge(struct buffer *out, const char *name, const char *help, uint64_t number);
 
 void metrics_write_traffic(const struct control *control, struct buffer *out);
-/* `admin_tls` may be NULL. */
-void metrics_write_state(const struct control *control, struct survey *survey, SSL_CTX *admin_tls,
-                         struct buffer *out);
+void metrics_write_state(const struct control *control, struct survey *survey, struct buffer *out);
 void metrics_write_process(millis started, struct buffer *out);

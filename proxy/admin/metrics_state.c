@@ -3,10 +3,6 @@
 
 #include "keygate/control/standing.h"
 
-#include <openssl/err.h>
-#include <openssl/pem.h>
-#include <openssl/ssl.h>
-
 /* A survey of 100,000 is good for 10 seconds, so frequent scrapes cannot keep the control thread busy. */
 enum { SURVEYED_PER_MILLI = 10 };
 
@@ -22,8 +18,8 @@ static void survey_secret(struct survey *survey, const struct state *state,
     if (secret_is_revoked(secret) || secret_is_missing(secret))
         return;
     survey->failing_secrets += supply_problem(&secret->supply) != NULL;
-    if (secret->record.expires > now && secret->record.expires < survey->soonest_expiry)
-        survey->soonest_expiry = secret->record.expires;
+    /* One that has expired still counts, or an alert on this would end just as the outage begins. */
+    survey->soonest_expiry = millis_min(survey->soonest_expiry, expiry_time(secret_expiry(secret, now)));
 }
 
 static void refresh_survey(struct survey *survey, const struct state *state)
@@ -49,53 +45,28 @@ static void write_survey(const struct survey *survey, struct buffer *out)
     metrics_gauge(out, "keygate_failing_secrets", "Secrets whose last reading or minting failed.",
                   survey->failing_secrets);
     family = metrics_family(out, "keygate_secret_next_expiry_timestamp_seconds", "gauge",
-                            "When the next secret expires.");
+                            "The earliest expiry of any secret, even if it has passed.");
     metrics_seconds(family, "", survey->soonest_expiry);
 }
 
-static millis expiry_of(const X509 *certificate)
+static void write_certificates(const struct control *control, struct buffer *out)
 {
-    struct tm time;
-    return ASN1_TIME_to_tm(X509_get0_notAfter(certificate), &time) == 1 ? (millis)timegm(&time) * SECOND : 0;
-}
-
-/* The sooner of `soonest` and the expiry of each certificate in the file. */
-static millis soonest_in(const char *path, millis soonest)
-{
-    BIO *file = path ? BIO_new_file(path, "r") : NULL;
-    for (X509 *each; file && (each = PEM_read_bio_X509(file, NULL, NULL, NULL)); X509_free(each)) {
-        millis expiry = expiry_of(each);
-        soonest = expiry < soonest ? expiry : soonest;
-    }
-    BIO_free(file);
-    ERR_clear_error();
-    return soonest;
-}
-
-static void write_certificates(const struct control *control, SSL_CTX *admin_tls, struct buffer *out)
-{
-    const struct state *state = &control->state;
+    static const char *const labels[CERTIFICATES] = { "{use=\"ca\"}", "{use=\"listen\"}", "{use=\"admin\"}" };
     struct family family = metrics_family(out, "keygate_certificate_expiry_timestamp_seconds", "gauge",
                                           "When the CA, listen_cert and admin_cert expire.");
-    /* The public file has only the root, and an intermediate that signs usually ends sooner. */
-    millis ca = soonest_in(home_file(&control->home, HOME_PUBLIC "/" PUBLIC_CA).text,
-                           soonest_in(state->policy->settings.ca_cert, NEVER));
-    if (ca != NEVER)
-        metrics_seconds(family, "{use=\"ca\"}", ca);
-    if (state->tls->listener)
-        metrics_seconds(family, "{use=\"listen\"}",
-                        expiry_of(SSL_CTX_get0_certificate(state->tls->listener)));
-    if (admin_tls)
-        metrics_seconds(family, "{use=\"admin\"}", expiry_of(SSL_CTX_get0_certificate(admin_tls)));
+    for (enum certificate which = 0; which < CERTIFICATES; which++) {
+        millis until = certificate_lifetime(control, which).until;
+        if (until != 0)
+            metrics_seconds(family, labels[which], until);
+    }
 }
 
-void metrics_write_state(const struct control *control, struct survey *survey, SSL_CTX *admin_tls,
-                         struct buffer *out)
+void metrics_write_state(const struct control *control, struct survey *survey, struct buffer *out)
 {
     const struct state *state = &control->state;
     refresh_survey(survey, state);
     write_survey(survey, out);
-    write_certificates(control, admin_tls, out);
+    write_certificates(control, out);
     metrics_gauge(out, "keygate_traffic_memory_bytes", "Memory that counts towards max_memory.",
                   state->ledger.used);
     metrics_gauge(out, "keygate_traffic_memory_max_bytes", "The policy's max_memory.", state->ledger.cap);

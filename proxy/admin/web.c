@@ -22,6 +22,7 @@ static struct origin origin_for_browsers(const struct web *web, const struct end
 static void publish(struct web *web, struct endpoint bound)
 {
     web->control->state.admin_listener = bound;
+    web->control->expiry_watch.admin_certificate = lifetime_of_server(web->tls);
     web->control->state.console = origin_for_browsers(web, &bound);
 }
 

@@ -17,14 +17,26 @@ static int write_health(struct web *web, const struct token *token, struct buffe
     return say(body, 200, "ok");
 }
 
+/* The word for why this node should get no traffic, or NULL. */
+static const char *obstacle_to_traffic(const struct control *control)
+{
+    if (control->state.draining)
+        return "draining";
+    if (!state_has_lease(&control->state))
+        return "lease";
+    if (control->log_is_down)
+        return "audit";
+    if (lifetime_is_over(certificate_lifetime(control, CERTIFICATE_CA), clock_wall()))
+        return "ca";
+    if (lifetime_is_over(certificate_lifetime(control, CERTIFICATE_LISTEN), clock_wall()))
+        return "listen_cert";
+    return NULL;
+}
+
 static int write_readiness(struct web *web, const struct token *token, struct buffer *body)
 {
     (void)token;
-    const struct control *control = web->control;
-    const char *obstacle = control->state.draining             ? "draining"
-                           : !state_has_lease(&control->state) ? "lease"
-                           : control->log_is_down              ? "audit"
-                                                               : NULL;
+    const char *obstacle = obstacle_to_traffic(web->control);
     return obstacle ? say(body, 503, obstacle) : say(body, 200, "ok");
 }
 
@@ -33,7 +45,7 @@ static int write_metrics(struct web *web, const struct token *token, struct buff
     if (token->record.role != ROLE_ADMIN && token->record.role != ROLE_VIEWER)
         return say(body, 403, "this token's role may not read the metrics");
     metrics_write_traffic(web->control, body);
-    metrics_write_state(web->control, &web->survey, web->tls, body);
+    metrics_write_state(web->control, &web->survey, body);
     metrics_write_process(web->control->started, body);
     return 200;
 }

@@ -57,15 +57,26 @@ static bool read_key(const struct home *home, const struct webhook *webhook, str
     return ok;
 }
 
-bool notify_check(const struct home *home, const struct webhook *webhook, struct error *error)
+bool notify_check_url(const struct webhook *webhook, struct error *error)
 {
-    struct buffer text = { .sensitive = true }, key = text;
+    struct buffer text = { .sensitive = true };
     struct slice url;
-    bool ok =
-        !webhook->url || (read_url(webhook, &text, &url, error) && read_key(home, webhook, &key, error));
+    bool ok = read_url(webhook, &text, &url, error);
     buffer_free(&text);
+    return ok;
+}
+
+bool notify_check_key(const struct home *home, const struct webhook *webhook, struct error *error)
+{
+    struct buffer key = { .sensitive = true };
+    bool ok = read_key(home, webhook, &key, error);
     buffer_free(&key);
     return ok;
+}
+
+bool notify_check(const struct home *home, const struct webhook *webhook, struct error *error)
+{
+    return !webhook->url || (notify_check_url(webhook, error) && notify_check_key(home, webhook, error));
 }
 
 static bool write_signed(const struct notification *notification, struct slice url, struct slice key,

@@ -36,12 +36,18 @@ void client_enter_tunnel(struct client *client)
         client_abort(client, END_CLIENT_CLOSED);
 }
 
+static struct refusal cause_of_failure(const struct tls *tls)
+{
+    if (lifetime_is_over(ca_lifetime(tls->ca), clock_wall()))
+        return REFUSE(CERTIFICATE_EXPIRED, "the TLS handshake failed, since keygate's CA has expired");
+    return REFUSE(BAD_REQUEST, "the TLS handshake failed; does the client trust keygate's CA?");
+}
+
 void client_check_handshake(struct client *client)
 {
     if (stream_tls_failure(client->stream)) {
-        record_refused_connection(
-            &client->caller, &client->tunnel,
-            REFUSE(BAD_REQUEST, "the TLS handshake failed; does the client trust keygate's CA?"));
+        record_refused_connection(&client->caller, &client->tunnel,
+                                  cause_of_failure(client->caller.gateway->state->tls));
     } else if (!stream_is_handshaking(client->stream)) {
         client->phase = tls_speaks_h2(stream_tls(client->stream)) ? CLIENT_H2 : CLIENT_HTTP;
         client_expect_request(client, false);

@@ -37,13 +37,19 @@ void client_tls_begin(struct client *client)
         client_abort(client, END_CLIENT_CLOSED);
 }
 
+static struct refusal cause_of_failure(const struct tls *tls)
+{
+    if (lifetime_is_over(lifetime_of_server(tls->listener), clock_wall()))
+        return REFUSE(CERTIFICATE_EXPIRED,
+                      "the TLS handshake with the proxy failed, since listen_cert has expired");
+    return REFUSE(BAD_REQUEST, "the TLS handshake with the proxy failed; does the client trust listen_cert?");
+}
+
 void client_tls_check(struct client *client)
 {
     if (stream_tls_failure(client->stream))
-        record_refused_connection(
-            &client->caller, NO_TARGET,
-            REFUSE(BAD_REQUEST,
-                   "the TLS handshake with the proxy failed; does the client trust listen_cert?"));
+        record_refused_connection(&client->caller, NO_TARGET,
+                                  cause_of_failure(client->caller.gateway->state->tls));
     else if (!stream_is_handshaking(client->stream))
         client->phase = CLIENT_NEW;
 }

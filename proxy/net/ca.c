@@ -18,6 +18,7 @@
 
 struct ca {
     STACK_OF(X509) * chain; /* the signer first */
+    struct lifetime lifetime;
     EVP_PKEY *key;
     EVP_PKEY *leaf_key; /* one for all leaves; it never leaves memory */
 };
@@ -112,6 +113,9 @@ static bool read_chain(struct ca *ca, const char *path, struct error *error)
     if (!file)
         return FAIL_ERRNO(error, "cannot read %s", path);
     for (X509 *cert; (cert = PEM_read_bio_X509(file, NULL, NULL, NULL));) {
+        struct lifetime lifetime = lifetime_of(cert);
+        if (ca->lifetime.until == 0 || lifetime.until < ca->lifetime.until)
+            ca->lifetime = lifetime;
         if (!sk_X509_push(ca->chain, cert))
             X509_free(cert);
     }
@@ -150,6 +154,23 @@ struct ca *ca_load(const char *cert_path, const char *key_path, struct error *er
         return ca;
     ca_free(ca);
     return NULL;
+}
+
+bool ca_check(const char *cert_path, const char *key_path, struct lifetime *lifetime, struct error *error)
+{
+    struct ca ca = { .chain = sk_X509_new_null() };
+    bool ok = (ca.chain || FAIL(error, "out of memory")) && read_chain(&ca, cert_path, error) &&
+              (!key_path || read_key(&ca, key_path, error));
+    *lifetime = ca.lifetime;
+    sk_X509_pop_free(ca.chain, X509_free);
+    EVP_PKEY_free(ca.key);
+    ERR_clear_error();
+    return ok;
+}
+
+struct lifetime ca_lifetime(const struct ca *ca)
+{
+    return ca->lifetime;
 }
 
 void ca_free(struct ca *ca)

@@ -94,6 +94,17 @@ int socket_listen(struct endpoint *endpoint)
     return ok ? fd : give_up(fd);
 }
 
+bool socket_may_bind(const struct ip *ip)
+{
+    union address address = to_address(&(struct endpoint){ *ip, 0 });
+    int fd = open_for(&address);
+    bool ok = (fd >= 0 && bind(fd, &address.any, sizeof address) == 0) ||
+              (errno != EADDRNOTAVAIL && errno != EAFNOSUPPORT);
+    if (fd >= 0)
+        close(fd);
+    return ok;
+}
+
 int socket_accept(int listener, struct endpoint *peer)
 {
     union address address = { .v6 = { 0 } };

@@ -53,6 +53,12 @@ static bool load_roots(SSL_CTX *context, const char *setting, struct strings ext
     return true;
 }
 
+static bool load_chain(SSL_CTX *context, const char *setting, const char *cert, struct error *error)
+{
+    return SSL_CTX_use_certificate_chain_file(context, cert) == 1 ||
+           FAIL(error, "%s_cert %s cannot be read as PEM certificates", setting, cert);
+}
+
 bool tls_load_pair(SSL_CTX *context, const char *setting, const char *cert, const char *key,
                    struct error *error)
 {
@@ -62,8 +68,8 @@ bool tls_load_pair(SSL_CTX *context, const char *setting, const char *cert, cons
         return FAIL_ERRNO(error, "cannot read %s_cert %s", setting, cert);
     if (!file_exists(key))
         return FAIL_ERRNO(error, "cannot read %s_key %s", setting, key);
-    if (SSL_CTX_use_certificate_chain_file(context, cert) != 1)
-        return FAIL(error, "%s_cert %s cannot be read as PEM certificates", setting, cert);
+    if (!load_chain(context, setting, cert, error))
+        return false;
     return (SSL_CTX_use_PrivateKey_file(context, key, SSL_FILETYPE_PEM) == 1 &&
             SSL_CTX_check_private_key(context) == 1) ||
            FAIL(error, "%s_key %s cannot be read as the unencrypted PEM key of %s_cert", setting, key,
@@ -80,17 +86,24 @@ static bool load_listener(const struct settings *settings, SSL_CTX **context, st
            tls_load_pair(*context, "listen", settings->listen_cert, settings->listen_key, error);
 }
 
-bool tls_check_files(const struct settings *settings, struct error *error)
+bool tls_check_roots(struct strings upstream_ca, struct error *error)
 {
-    SSL_CTX *context = SSL_CTX_new(TLS_client_method()), *listener = NULL;
-    struct ca *ca = NULL;
+    SSL_CTX *context = SSL_CTX_new(TLS_client_method());
     bool ok = (context || FAIL(error, "cannot set up TLS")) &&
-              load_roots(context, "upstream_ca", settings->upstream_ca, error) &&
-              load_listener(settings, &listener, error) &&
-              (!settings->ca_cert || (ca = ca_load(settings->ca_cert, settings->ca_key, error)));
-    ca_free(ca);
+              load_roots(context, "upstream_ca", upstream_ca, error);
     SSL_CTX_free(context);
-    SSL_CTX_free(listener);
+    return ok;
+}
+
+bool tls_check_pair(const char *setting, const char *cert, const char *key, struct lifetime *lifetime,
+                    struct error *error)
+{
+    SSL_CTX *context = new_context(TLS_server_method());
+    bool ok =
+        (context || FAIL(error, "cannot set up TLS")) &&
+        (key ? tls_load_pair(context, setting, cert, key, error) : load_chain(context, setting, cert, error));
+    *lifetime = lifetime_of_server(context);
+    SSL_CTX_free(context);
     return ok;
 }
 

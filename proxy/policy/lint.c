@@ -6,6 +6,7 @@
 
 #include <libpsl.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 static bool grants_as_much(const struct rule *later, const struct rule *earlier)
 {
@@ -106,14 +107,72 @@ static void lint_rule(const struct rule *rule, millis now, const psl_ctx_t *suff
     }
 }
 
+static bool is_credential_used(const struct policy *policy, const struct credential *credential)
+{
+    bool is_used = credential_is_captured(credential);
+    for (size_t i = 0; i < policy->profiles.count; i++)
+        is_used |= credentials_contain(policy->profiles.items[i]->credentials, credential);
+    return is_used;
+}
+
+static bool is_service_listed(const struct policy *policy, const struct service *service)
+{
+    for (size_t i = 0; i < policy->profiles.count; i++) {
+        const struct services *listed = &policy->profiles.items[i]->services;
+        for (size_t j = 0; j < listed->count; j++) {
+            if (listed->items[j] == service)
+                return true;
+        }
+    }
+    return false;
+}
+
+static int by_address(const void *one, const void *other)
+{
+    uintptr_t a = (uintptr_t) * (const struct rule *const *)one,
+              b = (uintptr_t) * (const struct rule *const *)other;
+    return (a > b) - (a < b);
+}
+
+/* A rule whose credential is unused has had its warning. */
+static bool has_unused_credential(const struct policy *policy, const struct rule *rule)
+{
+    for (size_t i = 0; i < rule->credentials.count; i++) {
+        if (!is_credential_used(policy, rule->credentials.items[i]))
+            return true;
+    }
+    return false;
+}
+
+static void lint_unlisted_rules(const struct policy *policy, struct diagnostics *diagnostics)
+{
+    struct arena arena = { 0 };
+    struct rules listed = { 0 };
+    size_t size = sizeof(const struct rule *);
+    for (size_t i = 0; i < policy->profiles.count; i++) {
+        const struct rules *rules = &policy->profiles.items[i]->rules;
+        for (size_t j = 0; j < rules->count; j++)
+            ARENA_PUSH(&arena, &listed, rules->items[j]);
+    }
+    if (listed.count > 0)
+        qsort(listed.items, listed.count, size, by_address);
+    for (size_t i = 0; !arena.failed && i < policy->rules.count; i++) {
+        const struct rule *rule = policy->rules.items[i];
+        bool is_listed = listed.count > 0 && bsearch(&rule, listed.items, listed.count, size, by_address);
+        if (!is_listed && !rule->service && !has_unused_credential(policy, rule))
+            diagnostics_warn(diagnostics, rule->location,
+                             "rule '%s' has no effect: no profile lists it under 'rules'", rule->name);
+    }
+    arena_free(&arena);
+}
+
 static void lint_credential(const struct policy *policy, const struct credential *credential,
                             struct diagnostics *diagnostics)
 {
     struct location location = named_location(&policy->named_credentials, credential->name);
-    bool is_used = credential_is_captured(credential);
-    for (size_t i = 0; i < policy->profiles.count; i++)
-        is_used |= credentials_contain(policy->profiles.items[i]->credentials, credential);
-    if (!is_used)
+    /* A service's own credential has its name, and is covered by the service's warning. */
+    const struct service *service = policy_service(policy, credential->name);
+    if (!is_credential_used(policy, credential) && (!service || is_service_listed(policy, service)))
         diagnostics_warn(diagnostics, location, "credential '%s' is unused: no rule of any profile names it",
                          credential->name);
     for (size_t i = 0; i < credential->hosts.count; i++) {
@@ -133,10 +192,14 @@ void policy_lint(const struct policy *policy, millis now, struct diagnostics *di
     for (size_t i = 0; i < policy->rules.count; i++)
         lint_rule(policy->rules.items[i], now, suffixes, diagnostics);
     psl_free(suffixes);
+    lint_unlisted_rules(policy, diagnostics);
     for (size_t i = 0; i < policy->credentials.count; i++)
         lint_credential(policy, policy->credentials.items[i], diagnostics);
     for (size_t i = 0; i < policy->services.count; i++) {
         const struct service *service = policy->services.items[i];
+        if (service->preset && !is_service_listed(policy, service))
+            diagnostics_warn(diagnostics, service->location,
+                             "service '%s' has no effect: no profile lists it under 'rules'", service->name);
         for (size_t j = 0; j < service->warnings.count; j++)
             diagnostics_warn(diagnostics, service->location, "service '%s': %s", service->name,
                              service->warnings.items[j]);

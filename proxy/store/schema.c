@@ -86,9 +86,13 @@ static const char to_format_6[] =
 
 static const char to_format_7[] = "ALTER TABLE sandboxes ADD COLUMN restarted_as INTEGER NOT NULL DEFAULT 0;";
 
+static const char to_format_8[] =
+    "CREATE TABLE expiry_alarms (expires INTEGER NOT NULL, subject TEXT NOT NULL, stage INTEGER NOT NULL,"
+    "  PRIMARY KEY (expires, subject));";
+
 /* Each takes a store from the format of its index to the next. A new store goes through them all. */
 static const char *const migrations[] = { to_format_1, to_format_2, to_format_3, to_format_4,
-                                          to_format_5, to_format_6, to_format_7 };
+                                          to_format_5, to_format_6, to_format_7, to_format_8 };
 
 enum { FORMAT_VERSION = COUNT_OF(migrations) };
 

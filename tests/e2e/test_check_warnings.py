@@ -19,15 +19,16 @@ MISTAKES = {
     "credential-in-no-profile": (
         API + rule("open", host="other.test") + profile("default", "rules = open"),
         "[credential api]", ["unused"]),
+    "service-in-no-profile": ("[service openai]\n" + rule("open"), "[service openai]", ["no profile lists"]),
+    "rule-in-no-profile": (
+        rule("open") + rule("never", "action = deny", "path = /a") + profile("default", "rules = open"),
+        "[rule never]", ["no profile lists"]),
     "public-suffix": (rule("pages", host="*.github.io"), "[rule pages]", ["public suffix", "github.io"]),
     "country-suffix": (rule("shops", host="a.test, *.co.uk"), "[rule shops]", ["public suffix", "co.uk"]),
     "credential-on-a-wildcard": (
         "[credential api]\nhost = *.api.test\n" + rule("api", "credential = api", host="eu.api.test"),
         "[credential api]", ["wildcard", "*.api.test"]),
     "lapsed": (rule("trial", "until = 2020-01-01T00:00:00Z"), "[rule trial]", ["lapsed", "2020-01-01"]),
-    "graphql-beyond-repo": (
-        "[service github]\nrepo = acme/*\n" + profile("default", "rules = github"),
-        "[service github]", ["GraphQL", "token"]),
 }
 
 

@@ -1,3 +1,4 @@
+#include "check_machine.h"
 #include "command.h"
 #include "print.h"
 
@@ -5,23 +6,23 @@
 #include "keygate/os/clock.h"
 #include "keygate/policy/lint.h"
 
-/* The files that the policy names must load too, or `reload` would refuse it. */
-static void check_files(const struct policy *policy, const struct home *home, struct diagnostics *diagnostics)
+static void print_unchecked(const json_t *unchecked)
 {
-    struct error error;
-    struct geo *geo = NULL;
-    if (!tls_check_files(&policy->settings, &error) || !geo_open(policy, &geo, &error))
-        diagnostics_error(diagnostics, (struct location){ home->policy.text, policy->settings.line }, "%s",
-                          error.text);
-    geo_close(geo);
+    json_t *text = joined_whole(unchecked);
+    if (json_array_size(unchecked) > 0)
+        say("Not checked here: %s.", json_string_value(text));
+    json_decref(text);
 }
 
 static enum status run(const struct invocation *invocation)
 {
     struct diagnostics diagnostics = { 0 };
     struct policy *policy = policy_load(invocation->home.policy.text, &diagnostics);
+    json_t *unchecked = json_array();
+    struct error no_store;
+    bool is_server = !option_value(invocation, "no-secrets") && home_check(&invocation->home, &no_store);
     if (policy) {
-        check_files(policy, &invocation->home, &diagnostics);
+        check_machine(policy, &invocation->home, is_server, &diagnostics, unchecked);
         policy_lint(policy, clock_wall(), &diagnostics);
     }
     bool valid = policy && diagnostics.errors == 0, has_warnings = diagnostics.count > 0;
@@ -29,6 +30,8 @@ static enum status run(const struct invocation *invocation)
     if (invocation->json) {
         json_t *report = json_pack("{sb}", "valid", valid);
         view_diagnostics(&diagnostics, report);
+        if (json_array_size(unchecked) > 0)
+            json_object_set(report, "unchecked", unchecked);
         print_json(report);
         json_decref(report);
     } else {
@@ -36,7 +39,9 @@ static enum status run(const struct invocation *invocation)
         if (valid)
             say("%s is valid. Credentials: %zu. Rules: %zu. Profiles: %zu.", invocation->home.policy.text,
                 policy->credentials.count, policy->rules.count, policy->profiles.count);
+        print_unchecked(unchecked);
     }
+    json_decref(unchecked);
     policy_free(policy);
     diagnostics_free(&diagnostics);
     return !valid                                               ? STATUS_USAGE
@@ -48,8 +53,14 @@ const struct command check_command = {
     .name = "check",
     .summary = "Validate the policy",
     .details =
-        "It lists every error and warning with its file and line, and exits 2 on an error. It needs no `init`.",
+        "It lists every error and warning with its file and line, and exits 2 on an error. With no state folder, as in CI, it needs no secrets.",
     .example = "keygate check --config team/keygate.ini",
-    .options = (const struct option[]){ { "strict", NULL, "Exit 1 if there is any warning", false }, { 0 } },
+    .options =
+        (const struct option[]){
+            { "strict", NULL, "Exit 1 if there is any warning", false },
+            { "no-secrets", NULL, "Pass over absent keys and logins, even if there is a state folder",
+              false },
+            { 0 },
+        },
     .run = run,
 };

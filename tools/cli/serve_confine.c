@@ -13,15 +13,42 @@ static struct file_path real_folder_of(const char *path)
     return file_path_folder(realpath(path, real.text) ? real.text : path);
 }
 
-/* Opens it, so that a link leads to something. Beside a device or a descriptor, nothing need be written. */
-static bool log_has_folder(const struct control *control)
+/* Beside a device or a descriptor, nothing need be written. */
+static bool log_has_folder(const char *log, bool exists)
 {
-    struct slice path = slice_of(control->log_path.text);
-    struct error ignored; /* the first tick reports it */
-    bool is_open = audit_write(control->audit, SLICE(""), SLICE(""), &ignored);
-    return slice_starts_with(path, SLICE("/")) && (!is_open || file_is_regular(path.ptr)) &&
+    struct slice path = slice_of(log);
+    return slice_starts_with(path, SLICE("/")) && (!exists || file_is_regular(log)) &&
            !slice_starts_with(path, SLICE("/dev/std")) && !slice_starts_with(path, SLICE("/dev/fd/")) &&
            !slice_starts_with(path, SLICE("/proc/"));
+}
+
+/* Room for the paths that a confined server can write. */
+struct writable_paths {
+    struct file_path public, store, named_log, real_log;
+    const char *items[5];
+};
+
+static struct strings list_writable(const struct home *home, const char *log, bool log_exists,
+                                    struct writable_paths *paths)
+{
+    bool has_folder = log_has_folder(log, log_exists);
+    *paths = (struct writable_paths){
+        .public = home_file(home, HOME_PUBLIC),
+        .store = real_folder_of(home_file(home, HOME_STORE).text),
+        .named_log = file_path_folder(log),
+        .real_log = real_folder_of(log),
+        .items = { home->folder.text, paths->public.text, paths->store.text,
+                   has_folder ? paths->named_log.text : log, paths->real_log.text },
+    };
+    return (struct strings){ paths->items, COUNT_OF(paths->items) - !has_folder };
+}
+
+bool server_check_confinement(const struct home *home, const struct policy *policy, struct error *error)
+{
+    struct file_path log = control_log_path(home, policy, &(struct file_path){ "" });
+    struct writable_paths paths;
+    return !policy->settings.is_confined ||
+           server_check_commands(policy, list_writable(home, log.text, file_exists(log.text), &paths), error);
 }
 
 bool server_confine_writing(struct control *control, struct error *error)
@@ -31,15 +58,12 @@ bool server_confine_writing(struct control *control, struct error *error)
     if (!policy->settings.is_confined)
         return true;
 
-    const char *log = control->log_path.text;
-    bool has_folder = log_has_folder(control);
-    struct file_path public = home_file(&control->home, HOME_PUBLIC);
-    struct file_path store = real_folder_of(home_file(&control->home, HOME_STORE).text);
-    struct file_path named = file_path_folder(log), real = real_folder_of(log);
-    const char *paths[] = { control->home.folder.text, public.text, store.text, has_folder ? named.text : log,
-                            real.text };
-    struct strings writable = { paths, COUNT_OF(paths) - !has_folder };
-    if (!server_start_runner(control, writable, error))
+    /* The log is opened first, so that a link leads to something. The first tick reports a failure. */
+    struct error ignored;
+    bool is_open = audit_write(control->audit, SLICE(""), SLICE(""), &ignored);
+    struct writable_paths paths;
+    struct strings writable = list_writable(&control->home, control->log_path.text, is_open, &paths);
+    if (!server_check_commands(policy, writable, error) || !server_start_runner(control, error))
         return false;
     if (!confine_writing(writable.items, writable.count, error))
         notice("warning: the server can write wherever its user can; %s", error->text);

@@ -50,7 +50,17 @@ static bool check_files(const struct credential *credential, struct strings writ
     return true;
 }
 
-bool server_start_runner(struct control *control, struct strings writable, struct error *error)
+bool server_check_commands(const struct policy *policy, struct strings writable, struct error *error)
+{
+    for (size_t i = 0; i < policy->credentials.count; i++) {
+        const struct credential *credential = policy->credentials.items[i];
+        if (credential->sourcing.from == FROM_COMMAND && !check_files(credential, writable, error))
+            return false;
+    }
+    return true;
+}
+
+bool server_start_runner(struct control *control, struct error *error)
 {
     struct credentials credentials = control->state.policy->credentials;
     struct arena arena = { 0 };
@@ -58,18 +68,15 @@ bool server_start_runner(struct control *control, struct strings writable, struc
         struct runner_command *items;
         size_t count;
     } commands = { 0 };
-    bool ok = true;
-    for (size_t i = 0; ok && i < credentials.count; i++) {
+    for (size_t i = 0; i < credentials.count; i++) {
         const struct sourcing *sourcing = &credentials.items[i]->sourcing;
         struct runner_command command = { sourcing->words, sourcing->folder };
-        if (sourcing->from != FROM_COMMAND)
-            continue;
-        ok = check_files(credentials.items[i], writable, error);
-        ARENA_PUSH(&arena, &commands, command);
+        if (sourcing->from == FROM_COMMAND)
+            ARENA_PUSH(&arena, &commands, command);
     }
-    if (ok && arena.failed)
-        ok = FAIL(error, "out of memory");
-    if (ok)
+    if (arena.failed)
+        error_format(error, "out of memory");
+    else
         control->runner = runner_start(commands.items, commands.count, error);
     arena_free(&arena);
     return control->runner != NULL;

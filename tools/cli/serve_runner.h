@@ -3,8 +3,8 @@
 
 #include "keygate/control/control.h"
 
-/*
- * Sets `control->runner`. `writable` are the paths that the confined server will be able to write. It fails
- * if a command's program, or a file among its arguments, is there.
- */
-MUST_USE bool server_start_runner(struct control *control, struct strings writable, struct error *error);
+/* Fails if a command's program, or a file among its arguments, is where the confined server can write. */
+MUST_USE bool server_check_commands(const struct policy *policy, struct strings writable,
+                                    struct error *error);
+/* Sets `control->runner`. */
+MUST_USE bool server_start_runner(struct control *control, struct error *error);

@@ -35,6 +35,7 @@ struct control {
     struct state state;
     struct fleet fleet;
     struct authorities authorities;
+    struct expiry_watch expiry_watch;
     struct tokens *tokens;          /* the TCP port's, or NULL */
     struct crew *crew;              /* NULL when no server runs */
     struct diagnostics diagnostics; /* of the last attempt to load the policy */

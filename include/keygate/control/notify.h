@@ -8,6 +8,9 @@ struct item;
 
 /* Checks that the URL and the signing key can be read, and makes the home's key if it needs one. */
 MUST_USE bool notify_check(const struct home *home, const struct webhook *webhook, struct error *error);
+/* The two halves of that, for a webhook that has a URL. */
+MUST_USE bool notify_check_url(const struct webhook *webhook, struct error *error);
+MUST_USE bool notify_check_key(const struct home *home, const struct webhook *webhook, struct error *error);
 
 void notify_of_item(struct control *control, const struct item *item);
 /* Any thread may call it. `code` is static. */

@@ -7,6 +7,7 @@
 
 #include "keygate/base/ledger.h"
 #include "keygate/control/errands.h"
+#include "keygate/control/expiry.h"
 #include "keygate/control/log_space.h"
 #include "keygate/control/meters.h"
 #include "keygate/control/pulse.h"
@@ -29,6 +30,7 @@ struct stored_secret {
     struct list retired;
     _Atomic millis last_use;
     struct supply supply;
+    struct expiry_seen expiry_seen;
     bool is_revoked_here_alone; /* since the store failed */
     bool is_unstored;           /* the policy has brought it into being, and the store has yet to hear */
 };

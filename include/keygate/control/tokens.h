@@ -22,6 +22,7 @@ struct token {
     enum token_kind kind;
     struct token_record record;
     millis saved_use;
+    struct expiry_seen expiry_seen;
 };
 
 /* A zeroed one is empty. */

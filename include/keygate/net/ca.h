@@ -5,6 +5,7 @@
 #include "keygate/base/error.h"
 #include "keygate/base/units.h"
 #include "keygate/http/host.h"
+#include "keygate/net/lifetime.h"
 
 #include <openssl/types.h>
 
@@ -19,6 +20,11 @@ MUST_USE bool ca_create(const char *cert_path, const char *key_path, struct erro
 /* The certificate file holds the signer, then any certificates above it. */
 MUST_USE struct ca *ca_load(const char *cert_path, const char *key_path, struct error *error);
 void ca_free(struct ca *ca);
+/* Of the certificate in its chain that expires first. */
+struct lifetime ca_lifetime(const struct ca *ca);
+/* Whether ca_load() would work. With no `key_path`, it looks only at the certificates. */
+MUST_USE bool ca_check(const char *cert_path, const char *key_path, struct lifetime *lifetime,
+                       struct error *error);
 
 /* Writes the top of the chain and the PEM of `others`, alone and after the system's roots, into the folder
  * that sandboxes may see. */

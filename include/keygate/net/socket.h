@@ -5,6 +5,8 @@
 
 /* Fills in the port if it was 0. */
 MUST_USE int socket_listen(struct endpoint *endpoint);
+/* False if the address is known to be none of this machine's. */
+bool socket_may_bind(const struct ip *ip);
 MUST_USE int socket_accept(int listener, struct endpoint *peer);
 /* The connection is made, or has failed, once the socket is writable. In a server, only the dialler calls
  * this. */

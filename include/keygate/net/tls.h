@@ -13,8 +13,11 @@ struct tls {
     SSL_CTX *listener; /* with `listen_cert`; or NULL */
 };
 
-/* Whether the certificates and the key that the settings name can be used. */
-MUST_USE bool tls_check_files(const struct settings *settings, struct error *error);
+/* Whether tls_new() could load these roots. */
+MUST_USE bool tls_check_roots(struct strings upstream_ca, struct error *error);
+/* Whether tls_load_pair() would work. With no `key`, it looks only at the certificates. */
+MUST_USE bool tls_check_pair(const char *setting, const char *cert, const char *key,
+                             struct lifetime *lifetime, struct error *error);
 /* With the CA that the settings name, or else the home's own. */
 MUST_USE struct tls *tls_new(const struct settings *settings, const struct home *home, struct error *error);
 /* Only for tls_connect(), by a command. It trusts the system's roots, and those in `roots` unless NULL. */

@@ -35,11 +35,11 @@ def general_name(name):
 class Authority:
     """A root, or an intermediate under `parent`. `chain_file` has the signer first and the root last."""
 
-    def __init__(self, folder, name, parent=None):
+    def __init__(self, folder, name, parent=None, days_left=3650):
         self.folder = folder
         self.key = ec.generate_private_key(ec.SECP256R1())
         self.subject = x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, name)])
-        self.certificate = (parent or self)._sign(self.subject, self.key, 3650, [
+        self.certificate = (parent or self)._sign(self.subject, self.key, days_left, [
             (x509.BasicConstraints(ca=True, path_length=None), True), (SIGNS_CERTIFICATES, True)])
         self.chain = [self.certificate] + (parent.chain if parent else [])
         self.key_file = self._write(private_pem(self.key))
