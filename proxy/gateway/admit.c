@@ -254,20 +254,34 @@ void exchange_hold(struct exchange *exchange, struct slice bytes)
         refuse(exchange, TOO_MUCH_HELD);
 }
 
-struct refusal exchange_readmit(struct exchange *exchange, millis now)
+/*
+ * A review holds up every revocation, so the rules are not shown a costly body, or what is left of one that
+ * is being sent. They have what they have concluded already, and otherwise the verdict needs the body.
+ */
+static void judge_in_review(struct exchange *exchange, bool at_each_address, millis now)
 {
-    bool dials = exchange->step == STEP_DIALLING;
-    bool left_to_parent = exchange->route.count > 0 && exchange->route.items[0].port == 0;
-    bool is_undecided = exchange->step == STEP_HOLDING || exchange->step == STEP_RESOLVING;
+    struct inspection *inspection = &exchange->inspection;
+    struct slice received = inspection->received;
+    bool is_whole = inspection->is_whole;
     struct route passing;
-    exchange->is_read_ahead &= !is_undecided;
-    if (!is_undecided && exchange->route.count > 0 && (dials || !exchange->sent)) {
+    if (exchange->sent || exchange_has_costly_body(exchange))
+        inspection_receive(inspection, SLICE(""), false);
+    if (at_each_address) {
         exchange->verdict = exchange_judge_route(exchange, &passing, now);
         exchange->route = passing;
     } else {
         exchange->verdict = exchange_judge(exchange, exchange->sent ? &exchange->endpoint : NULL, now);
     }
-    inspection_rest(&exchange->inspection);
+    inspection_receive(inspection, received, is_whole);
+    exchange->is_read_ahead = false;
+}
+
+struct refusal exchange_readmit(struct exchange *exchange, millis now)
+{
+    bool dials = exchange->step == STEP_DIALLING;
+    bool left_to_parent = exchange->route.count > 0 && exchange->route.items[0].port == 0;
+    bool is_undecided = exchange->step == STEP_HOLDING || exchange->step == STEP_RESOLVING;
+    judge_in_review(exchange, !is_undecided && exchange->route.count > 0 && (dials || !exchange->sent), now);
     if (is_undecided) {
         exchange_drop_plan(exchange);
         exchange->route.count = exchange->reconsider_at = 0;

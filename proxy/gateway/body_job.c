@@ -1,6 +1,7 @@
 #include "body_job.h"
 
 #include "keygate/http/coding.h"
+#include "keygate/inspect/git.h"
 
 #include <stdlib.h>
 
@@ -9,9 +10,13 @@ enum { QUICK_BODY_MAX = 64 * 1024 };
 
 bool exchange_has_costly_body(const struct exchange *exchange)
 {
-    return exchange->request_received && exchange->held.len > 0 &&
-           (exchange->held.len > QUICK_BODY_MAX ||
-            coding_of(exchange->request->fields, SLICE("content-encoding")) != CODING_IDENTITY);
+    const struct request *request = exchange->request;
+    if (exchange->held.len == 0)
+        return false;
+    /* Only a push is read before it is whole. */
+    if (coding_of(request->fields, SLICE("content-encoding")) != CODING_IDENTITY)
+        return exchange->request_received || git_type_is_push(request);
+    return exchange->request_received && exchange->held.len > QUICK_BODY_MAX;
 }
 
 static void work(struct job *started)

@@ -110,10 +110,15 @@ static void plan_in_job(struct exchange *exchange)
     body_job_start(&planning->job);
 }
 
+static bool is_costly_to_plan(const struct exchange *exchange)
+{
+    return exchange_has_costly_body(exchange) && exchange_key_may_be_in_body(exchange);
+}
+
 bool exchange_plan(struct exchange *exchange)
 {
     exchange->swap.refused[0] = '\0';
-    if (!exchange_has_costly_body(exchange) || !exchange_key_may_be_in_body(exchange))
+    if (!is_costly_to_plan(exchange))
         return adopt_plan(exchange, make_plan(exchange, unsent_body(exchange), &exchange->swap));
     plan_in_job(exchange);
     return false;
@@ -141,6 +146,9 @@ static bool use_same_credentials(const struct swap *a, const struct swap *b)
  */
 struct refusal exchange_plan_again(struct exchange *exchange)
 {
+    /* A review cannot wait for a job. What waits for a person is planned afresh once they approve. */
+    if (!exchange->sent && is_costly_to_plan(exchange))
+        return exchange->approval_sought ? NO_REFUSAL : POLICY_CHANGED;
     struct swap fresh = { 0 };
     struct refusal refusal = make_plan(exchange, unsent_body(exchange), &fresh);
     if (!refusal.code && !exchange->sent) {

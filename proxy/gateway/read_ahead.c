@@ -4,6 +4,8 @@
  */
 #include "body_job.h"
 
+#include "keygate/inspect/git.h"
+#include "keygate/inspect/operations.h"
 #include "keygate/os/clock.h"
 
 struct reading_job {
@@ -26,6 +28,9 @@ static void decide(struct reading_job *reading, const struct candidate *address)
 static void work(struct body_job *job)
 {
     struct reading_job *reading = CONTAINER_OF(job, struct reading_job, job);
+    struct slice refs;
+    if (git_path_is_push(job->request->path)) /* the worker asks for these, whatever the rules do */
+        (void)!inspection_operations(&job->inspection, PROTOCOL_GIT, &refs).kind;
     if (reading->address_count == 0)
         decide(reading, NULL);
     for (size_t i = 0; i < reading->address_count; i++)

@@ -32,6 +32,8 @@ void inspection_receive(struct inspection *inspection, struct slice received, bo
     inspection->received = received;
     inspection->is_whole = is_whole || inspection->request->length == 0;
     inspection->json_root = SLICE("");
+    for (size_t i = 0; i < PROTOCOLS; i++)
+        inspection->operations[i].is_read &= inspection->operations[i].obstacle.kind != OBSTACLE_UNSEEN;
 }
 
 size_t inspection_kept_bytes(const struct inspection *inspection)

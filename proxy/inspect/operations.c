@@ -40,7 +40,7 @@ struct obstacle inspection_operations(struct inspection *inspection, enum protoc
     struct operations *operations = &inspection->operations[protocol];
     if (!operations->is_read) {
         operations->obstacle = protocols[protocol].read(inspection, operations);
-        operations->is_read = operations->obstacle.kind != OBSTACLE_UNSEEN;
+        operations->is_read = true;
     }
     if (operations->obstacle.kind) {
         buffer_free(&operations->names);

@@ -7,14 +7,17 @@ import contextlib
 import gzip
 import json
 import re
+import signal
 import subprocess
 
 import pytest
 
-from harness import API, wait_for
+from harness import API, api_with, chunk, head, wait_for
 from harness.agent import TunnelRefused
-from harness.bodies import JSON
+from harness.approvals import waiting
+from harness.bodies import FORM, JSON
 from harness.client import BROKEN
+from harness.codings import Packer
 from harness.h2_client import H2Client
 from harness.rules import profile, rule
 
@@ -53,6 +56,76 @@ def test_the_server_stops_while_it_reads_costly_bodies(gate):
     assert calls[0].response().status == 200
     client.close()
     gate.stop()
+
+
+def test_a_reload_reads_no_costly_body(gate, origin):
+    def policy(values):
+        return rule("send", "action = ask", f"json = /to in {values}") + profile("default", "rules = send")
+
+    def ask(count, headers, body):
+        connection = agent.tunnel()
+        connection.send_request("POST", "/send", {**JSON, **headers}, body)
+        return connection, waiting(gate, count)[-1]["id"]
+
+    agent, body, packed = gate.launch(policy("ann")), b'{"to": "ann"}', {"Content-Encoding": "gzip"}
+    costly, item = ask(1, packed, gzip.compress(body))
+    gate.reload(policy("ann") + rule("unrelated", host="other.test"))
+    gate.cli("approve", item)
+    assert costly.response().status == 200
+
+    cheap, item = ask(1, {}, body)
+    costly, _ = ask(2, packed, gzip.compress(body))
+    gate.reload(policy("ann, bob"))
+    assert costly.response().refusal == (503, "overloaded")
+    gate.cli("approve", item)
+    assert cheap.response().status == 200 and len(origin.requests) == 2
+
+
+def send_large_form(agent):
+    connection = agent.tunnel()
+    connection.send_request("POST", "/", FORM, f"key={agent.placeholder()}&text={'a' * 100_000}")
+    return connection
+
+
+def test_a_reload_plans_no_costly_body(gate, origin):
+    origin.accepting.clear()
+    connection = send_large_form(gate.launch(api_with("in = form:key")))
+    wait_for(lambda: origin.connections == 1, "the dial")
+    gate.reload(api_with("in = form:key"))
+    origin.accepting.set()
+    assert connection.response().refusal == (503, "overloaded")
+    assert not origin.requests
+
+
+@pytest.mark.parametrize("place", ["key", "other"])
+def test_a_costly_body_that_waited_through_a_reload_is_planned_by_the_new_policy(gate, origin, place):
+    connection = send_large_form(gate.launch(api_with("in = form:key", rule="action = ask")))
+    item = waiting(gate)[0]["id"]
+    gate.reload(api_with(f"in = form:{place}", rule="action = ask"))
+    gate.cli("approve", item)
+    connection.response()
+    assert bool(origin.saw(gate.keys["api"])) == (place == "key")
+
+
+def test_a_compressed_push_that_trickles_in_does_not_hold_up_a_neighbour(gate, origin):
+    greedy, neighbour = gate.launch(API, workers=1), gate.sandbox("neighbour")
+    push, other = greedy.tunnel("denied.test"), neighbour.tunnel("denied.test")
+    fields = {"Host": "denied.test", "Transfer-Encoding": "chunked", "Content-Encoding": "zstd",
+              "Content-Type": "application/x-git-receive-pack-request", "Expect": "100-continue"}
+    assert push.exchange(head("POST /app/git-receive-pack HTTP/1.1", fields)).status == 100
+    packer = Packer("zstd")
+    pieces = [packer.flush((b"0034shallow " + b"a" * 40) * 20_000)]
+    while (size := sum(map(len, pieces))) < 8000:
+        pieces.append(bytes(3 * (size // 24 + 1)))  # empty blocks, enough for it to be read again
+    pieces[-1] += packer.flush(b"0000PACK")
+    gate.server.signal(signal.SIGSTOP)  # so that it finds both in one turn
+    try:
+        push.send(b"".join(map(chunk, pieces)))
+        other.send_request("GET", "/")
+    finally:
+        gate.server.signal(signal.SIGCONT)
+    assert push.response().status == other.response().status == 403
+    assert [line["sandbox"] for line in gate.audit.lines(event="request")] == ["neighbour", "agent"]
 
 
 def test_a_sandbox_cannot_take_all_descriptors(gate, origin, tmp_path):

@@ -26,7 +26,7 @@ enum protocol { PROTOCOL_NONE, PROTOCOL_GIT, PROTOCOL_GRAPHQL, PROTOCOL_MCP, PRO
 
 /* What a request does in one protocol's terms: refs, root fields, tools or recipients. */
 struct operations {
-    bool is_read;
+    bool is_read; /* if they were unseen, only until more is received */
     struct obstacle obstacle;
     struct buffer names; /* each ends in NUL */
     size_t count;
