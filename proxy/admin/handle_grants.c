@@ -24,17 +24,6 @@ bool handle_grant_list(struct call *call)
     return true;
 }
 
-static struct grant *find_grant(const struct state *state, uint64_t id)
-{
-    LIST_EACH(each, &state->sandboxes) {
-        LIST_EACH(link, &CONTAINER_OF(each, struct sandbox, link)->grants) {
-            if (CONTAINER_OF(link, struct grant, link)->id == id)
-                return CONTAINER_OF(link, struct grant, link);
-        }
-    }
-    return NULL;
-}
-
 static void warn_of_overlap(struct call *call, const struct sandbox *sandbox, const struct grant *ended)
 {
     LIST_EACH(link, &sandbox->grants) {
@@ -49,9 +38,7 @@ static void warn_of_overlap(struct call *call, const struct sandbox *sandbox, co
 
 bool handle_grant_revoke(struct call *call)
 {
-    uint64_t id;
-    struct grant *grant =
-        slice_to_number(slice_of(call->name), INT64_MAX, &id) ? find_grant(call->state, id) : NULL;
+    struct grant *grant = grant_named(call->state, call->name);
     struct sandbox *sandbox = grant ? state_sandbox_by_id(call->state, grant->sandbox_id) : NULL;
     if (!grant || !scope_has_sandbox(call, sandbox))
         return CHANGE_FAIL(&call->change, CHANGE_NOT_FOUND,

@@ -1,6 +1,7 @@
 /* What each call that revokes or pauses will stop, worked out from memory alone. See stopgap.h. */
 #include "routes.h"
 
+#include "keygate/control/grants.h"
 #include "keygate/control/stopgap.h"
 
 #define KEY_REVOKED REFUSE(CREDENTIAL_REVOKED, "its key has been revoked")
@@ -67,6 +68,15 @@ static bool cover_identified(struct call *call, struct stopgap *stopgap)
     return true;
 }
 
+static bool cover_grant_revoke(struct call *call, struct stopgap *stopgap)
+{
+    const struct grant *grant = grant_named(call->state, call->name);
+    if (!grant || !scope_has_sandbox(call, state_sandbox_by_id(call->state, grant->sandbox_id)))
+        return false;
+    stopgap->grant_id = grant->id;
+    return true;
+}
+
 static bool cover(struct call *call, handler *handle, struct stopgap *stopgap)
 {
     static const struct {
@@ -78,6 +88,7 @@ static bool cover(struct call *call, handler *handle, struct stopgap *stopgap)
         { handle_secret_revoke, cover_secret_revoke },
         { handle_owner_revoke, cover_owner_revoke },
         { handle_identify, cover_identified },
+        { handle_grant_revoke, cover_grant_revoke },
     };
     for (size_t i = 0; i < COUNT_OF(restrictions); i++) {
         if (restrictions[i].handle == handle)

@@ -15,6 +15,20 @@ struct spending {
     struct grant *grant;
 };
 
+struct grant *grant_named(const struct state *state, const char *name)
+{
+    uint64_t id;
+    if (!slice_to_number(slice_of(name), INT64_MAX, &id))
+        return NULL;
+    LIST_EACH(each, &state->sandboxes) {
+        LIST_EACH(link, &CONTAINER_OF(each, struct sandbox, link)->grants) {
+            if (CONTAINER_OF(link, struct grant, link)->id == id)
+                return CONTAINER_OF(link, struct grant, link);
+        }
+    }
+    return NULL;
+}
+
 static struct refusal spend(struct control *control, struct grant *grant)
 {
     struct error error;

@@ -19,7 +19,7 @@ void stopgap_lift(struct control *control, struct stopgap *stopgap)
 static bool covers(const struct stopgap *stopgap, const struct state *state, const struct sandbox *sandbox,
                    const char *credential)
 {
-    if (stopgap->sandbox_id != 0 && stopgap->sandbox_id != sandbox->record.id)
+    if (stopgap->grant_id != 0 || (stopgap->sandbox_id != 0 && stopgap->sandbox_id != sandbox->record.id))
         return false;
     if (stopgap->owner[0] && strcmp(stopgap->owner, sandbox->record.owner) != 0)
         return false;
@@ -37,4 +37,13 @@ struct refusal stopgaps_check(const struct state *state, const struct sandbox *s
             return stopgap->refusal;
     }
     return NO_REFUSAL;
+}
+
+bool stopgaps_cover_grant(const struct state *state, const struct grant *grant)
+{
+    LIST_EACH(link, &state->stopgaps) {
+        if (CONTAINER_OF(link, struct stopgap, link)->grant_id == grant->id)
+            return true;
+    }
+    return false;
 }

@@ -23,6 +23,12 @@ static struct refusal credential_standing(const struct exchange *exchange, const
     return refusal.code ? refusal : stopgaps_check(state, exchange->sandbox, name);
 }
 
+static bool has_lost_grant(const struct exchange *exchange, const struct verdict *verdict)
+{
+    return verdict->grant &&
+           (verdict->grant->is_revoked || stopgaps_cover_grant(exchange->gateway->state, verdict->grant));
+}
+
 bool exchange_is_overtaken(const struct exchange *exchange, millis now)
 {
     const struct verdict *verdict = &exchange->verdict;
@@ -30,7 +36,7 @@ bool exchange_is_overtaken(const struct exchange *exchange, millis now)
         return true;
     return exchange->is_cleared && !exchange->response_ended &&
            ((verdict->is_guarded && exchange->marks_seen != exchange->sandbox->marks) ||
-            (verdict->grant && verdict->grant->is_revoked));
+            has_lost_grant(exchange, verdict));
 }
 
 uint16_t exchange_run_port(const struct exchange *exchange)
@@ -83,6 +89,10 @@ struct verdict exchange_judge(struct exchange *exchange, const struct endpoint *
         verdict_refuse(&verdict, OUT_OF_MEMORY);
         verdict.needs = 0;
     }
+    /* One that is retried will be put before a person, so it is not denied. */
+    if (!verdict.refusal.code && has_lost_grant(exchange, &verdict))
+        verdict_refuse(&verdict, exchange->sent ? REFUSE(DENIED, "its grant has been revoked")
+                                                : REFUSE(OVERLOADED, "its grant is being revoked"));
     if (exchange->is_cleared && !verdict.refusal.code && !decision_forwards(verdict.decision))
         verdict_refuse(&verdict, verdict.in_trifecta ? IN_TRIFECTA
                                  : exchange->sent

@@ -9,6 +9,7 @@ import pytest
 
 from harness import API, api_with, wait_for
 from harness.admin import Admin, LocalAdmin, new_token, open_admin
+from harness.approvals import ASK, ask
 
 
 @contextlib.contextmanager
@@ -73,6 +74,27 @@ def test_it_is_in_force_before_the_control_thread_hears_of_it(gate, origin, root
         assert not answer.done()
     assert answer.result().json()["streams_cut"] == 1
     assert agent.call().refusal[1] == code
+
+
+def test_nothing_passes_under_a_grant_whose_revocation_waits(gate, origin, roots):
+    def grant_to(sandbox):
+        connection, item = ask(sandbox)
+        grant = gate.json("approve", item, "--for", "1h")["grant"]
+        assert connection.response().status == sandbox.call().status == 200
+        return grant["id"]
+
+    admin, agent = start(gate, origin, ASK)
+    other = gate.sandbox("other")
+    grant, _ = grant_to(agent), grant_to(other)
+    stream = agent.listen()
+    with ThreadPoolExecutor() as pool, read_blocked(gate, roots):
+        answer = pool.submit(admin.post, f"/v1/grants/{grant}/revoke")
+        assert stream.ends_with_error()
+        assert agent.call().refusal == (503, "overloaded")
+        assert other.call().status == 200
+        assert not answer.done()
+    assert answer.result().json()["streams_cut"] == 1
+    ask(agent)
 
 
 def test_a_resume_that_follows_lifts_it(race_gate, origin, roots):

@@ -3,6 +3,8 @@
 
 #include "keygate/control/changes.h"
 
+/* By its id in decimal. NULL if there is none. */
+struct grant *grant_named(const struct state *state, const char *name);
 /* Takes one use of a counted grant, durably. It ends with USES_EXHAUSTED if others have had them all. */
 MUST_USE struct errand *errand_to_spend(struct sandbox *sandbox, const struct grant *grant);
 /* Reads the scope, effect, expiry and uses from `wanted`. NULL on failure. */

@@ -14,6 +14,7 @@ struct stopgap {
     char credential[NAME_SIZE];
     const struct stored_secret *secret; /* only with `credential` */
     struct refusal refusal;
+    uint64_t grant_id; /* if it is not 0, it covers what passes under that grant, and nothing else */
 };
 
 /* Both hold the crew. The first gives the number of streams cut. The second takes one that is not in force.
@@ -24,3 +25,4 @@ void stopgap_lift(struct control *control, struct stopgap *stopgap);
 /* For workers only. With a NULL credential, it asks about the sandbox as a whole. */
 struct refusal stopgaps_check(const struct state *state, const struct sandbox *sandbox,
                               const char *credential);
+bool stopgaps_cover_grant(const struct state *state, const struct grant *grant);
