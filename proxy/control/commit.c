@@ -3,6 +3,8 @@
 #include "keygate/audit/draft.h"
 #include "keygate/os/clock.h"
 
+#define MAY_BE_UNDONE "but a restart could undo it: repeat this command once the store works"
+
 bool log_deed(struct control *control, const char *actor, struct deed deed, bool already_done,
               struct error *error)
 {
@@ -66,11 +68,19 @@ bool commit_restriction(struct control *control, struct change *change, struct d
             change, CHANGE_FAILED,
             "%s. The change is in force on this node alone, and may not last: repeat this command on another node, or once the store works",
             change->error.text);
-    return CHANGE_FAIL(
-        change, CHANGE_FAILED,
-        "%s. The change is in force in the running server (streams cut: %zu), but a restart could "
-        "undo it: repeat this command once the store works",
-        change->error.text, change->streams_cut);
+    return CHANGE_FAIL(change, CHANGE_FAILED,
+                       "%s. The change is in force in the running server (streams cut: %zu), " MAY_BE_UNDONE,
+                       change->error.text, change->streams_cut);
+}
+
+void commit_note_kept(struct change *change)
+{
+    struct error before = change->error;
+    const char *doubt = strstr(before.text, MAY_BE_UNDONE);
+    if (doubt)
+        error_format(&change->error,
+                     "%.*sand is kept in the file " HOME_REVOCATIONS ", so it outlasts a restart",
+                     (int)(doubt - before.text), before.text);
 }
 
 bool require_credential(const struct control *control, struct change *change, const char *name)

@@ -17,6 +17,8 @@ MUST_USE bool commit_grant(struct control *control, struct change *change, struc
 MUST_USE bool commit_refusal(struct control *control, struct change *change, struct deed deed);
 /* For a change that takes away, and is in force already. False if it is not durable. */
 bool commit_restriction(struct control *control, struct change *change, struct deed deed);
+/* Corrects the error that it left, once the change is durable outside the store. */
+void commit_note_kept(struct change *change);
 
 /* change_sandbox_create(), for one that may take over the home of the last sandbox of its name, and so its
  * marks. */

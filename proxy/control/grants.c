@@ -138,6 +138,6 @@ bool change_grant_revoke(struct control *control, struct change *change, struct 
     store_update_grant(control->store, grant, grant->uses_left);
     bool ok = commit_restriction(control, change, deed_for("grant.revoke", sandbox, grant, id));
     revocations_add_grant(control, sandbox, grant);
-    revocations_save(control, ok);
+    revocations_save(control, change, ok);
     return ok;
 }

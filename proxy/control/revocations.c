@@ -10,6 +10,8 @@
  */
 #include "revocations.h"
 
+#include "commit.h"
+
 #include "keygate/control/grants.h"
 #include "keygate/control/standing.h"
 #include "keygate/control/tokens.h"
@@ -179,18 +181,18 @@ void revocations_add_token(struct control *control, const struct token_record *r
     buffer_printf(&control->revocations.unsaved, "token:%s:%lld\n", record->name, (long long)record->created);
 }
 
-void revocations_note_pause(struct control *control, const struct sandbox *sandbox, const char *credential,
-                            bool paused, bool is_stored)
+void revocations_note_pause(struct control *control, struct change *change, const struct sandbox *sandbox,
+                            const char *credential, bool paused, bool is_stored)
 {
     if (paused == is_stored)
         return;
     buffer_printf(&control->revocations.unsaved, "%s:%s:%s\n", paused ? "pause" : "resume",
                   sandbox ? sandbox->identity.mark : "", sandbox ? "" : credential);
-    revocations_save(control, is_stored);
+    revocations_save(control, change, is_stored);
 }
 
 /* With no server, a change that the store refused is in force nowhere, and the command says so. */
-void revocations_save(struct control *control, bool is_stored)
+void revocations_save(struct control *control, struct change *change, bool is_stored)
 {
     struct revocations *file = &control->revocations;
     struct slice lines = buffer_slice(&file->unsaved);
@@ -198,10 +200,13 @@ void revocations_save(struct control *control, bool is_stored)
         errno = ENOMEM;
         if (!file->unsaved.failed &&
             pwrite(file->fd, lines.ptr, lines.len, file->end) == (ssize_t)lines.len &&
-            fdatasync(file->fd) == 0)
+            fdatasync(file->fd) == 0) {
             file->end += (off_t)lines.len;
-        else
+            if (!is_stored)
+                commit_note_kept(change);
+        } else {
             notice("warning: cannot add to the file " HOME_REVOCATIONS ": %s", strerror(errno));
+        }
         make_room(file);
     }
     buffer_truncate(&file->unsaved, 0);

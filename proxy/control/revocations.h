@@ -16,9 +16,10 @@ void revocations_add_secret(struct control *control, const struct secret_record 
 void revocations_add_sandbox(struct control *control, const struct sandbox *sandbox, const char *credential);
 void revocations_add_grant(struct control *control, const struct sandbox *sandbox, const struct grant *grant);
 void revocations_add_token(struct control *control, const struct token_record *record);
-/* Writes those lines, after the store was asked to take the change. */
-void revocations_save(struct control *control, bool is_stored);
+/* Writes those lines, after the store was asked to take the change. If it did not, the error then says
+ * that they were written. */
+void revocations_save(struct control *control, struct change *change, bool is_stored);
 /* Writes a pause that the store refused, or a resumption that it took. Without `sandbox`, it is
  * `credential`'s. */
-void revocations_note_pause(struct control *control, const struct sandbox *sandbox, const char *credential,
-                            bool paused, bool is_stored);
+void revocations_note_pause(struct control *control, struct change *change, const struct sandbox *sandbox,
+                            const char *credential, bool paused, bool is_stored);

@@ -140,7 +140,7 @@ bool change_sandbox_revoke(struct control *control, struct change *change, struc
     record.revoked = true;
     bool ok = commit_sandbox(control, change, sandbox, &record, "sandbox.revoke", true);
     revocations_add_sandbox(control, sandbox, NULL);
-    revocations_save(control, ok);
+    revocations_save(control, change, ok);
     return ok;
 }
 
@@ -152,7 +152,7 @@ bool change_sandbox_pause(struct control *control, struct change *change, struct
     record.paused = !paused ? PAUSE_NONE : is_quarantine ? PAUSE_BY_QUARANTINE : PAUSE_BY_PERSON;
     bool ok = commit_sandbox(control, change, sandbox, &record, paused ? "sandbox.pause" : "sandbox.resume",
                              paused);
-    revocations_note_pause(control, sandbox, NULL, paused, ok);
+    revocations_note_pause(control, change, sandbox, NULL, paused, ok);
     return ok;
 }
 
@@ -182,7 +182,7 @@ bool change_sandbox_withdraw(struct control *control, struct change *change, str
                                                 .target = sandbox->record.name,
                                                 .credential = credential });
     revocations_add_sandbox(control, sandbox, credential);
-    revocations_save(control, ok);
+    revocations_save(control, change, ok);
     return ok;
 }
 
@@ -201,7 +201,7 @@ bool change_credential_pause(struct control *control, struct change *change, con
     struct deed pause = { .action = all ? "all.pause" : "credential.pause", .target = credential };
     struct deed resume = { .action = all ? "all.resume" : "credential.resume", .target = credential };
     bool ok = paused ? commit_restriction(control, change, pause) : commit_grant(control, change, resume);
-    revocations_note_pause(control, NULL, credential, paused, ok);
+    revocations_note_pause(control, change, NULL, credential, paused, ok);
     if (paused || !ok)
         return ok;
     if (current) {

@@ -271,7 +271,7 @@ bool change_secret_revoke(struct control *control, struct change *change, struct
     bool ok = commit_restriction(
         control, change, (struct deed){ .action = "secret.revoke", .target = id.name, .owner = id.owner });
     revocations_add_secret(control, &secret->record);
-    revocations_save(control, ok);
+    revocations_save(control, change, ok);
     secret->is_revoked_here_alone = !ok;
     captures_sweep(control);
     supply_advance(control, secret);
@@ -332,7 +332,7 @@ static bool end_estate(struct control *control, struct change *change, const cha
         revocations_add_secret(control, &estate->secrets.items[i]->record);
     for (size_t i = 0; i < estate->sandboxes.count; i++)
         revocations_add_sandbox(control, estate->sandboxes.items[i], NULL);
-    revocations_save(control, ok);
+    revocations_save(control, change, ok);
     captures_sweep(control);
     for (size_t i = 0; i < estate->secrets.count; i++) {
         estate->secrets.items[i]->is_revoked_here_alone = !ok;

@@ -135,7 +135,7 @@ bool change_token_revoke(struct control *control, struct change *change, struct 
         bool ok = commit_restriction(control, change,
                                      (struct deed){ .action = "token.revoke", .target = token->record.name });
         revocations_add_token(control, &token->record);
-        revocations_save(control, ok);
+        revocations_save(control, change, ok);
         return ok;
     }
     struct error error;

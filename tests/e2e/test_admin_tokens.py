@@ -60,7 +60,9 @@ def test_revoking_stops_a_call_under_way_even_if_the_store_and_the_log_fail(gate
     with contextlib.closing(sqlite3.connect(gate.home / "store.db")) as store:
         store.execute("ALTER TABLE tokens RENAME TO elsewhere")
         with gate.audit.unwritable():
-            assert "in force in the running server" in gate.cli("token", "revoke", "ops", status=1).stderr
+            error = gate.cli("token", "revoke", "ops", status=1).stderr
+            assert "in force in the running server" in error
+            assert "outlasts a restart" in error and "could undo" not in error
             assert connection.exchange(body).status == 401
             gate.cli("token", "create", "another", status=1)
         store.execute("ALTER TABLE elsewhere RENAME TO tokens")

@@ -182,7 +182,7 @@ struct rule {
         size_t count;
     } lines;
 
-    millis until;
+    _Atomic millis until; /* it can be made final while a job reads it */
     struct wanted_values wanted;
     struct host_patterns hosts;    /* one with a variable stands here for all that it could become */
     struct strings host_templates; /* see rule_host_template() */
