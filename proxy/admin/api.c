@@ -1,4 +1,5 @@
 #include "routes.h"
+#include "traffic_search.h"
 
 #include "keygate/base/shortage.h"
 #include "keygate/base/wipe.h"
@@ -63,8 +64,15 @@ static struct admin_reply handle_for(struct control *control, const struct admin
         return admin_refusal(500,
                              "the server ran out of memory; if this was a change, it may have been made");
     }
-    return (struct admin_reply){ call.status ? call.status : statuses[call.change.result], call.output,
-                                 ok && (route->traits & CHANGES) && control->fleet.is_shared };
+    bool is_search = ok && (route->traits & SEARCHES);
+    struct admin_reply reply = { call.status ? call.status : statuses[call.change.result], call.output,
+                                 ok && (route->traits & CHANGES) && control->fleet.is_shared, is_search };
+    if (is_search && !requester->web) {
+        atomic_bool is_unwanted = false;
+        reply = traffic_search(control->log_path.text, call.output, &is_unwanted);
+        json_decref(call.output);
+    }
+    return reply;
 }
 
 static void on_confirmed(struct control *control, struct confirmation *confirmation, json_t *nodes)

@@ -212,6 +212,31 @@ static void output_finding(struct call *call, const struct finding *finding)
                                         : finding->key.last_use));
 }
 
+static bool add_copy(void *copies, uint64_t sandbox_id, const char *label, uint64_t version)
+{
+    (void)sandbox_id;
+    struct slice owner = slice_of(label), name = slice_next(&owner, '/');
+    json_t *copy = json_pack("{so so so}", "credential", view_text(name), "owner",
+                             owner.len > 0 ? view_text(owner) : json_null(), "version",
+                             version > 0 ? json_integer((json_int_t)version) : json_null());
+    return json_array_append_new(copies, copy) == 0;
+}
+
+/* How the log names a key. One that was never stored has no version. A failing store must not hide a
+ * revocation. */
+static void output_stored_as(struct call *call, const struct finding *finding)
+{
+    json_t *copies = json_array();
+    struct error error;
+    if (!finding->key.label.text[0]) {
+        add_copy(copies, 0, finding->secret ? finding->secret->label.text : finding->credential, 0);
+    } else if (!store_each_copy_of_key(call->control->store, &finding->key, add_copy, copies, &error)) {
+        json_decref(copies);
+        return;
+    }
+    output(call, "stored_as", copies);
+}
+
 static void output_admin_token(struct call *call, const struct token *token)
 {
     output(call, "credential", json_null());
@@ -239,6 +264,8 @@ bool handle_identify(struct call *call)
         output_admin_token(call, finding.admin_token);
     else
         output_finding(call, &finding);
+    if (strcmp(finding.kind, "key") == 0)
+        output_stored_as(call, &finding);
     if (revokes && finding.current)
         output_recall(call, finding.current);
     output(call, "revoked", json_boolean(revokes));

@@ -73,7 +73,8 @@ handler handle_pending_list, handle_pending_show, handle_pending_body, handle_pe
     handle_pending_reject;
 handler handle_grant_list, handle_grant_revoke, handle_sandbox_har;
 handler handle_token_list, handle_token_create, handle_token_revoke;
-handler handle_console, handle_login, handle_whoami, handle_logout, handle_traffic, handle_pulse;
+handler handle_console, handle_login, handle_whoami, handle_logout, handle_pulse;
+handler handle_traffic, handle_traffic_search;
 
 /* NULL if it is absent. */
 const char *input_text(const struct call *call, const char *key);

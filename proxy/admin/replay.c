@@ -32,17 +32,6 @@ bool logged_is_policy_decision(const json_t *line)
            slice_at(line, "host").ptr && slice_at(line, "effect").ptr;
 }
 
-void logged_write_url(const json_t *line, struct buffer *out)
-{
-    struct slice scheme = slice_at(line, "scheme"), host = slice_at(line, "host");
-    json_int_t port = json_integer_value(json_object_get(line, "port"));
-    buffer_printf(out, slice_has(host, ':') ? "%.*s%s[%.*s]" : "%.*s%s%.*s", SLICE_ARG(scheme),
-                  scheme.ptr ? "://" : "", SLICE_ARG(host));
-    if (!scheme.ptr || port != scheme_port(slice_equal(scheme, SLICE("https"))))
-        buffer_printf(out, ":%lld", port);
-    buffer_add(out, slice_at(line, "path"));
-}
-
 /* Values that were logged are in the order of their names. */
 static void write_query(const json_t *line, struct buffer *url, struct buffer *withheld)
 {

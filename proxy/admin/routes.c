@@ -56,7 +56,10 @@ static const struct route_entry routes[] = {
     { "POST", "/v1/login", handle_login, ANY_ROLE, "code" },
     { "GET", "/v1/whoami", handle_whoami, ANY_ROLE, "" },
     { "POST", "/v1/logout", handle_logout, ANY_ROLE, "" },
-    { "POST", "/v1/traffic", handle_traffic, VIEWER, "after" },
+    { "POST", "/v1/traffic", handle_traffic, VIEWER,
+      "after sandbox owner credential key_version decision event q" },
+    { "POST", "/v1/traffic/search", handle_traffic_search, VIEWER | SEARCHES,
+      "before sandbox owner credential key_version decision event q" },
     { "GET", "/v1/pulse", handle_pulse, VIEWER, "" },
 };
 

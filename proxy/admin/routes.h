@@ -9,8 +9,9 @@ enum route_trait {
     VIEWER = 1 << ROLE_VIEWER,
     ISSUER = 1 << ROLE_ISSUER,
     ANY_ROLE = APPROVER | VIEWER | ISSUER,
-    LOCAL = 1 << ROLES,   /* not over TCP */
-    CHANGES = LOCAL << 1, /* so it runs under the fleet's lock, and its reply waits for every node */
+    LOCAL = 1 << ROLES,      /* not over TCP */
+    CHANGES = LOCAL << 1,    /* so it runs under the fleet's lock, and its reply waits for every node */
+    SEARCHES = CHANGES << 1, /* its handler only checks the input, and traffic_search() makes the reply */
 };
 
 struct route_entry {

@@ -1,6 +1,7 @@
 /* Requests on their way from the admin server's thread to the control thread, and their answers on the way
  * back. */
 #include "handlers.h"
+#include "traffic_search.h"
 #include "web_internal.h"
 
 #include "keygate/control/stopgap.h"
@@ -23,9 +24,11 @@ struct web_call {
     atomic_bool is_handled;
     struct admin_wait wait;
     struct buffer response;
+    struct job search;
 
     /* These are the other thread's. */
     struct link own_link;
+    atomic_bool is_unwanted;                                /* which a search reads */
     void (*answer)(void *context, struct buffer *response); /* NULL once it is abandoned */
     void *context;
     bool is_considered; /* for a stopgap */
@@ -123,6 +126,7 @@ void web_call_abandon(struct web_call *call)
         return;
     struct web *web = call->web;
     call->answer = NULL;
+    call->is_unwanted = true;
     consider_stopgap(call);
     pthread_mutex_lock(&web->mutex);
     bool is_dropped = call->link.list == &web->queued && !call->stopgap.link.list;
@@ -158,6 +162,36 @@ static void send_back(struct admin_wait *wait)
     put(call, &call->web->answered, &call->web->own_bell);
 }
 
+static void search(struct job *job)
+{
+    struct web_call *call = CONTAINER_OF(job, struct web_call, search);
+    json_t *input = call->wait.reply.body;
+    call->wait.reply = traffic_search(call->web->control->log_path.text, input, &call->is_unwanted);
+    json_decref(input);
+}
+
+static void after_search(struct job *job)
+{
+    struct web_call *call = CONTAINER_OF(job, struct web_call, search);
+    if (!job->is_whole) {
+        json_decref(call->wait.reply.body);
+        call->wait.reply = admin_refusal(503, "the server is out of memory");
+    }
+    send_back(&call->wait);
+}
+
+static void start_search(struct web_call *call)
+{
+    struct web *web = call->web;
+    call->search = (struct job){ .work = search, .done = after_search };
+    if (!web->searches)
+        web->searches = jobs_new(jobs_loop(web->jobs));
+    if (web->searches)
+        jobs_add(web->searches, &call->search);
+    else
+        after_search(&call->search);
+}
+
 static void handle_with(void *context, struct policy_reading *reading)
 {
     struct web_call *call = context;
@@ -168,7 +202,9 @@ static void handle_with(void *context, struct policy_reading *reading)
         web_write_page(web, &call->request, call->request.keep_alive, &call->response);
     call->is_handled = true;
     call->wait.ready = send_back;
-    if (call->wait.reply.is_unconfirmed)
+    if (call->wait.reply.is_search)
+        start_search(call);
+    else if (call->wait.reply.is_unconfirmed)
         admin_confirm(web->control, &call->wait);
     else
         send_back(&call->wait);
@@ -195,9 +231,13 @@ void web_calls_handle_one(struct web *web)
 
 void web_calls_finish(struct web *web)
 {
+    LIST_EACH(link, &web->calls)
+        CONTAINER_OF(link, struct web_call, own_link)->is_unwanted = true;
     for (struct web_call *call; (call = take(web, &web->queued));)
         handle(call);
     jobs_wait(web->jobs);
+    jobs_free(web->searches);
+    web->searches = NULL;
     LIST_EACH(link, &web->calls) {
         struct web_call *call = CONTAINER_OF(link, struct web_call, own_link);
         list_remove(&call->wait.confirmation.link);

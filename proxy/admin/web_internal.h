@@ -43,6 +43,7 @@ struct web {
     struct survey survey;
     struct endpoint asked; /* `admin_listen` as it was at the start, or zeroed */
     struct jobs *jobs;
+    struct jobs *searches; /* NULL until the first. They queue apart, so that a reload does not wait. */
     pthread_t thread;
     bool has_thread;
 

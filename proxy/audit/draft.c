@@ -44,14 +44,26 @@ void draft_flag(struct buffer *drafts, const char *name, bool value)
     buffer_add(drafts, SLICE("true"));
 }
 
-void draft_item(struct buffer *drafts, const char *name, size_t index, struct slice value)
+static void begin_item(struct buffer *drafts, const char *name, size_t index)
 {
     if (index == 0)
         write_name(drafts, name);
     else if (!drafts->failed)
         buffer_truncate(drafts, drafts->len - 1); /* the closing bracket */
     buffer_add_byte(drafts, index == 0 ? '[' : ',');
+}
+
+void draft_item(struct buffer *drafts, const char *name, size_t index, struct slice value)
+{
+    begin_item(drafts, name, index);
     json_quote(value, drafts);
+    buffer_add_byte(drafts, ']');
+}
+
+void draft_number_item(struct buffer *drafts, const char *name, size_t index, uint64_t value)
+{
+    begin_item(drafts, name, index);
+    buffer_add_number(drafts, value);
     buffer_add_byte(drafts, ']');
 }
 

@@ -54,6 +54,7 @@ static bool reopen(struct sink *sink, struct error *error)
     sink_close(sink);
     sink->fd = open(sink->path.text, O_RDWR | O_APPEND | O_CREAT | O_CLOEXEC | O_NONBLOCK, 0600);
     if (sink->fd >= 0 && fstat(sink->fd, &status) == 0) {
+        sink->openings++;
         sink->device = status.st_dev;
         sink->inode = status.st_ino;
         sink->size = S_ISREG(status.st_mode) ? status.st_size : -1;

@@ -9,6 +9,7 @@ struct sink {
     dev_t device;
     ino_t inode;
     off_t size;         /* -1 if it is not a regular file */
+    uint64_t openings;  /* rises each time that the file is opened */
     bool moved;         /* the last line was written to a file that is now elsewhere */
     struct buffer torn; /* the rest of a line that a stream has begun */
     bool stalled;       /* a stream stopped taking bytes */

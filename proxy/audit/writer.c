@@ -4,6 +4,7 @@
 #include "sink.h"
 
 #include "keygate/audit/draft.h"
+#include "keygate/audit/index.h"
 #include "keygate/os/clock.h"
 #include "keygate/os/node.h"
 
@@ -27,6 +28,8 @@ struct audit {
     uint64_t lost;
     struct buffer lines;
     struct recent recent;
+    struct log_index index;
+    uint64_t indexed_opening; /* the sink's count of openings when `index` was last right, or 0 */
 };
 
 struct audit *audit_open(const char *path, int stream_fd, const struct digest *key,
@@ -67,17 +70,33 @@ void audit_close(struct audit *audit)
 
 enum { BACKLOG, EARLIER, PERMITS, REPORTS, PILES };
 
+/* The index is read back from the file whenever that may not be as the last write left it. */
+static void add_to_index(struct audit *audit, struct slice draft, size_t line_start, bool opens_file)
+{
+    const struct sink *sink = &audit->sink;
+    if (sink->size < 0)
+        return;
+    if (audit->indexed_opening != sink->openings) {
+        if (opens_file && audit->indexed_opening != 0)
+            log_index_write_whole(&audit->index, &audit->lines);
+        log_index_recover(&audit->index, sink->fd, (uint64_t)sink->size);
+        audit->indexed_opening = sink->openings;
+    }
+    log_index_write(&audit->index, (uint64_t)sink->size + line_start, &audit->lines);
+    log_index_note(&audit->index, draft);
+}
+
 static void chain_all(struct audit *audit, const struct slice piles[PILES])
 {
     struct checkpoint head = audit->head;
     for (size_t i = 0; i < PILES; i++) {
         for (struct slice rest = piles[i], draft; slice_take_until(&rest, '\n', &draft);) {
             size_t start = audit->lines.len;
+            bool opens_file = start == 0 && sink_follows_rotation(&audit->sink, &audit->key, &head);
             buffer_add(&audit->lines, draft);
             buffer_add(&audit->lines, buffer_slice(&audit->node_field));
-            chain_append(&audit->key, &head,
-                         start == 0 && sink_follows_rotation(&audit->sink, &audit->key, &head), start,
-                         &audit->lines);
+            add_to_index(audit, draft, start, opens_file);
+            chain_append(&audit->key, &head, opens_file, start, &audit->lines);
         }
     }
 }
@@ -119,6 +138,10 @@ static bool write_locked(struct audit *audit, struct slice piles[PILES], struct 
     bool ok = (!audit->lines.failed || FAIL(error, "there is no memory for the audit log")) &&
               sink_write(&audit->sink, buffer_slice(&audit->lines), &taken, error);
     note_written(audit, slice_head(buffer_slice(&audit->lines), taken), piles);
+    if (!ok)
+        audit->indexed_opening = 0;
+    else if (taken > 0)
+        audit->index.open.end = (uint64_t)audit->sink.size;
     return ok;
 }
 

@@ -1,11 +1,9 @@
 #include "keygate/control/alarms.h"
 
 #include "keygate/audit/draft.h"
-#include "keygate/base/encoding.h"
+#include "keygate/audit/request_id.h"
 #include "keygate/control/notify.h"
 #include "keygate/os/notice.h"
-
-#include <openssl/rand.h>
 
 const char *server_alarm_name(enum server_alarm alarm)
 {
@@ -18,11 +16,7 @@ const char *server_alarm_name(enum server_alarm alarm)
 
 void alarm_raise(struct control *control, enum server_alarm alarm, const char *detail)
 {
-    struct request_id id = { "" };
-    char chance[sizeof id.text / 2];
-    if (RAND_bytes((unsigned char *)chance, sizeof chance) == 1)
-        hex_encode((struct slice){ chance, sizeof chance }, id.text);
-
+    struct request_id id = request_id_new(clock_wall());
     struct buffer draft = { 0 };
     struct error ignored; /* the line is kept until it can be written */
     draft_begin(&draft, time_format(clock_wall()).text, "alarm");

@@ -74,14 +74,12 @@ bool fleet_open(struct control *control, struct error *error)
  */
 static bool renew(struct control *control, struct error *error)
 {
-    enum { POLICY_DIGEST_SHOWN = 6 };
     struct fleet *fleet = &control->fleet;
     millis began = clock_since_boot();
     uint64_t session;
     fleet->self.beat++;
     fleet->self.seen = clock_wall();
-    hex_encode(slice_head(digest_slice(&control->state.policy->digest), POLICY_DIGEST_SHOWN),
-               fleet->self.policy);
+    memcpy(fleet->self.policy, control->state.policy->digest, sizeof control->state.policy->digest);
     fleet->next_renewal = began + RETRY_PAUSE;
     if (!store_reach(control->store, at_least(2 * SECOND, fleet->self.lease), &session, error))
         return false;

@@ -195,7 +195,7 @@ bool exchange_open(const struct caller *caller, struct request *request, struct 
         .downstream = side,
         .holding.account = caller->sandbox ? &caller->sandbox->account : &caller->gateway->strangers_account,
         .request = request,
-        .id = journal_new_id(&caller->gateway->journal),
+        .id = request_id_new(clock_wall()),
         .waiter.written = on_recorded,
         .quiet = quiet,
         .request_received = request->length == 0,

@@ -49,6 +49,7 @@ struct exchange {
     struct verdict verdict; /* points into the policy, and is made afresh on reload */
     struct swap swap;
     uint64_t key_versions[SWAP_USES_MAX]; /* of the keys that were sent, plus one; 0 before */
+    uint64_t logged_key_versions;         /* the sum of those on its `request` line */
 
     uint64_t key_serials[SWAP_USES_MAX]; /* and of their supplies */
     struct supply_term key_terms[SWAP_USES_MAX];

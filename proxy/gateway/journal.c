@@ -1,10 +1,7 @@
 #include "journal.h"
 
 #include "keygate/audit/draft.h"
-#include "keygate/base/encoding.h"
 #include "keygate/os/clock.h"
-
-#include <openssl/rand.h>
 
 enum { DRAFTS_MAX = 64 * 1024 * 1024, KEPT_SIZE = 64 * 1024, ASIDE_MS = 10 };
 
@@ -70,8 +67,7 @@ bool journal_init(struct journal *journal, struct loop *loop, struct audit *audi
                                  .permits.cap = DRAFTS_MAX,
                                  .reports.cap = DRAFTS_MAX,
                                  .commit.run = commit };
-    return timer_init(&journal->timer, loop, on_timer) &&
-           RAND_bytes((unsigned char *)&journal->id_state, sizeof journal->id_state) == 1;
+    return timer_init(&journal->timer, loop, on_timer);
 }
 
 void journal_free(struct journal *journal)
@@ -79,18 +75,6 @@ void journal_free(struct journal *journal)
     timer_destroy(&journal->timer);
     buffer_free(&journal->permits);
     buffer_free(&journal->reports);
-}
-
-/* SplitMix64: ids need to differ, not to be secret. */
-struct request_id journal_new_id(struct journal *journal)
-{
-    uint64_t bits = journal->id_state += 0x9e3779b97f4a7c15U;
-    bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9U;
-    bits = (bits ^ bits >> 27) * 0x94d049bb133111ebU;
-    bits ^= bits >> 31;
-    struct request_id id = { "" };
-    hex_encode((struct slice){ (const char *)&bits, sizeof bits }, id.text);
-    return id;
 }
 
 static struct buffer *begin(struct journal *journal, struct buffer *drafts, const char *event)

@@ -1,8 +1,8 @@
 /* One worker's audit lines, written together once a turn. */
 #pragma once
 
+#include "keygate/audit/request_id.h"
 #include "keygate/audit/writer.h"
-#include "keygate/http/request.h"
 #include "keygate/net/timer.h"
 
 /* Something that must not go on until its line is written. */
@@ -23,13 +23,11 @@ struct journal {
     struct timer timer;
     millis time;
     struct time_text time_text;
-    uint64_t id_state;
 };
 
 MUST_USE bool journal_init(struct journal *journal, struct loop *loop, struct audit *audit);
 void journal_free(struct journal *journal);
 
-struct request_id journal_new_id(struct journal *journal);
 /* Both begin a draft in the buffer that they return. With a waiter it is a permit; see audit_write(). */
 struct buffer *journal_begin_permit(struct journal *journal, const char *event,
                                     struct journal_waiter *waiter);

@@ -88,6 +88,7 @@ static void draft_caller(struct buffer *line, const struct caller *caller, const
         draft_text(line, "actor", "keygate");
     } else if (sandbox) {
         draft_text(line, "sandbox", sandbox->record.name);
+        draft_number(line, "sandbox_id", sandbox->record.id);
         draft_text(line, "owner", sandbox->record.owner);
         draft_text(line, "profile", sandbox->record.profile);
         draft_text(line, "ceiling", effect_name(sandbox->record.ceiling));
@@ -283,6 +284,24 @@ static void draft_diagnosis(struct buffer *line, struct redactor *redactor, cons
     buffer_free(&text);
 }
 
+/* Gives the sum of the versions, which rises if any of the keys is replaced. */
+static uint64_t draft_keys(struct buffer *line, const struct exchange *exchange)
+{
+    const struct swap *swap = &exchange->swap;
+    uint64_t sum = 0;
+    for (size_t i = 0; i < swap->count; i++)
+        draft_item(line, "credentials", i, slice_of(swap->credentials[i]));
+    for (size_t i = 0; i < swap->count; i++) {
+        const struct stored_secret *secret =
+            state_secret_for(exchange->gateway->state, exchange->sandbox, swap->credentials[i]);
+        uint64_t current = secret ? secret->record.version : 0, sent = exchange->key_versions[i];
+        uint64_t version = sent > 0 ? sent - 1 : current;
+        draft_number_item(line, "key_versions", i, version);
+        sum += version;
+    }
+    return sum;
+}
+
 static void draft_request(struct exchange *exchange, bool is_brief)
 {
     const struct request *request = exchange->request;
@@ -305,8 +324,7 @@ static void draft_request(struct exchange *exchange, bool is_brief)
     draft_text(line, "rule", verdict->rule ? verdict->rule->name : NULL);
     if (verdict->rule && verdict->refusal.code == REFUSAL_DENIED)
         draft_text(line, "reason", verdict->rule->reason);
-    for (size_t i = 0; i < exchange->swap.count; i++)
-        draft_item(line, "credentials", i, slice_of(exchange->swap.credentials[i]));
+    exchange->logged_key_versions = draft_keys(line, exchange);
     if (caller_calls_provider(exchange->caller))
         draft_item(line, "credentials", 0, slice_of(exchange->caller->dispatch->credential));
     draft_text(line, "placeholder_of", exchange->swap.refused);
@@ -314,6 +332,7 @@ static void draft_request(struct exchange *exchange, bool is_brief)
         draft_text(line, "effect", effect_name(verdict->effect));
     draft_flag(line, "quiet", exchange_is_quiet(exchange));
     draft_consent(line, exchange);
+    draft_text(line, "policy", exchange->gateway->state->policy->digest);
     end_line(exchange->caller, exchange->sandbox, line, verdict->decision == DECISION_DENY);
     buffer_free(&redactor.text);
 }
@@ -384,6 +403,26 @@ static void count_response(const struct exchange *exchange, millis duration)
     counters_add(counters, COUNTER_SCRUBBED, exchange->scrubbed);
 }
 
+/* A key can be rotated between the `request` line and the sending. The log must still tell who used the new
+ * one. */
+static void draft_replaced_keys(struct buffer *line, const struct exchange *exchange)
+{
+    uint64_t sum = 0;
+    for (size_t i = 0; i < exchange->swap.count; i++) {
+        if (exchange->key_versions[i] == 0)
+            return;
+        sum += exchange->key_versions[i] - 1;
+    }
+    if (exchange->swap.count == 0 || sum == exchange->logged_key_versions)
+        return;
+    struct redactor redactor = redactor_for(exchange->caller, exchange->sandbox);
+    draft_caller(line, exchange->caller, exchange->sandbox);
+    draft_slice(line, "method", redact(&redactor, exchange->request->method));
+    draft_origin(line, &redactor, &exchange->request->origin);
+    draft_keys(line, exchange);
+    buffer_free(&redactor.text);
+}
+
 void record_response(const struct exchange *exchange)
 {
     millis duration = clock_steady() - exchange->started;
@@ -409,6 +448,7 @@ void record_response(const struct exchange *exchange)
         draft_number(line, "captured", exchange->tokens_captured);
     if (exchange->refusal.code == REFUSAL_QUEUED)
         draft_text(line, "item", exchange->item.text);
+    draft_replaced_keys(line, exchange);
     end_line(exchange->caller, exchange->sandbox, line, false);
     count_response(exchange, duration);
     if (exchange->approval_sought)
@@ -435,7 +475,7 @@ void record_refused_connection(const struct caller *caller, const struct origin 
                                struct refusal refusal)
 {
     struct tally_row row = { .code = refusal_kind(refusal.code)->code,
-                             .id = journal_new_id(&caller->gateway->journal),
+                             .id = request_id_new(clock_wall()),
                              .weight = 2 };
     struct log_event event = { .code = row.code, .cause = refusal.cause, .host = origin->host.name };
     millis now = clock_wall();

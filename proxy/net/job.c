@@ -126,6 +126,11 @@ void jobs_free(struct jobs *jobs)
     free(jobs);
 }
 
+struct loop *jobs_loop(const struct jobs *jobs)
+{
+    return jobs->loop;
+}
+
 void jobs_add(struct jobs *jobs, struct job *job)
 {
     job->jobs = jobs;

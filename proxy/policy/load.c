@@ -2,6 +2,7 @@
  */
 #include "loader.h"
 
+#include "keygate/base/encoding.h"
 #include "keygate/base/name.h"
 #include "keygate/base/shortage.h"
 #include "keygate/os/file.h"
@@ -232,8 +233,8 @@ static void compile(struct loader *loader, const char *path, struct slice text)
         include_pattern(loader, loader->includes.items[i], &sections);
     if (loader->extra)
         include_file(loader, loader->extra, &sections);
-    if (settings->store.url)
-        loader->policy->digest = digest_of(&sections);
+    struct digest digest = digest_of(&sections);
+    hex_encode(slice_head(digest_slice(&digest), POLICY_DIGEST_LEN / 2), loader->policy->digest);
     for (size_t i = 0; i < sections.count; i++)
         check_kind(loader, &sections.items[i], i >= own);
     for (size_t k = 1; k < COUNT_OF(kinds); k++) {

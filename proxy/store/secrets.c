@@ -61,6 +61,22 @@ bool store_find_key(struct store *store, struct slice key, struct key_history *h
     return database_end_read(store, error);
 }
 
+bool store_each_copy_of_key(struct store *store, const struct key_history *key, name_visitor *visit,
+                            void *context, struct error *error)
+{
+    struct rows *row = database_query(store,
+                                      "SELECT name, version FROM key_history WHERE fingerprint ="
+                                      " (SELECT fingerprint FROM key_history WHERE name = ? AND version = ?)"
+                                      " ORDER BY name, version",
+                                      VALUES(TEXT(key->label.text), NUMBER(key->version)));
+    while (database_next(store, row)) {
+        struct secret_label label;
+        column_text(store, row, 0, label.text, sizeof label.text);
+        database_note_visit(store, visit(context, 0, label.text, column_count(row, 1)));
+    }
+    return database_end_read(store, error);
+}
+
 static void erase_tokens(struct store *store, struct value label)
 {
     database_run(store, "UPDATE key_history SET revoked = 1 WHERE name = ?", VALUES(label));

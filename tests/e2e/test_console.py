@@ -247,6 +247,7 @@ def test_refusals_that_were_only_counted_are_shown_as_denials(page, gate, consol
     page.click("Traffic")
     page.sees("1 more refusal: audit unavailable", ".events")
     Select(page.find("[aria-label=Decision]")).select_by_value("deny")
+    page.sees("The whole log was searched")
     assert page.texts(".why") == ["They were counted, and have no lines of their own."]
 
 
@@ -262,22 +263,25 @@ def test_traffic_is_explained_filtered_and_frozen(page, gate, console_agent):
 
     decision, sandbox = (Select(page.find(f"[aria-label={name}]")) for name in ("Decision", "Sandbox"))
     decision.select_by_value("deny")
+    page.sees("The whole log was searched")
     assert page.texts(".what") == ["GET denied.test/secret"]
     assert page.texts(".why") == ["No rule allows it."]
     sandbox.select_by_value("agent")
     page.sees("Nothing matches")
     decision.select_by_value("")
     page.find("[type=search]").send_keys("api.test")
+    page.sees("The whole log was searched")
     assert page.texts(".what") == ["GET api.test/"]
 
     page.click("Freeze")
     console_agent.call(path="/inbox")
     console_agent.get("https://api.test/", other.auth())
-    page.sees("Frozen, 3 new")
+    page.sees("Frozen, 2 new")
     assert page.texts(".what") == ["GET api.test/"]
     page.click("Follow")
     page.sees("GET api.test/inbox", ".events")
     page.find("[type=search]").send_keys(Keys.CONTROL, "a", Keys.NULL, "alarm")
+    page.sees("The whole log was searched")
     assert page.texts(".what") == ["It used a placeholder of other, which has therefore leaked"]
 
 

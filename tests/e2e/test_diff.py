@@ -1,5 +1,7 @@
 """`diff`: what a proposed policy would have made of the logged requests."""
 
+import json
+
 from harness import API
 from harness.rules import post_json, profile, rule
 
@@ -134,3 +136,14 @@ def test_a_saved_log_needs_no_store_and_new_denials_come_first(gate):
     assert "other.test" in gate.cli("log", *saved).stdout
     assert "missing.jsonl" in gate.cli("learn", *saved[:-1], "missing.jsonl", status=1).output
     assert not elsewhere.exists()
+
+
+def test_past_a_few_thousand_rows_paths_are_folded_and_every_request_is_still_counted(gate):
+    gate.launch(API).call(path="/item/0")
+    line, saved = gate.audit.last(event="request"), gate.folder / "saved.jsonl"
+    lines = [{**line, "id": f"{number:016x}", "path": f"/item/{number}"} for number in range(4500)]
+    saved.write_text("".join(json.dumps(each) + "\n" for each in [*lines, {**line, "method": "PUT"}]))
+    report = gate.json("diff", propose(gate, API + "method = POST\n"), "--file", saved)
+    assert len(report["changed"]) < 3000 and sum(each["count"] for each in report["changed"]) == 4501
+    folded = [(each["method"], each["url"]) for each in report["changed"] if each["sandbox"] == "*"]
+    assert folded == [("GET", "https://api.test/**"), ("PUT", "https://api.test/**")]

@@ -222,6 +222,7 @@ def use_server(api):
     wait_for(lambda: api("POST /v1/fetch")["done"], "the fetch")
     api("GET /v1/status")
     api("POST /v1/traffic", after="1")
+    api("POST /v1/traffic/search", q="api", credential="api", key_version="1")
     api("GET /v1/pulse")
 
 

@@ -50,7 +50,7 @@ def test_a_viewer_changes_nothing_and_gets_no_login():
     }
     assert posts == {
         "/v1/credentials/{name}", "/v1/sandboxes/{name}/explain", "/v1/pending/{id}/body",
-        "/v1/traffic", "/v1/login", "/v1/logout"
+        "/v1/traffic", "/v1/traffic/search", "/v1/login", "/v1/logout"
     }
 
 

@@ -1,6 +1,9 @@
 #include "ask.h"
+#include "key_uses.h"
 #include "print.h"
 #include "secret.h"
+
+#include <stdio.h>
 
 static void print_admin_token(const json_t *reply)
 {
@@ -60,8 +63,12 @@ static enum status run(const struct invocation *invocation)
         say_nodes(reply);
     if (text_at(reply, "provider")[0])
         follow_recall(invocation, text_at(reply, "credential"), reply);
+    fflush(stdout); /* a long log must not hold back word of a revocation */
+    key_uses_find(invocation, reply);
     if (invocation->json)
         print_json(reply);
+    else
+        key_uses_print(reply);
     json_decref(reply);
     return known ? STATUS_DONE : STATUS_FAILED;
 }
@@ -70,7 +77,8 @@ const struct command identify_command = {
     .name = "identify",
     .summary = "Say which key, placeholder or token a leaked string is, or was",
     .details =
-        "It asks for the string without echo, or reads standard input. It exits 1 if the string is unknown.",
+        "It asks for the string without echo, or reads standard input. It exits 1 if the string is unknown.\n"
+        "For a key, it also lists from the audit log which sandboxes used it, and for what.",
     .example = "keygate identify --revoke < leaked.txt",
     .options =
         (const struct option[]){

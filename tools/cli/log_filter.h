@@ -3,15 +3,8 @@
 
 #include "command.h"
 
-struct log_filter {
-    const char *sandbox, *owner, *credential, *decision, *id;
-    struct host host; /* an empty name for any */
-    millis since, until;
-    json_t *open_ids; /* requests that passed, so that their responses do too */
-};
+#include "keygate/audit/filter.h"
 
-/* Needs log_filter_free() whatever the outcome. */
+/* The filter points into `host`. */
 MUST_USE bool log_filter_parse(const struct invocation *invocation, struct log_filter *filter,
-                               struct error *error);
-bool log_filter_passes(struct log_filter *filter, const json_t *line);
-void log_filter_free(struct log_filter *filter);
+                               struct host *host, struct error *error);

@@ -6,8 +6,6 @@
 
 enum { REFUSALS_LISTED = 9 };
 
-typedef void line_visitor(void *context, json_t *line);
-
 bool logged_is_id(const char *text)
 {
     return strlen(text) == sizeof(struct request_id) - 1 && slice_all(slice_of(text), ascii_is_hex);
@@ -19,8 +17,7 @@ void logged_describe(const json_t *line, struct buffer *out)
     logged_write_url(line, out);
 }
 
-/* Only the lines that have `needle` are parsed. */
-static bool scan(const struct invocation *invocation, const char *needle, bool skips_old, line_visitor *visit,
+bool logged_each(const struct invocation *invocation, const struct log_filter *filter, logged_visitor *visit,
                  void *context, struct error *error)
 {
     struct log_source source;
@@ -29,14 +26,12 @@ static bool scan(const struct invocation *invocation, const char *needle, bool s
     explicit_bzero(&source.key, sizeof source.key);
     if (!reader)
         return false;
-    if (skips_old)
-        log_reader_skip_old(reader);
+    log_reader_narrow(reader, log_filter_range(filter));
     enum log_read read;
     for (struct log_line line; (read = log_reader_next(reader, &line, error)) == LOG_LINE;) {
-        json_t *parsed = slice_find(line.text, slice_of(needle)) < line.text.len
-                             ? view_parse(line.text, JSON_ALLOW_NUL, NULL)
-                             : NULL;
-        if (parsed)
+        json_t *parsed =
+            log_filter_may_pass(filter, line.text) ? view_parse(line.text, JSON_ALLOW_NUL, NULL) : NULL;
+        if (parsed && log_filter_matches(filter, parsed))
             visit(context, parsed);
         json_decref(parsed);
     }
@@ -63,7 +58,8 @@ static void note_line(void *context, json_t *line)
 json_t *logged_find(const struct invocation *invocation, const char *id, struct error *error)
 {
     struct search search = { .id = id };
-    if (scan(invocation, id, false, note_line, &search, error) &&
+    if (logged_each(invocation, &(struct log_filter){ .id = id, .until = NEVER }, note_line, &search,
+                    error) &&
         (search.request ||
          FAIL(
              error,
@@ -111,7 +107,8 @@ json_t *logged_refusals(const struct invocation *invocation, millis since, const
                         struct error *error)
 {
     struct listing listing = { since, profile, json_array() };
-    if (scan(invocation, "\"no_rule\"", true, note_refusal, &listing, error))
+    struct log_filter filter = { .decision = "deny", .since = since, .until = NEVER };
+    if (logged_each(invocation, &filter, note_refusal, &listing, error))
         return listing.lines;
     json_decref(listing.lines);
     return NULL;

@@ -1,7 +1,15 @@
-/* Finding requests in the audit log, for `explain` and `allow`. */
+/* Finding requests in the audit log, for `explain`, `allow` and `identify`. */
 #pragma once
 
 #include "command.h"
+
+#include "keygate/audit/filter.h"
+
+typedef void logged_visitor(void *context, json_t *line);
+
+/* Gives `visit` each line that matches, oldest first. Times are held to the filter's only to the second. */
+MUST_USE bool logged_each(const struct invocation *invocation, const struct log_filter *filter,
+                          logged_visitor *visit, void *context, struct error *error);
 
 bool logged_is_id(const char *text);
 /* Gives the request's last `request` line, with its `response` line, if any, as the member "response". */

@@ -26,6 +26,7 @@ struct admin_reply {
     int status;
     json_t *body;
     bool is_unconfirmed; /* it tells of a change that other nodes may lack: see admin_confirm() */
+    bool is_search; /* only for the HTTP servers: the body is the input of a search that has yet to be made */
 };
 
 /* A reply that is held back until every node has its change, or has lost its lease. Its `nodes` then says

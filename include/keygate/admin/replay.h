@@ -1,6 +1,7 @@
 /* Deciding a logged request again, under another policy, with no more than the log kept of it. */
 #pragma once
 
+#include "keygate/audit/filter.h"
 #include "keygate/control/state.h"
 #include "keygate/policy/diagnosis.h"
 
@@ -14,8 +15,6 @@ struct replayed {
 
 /* Whether the policy alone decided this `request` line, and not the state of a sandbox or key, or a fault. */
 bool logged_is_policy_decision(const json_t *line);
-/* The URL without its query, or HOST:PORT for a tunnel. */
-void logged_write_url(const json_t *line, struct buffer *out);
 
 /* `state` needs only a policy and its databases. The line may have been given its response's `address`. */
 struct replayed replay(const struct state *state, const json_t *line, millis now);

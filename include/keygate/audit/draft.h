@@ -14,4 +14,5 @@ void draft_number(struct buffer *drafts, const char *name, uint64_t value);
 void draft_flag(struct buffer *drafts, const char *name, bool value);
 /* Adds item number `index` of an array. Items follow one another directly. */
 void draft_item(struct buffer *drafts, const char *name, size_t index, struct slice value);
+void draft_number_item(struct buffer *drafts, const char *name, size_t index, uint64_t value);
 void draft_end(struct buffer *drafts);

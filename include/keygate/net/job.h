@@ -32,6 +32,8 @@ MUST_USE struct jobs *jobs_new(struct loop *loop);
 void jobs_wait(struct jobs *jobs);
 void jobs_free(struct jobs *jobs);
 
+struct loop *jobs_loop(const struct jobs *jobs);
+
 void jobs_add(struct jobs *jobs, struct job *job);
 /* False if it is too late: the job has started, and `done` will be called. */
 MUST_USE bool job_withdraw(struct job *job);

@@ -130,6 +130,8 @@ struct policy_test {
     enum effect effect;
 };
 
+enum { POLICY_DIGEST_LEN = 12 };
+
 struct policy {
     struct settings settings;
     struct credentials credentials;
@@ -144,17 +146,17 @@ struct policy {
         const struct policy_test **items;
         size_t count;
     } tests;
-    struct digest digest;            /* of all that the nodes of a fleet should agree on */
-    bool has_owners;                 /* some credential is per_owner */
-    struct strings files;            /* the main one, then those that it includes */
-    struct strings named_files;      /* every other that it has keygate read or write */
-    struct strings source_files;     /* those among them that hold keys, and get replaced */
-    struct strings source_arguments; /* of sources' commands, as paths, though most name no file */
-    struct strings judged_headers;   /* the names in all `header` conditions */
-    struct strings include_folders;  /* in which an `include` has a pattern */
-    struct strings include_patterns; /* those, as glob(3) takes them */
-    size_t pattern_matches;          /* how many files they gave */
-    struct digest text_digest;       /* of the bytes of `files` */
+    char digest[POLICY_DIGEST_LEN + 1]; /* in hex, of all that the nodes of a fleet should agree on */
+    bool has_owners;                    /* some credential is per_owner */
+    struct strings files;               /* the main one, then those that it includes */
+    struct strings named_files;         /* every other that it has keygate read or write */
+    struct strings source_files;        /* those among them that hold keys, and get replaced */
+    struct strings source_arguments;    /* of sources' commands, as paths, though most name no file */
+    struct strings judged_headers;      /* the names in all `header` conditions */
+    struct strings include_folders;     /* in which an `include` has a pattern */
+    struct strings include_patterns;    /* those, as glob(3) takes them */
+    size_t pattern_matches;             /* how many files they gave */
+    struct digest text_digest;          /* of the bytes of `files` */
 
     struct table pins, named_services, named_credentials, named_rules, named_profiles, named_tests;
     struct arena arena;

@@ -109,6 +109,9 @@ MUST_USE bool store_each_withdrawal(struct store *store, uint64_t only, name_vis
 MUST_USE bool store_each_use(struct store *store, uint64_t only, name_visitor *visit, void *context,
                              struct error *error);
 MUST_USE bool store_each_pause(struct store *store, name_visitor *visit, void *context, struct error *error);
+/* Visits the label and the version under which that key was stored, each time that it was. */
+MUST_USE bool store_each_copy_of_key(struct store *store, const struct key_history *key, name_visitor *visit,
+                                     void *context, struct error *error);
 MUST_USE bool store_find_key(struct store *store, struct slice key, struct key_history *history,
                              struct error *error);
 

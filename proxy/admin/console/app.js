@@ -1,6 +1,6 @@
 // The console of someone who is signed in: shows the view that the address names, and keeps it fresh.
 //
-// A view has an `element` and `refresh(status)`, and may have `show(id)` for the rest of the address.
+// A view has an `element` and `refresh(status)`, and may have `show(id, query)` for the rest of the address.
 import { ApiError, get } from './api.js';
 import { replace } from './dom.js';
 import { GrantsView } from './grants.js';
@@ -34,11 +34,12 @@ export class App {
   element = this.#shell.element;
 
   route() {
-    const [, path, id] = location.hash.split('/');
+    const [, address, query] = location.hash.match(/^([^?]*)\??(.*)$/s);
+    const [, path, id] = address.split('/');
     const pages = pagesFor(this.#status);
     const page = pages.find((each) => each.path === path) ?? pages[0];
     if (page !== this.#page) this.#open(page);
-    this.#view.show?.(id);
+    this.#view.show?.(id, new URLSearchParams(query));
     this.#shell.update(page, this.#status, this.#error);
     pollNow();
   }

@@ -7,6 +7,8 @@ export const number = (value) => value.toLocaleString('en');
 export const count = (value, noun) => `${number(value)} ${noun}${value === 1 ? '' : 's'}`;
 export const sentence = (clause) => clause.charAt(0).toUpperCase() + clause.slice(1).replace(/\.?$/, '.');
 export const clock = (time) => new Date(time).toLocaleTimeString('en-GB');
+export const day = (time) => new Date(time).toLocaleDateString('en-GB', { dateStyle: 'medium' });
+export const dateAndClock = (time) => `${day(time)}, ${clock(time)}`;
 export const secondsUntil = (time) => (Date.parse(time) - Date.now()) / 1000;
 
 /** [the first sentence without its stop, the rest]. A stop within quotes is the agent's, and ends nothing. */

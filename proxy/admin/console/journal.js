@@ -1,40 +1,86 @@
-// The newest part of the audit log, as entries: a request with its response, an alarm, or a change.
+// The part of the audit log that meets some filters, as entries: a request with its response, an alarm, or a change.
+// New lines come from the server's memory, and older ones from a search of its files.
 import { post } from './api.js';
 
-const MOST_ENTRIES = 2000;
-
 export class Journal {
+  #filters;
   #after = null;
+  #before = null;
   #entries = new Map();
-  #latestOfRequest = new Map();
+  #requestsById = new Map();
   /** Lines that came too fast to be fetched. */
   skipped = 0;
+  /** The search has nothing more to read. */
+  isComplete = false;
+  /** The time of the oldest line that it has read. */
+  reached = null;
+  hasFiles = true;
 
-  /** Newest first. An entry is { key, line, response }, and never changes, so a frozen view can keep it. */
+  constructor(filters) {
+    this.#filters = filters;
+  }
+
+  /** Newest first. An entry is { key, line, response }, and is replaced when it changes. */
   get entries() {
-    return [...this.#entries.values()].reverse();
+    return [...this.#entries.values()].sort((a, b) => b.line.seq - a.line.seq);
   }
 
-  async fetch() {
-    const reply = await post('traffic', this.#after === null ? {} : { after: this.#after });
-    if (this.#after !== null) this.skipped += reply.skipped;
+  get hasStarted() {
+    return this.#after !== null;
+  }
+
+  /** The `seq` of the log's last line, as of the last fetch; null before the first. */
+  get newest() {
+    return this.hasStarted ? Math.max(Number(this.#after), this.entries[0]?.line.seq ?? 0) : null;
+  }
+
+  async fetchNew() {
+    const reply = await post('traffic', { ...this.#filters, after: this.#after ?? undefined });
+    this.skipped += reply.skipped;
     this.#after = reply.after;
-    for (const line of reply.lines) this.#add(line);
-    for (const entry of this.entries.slice(MOST_ENTRIES)) this.#forget(entry);
+    this.#add(reply.lines);
   }
 
-  #add(line) {
-    if (line.event === 'response') {
-      const entry = this.#entries.get(this.#latestOfRequest.get(line.id));
-      if (entry) this.#entries.set(entry.key, { ...entry, response: line });
-      return;
+  /** Only once it has started, or the lines between the two calls would be in neither. */
+  async fetchOlder() {
+    const reply = await post('traffic/search', { ...this.#filters, before: this.#before ?? undefined });
+    this.#before = reply.before;
+    this.isComplete = reply.before === null;
+    this.reached = reply.reached ?? this.reached;
+    this.hasFiles = reply.has_files;
+    this.#add(reply.lines);
+  }
+
+  /** The search then starts over, to find the forgotten ones again. */
+  keepNewest(amount) {
+    for (const { key, line } of this.entries.slice(amount)) {
+      this.#entries.delete(key);
+      this.#requestsById.get(line.id)?.delete(key);
+      if (!this.#requestsById.get(line.id)?.size) this.#requestsById.delete(line.id);
     }
-    this.#entries.set(line.seq, { key: line.seq, line });
-    if (line.event === 'request') this.#latestOfRequest.set(line.id, line.seq);
+    this.#before = this.reached = null;
+    this.isComplete = false;
   }
 
-  #forget({ key, line }) {
-    this.#entries.delete(key);
-    if (this.#latestOfRequest.get(line.id) === key) this.#latestOfRequest.delete(line.id);
+  #add(lines) {
+    for (const line of lines) {
+      if (line.event === 'response') this.#addResponse(line);
+      else if (!this.#entries.has(line.chain)) this.#addEntry(line);
+    }
+  }
+
+  #addEntry(line) {
+    this.#entries.set(line.chain, { key: line.chain, line });
+    if (line.event !== 'request') return;
+    this.#requestsById.set(line.id, (this.#requestsById.get(line.id) ?? new Set()).add(line.chain));
+  }
+
+  // A request that was approved has two lines. A response belongs to the last one before it.
+  #addResponse(response) {
+    const [entry] = [...(this.#requestsById.get(response.id) ?? [])]
+      .map((key) => this.#entries.get(key))
+      .filter(({ line }) => line.seq < response.seq)
+      .sort((a, b) => b.line.seq - a.line.seq);
+    if (entry && !entry.response) this.#entries.set(entry.key, { ...entry, response });
   }
 }

@@ -5,6 +5,7 @@ import { h } from './dom.js';
 import { relative, streamsCut } from './format.js';
 import { line } from './text.js';
 import { toast } from './toast.js';
+import { trafficAddress } from './traffic-filters.js';
 import { button, facts } from './widgets.js';
 
 const STILL_VALID = 'It may still be valid at its provider: revoke it there too.';
@@ -22,6 +23,16 @@ function describe({ kind, name, credential, owner, sandbox }) {
     return [`A ${noun} for ${credential}, of the sandbox ${sandbox}`, `The sandbox loses ${credential}.`];
   }
   return [`The ${kind.replace('_', ' ')} ${name}`, 'Whoever holds it is signed out.'];
+}
+
+// One link for each time that the key was stored.
+function linksToUses({ stored_as: copies = [], sandbox }) {
+  const links = copies.map(({ credential, owner, version }) => {
+    const href = trafficAddress({ sandbox, credential, owner, key_version: version });
+    const key = `${credential}${owner ? ` of ${owner}` : ''}${version ? `, version ${version}` : ''}`;
+    return h('div', h('a', { href }, line(`Traffic with ${key}`)));
+  });
+  return links.length > 0 && links;
 }
 
 async function askForValue() {
@@ -47,6 +58,7 @@ async function findAndRevoke() {
     ['It is', h('strong', line(title))],
     ['State', found.state],
     ['Last use', relative(found.last_use)],
+    ['Used by', linksToUses(found)],
   ]);
   if (!WORKING.includes(found.state)) {
     await tell('It no longer works here', [about, isKey && h('p', STILL_VALID)]);

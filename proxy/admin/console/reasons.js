@@ -39,20 +39,31 @@ const words = (code) => code.replaceAll('_', ' ');
 const cause = (line) => line.detail ?? (line.code && words(line.code));
 const ruleOf = (line) => (line.rule ? `the rule ${line.rule}` : 'the profile’s default');
 
+const keyNames = (line) => (line.credentials ?? [line.placeholder_of ?? []].flat()).join(', ');
+
 function whyAllowed(line) {
   if (line.approval === 'granted') return `a standing grant covers ${ruleOf(line)}`;
   if (line.approval)
     return `${line.approval === 'edited' ? 'edited and approved' : 'approved'} by ${line.approver}`;
   if (line.actor) return 'keygate’s own call';
-  const keys = line.credentials?.length ? `, with the key ${line.credentials.join(', ')}` : '';
-  return line.rule ? `${ruleOf(line)} allows it${keys}` : 'keygate answered it itself';
+  return line.rule ? `${ruleOf(line)} allows it` : 'keygate answered it itself';
+}
+
+function whyDenied(line) {
+  const why = line.reason ?? line.cause ?? cause(line) ?? 'it was refused';
+  return `${why.replace(/\.$/, '')}${line.rule ? ` (${line.rule})` : ''}`;
+}
+
+function withKeys(line) {
+  if (!keyNames(line)) return '';
+  return `${line.decision === 'allow' ? ', with' : '; it asked for'} the key ${keyNames(line)}`;
 }
 
 const afterMarks = (line) => (line.trifecta ? '; the sandbox has read private and untrusted data' : '');
 
 const DECIDED = {
   allow: whyAllowed,
-  deny: (line) => `${cause(line) ?? 'it was refused'}${line.rule ? ` (${line.rule})` : ''}`,
+  deny: whyDenied,
   log: () => 'no rule matches, so it was forwarded without a key',
   tunnel: (line) => `${ruleOf(line)} passes it through unread`,
   mock: (line) => `answered here under ${ruleOf(line)}, and not sent`,
@@ -98,6 +109,6 @@ export function describe({ line, response }) {
   const why = DECIDED[line.decision]?.(line) ?? line.decision;
   return {
     what: target(line) || 'A request that could not be read',
-    why: sentence(why + howItEnded(response)),
+    why: sentence(why + withKeys(line) + howItEnded(response)),
   };
 }

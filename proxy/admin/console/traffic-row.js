@@ -1,6 +1,6 @@
 // One entry of the journal: a line that opens to show every field of it.
 import { h } from './dom.js';
-import { clock, number } from './format.js';
+import { clock, day, number } from './format.js';
 import { DECISIONS } from './labels.js';
 import { describe } from './reasons.js';
 import { line } from './text.js';
@@ -8,7 +8,7 @@ import { badge, facts } from './widgets.js';
 
 export const KINDS = { ...DECISIONS, alarm: ['Alarm', 'bad.solid'], admin: ['Change', 'outline'] };
 
-const BOOKKEEPING = ['chain', 'seq', 'node', 'event', 'opens_file'];
+const BOOKKEEPING = ['chain', 'seq', 'node', 'event', 'opens_file', 'index'];
 
 export const kindOf = (entry) => entry.line.decision ?? entry.line.of ?? entry.line.event;
 
@@ -28,6 +28,13 @@ function answer(response) {
     : null;
 }
 
+// The id is checked, since the command is meant to be pasted into a shell. `allow` lifts no other refusal.
+function advice({ event, decision, code, id, sandbox }) {
+  if (event !== 'request' || decision !== 'deny' || !sandbox || !/^[0-9a-f]{16}$/.test(id)) return null;
+  const [words, verb] = code === 'no_rule' ? ['To allow it, run', 'allow'] : ['To see why, run', 'explain'];
+  return h('p.advice', `${words} on the server: `, h('code', `keygate ${verb} ${id}`));
+}
+
 export function trafficRow(entry) {
   const { what, why } = describe(entry);
   const { time, sandbox, event, id, decision, approval } = entry.line;
@@ -36,7 +43,7 @@ export function trafficRow(entry) {
     'details.event',
     h(
       'summary',
-      h('time', { datetime: time, title: new Date(time).toLocaleString() }, clock(time)),
+      h('time', { datetime: time, title: new Date(time).toLocaleString() }, clock(time), day(time) !== day(Date.now()) && h('small', day(time))),
       h('span.kind', badge(...(KINDS[kindOf(entry)] ?? [kindOf(entry)]))),
       h('span.who', line(sandbox)),
       h(event === 'request' ? 'code.what' : 'span.what', line(what)),
@@ -45,6 +52,7 @@ export function trafficRow(entry) {
     ),
     h(
       'div.event-body',
+      advice(entry.line),
       fields(entry),
       wasPending && h('a', { href: `#/pending/${id}` }, 'Open in the inbox'),
     ),

@@ -1,121 +1,180 @@
-// Live traffic: the chart, the filters, and the newest entries of the audit log.
-import { get } from './api.js';
+// Traffic: the chart, the filters, and the entries of the audit log that meet them.
+import { ApiError, get } from './api.js';
 import { Chart } from './chart.js';
 import { h, morph, patch } from './dom.js';
-import { count, number } from './format.js';
+import { count, dateAndClock, number } from './format.js';
 import { Journal } from './journal.js';
-import { describe } from './reasons.js';
-import { kindOf, KINDS, trafficRow } from './traffic-row.js';
-import { button, choice, emptyState, pageHead, searchBox } from './widgets.js';
+import { pollNow } from './poll.js';
+import { TrafficFilters } from './traffic-filters.js';
+import { trafficRow } from './traffic-row.js';
+import { button, emptyState, pageHead } from './widgets.js';
 
-const MOST_ROWS = 200;
-const KIND_LABELS = Object.fromEntries(Object.entries(KINDS).map(([kind, [label]]) => [kind, label]));
+const PAGE_ROWS = 100;
+const MOST_UNSHOWN = 2000;
 
-function searchable(entry) {
-  const { what, why } = describe(entry);
-  const { id, sandbox, rule, code, operation } = entry.line;
-  return [what, why, id, sandbox, rule, code, operation, entry.response?.status].join(' ').toLowerCase();
-}
-
-function noRows(isFiltered) {
-  return isFiltered
-    ? emptyState(
-        'pulse',
-        'Nothing matches',
-        'Only recent traffic is here. The log has all of it:',
-        'keygate log --since 1d',
-      )
-    : emptyState(
-        'pulse',
-        'No traffic yet',
-        'Each request shows here as it is decided. To see one, try:',
-        'keygate run -- curl https://example.com',
-      );
-}
+const noTraffic = () =>
+  emptyState(
+    'pulse',
+    'No traffic yet',
+    'Each request shows here as it is decided. To see one, try:',
+    'keygate run -- curl https://example.com',
+  );
 
 export class TrafficView {
-  #journal = new Journal();
+  #filters = new TrafficFilters(() => this.#startOver());
   #chart = new Chart();
-  #entries = [];
   #pulse = null;
-  #isFrozen = false;
+  #hasNames = false;
+  #journal = null;
+  #searching = null; // the journal whose search is under way
+  #failure = null;
+  #rowsWanted = PAGE_ROWS;
+  #frozenAt = null; // the `seq` of the newest line that is shown meanwhile
   #rows = new Map();
-  #search = searchBox('Filter by host, path, rule or reason', () => this.#draw());
-  #sandbox = choice({ 'aria-label': 'Sandbox', onchange: () => this.#draw() }, { '': 'All sandboxes' });
-  #kind = choice(
-    { 'aria-label': 'Decision', onchange: () => this.#draw() },
-    { '': 'All decisions', ...KIND_LABELS },
-  );
   #freezer = h('div.freezer');
   #list = h('div.events', { onclick: () => this.#freeze(true) }); // whoever opens a row wants it to stay put
   #empty = h('div');
-  #foot = h('p.list-foot');
+  #foot = h('p.list-foot.reach');
   element = h(
     'div.page',
     pageHead('Traffic', 'Each decision, and why.', this.#freezer),
     this.#chart.element,
-    h('div.filters', { role: 'search' }, this.#search, this.#sandbox, this.#kind),
-    h('div.card', this.#list, this.#empty),
+    this.#filters.element,
+    h('div.card', this.#empty, this.#list),
     this.#foot,
   );
 
+  show(_id, query) {
+    this.#filters.show(query);
+    this.#startOver();
+  }
+
+  #startOver() {
+    this.#journal = new Journal(this.#filters.input);
+    this.#failure = this.#frozenAt = null;
+    this.#rowsWanted = PAGE_ROWS;
+    this.#draw();
+    pollNow();
+  }
+
   async refresh() {
-    const [pulse] = await Promise.all([get('pulse'), this.#journal.fetch()]);
-    if (!this.#isFrozen) {
-      this.#pulse = pulse;
-      this.#entries = this.#journal.entries;
-      this.#offerSandboxes();
+    const journal = this.#journal;
+    const hasRoom = this.#heldBack() < MOST_UNSHOWN;
+    const [pulse] = await Promise.all([get('pulse'), hasRoom && this.#fetchNew(journal)]);
+    if (this.#frozenAt === null) this.#pulse = pulse;
+    if (!this.#searching && this.#entries().length > this.#rowsWanted + MOST_UNSHOWN) {
+      this.#journal.keepNewest(this.#heldBack() + this.#rowsWanted + PAGE_ROWS);
+    }
+    this.#search();
+    this.#draw();
+    if (!this.#hasNames) await this.#offerNames();
+  }
+
+  // A filter that the server refuses is a fault of this page's address, and not of the connection.
+  async #fetchNew(journal) {
+    try {
+      await journal.fetchNew();
+    } catch (error) {
+      if (error.status !== 400) throw error;
+      if (journal === this.#journal) this.#failure = error;
+    }
+  }
+
+  async #offerNames() {
+    const [{ sandboxes }, { secrets }] = await Promise.all([get('sandboxes'), get('secrets')]);
+    this.#filters.offer('sandbox', sandboxes.map(({ name }) => name).sort());
+    this.#filters.offer('credential', secrets.map(({ name }) => name).sort());
+    this.#hasNames = true;
+  }
+
+  #lacksRows() {
+    return !this.#journal.isComplete && !this.#failure && this.#entries().length < this.#rowsWanted;
+  }
+
+  // It runs beside the polling, which a long search must not hold up.
+  async #search() {
+    const journal = this.#journal;
+    if (this.#searching === journal || !journal.hasStarted) return;
+    this.#searching = journal;
+    while (journal === this.#journal && this.element.isConnected && this.#lacksRows()) {
+      try {
+        await journal.fetchOlder();
+      } catch (error) {
+        if (!(error instanceof ApiError)) throw error;
+        if (journal === this.#journal) this.#failure = error;
+      }
       this.#draw();
     }
-    this.#drawFreezer();
+    if (this.#searching === journal) this.#searching = null;
+  }
+
+  #showOlder() {
+    this.#rowsWanted += PAGE_ROWS;
+    this.#freeze(true); // new rows would push the older ones out again
+    this.#search();
+  }
+
+  #entries() {
+    return this.#journal.entries.filter(({ line }) => line.seq <= (this.#frozenAt ?? Infinity));
+  }
+
+  #heldBack() {
+    return this.#journal.entries.length - this.#entries().length;
   }
 
   #freeze(isFrozen) {
-    this.#isFrozen = isFrozen;
-    this.#drawFreezer();
+    this.#frozenAt = isFrozen ? (this.#frozenAt ?? this.#journal.newest) : null;
+    this.#draw();
   }
 
   #drawFreezer() {
-    const frozen = this.#isFrozen;
-    const newest = this.#entries[0]?.key ?? 0;
-    const held = this.#journal.entries.filter((entry) => entry.key > newest).length;
+    const [frozen, held] = [this.#frozenAt !== null, this.#heldBack()];
+    const amount = `${number(held)}${held < MOST_UNSHOWN ? '' : '+'}`;
     patch(
       this.#freezer,
-      frozen
-        ? h('span.beacon.blue', `Frozen${held ? `, ${number(held)} new` : ''}`)
-        : h('span.beacon.good', 'Live'),
+      frozen ? h('span.beacon.blue', `Frozen${held ? `, ${amount} new` : ''}`) : h('span.beacon.good', 'Live'),
       button(frozen ? 'Follow' : 'Freeze', () => this.#freeze(!frozen), { key: 'f' }),
     );
   }
 
-  #offerSandboxes() {
-    const offered = new Set([...this.#sandbox.options].map((option) => option.value));
-    for (const name of new Set(this.#entries.map((entry) => entry.line.sandbox ?? ''))) {
-      if (!offered.has(name)) this.#sandbox.append(h('option', { value: name }, name));
+  // Changes, such as signing in here, are listed too, but they are no traffic.
+  #hint(entries) {
+    if (!this.#journal.isComplete || this.#journal.skipped > 0) return null;
+    if (Object.keys(this.#filters.input).length > 0) {
+      return !entries.length && emptyState('pulse', 'Nothing matches', 'Try fewer words, or fewer filters.');
     }
+    return entries.every(({ line }) => line.event === 'admin') && noTraffic();
   }
 
-  #matching() {
-    const words = this.#search.value.toLowerCase().split(' ').filter(Boolean);
-    const [sandbox, kind] = [this.#sandbox.value, this.#kind.value];
-    return this.#entries.filter(
-      (entry) =>
-        (!kind || kindOf(entry) === kind) &&
-        (!sandbox || entry.line.sandbox === sandbox || entry.line.target === sandbox) &&
-        words.every((word) => searchable(entry).includes(word)),
-    );
+  /** How far the search has come, and how to go on. */
+  #reach(entries) {
+    const { isComplete, hasFiles, reached } = this.#journal;
+    const backTo = reached ? `, back to ${dateAndClock(reached)}` : '';
+    if (this.#failure) return [`The search stopped${reached ? ` at ${dateAndClock(reached)}` : ''}. ${this.#failure.message}`];
+    if (this.#lacksRows()) return [`Searching${backTo}…`];
+    if (!isComplete || entries.length > this.#rowsWanted) {
+      const oldest = dateAndClock(entries[this.#rowsWanted - 1].line.time);
+      return [`These are the newest ${number(this.#rowsWanted)}, back to ${oldest}.`, button('Show older', () => this.#showOlder())];
+    }
+    if (!hasFiles) return ['The log goes to standard output, so only its newest lines were searched.'];
+    return [this.#journal.skipped > 0 ? `The log was searched${backTo}.` : `The whole log was searched${backTo}.`];
   }
 
   #draw() {
-    const matching = this.#matching();
+    const entries = this.#entries();
+    const shown = entries.slice(0, this.#rowsWanted);
     const { skipped } = this.#journal;
-    this.#chart.update(this.#pulse, this.#kind.value);
-    this.#drawRows(matching.slice(0, MOST_ROWS));
-    patch(this.#empty, !matching.length && noRows(this.#entries.length > 0));
+    const [words, control] = this.#reach(entries);
+    if (this.#pulse) this.#chart.update(this.#pulse, this.#filters.decision);
+    this.#filters.offer('sandbox', shown.map(({ line }) => line.sandbox));
+    this.#drawFreezer();
+    this.#drawRows(shown);
+    patch(this.#empty, this.#hint(entries));
     patch(
       this.#foot,
-      matching.length > MOST_ROWS && `The newest ${MOST_ROWS} of ${number(matching.length)} are shown. `,
-      skipped > 0 && `${count(skipped, 'line')} came too fast to show; the log has them.`,
+      h('span', words, skipped > 0 && ` ${count(skipped, 'newer line')} came too fast to be searched.`),
+      control,
+      (skipped > 0 || this.#failure) && button('Search again', () => this.#startOver()),
     );
   }
 

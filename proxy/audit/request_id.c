@@ -1,0 +1,62 @@
+#include "keygate/audit/request_id.h"
+
+#include "keygate/os/clock.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <sys/random.h>
+
+enum { DIGITS = sizeof(struct request_id) - 1, PERIOD_BITS = 24, PERIOD_MS = 1024 };
+
+#define SERIAL_MASK (UINT64_MAX >> PERIOD_BITS)
+
+/* One count for all threads, so that a process never repeats an id. Its start tells processes apart. */
+static _Atomic uint64_t serial;
+
+static void choose_start(void)
+{
+    uint64_t start;
+    if (getrandom(&start, sizeof start, 0) != sizeof start)
+        start = (uint64_t)clock_since_boot() << 20;
+    serial = start;
+}
+
+/* Each step can be undone, so different numbers stay different. Neighbours then differ in their first digits.
+ */
+static uint64_t scramble(uint64_t number)
+{
+    number = number * 0xbf58476d1ce4e5b9U & SERIAL_MASK;
+    number = (number ^ number >> 20) * 0x94d049bb133111ebU & SERIAL_MASK;
+    return number ^ number >> 20;
+}
+
+struct request_id request_id_new(millis now)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, choose_start);
+    uint64_t bits = scramble(atomic_fetch_add_explicit(&serial, 1, memory_order_relaxed)) << PERIOD_BITS |
+                    (uint64_t)now / PERIOD_MS % (1U << PERIOD_BITS);
+    struct request_id id = { "" };
+    for (size_t i = DIGITS; i-- > 0; bits >>= 4)
+        id.text[i] = "0123456789abcdef"[bits & 0xf];
+    return id;
+}
+
+struct request_id logged_id(struct slice line)
+{
+    struct slice name = SLICE(",\"id\":\""), rest = slice_from(line, slice_find(line, name) + name.len);
+    struct request_id id;
+    return slice_to_string(slice_next(&rest, '"'), id.text, sizeof id.text) ? id : (struct request_id){ "" };
+}
+
+bool request_id_period(struct slice id, uint64_t *period)
+{
+    if (id.len != DIGITS || !slice_all(id, ascii_is_hex))
+        return false;
+    *period = 0;
+    for (size_t i = DIGITS - PERIOD_BITS / 4; i < DIGITS; i++) {
+        char digit = ascii_lower(id.ptr[i]);
+        *period = *period << 4 | (uint64_t)(ascii_is_digit(digit) ? digit - '0' : digit - 'a' + 10);
+    }
+    return true;
+}
