@@ -222,6 +222,7 @@ void control_tick(struct control *control)
     tokens_save_use(control);
     notify_tick(control);
     authority_tick(control);
+    expiries_check(control);
     clean_up(control);
     save_progress(control, &head);
     fleet_unlock(control);

@@ -9,6 +9,13 @@ const ALARMS = {
   audit_lines_lost: (line) => `${line.count} lines could not be written to the log`,
   clock_jumped: (line) => sentence(line.detail),
   disk_low: (line) => sentence(line.detail),
+  secret_expiring: (line) => sentence(line.detail),
+  secret_expired: (line) => sentence(line.detail),
+  token_expiring: (line) => sentence(line.detail),
+  token_expired: (line) => sentence(line.detail),
+  certificate_expiring: (line) => sentence(line.detail),
+  certificate_expired: (line) => sentence(line.detail),
+  more_expiries: (line) => sentence(line.detail),
 };
 
 const VERBS = {
