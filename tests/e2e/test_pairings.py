@@ -85,7 +85,7 @@ def test_bodies_pass_both_ways_at_any_size_with_or_without_a_length_or_an_end(ga
     assert call.response().body == b""
 
     origin.on("/early", lambda request: request.reply("too large", 413), read_body=False)
-    unfinished = client.open("POST", "/early", {"Content-Length": 1000})
+    unfinished = client.open("POST", "/early", {"Content-Length": 1000, "Content-Type": "text/plain"})
     unfinished.write(b"a start")
     response = unfinished.response()
     assert (response.status, response.body) == (413, b"too large")

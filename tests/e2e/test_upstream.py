@@ -112,7 +112,8 @@ def test_a_connection_answered_before_its_request_ended_is_not_reused(agent, ori
         list(request.pieces())
 
     origin.on("/upload", refuse_early, read_body=False)
-    response = agent.tunnel().request("POST", "/upload", {"Content-Length": 1000}, b"the start")
+    headers = {"Content-Length": 1000, "Content-Type": "text/plain"}
+    response = agent.tunnel().request("POST", "/upload", headers, b"the start")
     assert (response.status, response.body) == (413, b"too big")
     assert agent.call().status == 200
     assert origin.last.connection == 2
