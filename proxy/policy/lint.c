@@ -200,9 +200,6 @@ void policy_lint(const struct policy *policy, millis now, struct diagnostics *di
         if (service->preset && !is_service_listed(policy, service))
             diagnostics_warn(diagnostics, service->location,
                              "service '%s' has no effect: no profile lists it under 'rules'", service->name);
-        for (size_t j = 0; j < service->warnings.count; j++)
-            diagnostics_warn(diagnostics, service->location, "service '%s': %s", service->name,
-                             service->warnings.items[j]);
     }
     for (size_t i = 0; i < policy->profiles.count; i++) {
         const struct profile *profile = policy->profiles.items[i];

@@ -174,24 +174,21 @@ static void expand(struct loader *loader, struct expansion *expansion, const str
     struct ini_section credential = { 0 }; /* of all such sections that apply */
     for (size_t i = 0; i < templates->count; i++) {
         const struct ini_section *template = &templates->items[i];
-        bool is_rule = ini_is_kind(template, "rule"), is_warning = ini_is_kind(template, "warning");
-        if ((!is_rule && !is_warning && !ini_is_kind(template, "credential")) ||
+        bool is_rule = ini_is_kind(template, "rule");
+        if ((!is_rule && !ini_is_kind(template, "credential")) ||
             !template_applies(loader, template, &expansion->arguments))
             continue;
         struct ini_section whole = with_shared_lines(loader, expansion, templates, template);
         struct ini_section filled = template_fill(loader, &whole, &expansion->arguments, blame);
-        const struct ini_entry *text = ini_find(&filled, SLICE("text"));
         if (is_rule) {
             filled.name = loader_printf(loader, "%s.%.*s", service->name, SLICE_ARG(template->name));
             filled.service = service;
             ARENA_PUSH(loader->arena, made, filled);
-        } else if (!is_warning && credential.entries.count == 0) {
+        } else if (credential.entries.count == 0) {
             credential = filled;
-        } else if (!is_warning) {
+        } else {
             for (size_t j = 0; j < filled.entries.count; j++)
                 ARENA_PUSH(loader->arena, &credential.entries, filled.entries.items[j]);
-        } else if (text) {
-            read_texts(loader, ini_unquote(text->value), &service->warnings);
         }
     }
     if (credential.entries.count > 0)

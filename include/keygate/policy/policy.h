@@ -112,7 +112,6 @@ struct service {
     struct location location;
     const struct preset_file *preset; /* NULL where the policy is a preset's own file */
     struct rules rules;
-    struct strings warnings;
     struct wanted_values wanted; /* by its parameters */
     bool is_faulty;
 };
