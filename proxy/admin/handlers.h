@@ -42,10 +42,11 @@ MUST_USE struct admin_reply admin_handle_text(struct control *control, const cha
 
 MUST_USE struct admin_reply admin_refusal(int status, const char *why);
 
-/* restrictions.c, for any thread. False unless the requester may make the call, and it revokes or pauses. */
+/* restrictions.c, for any thread. None unless the requester may make the call, and it revokes or pauses. */
+enum restriction { RESTRICTION_NONE, RESTRICTION_WITHOUT_STOPGAP, RESTRICTION_WITH_STOPGAP };
 struct stopgap;
-MUST_USE bool admin_stopgap_for(struct control *control, const struct admin_call *request,
-                                const struct requester *requester, struct stopgap *stopgap);
+MUST_USE enum restriction admin_stopgap_for(struct control *control, const struct admin_call *request,
+                                            const struct requester *requester, struct stopgap *stopgap);
 
 /* Something that still works: a sandbox's login, its use of one credential, or a secret's key. */
 struct leak {

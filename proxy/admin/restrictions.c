@@ -77,7 +77,7 @@ static bool cover_grant_revoke(struct call *call, struct stopgap *stopgap)
     return true;
 }
 
-static bool cover(struct call *call, handler *handle, struct stopgap *stopgap)
+static enum restriction cover(struct call *call, handler *handle, struct stopgap *stopgap)
 {
     static const struct {
         handler *handle;
@@ -91,21 +91,26 @@ static bool cover(struct call *call, handler *handle, struct stopgap *stopgap)
         { handle_grant_revoke, cover_grant_revoke },
     };
     for (size_t i = 0; i < COUNT_OF(restrictions); i++) {
-        if (restrictions[i].handle == handle)
-            return restrictions[i].cover(call, stopgap);
+        if (restrictions[i].handle == handle && restrictions[i].cover(call, stopgap))
+            return RESTRICTION_WITH_STOPGAP;
     }
-    return false;
+    /* A token carries no traffic, and a rotation must not refuse the requests that will get the new key. */
+    bool restricts = handle == handle_token_revoke || handle == handle_logout ||
+                     (handle == handle_secret_rotate && flag_at(call->input, "cut")) ||
+                     (handle == handle_identify && flag_at(call->input, "revoke"));
+    return restricts ? RESTRICTION_WITHOUT_STOPGAP : RESTRICTION_NONE;
 }
 
-bool admin_stopgap_for(struct control *control, const struct admin_call *request,
-                       const struct requester *requester, struct stopgap *stopgap)
+enum restriction admin_stopgap_for(struct control *control, const struct admin_call *request,
+                                   const struct requester *requester, struct stopgap *stopgap)
 {
     struct call call = { .state = &control->state, .input = request->input, .requester = requester };
     const struct route_entry *route;
     crew_lock(control->crew);
-    bool restricts = route_find(&call, request, &route) && cover(&call, route->handle, stopgap);
+    enum restriction restriction =
+        route_find(&call, request, &route) ? cover(&call, route->handle, stopgap) : RESTRICTION_NONE;
     crew_unlock(control->crew);
     if (!stopgap->refusal.code)
         stopgap->refusal = stopgap->credential[0] ? KEY_REVOKED : SANDBOX_REVOKED;
-    return restricts;
+    return restriction;
 }

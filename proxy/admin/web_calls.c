@@ -32,6 +32,7 @@ struct web_call {
     void (*answer)(void *context, struct buffer *response); /* NULL once it is abandoned */
     void *context;
     bool is_considered; /* for a stopgap */
+    enum restriction restriction;
     struct stopgap stopgap;
     size_t streams_cut;
 };
@@ -107,9 +108,11 @@ static void consider_stopgap(struct web_call *call)
     json_t *input = call->body.len > 0
                         ? view_parse(buffer_slice(&call->body), JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL, NULL)
                         : NULL;
-    if ((call->body.len == 0 || json_is_object(input)) &&
-        admin_stopgap_for(web->control, &(struct admin_call){ request->method, request->path, input, NULL },
-                          &requester, &call->stopgap))
+    if (call->body.len == 0 || json_is_object(input))
+        call->restriction = admin_stopgap_for(
+            web->control, &(struct admin_call){ request->method, request->path, input, NULL }, &requester,
+            &call->stopgap);
+    if (call->restriction == RESTRICTION_WITH_STOPGAP)
         call->streams_cut = stopgap_apply(web->control, &call->stopgap);
     json_decref(input);
 }
@@ -129,7 +132,7 @@ void web_call_abandon(struct web_call *call)
     call->is_unwanted = true;
     consider_stopgap(call);
     pthread_mutex_lock(&web->mutex);
-    bool is_dropped = call->link.list == &web->queued && !call->stopgap.link.list;
+    bool is_dropped = call->link.list == &web->queued && call->restriction == RESTRICTION_NONE;
     if (is_dropped)
         list_remove(&call->link);
     pthread_mutex_unlock(&web->mutex);

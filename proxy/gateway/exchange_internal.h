@@ -174,7 +174,7 @@ size_t request_scan_memory(const struct request_scan *scan);
 void request_scan_free(struct request_scan *scan);
 
 /* body_job.c. Whether reading its body could hold up the worker: it is held whole, and is large or
- * compressed. */
+ * compressed; or it is the start of a compressed push. */
 bool exchange_has_costly_body(const struct exchange *exchange);
 /* A job that has started goes on, and its result is dropped. */
 void exchange_abandon_job(struct exchange *exchange);

@@ -1,6 +1,7 @@
 """A revocation or a pause takes effect at once, whatever the control thread is waiting for."""
 
 import contextlib
+import json
 import os
 import signal
 from concurrent.futures import ThreadPoolExecutor
@@ -135,6 +136,25 @@ def test_a_revocation_is_carried_out_after_its_caller_has_gone(gate, origin, roo
         assert stream.ends_with_error()
         connection.reset()
     wait_for(lambda: gate.listed("sandbox", "agent")["state"] == "revoked", "the revocation")
+
+
+def test_so_are_those_that_stop_nothing_first(gate, origin, roots):
+    admin, agent = start(gate, origin)
+    doomed = Admin(gate, new_token(gate, "doomed"), admin.address)
+    stranger = Admin(gate, address=admin.address)
+    stream, marker = agent.listen(), gate.sandbox("marker").listen()
+    calls = {"/v1/tokens/doomed/revoke": {},
+             "/v1/secrets/api/rotate": {"value": "made-up-key-for-the-rotation", "cut": True},
+             "/v1/sandboxes/marker/revoke": {}}
+    with read_blocked(gate, roots):
+        for path, inputs in calls.items():
+            connection = admin.connect()
+            connection.send_request("POST", path, admin.headers(), json.dumps(inputs))
+            assert stranger.get("/v1/status").status == 401  # so the admin thread has read the call
+            connection.reset()
+        assert marker.ends_with_error()
+    assert stream.ends_with_error()
+    assert doomed.get("/v1/status").status == 401
 
 
 def test_commands_are_answered_while_a_policy_is_being_read(gate, origin):
