@@ -138,23 +138,24 @@ def test_a_revocation_is_carried_out_after_its_caller_has_gone(gate, origin, roo
     wait_for(lambda: gate.listed("sandbox", "agent")["state"] == "revoked", "the revocation")
 
 
-def test_so_are_those_that_stop_nothing_first(gate, origin, roots):
+def test_one_that_stops_nothing_first_is_carried_out_after_its_connection_is_closed(gate, origin, roots):
     admin, agent = start(gate, origin)
-    doomed = Admin(gate, new_token(gate, "doomed"), admin.address)
-    stranger = Admin(gate, address=admin.address)
-    stream, marker = agent.listen(), gate.sandbox("marker").listen()
+    doomed, stream = Admin(gate, new_token(gate, "doomed"), admin.address), agent.listen()
     calls = {"/v1/tokens/doomed/revoke": {},
-             "/v1/secrets/api/rotate": {"value": "made-up-key-for-the-rotation", "cut": True},
-             "/v1/sandboxes/marker/revoke": {}}
+             "/v1/secrets/api/rotate": {"value": "made-up-key-for-the-rotation", "cut": True}}
     with read_blocked(gate, roots):
+        waiting = []
         for path, inputs in calls.items():
-            connection = admin.connect()
+            waiting.append(connection := admin.connect())
             connection.send_request("POST", path, admin.headers(), json.dumps(inputs))
-            assert stranger.get("/v1/status").status == 401  # so the admin thread has read the call
-            connection.reset()
-        assert marker.ends_with_error()
+        assert Admin(gate, address=admin.address).get("/v1/status").status == 401  # so it has read both
+        crowd = []
+        for _ in range(100):  # for which the server closes its oldest connections
+            crowd.append(connection := admin.connect())
+            connection.send_request("GET", "/v1/whoami", admin.headers())
+        assert all(connection.ends() for connection in waiting)
     assert stream.ends_with_error()
-    assert doomed.get("/v1/status").status == 401
+    wait_for(lambda: doomed.get("/v1/status").status == 401, "the token's revocation")
 
 
 def test_commands_are_answered_while_a_policy_is_being_read(gate, origin):
