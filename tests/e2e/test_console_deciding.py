@@ -7,6 +7,7 @@ import time
 import pytest
 from selenium.webdriver import Keys
 
+from harness import wait_for
 from harness.approvals import state
 from harness.console import POLICY, queue, replace_in_editor, sign_in
 from harness.ports import closed_port
@@ -47,6 +48,18 @@ def test_no_ordinary_text_approves_pauses_or_revokes(page, gate, console_agent, 
     assert len(origin.requests) == 1
 
 
+def test_the_chord_that_would_confirm_a_rejection_does_not_approve(page, gate, console_agent, origin):
+    item = queue(console_agent, "First")
+    sign_in(page, gate)
+    page.control("Approve")
+    time.sleep(0.5)  # Approve ignores a press that comes at once.
+    page.press(" r", "spam")
+    page.chord(Keys.CONTROL, Keys.ENTER)
+    wait_for(lambda: "Nothing was approved" in page.text("#toasts") or state(gate, item) != "waiting",
+             "the chord's outcome")
+    assert state(gate, item) in ("waiting", "rejected") and origin.requests == []
+
+
 def test_a_rejection_right_after_moving_on_is_for_that_request(page, gate, console_agent, origin):
     first, second = queue(console_agent, "First"), queue(console_agent, "Second")
     sign_in(page, gate)
@@ -79,7 +92,7 @@ def test_a_send_that_fails_after_moving_on_is_reported_and_its_edit_outlasts_a_r
         page, gate, console_agent, origin):
     queue(console_agent, "A draft")
     origin.accepting.clear()
-    gate.reload(POLICY, connect_timeout="2s")
+    gate.reload(POLICY, connect_timeout="6s")
     sign_in(page, gate)
     page.click("Edit")
     replace_in_editor(page, "draft", "better draft")

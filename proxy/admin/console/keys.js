@@ -4,6 +4,7 @@
 // approve, pause or revoke: those shortcuts need Ctrl, and their buttons take Enter or Space only after Tab.
 import { tell } from './dialog.js';
 import { h } from './dom.js';
+import { toast } from './toast.js';
 
 const TYPING_PAUSE_MS = 1000;
 
@@ -22,6 +23,7 @@ const HELP = [
 ];
 
 let typingUntil = 0;
+let hasLostText = false;
 let reachedByTab = null;
 
 export function showKeys() {
@@ -59,8 +61,19 @@ function pressesGuardedButton({ key, target }) {
 // A letter that is no shortcut shows that someone is writing, so the letters after it are none either.
 function onCharacter(event) {
   const control = event.timeStamp >= typingUntil && controlFor(event.key);
+  hasLostText = !control && (hasLostText || event.key !== ' ');
   if (control) operate(control, event);
   else typingUntil = event.timeStamp + TYPING_PAUSE_MS;
+}
+
+function forgetTyping() {
+  typingUntil = 0;
+  hasLostText = false;
+}
+
+// After text that went nowhere, Ctrl+Enter is meant for a dialog that never opened, such as that of Reject.
+function confirmsLostText({ key, target }) {
+  return key === 'Enter' && hasLostText && !target.matches('textarea') && !document.querySelector('dialog[open]');
 }
 
 function onKeyDown(event) {
@@ -68,12 +81,17 @@ function onKeyDown(event) {
   if (!key || event.altKey || event.isComposing) return;
   if (event.ctrlKey || event.metaKey) {
     const control = controlFor(`Ctrl+${key}`);
-    if (control) operate(control, event);
+    if (control && confirmsLostText(event)) {
+      event.preventDefault();
+      toast('Nothing was approved, since you were typing. Press Esc first.', { tone: 'warn' });
+    } else if (control) {
+      operate(control, event);
+    }
     return;
   }
   if (pressesGuardedButton(event)) event.preventDefault();
   if (key !== 'Shift') reachedByTab = null;
-  if (key === 'Escape') typingUntil = 0;
+  if (key === 'Escape') forgetTyping();
   if (document.querySelector('dialog[open]')) return;
   if (!target.matches('input, textarea, select')) {
     if (key.length === 1) onCharacter(event);
@@ -90,7 +108,7 @@ export function listenToKeys() {
   addEventListener('keydown', onKeyDown);
   addEventListener('keyup', onKeyUp);
   addEventListener('pointerdown', () => {
-    typingUntil = 0;
+    forgetTyping();
     reachedByTab = null;
   });
 }
