@@ -53,6 +53,11 @@ bool traffic_filter_read(const json_t *input, struct log_filter *filter, struct 
         return FAIL(error, "'key_version' must be a number, and needs 'credential'");
     if (words.len > WORDS_MAX)
         return FAIL(error, "the text to search for is over %d bytes long", WORDS_MAX);
+    size_t count = 0;
+    for (; words.len > 0; count++)
+        slice_next(&words, ' ');
+    if (count > LOG_WORDS_MAX)
+        return FAIL(error, "the text to search for has over %d words", LOG_WORDS_MAX);
     return !has_nul(input) || FAIL(error, "a filter cannot hold a NUL");
 }
 
@@ -124,6 +129,10 @@ static bool search_step(struct search *search)
         }
         json_decref(parsed);
     }
+    if (read == LOG_FAILED) {
+        json_decref(matches);
+        return false;
+    }
     if (count > 0)
         search->oldest_found =
             (struct log_place){ search->place.file, offsets[count > room ? count % room : 0] };
@@ -134,20 +143,30 @@ static bool search_step(struct search *search)
     json_array_extend(matches, search->found);
     json_decref(search->found);
     search->found = matches;
-    return read == LOG_END;
+    return true;
 }
 
+static bool is_at_start(const struct search *search, struct log_place place)
+{
+    return !log_reader_step_back(search->reader, &place, STEP_BYTES);
+}
+
+/* What was found before a failure is given first. The next call then meets the same failure. */
 static bool find_page(struct search *search)
 {
     while (json_array_size(search->found) < PAGE_LINES && search->bytes_read < BYTES_MAX) {
-        if ((search->is_complete = !log_reader_step_back(search->reader, &search->place, STEP_BYTES)))
-            return true;
-        if (!search_step(search))
-            return false;
+        struct log_place searched = search->place;
+        if (!log_reader_step_back(search->reader, &search->place, STEP_BYTES))
+            break;
+        if (!search_step(search)) {
+            search->place = searched;
+            return json_array_size(search->found) > 0;
+        }
     }
-    struct log_place earlier = search->place;
-    search->is_complete = !log_reader_step_back(search->reader, &earlier, STEP_BYTES);
-    return true;
+    if (!is_at_start(search, search->place))
+        return true;
+    search->is_complete = log_reader_knows_all_files(search->reader, &search->error);
+    return search->is_complete || json_array_size(search->found) > 0;
 }
 
 /* Gives the `seq` of the last such request of each id, and widens the range to those ids. */

@@ -15,31 +15,41 @@ static bool has_bytes(struct slice text, struct slice part)
     return part.len == 0 || slice_find(text, part) < text.len;
 }
 
-/* memchr() finds the candidates many times faster than a comparison at each byte would. */
-static bool has_after_initial(struct slice text, char initial, struct slice rest)
+static void add_in_lower_case(struct buffer *out, struct slice text)
 {
-    for (struct slice skipped; slice_take_until(&text, initial, &skipped);) {
-        if (slice_equal_nocase(slice_head(text, rest.len), rest))
-            return true;
-    }
-    return false;
+    char *room = buffer_reserve(out, text.len);
+    for (size_t i = 0; room && i < text.len; i++)
+        room[i] = ascii_lower(text.ptr[i]);
+    buffer_commit(out, room ? text.len : 0);
 }
 
-static bool has_in_either_case(struct slice text, struct slice part)
+/* Each word takes linear time, whatever a sandbox has put in the text. */
+static bool has_in_either_case(struct slice text, const char *wanted, bool (*has)(struct slice, struct slice))
 {
-    if (part.len == 0)
-        return true;
-    char lower = ascii_lower(part.ptr[0]), upper = ascii_upper(part.ptr[0]);
-    return has_after_initial(text, lower, slice_from(part, 1)) ||
-           (upper != lower && has_after_initial(text, upper, slice_from(part, 1)));
+    struct buffer both = { .cap = SIZE_MAX };
+    add_in_lower_case(&both, text);
+    add_in_lower_case(&both, slice_of(wanted));
+    struct slice lowered = buffer_slice(&both);
+    bool has_all = !both.failed && has(slice_head(lowered, text.len), slice_from(lowered, text.len));
+    buffer_free(&both);
+    return has_all;
+}
+
+static bool has_each_word(struct slice text, struct slice words)
+{
+    while (words.len > 0) {
+        if (!has_bytes(text, slice_next(&words, ' ')))
+            return false;
+    }
+    return true;
 }
 
 /* Only letters and digits are sure to be written as they are, and a URL is put together from several values.
  */
-static bool has_runs_of(struct slice text, const char *wanted, bool (*has)(struct slice, struct slice))
+static bool has_runs_of(struct slice text, struct slice wanted)
 {
-    for (struct slice rest = slice_of(wanted); rest.len > 0; rest = slice_from(rest, 1)) {
-        if (!has(text, slice_take_while(&rest, ascii_is_alnum)))
+    for (size_t i = 0; i < LOG_WORDS_MAX && wanted.len > 0; i++, wanted = slice_from(wanted, 1)) {
+        if (!has_bytes(text, slice_take_while(&wanted, ascii_is_alnum)))
             return false;
     }
     return true;
@@ -50,10 +60,10 @@ bool log_filter_may_pass(const struct log_filter *filter, struct slice text)
     const char *const values[] = { filter->id,   filter->sandbox,  filter->owner, filter->credential,
                                    filter->host, filter->decision, filter->event };
     for (size_t i = 0; i < COUNT_OF(values); i++) {
-        if (!has_runs_of(text, values[i], has_bytes))
+        if (!has_runs_of(text, slice_of(values[i])))
             return false;
     }
-    return has_runs_of(text, filter->words, has_in_either_case);
+    return !filter->words || has_in_either_case(text, filter->words, has_runs_of);
 }
 
 /* Whether an `admin` line is about this thing, as in secret.revoke of `name`. */
@@ -71,9 +81,9 @@ static bool involves_sandbox(const json_t *line, const char *name)
 }
 
 /* SIZE_MAX if the line does not list it. */
-static size_t place_of_credential(const json_t *line, const char *name)
+static size_t place_in(const json_t *line, const char *list, const char *name)
 {
-    const json_t *used = json_object_get(line, "credentials");
+    const json_t *used = json_object_get(line, list);
     for (size_t i = 0; i < json_array_size(used); i++) {
         if (slice_equal(slice_of_json(json_array_get(used, i)), slice_of(name)))
             return i;
@@ -84,15 +94,18 @@ static size_t place_of_credential(const json_t *line, const char *name)
 uint64_t logged_key_version(const json_t *line, const char *credential)
 {
     const json_t *versions = json_object_get(line, "key_versions");
-    return (uint64_t)json_integer_value(json_array_get(versions, place_of_credential(line, credential)));
+    return (uint64_t)json_integer_value(json_array_get(versions, place_in(line, "credentials", credential)));
 }
 
-static bool involves_key(const json_t *line, const char *name, uint64_t version)
+/* The shared key and each owner's count their versions apart. */
+static bool involves_key(const json_t *line, const struct log_filter *filter)
 {
+    const char *name = filter->credential;
     uint64_t logged = logged_key_version(line, name);
-    if (version != 0 && logged != 0)
-        return logged == version;
-    return place_of_credential(line, name) != SIZE_MAX || text_is(line, "credential", name) ||
+    if (filter->key_version != 0 && logged != 0)
+        return logged == filter->key_version &&
+               (place_in(line, "owners_keys", name) != SIZE_MAX) == (filter->owner != NULL);
+    return place_in(line, "credentials", name) != SIZE_MAX || text_is(line, "credential", name) ||
            text_is(line, "placeholder_of", name) || acts_on(line, "secret", name) ||
            acts_on(line, "credential", name);
 }
@@ -129,9 +142,7 @@ static bool has_words(const json_t *line, const char *words)
         for (size_t i = 0; i < json_array_size(value); i++)
             add_string(&text, json_array_get(value, i));
     }
-    bool has_all = true;
-    for (struct slice rest = slice_of(words); has_all && rest.len > 0;)
-        has_all = has_in_either_case(buffer_slice(&text), slice_next(&rest, ' '));
+    bool has_all = has_in_either_case(buffer_slice(&text), words, has_each_word);
     buffer_free(&text);
     return has_all;
 }
@@ -140,7 +151,7 @@ bool log_filter_matches(const struct log_filter *filter, const json_t *line)
 {
     return (!filter->sandbox || involves_sandbox(line, filter->sandbox)) &&
            (!filter->owner || text_is(line, "owner", filter->owner)) &&
-           (!filter->credential || involves_key(line, filter->credential, filter->key_version)) &&
+           (!filter->credential || involves_key(line, filter)) &&
            (!filter->decision || text_is(line, "decision", filter->decision)) &&
            (!filter->event || text_is(line, "event", filter->event) || text_is(line, "of", filter->event)) &&
            (!filter->id || text_is(line, "id", filter->id) || acts_on(line, "pending", filter->id)) &&

@@ -1,5 +1,6 @@
 #include "keygate/audit/index.h"
 
+#include "keygate/audit/chain.h"
 #include "keygate/audit/reader.h"
 #include "keygate/audit/request_id.h"
 
@@ -19,7 +20,7 @@ enum {
     USUAL_LINE_MAX = 4096,
 };
 
-static const struct log_range nothing = { ANY_TIME, 0, ANY_ID, 0 };
+static const struct log_range nothing = { ANY_TIME, 0, ANY_ID, 0 }, anything = { 0, ANY_TIME, 0, ANY_ID };
 
 static uint64_t lower(uint64_t a, uint64_t b)
 {
@@ -55,7 +56,7 @@ static bool second_of_line(struct slice line, uint64_t *second)
 
 struct log_range log_range_between(millis since, millis until)
 {
-    struct log_range range = { 0, ANY_TIME, 0, ANY_ID };
+    struct log_range range = anything;
     second_of(slice_of(time_format(since).text), &range.earliest);
     second_of(slice_of(time_format(until).text), &range.latest);
     return range;
@@ -204,28 +205,51 @@ static bool entry_at(int fd, uint64_t offset, uint64_t size, struct buffer *scra
     return log_index_parse(slice_next(&text, '\n'), span) && span->end == offset;
 }
 
-static void recover_merged(struct log_index *index, int fd, uint64_t size, struct buffer *scratch)
+static bool is_authentic(const struct digest *key, struct slice line, struct chained *chained)
+{
+    return chain_parse(line, chained) && chain_is_authentic(key, line);
+}
+
+/* What is recovered goes into later entries, and the chain then vouches for those. */
+static void recover_merged(struct log_index *index, const struct digest *key, int fd, uint64_t size,
+                           struct buffer *scratch)
 {
     struct log_span span;
-    for (bool found = entry_before(fd, size, scratch, &span); found && index->count < COUNT_OF(index->merged);
-         found = entry_at(fd, span.start, size, scratch, &span)) {
+    if (!entry_before(fd, size, scratch, &span))
+        return;
+    for (uint64_t offset = span.end;
+         index->count < COUNT_OF(index->merged) && entry_at(fd, offset, size, scratch, &span) &&
+         is_authentic(key, slice_first_line(buffer_slice(scratch)), &(struct chained){ 0 });
+         offset = span.start) {
         memmove(index->merged + 1, index->merged, index->count++ * sizeof span);
         index->merged[0] = span;
     }
 }
 
-void log_index_recover(struct log_index *index, int fd, uint64_t size)
+static void recover_open(struct log_index *index, const struct digest *key, struct slice lines)
+{
+    struct chained previous = { 0 }, chained;
+    for (bool is_first = true; lines.len > 0; is_first = false, previous = chained) {
+        struct slice line = slice_next(&lines, '\n');
+        if (!is_authentic(key, line, &chained) || (!is_first && !chain_follows(&chained, &previous.self))) {
+            index->open.range = anything;
+            return;
+        }
+        log_index_note(index, line);
+    }
+}
+
+void log_index_recover(struct log_index *index, const struct digest *key, int fd, uint64_t size)
 {
     struct buffer scratch = { 0 };
     index->count = 0;
-    recover_merged(index, fd, size, &scratch);
+    recover_merged(index, key, fd, size, &scratch);
     struct slice rest = index->count > 0 ? read_bytes(fd, index->merged[index->count - 1].end, size, &scratch)
                                          : read_lines_before(fd, size, NEAR, &scratch);
     if (rest.len == 0)
         index->count = 0; /* spans must adjoin */
     index->open = (struct log_span){ size - rest.len, size, nothing };
-    while (rest.len > 0)
-        log_index_note(index, slice_next(&rest, '\n'));
+    recover_open(index, key, rest);
     buffer_free(&scratch);
 }
 

@@ -102,7 +102,9 @@ static ssize_t read_at(const struct log_file *file, uint64_t offset, char *room,
     gzclearerr(file->compressed);
     if (gzseek(file->compressed, (z_off_t)offset, SEEK_SET) < 0)
         return -1;
-    return gzread(file->compressed, room, (unsigned)len);
+    int got = gzread(file->compressed, room, (unsigned)len), problem;
+    gzerror(file->compressed, &problem);
+    return got == 0 && problem == Z_BUF_ERROR ? -1 : got; /* the file is cut short */
 }
 
 static bool note_if_chained(struct log_file *file, struct slice line)
@@ -177,6 +179,16 @@ struct log_reader *log_reader_open(const char *path, struct error *error)
     }
     qsort(reader->files.items, rotated, sizeof *reader->files.items, compare_files);
     return reader;
+}
+
+bool log_reader_knows_all_files(const struct log_reader *reader, struct error *error)
+{
+    for (size_t i = 0; i + 1 < reader->files.count; i++) {
+        const struct log_file *file = &reader->files.items[i];
+        if (file->size > 0 && file->identity == 0)
+            return FAIL(error, "cannot read %s: it is not a plain or gzipped log", file->name);
+    }
+    return true;
 }
 
 void log_reader_skip_old(struct log_reader *reader)

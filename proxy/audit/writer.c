@@ -79,7 +79,7 @@ static void add_to_index(struct audit *audit, struct slice draft, size_t line_st
     if (audit->indexed_opening != sink->openings) {
         if (opens_file && audit->indexed_opening != 0)
             log_index_write_whole(&audit->index, &audit->lines);
-        log_index_recover(&audit->index, sink->fd, (uint64_t)sink->size);
+        log_index_recover(&audit->index, &audit->key, sink->fd, (uint64_t)sink->size);
         audit->indexed_opening = sink->openings;
     }
     log_index_write(&audit->index, (uint64_t)sink->size + line_start, &audit->lines);

@@ -299,6 +299,12 @@ static uint64_t draft_keys(struct buffer *line, const struct exchange *exchange)
         draft_number_item(line, "key_versions", i, version);
         sum += version;
     }
+    for (size_t i = 0, listed = 0; i < swap->count; i++) {
+        const struct stored_secret *secret =
+            state_secret_for(exchange->gateway->state, exchange->sandbox, swap->credentials[i]);
+        if (secret && secret->record.owner[0])
+            draft_item(line, "owners_keys", listed++, slice_of(swap->credentials[i]));
+    }
     return sum;
 }
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness import API, wait_for
+from harness import API, api_with, wait_for
 from harness.admin import ANY_PORT, new_token
 
 
@@ -77,3 +77,14 @@ def test_a_key_that_comes_between_the_line_and_the_sending_is_logged_too(gate, o
     assert connection.response().status == 200 and origin.saw(gate.keys["api"])
     assert gate.audit.response_to(path="/")["key_versions"] == [2]
     assert uses(gate, gate.keys["api"]) == [("agent", "GET", "", 1, True)]
+
+
+def test_an_owners_key_is_not_taken_for_the_shared_one_of_the_same_version(gate):
+    gate.launch(API)
+    shared, bob = gate.keys["api"], gate.sandbox("bob-1", "--owner", "bob")
+    assert bob.call(path="/shared").status == 200
+    gate.reload(api_with("per_owner = yes"))
+    own = gate.add_secret("api", "--owner", "bob")
+    assert gate.sandbox("bob-2", "--owner", "bob").call(path="/own").status == 200
+    assert uses(gate, shared) == [("bob-1", "GET", "/shared", 1, True)]
+    assert uses(gate, own) == [("bob-2", "GET", "/own", 1, True)]

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import re
 import time
 
 from harness import API
@@ -97,3 +98,24 @@ def test_a_log_with_no_index_is_read_whole_when_an_index_follows(gate):
     found = [line["id"] for line in logged(gate, "--decision", "deny", "--since", "1h")]
     assert found == [f"{number:016x}" for number in (7, 107, 207)] + new
     assert len(logged(gate, "--id", f"{150:016x}")) == 1
+
+
+def test_the_server_does_not_take_up_an_entry_that_was_altered_while_it_started(gate):
+    [hidden] = refuse(gate.launch(API).tunnel("denied.test"), 1)
+    time.sleep(2.5)  # so that later ids are of another period
+    refuse(gate.sandbox("more").tunnel("denied.test"), 13)
+    gate.stop()
+    *_, entry = re.finditer(rb'"index":\[\d+,\d+,(\d+,\d+,\d+,\d+)\]', gate.audit.path.read_bytes())
+
+    def overwrite(numbers):
+        with open(gate.audit.path, "r+b") as file:
+            file.seek(entry.start(1))
+            file.write(numbers)
+
+    overwrite(re.sub(rb"\d", b"9", entry[1]))
+    gate.serve()
+    tunnel = gate.sandbox("later").tunnel("denied.test")
+    overwrite(entry[1])
+    refuse(tunnel, 30)
+    assert "intact" in gate.cli("log", "verify").stdout
+    assert [line["id"] for line in logged(gate, "--id", hidden)] == [hidden]

@@ -1,6 +1,7 @@
 """POST /v1/traffic/search"""
 
 import gzip
+import lzma
 
 from harness.admin import open_admin
 
@@ -58,3 +59,27 @@ def test_a_request_brings_its_response_and_words_match_only_values(gate):
 def test_a_log_on_standard_output_is_said_to_have_no_files(gate):
     [page] = pages(open_admin(gate, audit="stdout"))
     assert (page["has_files"], page["lines"]) == (False, [])
+
+
+def test_a_rotated_file_that_cannot_be_read_is_named_after_what_was_found(gate):
+    admin, key, agent = open_admin(gate), gate.add_secret(), gate.sandbox()
+    for number in range(30):
+        agent.call(path=f"/old/{number}")
+    gate.audit.response_to(path="/old/29")
+    rotated = gate.audit.path.rename(f"{gate.audit.path}.1")
+    agent.call(path="/new")
+    text = rotated.read_bytes()
+    packed = gzip.compress(text)
+    for damaged in lzma.compress(text), packed[:len(packed) // 2], packed[:-8] + b"0000" + packed[-4:]:
+        rotated.write_bytes(damaged)
+        page = admin.post("/v1/traffic/search", q="/NEW").json()
+        assert page["lines"][0]["path"] == "/new"
+        rest = admin.post("/v1/traffic/search", q="/NEW", before=page["before"])
+        assert rest.status == 500 and rotated.name in rest.body.decode()
+        assert rotated.name in gate.cli("identify", stdin=key).stderr
+    rotated.write_bytes(text)
+
+
+def test_a_search_has_few_words(gate):
+    admin = open_admin(gate)
+    assert [admin.post("/v1/traffic", q="a " * count + "b").status for count in (15, 16)] == [200, 400]

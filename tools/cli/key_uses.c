@@ -72,8 +72,8 @@ void key_uses_find(const struct invocation *invocation, json_t *reply)
         ok = logged_each(invocation, &uses.filter, note_use, &uses, &error);
     }
     if (copies && !ok)
-        notice("warning: the log was not searched for the key's uses: %s", error.text);
-    if (copies && ok) {
+        notice("warning: the log was not searched in full for the key's uses: %s", error.text);
+    if (copies && (ok || json_object_size(uses.rows) > 0)) {
         json_t *rows = json_array();
         for (void *each = json_object_iter(uses.rows); each; each = json_object_iter_next(uses.rows, each))
             json_array_append(rows, json_object_iter_value(each));

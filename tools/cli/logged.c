@@ -3,6 +3,7 @@
 
 #include "keygate/admin/replay.h"
 #include "keygate/audit/reader.h"
+#include "keygate/os/notice.h"
 
 enum { REFUSALS_LISTED = 9 };
 
@@ -26,6 +27,8 @@ bool logged_each(const struct invocation *invocation, const struct log_filter *f
     explicit_bzero(&source.key, sizeof source.key);
     if (!reader)
         return false;
+    if (!log_reader_knows_all_files(reader, error))
+        notice("warning: %s", error->text);
     log_reader_narrow(reader, log_filter_range(filter));
     enum log_read read;
     for (struct log_line line; (read = log_reader_next(reader, &line, error)) == LOG_LINE;) {

@@ -6,6 +6,8 @@
 
 #include <jansson.h>
 
+enum { LOG_WORDS_MAX = 16 }; /* each is a pass over every line */
+
 /* A line must meet all that is set. NULL and 0 ask nothing. */
 struct log_filter {
     const char *sandbox, *owner, *credential, *decision, *event, *id, *host;

@@ -11,6 +11,7 @@
 #pragma once
 
 #include "keygate/base/buffer.h"
+#include "keygate/base/hmac.h"
 #include "keygate/base/units.h"
 
 /* Both ends are included. Times are the digits of a UTC second, as in 20300102030405. Ids are their last six
@@ -49,8 +50,8 @@ struct log_index {
     struct log_span open; /* the lines since the last entry. The writer keeps its end at the file's. */
 };
 
-/* Takes up the index of a file that has `size` bytes. What cannot be read is left out of later entries. */
-void log_index_recover(struct log_index *index, int fd, uint64_t size);
+/* Takes up the index of a file that has `size` bytes. Only what the key vouches for narrows later entries. */
+void log_index_recover(struct log_index *index, const struct digest *key, int fd, uint64_t size);
 /* Adds an entry to the line that is being written at `offset`, if one is due. */
 void log_index_write(struct log_index *index, uint64_t offset, struct buffer *line);
 /* Counts in a line, or its draft. */
