@@ -34,7 +34,7 @@ static void list_value(struct field_visitor *visitor, const struct field_value *
 static struct buffer values_of(const char *line, const char *fields, const char *field, struct slice body)
 {
     struct specimen specimen = specimen_of(line, fields, body);
-    struct listing listing = { .visitor = { list_value } };
+    struct listing listing = { .visitor = { .visit = list_value } };
     struct slice root = { 0 };
     struct obstacle obstacle =
         field[0] == '/' ? inspection_json(&specimen.inspection, &root)
