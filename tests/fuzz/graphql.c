@@ -72,7 +72,7 @@ static bool walk_field(struct graphql_visitor *visitor, const struct graphql_fie
 /* The walk through every field must meet each root field that a rule's `graphql` saw. */
 static void check_walk(struct specimen specimen, struct slice names)
 {
-    struct walker walker = { { walk_field }, specimen_inspect(specimen), scratch(), scratch() };
+    struct walker walker = { { .visit = walk_field }, specimen_inspect(specimen), scratch(), scratch() };
     walker.inspection.effort_max = UINT64_C(4) * 1024 * 1024;
     bool is_walked = !graphql_visit_fields(&walker.inspection, &walker.visitor).kind;
     inspection_free(&walker.inspection);
