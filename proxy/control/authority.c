@@ -1,7 +1,7 @@
 #include "keygate/control/authority.h"
 
 #include "commit.h"
-#include "follow.h"
+#include "control/fleet/follow.h"
 
 #include "keygate/os/notice.h"
 

@@ -1,7 +1,7 @@
 /* Loading and recognising admin tokens. */
 #include "keygate/control/tokens.h"
 
-#include "follow.h"
+#include "control/fleet/follow.h"
 
 #include <openssl/crypto.h>
 #include <stdio.h>

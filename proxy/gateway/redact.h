@@ -1,7 +1,7 @@
 /* Masks what no log line may hold, in text that the client chose. */
 #pragma once
 
-#include "exchange.h"
+#include "gateway/exchange/exchange.h"
 
 /* Its `text` needs buffer_free(). */
 struct redactor {

@@ -1,8 +1,8 @@
 #include "keygate/gateway/gateway.h"
 
-#include "client.h"
-#include "courier.h"
-#include "upstream.h"
+#include "gateway/client/client.h"
+#include "gateway/client/courier.h"
+#include "gateway/origin/upstream.h"
 
 #include "keygate/base/wipe.h"
 #include "keygate/control/control.h"

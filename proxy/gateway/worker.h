@@ -5,11 +5,11 @@
 #include "journal.h"
 
 #include "keygate/control/standing.h"
-#include "keygate/keys/scrubber.h"
 #include "keygate/net/dial.h"
 #include "keygate/net/job.h"
 #include "keygate/net/pool.h"
 #include "keygate/net/share.h"
+#include "keygate/scrub/scrubber.h"
 
 struct gateway {
     struct loop *loop;

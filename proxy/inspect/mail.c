@@ -3,7 +3,6 @@
 
 #include "keygate/base/encoding.h"
 #include "keygate/inspect/json.h"
-#include "keygate/inspect/letter.h"
 #include "keygate/inspect/media.h"
 #include "keygate/inspect/multipart.h"
 
@@ -12,6 +11,21 @@ enum { MAIL_HEAD_MAX = 256 * 1024 };
 #define NO_MESSAGE \
     OBSTACLE(UNREADABLE, "a rule reads a mail's recipients, and the body is not one whole message")
 #define MALFORMED OBSTACLE(UNREADABLE, "the mail's headers are malformed or too long")
+
+const char *recipient_kind_name(enum recipient_kind kind)
+{
+    static const char *const names[] = { "To", "Cc", "Bcc" };
+    return names[kind];
+}
+
+enum recipient_kind recipient_kind_of(struct slice header_name)
+{
+    enum recipient_kind kind = RECIPIENT_TO;
+    slice_skip_nocase(&header_name, SLICE("resent-"));
+    while (kind < RECIPIENT_KINDS && !slice_equal_nocase(header_name, slice_of(recipient_kind_name(kind))))
+        kind++;
+    return kind;
+}
 
 static bool is_name_character(char c)
 {

@@ -1,4 +1,4 @@
-#include "brief_syntax.h"
+#include "keygate/policy/brief_syntax.h"
 
 #include "keygate/inspect/json.h"
 

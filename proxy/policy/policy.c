@@ -1,7 +1,5 @@
 #include "index.h"
-#include "loader.h"
-
-#include "keygate/os/file.h"
+#include "named.h"
 
 #include <stdlib.h>
 
@@ -23,7 +21,7 @@ void named_suggest(const struct table *table, struct suggestion *suggestion)
         suggestion_offer(suggestion, entry->key.ptr);
 }
 
-static void *require(const struct table *table, const char *kind, struct slice name, struct error *error)
+void *named_require(const struct table *table, const char *kind, struct slice name, struct error *error)
 {
     void *object = named_find(table, name);
     if (object)
@@ -36,15 +34,6 @@ static void *require(const struct table *table, const char *kind, struct slice n
     return NULL;
 }
 
-void *loader_find(struct loader *loader, const struct table *table, const char *kind, struct slice name)
-{
-    struct error error;
-    void *object = require(table, kind, name, &error);
-    if (!object)
-        LOADER_ERROR(loader, "%s", error.text);
-    return object;
-}
-
 const struct profile *policy_profile(const struct policy *policy, const char *name)
 {
     return named_find(&policy->named_profiles, slice_of(name));
@@ -53,7 +42,7 @@ const struct profile *policy_profile(const struct policy *policy, const char *na
 bool policy_require_profile(const struct policy *policy, const char *name, const struct profile **profile,
                             struct error *error)
 {
-    *profile = require(&policy->named_profiles, "profile", slice_of(name), error);
+    *profile = named_require(&policy->named_profiles, "profile", slice_of(name), error);
     return *profile != NULL;
 }
 
@@ -84,16 +73,6 @@ const struct pin *policy_pin(const struct policy *policy, const struct origin *o
             general = pin;
     }
     return general;
-}
-
-bool source_read(enum source source, const char *written, const char *key, struct buffer *out,
-                 struct error *error)
-{
-    if (source == SOURCE_FILE)
-        return file_read(written, out, error);
-    const char *value = source == SOURCE_VARIABLE ? getenv(written) : written;
-    buffer_add_text(out, value);
-    return value || FAIL(error, "%s names %s, which is not set in the server's environment", key, written);
 }
 
 struct policy *policy_hold(struct policy *policy)

@@ -89,7 +89,7 @@ def test_the_policy_page_lists_exactly_the_keys_in_the_policys_tables():
         listed[re.match(r"\w+", section)[0]] = set(re.findall(r"\w+", tags))
     tables = {
         path.stem.removeprefix("section_"): set(re.findall(r'\{ "(\w+)", KEY_', path.read_text()))
-        for path in CHECKOUT.glob("proxy/policy/section_*.c")}
+        for path in CHECKOUT.glob("proxy/policy/load/section_*.c")}
     assert listed == {**tables, "hosts": set(), "service": {"preset"}}
 
 

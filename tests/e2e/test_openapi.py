@@ -77,7 +77,7 @@ def documented_inputs(operation):
 
 def route_table():
     """{(method, path): {input: type}}, from the source."""
-    source = (ADMIN / "routes.c").read_text()
+    source = (ADMIN / "api/routes.c").read_text()
     rows = re.findall(r'\{\s*"(GET|POST)",\s*"([^"]+)",\s*\w+,[^,]+,\s*"([^"]*)"', source)
     assert len(rows) == len(re.findall(r'"(?:GET|POST)",', source)), "a row was not understood"
     types = {"!": "boolean", "[": "array"}

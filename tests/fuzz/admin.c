@@ -3,7 +3,7 @@
 #include "rig.h"
 #include "witness.h"
 
-#include "../../proxy/admin/web_internal.h"
+#include "../../proxy/admin/http/internal.h"
 
 #include "keygate/base/view.h"
 #include "keygate/http/h1.h"

@@ -1,11 +1,11 @@
 /* A request that may hold a mail, then a form feed and a person's edit. */
 #include "fuzz.h"
 
-#include "keygate/inspect/html.h"
-#include "keygate/inspect/letter.h"
+#include "../../proxy/brief/html.h"
+#include "../../proxy/brief/letter.h"
+#include "keygate/brief/brief.h"
 #include "keygate/inspect/multipart.h"
 #include "keygate/inspect/text.h"
-#include "keygate/policy/brief.h"
 
 #include <stdlib.h>
 

@@ -1,7 +1,7 @@
 /* Parts between form feeds: a policy, the content of any file that it names, then requests to decide. */
 #include "pretence.h"
 
-#include "keygate/policy/brief.h"
+#include "keygate/brief/brief.h"
 #include "keygate/policy/decide.h"
 #include "keygate/policy/lint.h"
 

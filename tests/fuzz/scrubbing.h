@@ -3,7 +3,7 @@
 
 #include "fuzz.h"
 
-#include "keygate/keys/scrubber.h"
+#include "keygate/scrub/scrubber.h"
 
 struct scrubbed {
     enum scrub_result result; /* BUSY for a bomb, which is given up on */

@@ -4,8 +4,8 @@
 #include "inspecting.h"
 
 #include "keygate/base/encoding.h"
+#include "keygate/brief/brief.h"
 #include "keygate/inspect/text.h"
-#include "keygate/policy/brief.h"
 
 #define AS_FORM TYPED("application/x-www-form-urlencoded")
 #define AS_MAIL TYPED("message/rfc822")

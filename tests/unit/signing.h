@@ -3,7 +3,7 @@
 
 #include "mutation.h"
 
-#include "../../proxy/keys/sigv4_internal.h"
+#include "../../proxy/keys/sigv4/internal.h"
 
 #define ZEROS "0000000000000000000000000000000000000000000000000000000000000000"
 #define CREDENTIAL(service) "Credential=kg_id/20010101/us-east-1/" service "/aws4_request"

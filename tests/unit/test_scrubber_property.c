@@ -4,7 +4,7 @@
  */
 #include "scrubber_texts.h"
 
-#include "keygate/keys/scrubber.h"
+#include "keygate/scrub/scrubber.h"
 
 enum { ROUNDS = 600, KEYS_MAX = 3, PING_MAX = 125 };
 enum { FINAL = 0x80, BINARY = 2, PING = 9 };

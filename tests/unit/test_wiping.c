@@ -3,7 +3,7 @@
 
 #include "keygate/base/locked.h"
 #include "keygate/base/wipe.h"
-#include "keygate/keys/needles.h"
+#include "keygate/scrub/needles.h"
 
 #include <malloc.h>
 

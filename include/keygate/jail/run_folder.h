@@ -1,0 +1,68 @@
+/*
+ * What one run keeps on disk, in runs/ID of the state folder: the files that are mounted into its jail, and a
+ * list of facts from which any process can end it. It is locked for as long as the jail may be alive.
+ */
+#pragma once
+
+#include "keygate/jail/path.h"
+
+#include "keygate/base/arena.h"
+
+enum fact_kind {
+    FACT_GIT = 'g',        /* the program */
+    FACT_ROOT = 'r',       /* a folder that the jail can write */
+    FACT_KNOWN = 'k',      /* the user's own, which the jail cannot write; `detail` is its identity */
+    FACT_REPOSITORY = 'R', /* a git folder; `detail` holds its copies */
+    FACT_CHECKOUT = 'c',   /* a checkout that the jail can write; `detail` is its git folder */
+    FACT_HOOKS = 'h',      /* a folder of hooks; `detail` holds their copy */
+    FACT_COVERED = 'x',    /* hidden, or shown as a stand-in */
+    FACT_SNAPSHOT = 's',   /* a checkout; `detail` is the tree of its tracked files at the start */
+};
+
+struct fact {
+    enum fact_kind kind;
+    const char *path, *detail;
+};
+
+/* Zero it before use. */
+struct run_folder {
+    struct file_path path;
+    int lock; /* 0 if there is none */
+    struct {
+        struct fact *items;
+        size_t count;
+    } facts;
+    unsigned names_given;
+    struct arena arena;
+};
+
+/* NOLINTBEGIN(bugprone-macro-parentheses): `each` is declared */
+#define FACTS_EACH(each, folder, wanted)                                        \
+    for (const struct fact *each = run_folder_next(folder, NULL, wanted); each; \
+         each = run_folder_next(folder, each, wanted))
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+/* The first fact of a kind after `last`, which may be NULL; or NULL. */
+const struct fact *run_folder_next(const struct run_folder *folder, const struct fact *last,
+                                   enum fact_kind kind);
+
+MUST_USE bool run_folder_make(struct run_folder *folder, const char *runs, struct error *error);
+/* False if its run is still going. One that never got as far as saving has no facts. */
+MUST_USE bool run_folder_adopt(struct run_folder *folder, const char *path);
+/* Leaves it on disk. */
+void run_folder_close(struct run_folder *folder);
+void run_folder_remove(struct run_folder *folder);
+
+/* A path in it that is not yet used. */
+struct file_path run_folder_new_path(struct run_folder *folder);
+void run_folder_add(struct run_folder *folder, enum fact_kind kind, const char *path, const char *detail);
+/* Adds a FACT_KNOWN; and says whether the file there is still the one that it was then. */
+void run_folder_know(struct run_folder *folder, const char *path);
+bool run_folder_knows(const struct run_folder *folder, const char *path);
+/* `path` may be NULL, for any. NULL if there is none. */
+const struct fact *run_folder_find(const struct run_folder *folder, enum fact_kind kind, const char *path);
+bool run_folder_lets_write(const struct run_folder *folder, const char *path);
+
+/* Before the command starts. */
+MUST_USE bool run_folder_save(const struct run_folder *folder, struct error *error);
+struct timespec run_folder_saved_at(const struct run_folder *folder);

@@ -1,0 +1,37 @@
+/* Keeps keys out of a response's body as it streams, through its compression and its gRPC or WebSocket
+ * frames. */
+#pragma once
+
+#include "keygate/http/refusal.h"
+#include "keygate/http/request.h"
+#include "keygate/scrub/needles.h"
+
+/* What one call works with. The needles may be newer from one call to the next. */
+struct scrub {
+    const struct needles *needles;
+    size_t budget; /* of bytes to decompress, so that a bomb cannot hold up the worker */
+    struct hits hits;
+};
+
+enum scrub_result {
+    SCRUB_DONE,
+    SCRUB_BUSY,       /* the budget ran out: call again with no bytes, before giving any more */
+    SCRUB_UNMASKABLE, /* a key is in compressed bytes */
+    SCRUB_UNREADABLE,
+};
+
+/* Rewrites a request's fields so that they offer only what a scrubber can read. New values go into `text`. */
+void scrubber_limit_offers(struct fields *fields, struct buffer *text);
+
+struct scrubber;
+
+/* For a response that has a body, or is a 101. Refuses one whose coding cannot be read. */
+MUST_USE struct refusal scrubber_new(const struct response *response, struct scrubber **scrubber);
+/* Both take NULL. */
+size_t scrubber_memory(const struct scrubber *scrubber);
+void scrubber_free(struct scrubber *scrubber);
+
+/* Both append to `out` what may go to the sandbox now. After a failure, nothing more may. */
+MUST_USE enum scrub_result scrubber_pass(struct scrubber *scrubber, struct scrub *scrub, struct slice bytes,
+                                         struct buffer *out);
+MUST_USE enum scrub_result scrubber_end(struct scrubber *scrubber, struct scrub *scrub, struct buffer *out);

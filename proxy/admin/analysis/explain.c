@@ -1,0 +1,242 @@
+#include "keygate/admin/explain.h"
+
+#include "admin/api/handlers.h"
+#include "question.h"
+
+#include "keygate/inspect/operations.h"
+#include "keygate/os/clock.h"
+#include "keygate/policy/diagnosis.h"
+#include "keygate/policy/variables.h"
+
+#include <inttypes.h>
+
+struct trace {
+    json_t *steps;
+    bool is_tunnel;
+};
+
+static void note_rule(void *context, const struct reading *reading, const struct rule *rule,
+                      const struct match *match)
+{
+    const struct trace *trace = context;
+    json_t *steps = trace->steps;
+    /* Such a rule covers the requests inside a connection, and never the CONNECT itself. */
+    bool opens_no_tunnel = trace->is_tunnel && rule->action != DECISION_TUNNEL &&
+                           rule->action != DECISION_DENY && match->mismatch != MISMATCH_UNTIL &&
+                           match->mismatch != MISMATCH_HOST;
+    json_t *step =
+        json_pack("{ss ss sb ss? ss* so so so si}", "rule", rule->name, "action", rule_action_name(rule),
+                  "matches", match->mismatch == MISMATCH_NONE && !opens_no_tunnel, "differs_in",
+                  opens_no_tunnel ? "action" : mismatch_key(match->mismatch), "unreadable",
+                  opens_no_tunnel ? NULL : match->obstacle.cause, "method", view_text(reading->method),
+                  "path", view_text(reading->path), "file", view_text(slice_of(rule->location.file)), "line",
+                  (int)rule->location.line);
+    bool repeated = false;
+    for (size_t i = 0; reading->path_steps != 0 && !repeated && i < json_array_size(steps); i++)
+        repeated = json_equal(json_array_get(steps, i), step);
+    if (repeated)
+        json_decref(step);
+    else
+        json_array_append_new(steps, step);
+}
+
+/* A request may carry any of the rule's credentials, so it is refused only if the sandbox can use none. */
+static void check_keys(const struct state *state, const struct sandbox *sandbox, struct verdict *verdict,
+                       millis now)
+{
+    struct refusal first = NO_REFUSAL;
+    struct receipt receipt;
+    size_t usable = 0;
+    for (size_t i = 0; i < verdict->granted_count; i++) {
+        struct refusal refusal = standing_of_new_use(state, sandbox, verdict->granted[i]->name, now);
+        if (!refusal.code)
+            refusal =
+                meters_quote(state->meters, &(struct bill){ .credentials = { &verdict->granted[i], 1 } },
+                             clock_steady(), &receipt);
+        if (!refusal.code)
+            verdict->granted[usable++] = verdict->granted[i];
+        else if (!first.code)
+            first = refusal;
+    }
+    verdict->granted_count = usable;
+    if (usable == 0 && first.code)
+        verdict_refuse(verdict, first);
+}
+
+static void check_limits(const struct state *state, const struct sandbox *sandbox, struct verdict *verdict)
+{
+    struct bill bill = { sandbox->record.id, verdict_counting_rule(verdict), { 0 } };
+    struct receipt receipt;
+    struct refusal refusal = meters_quote(state->meters, &bill, clock_steady(), &receipt);
+    if (refusal.code && !verdict->refusal.code)
+        verdict_refuse(verdict, refusal);
+}
+
+static json_t *view_operations(const struct inspection *inspection)
+{
+    json_t *list = json_array();
+    struct slice names;
+    if (!inspection_protocol(inspection, &names))
+        names = buffer_slice(&inspection->operations[PROTOCOL_MAIL].names);
+    while (names.len > 0)
+        json_array_append_new(list, view_text(slice_next(&names, '\0')));
+    return list;
+}
+
+static json_t *view_limits(const struct rule *rule)
+{
+    json_t *list = json_array();
+    for (size_t i = 0; rule && i < rule->lines.count; i++) {
+        const struct rule_line *line = &rule->lines.items[i];
+        if (strcmp(line->key, "rate") == 0 || strcmp(line->key, "until") == 0 ||
+            slice_starts_with(slice_of(line->key), SLICE("max_")))
+            json_array_append_new(list, json_sprintf("%s = %.*s", line->key, SLICE_ARG(line->value)));
+    }
+    return list;
+}
+
+static json_t *view_verdict(const struct verdict *verdict)
+{
+    json_t *credentials = json_array();
+    for (size_t i = 0; i < verdict->granted_count; i++)
+        json_array_append_new(credentials, json_string(verdict->granted[i]->name));
+
+    const struct rule *rule = verdict->rule;
+    return json_pack("{ss ss? ss? ss? ss? so ss so so sb sb so}", "decision",
+                     decision_name(verdict->decision), "code", refusal_kind(verdict->refusal.code)->code,
+                     "detail", verdict->refusal.cause, "rule", rule ? rule->name : NULL, "reason",
+                     verdict_reason(verdict, verdict->refusal.code), "credentials", credentials, "effect",
+                     effect_name(verdict->effect), "exposes", view_exposures(verdict->exposes), "limits",
+                     view_limits(rule), "depends_on_address", verdict->awaits_address, "trifecta",
+                     verdict->in_trifecta, "grant",
+                     verdict->grant ? json_sprintf("%" PRIu64, verdict->grant->id) : json_null());
+}
+
+static json_t *view_address(const struct state *state, const struct endpoint *address)
+{
+    struct whose whose = geo_lookup(address->port != 0 ? state->geo : NULL, &address->ip);
+    return json_pack("{ss? ss? so}", "address", address->port != 0 ? ip_format(&address->ip).text : NULL,
+                     "country", whose.country[0] ? whose.country : NULL, "asn",
+                     whose.asn ? json_integer(whose.asn) : json_null());
+}
+
+/* The proxy does not refuse a CONNECT that no tunnel rule takes: it intercepts it. */
+static json_t *view_interception(const struct origin *origin, const struct rule *rule)
+{
+    struct buffer text = { 0 };
+    if (rule && rule->action != DECISION_DENY)
+        buffer_printf(&text, "The first rule for this host, %s, has no 'action = tunnel'. ", rule->name);
+    buffer_add_text(&text,
+                    "keygate would accept the CONNECT, intercept it, and judge each request inside. Ask "
+                    "about one with `keygate explain GET https://");
+    origin_write_authority(&(struct origin){ .host = origin->host, .port = origin->port, .tls = true },
+                           &text);
+    buffer_add_text(&text, "/`.");
+    json_t *view = view_text(buffer_slice(&text));
+    buffer_free(&text);
+    return view;
+}
+
+static bool is_intercepted(const struct profile *profile, const struct asked *asked,
+                           const struct facts *facts)
+{
+    return asked->request->is_tunnel && !facts->standing.code &&
+           !policy_tunnels(profile, &asked->request->origin, facts->now, buffer_slice(&asked->values));
+}
+
+static json_t *view_cause(const struct profile *profile, const struct asked *asked, struct facts facts,
+                          const struct verdict *verdict)
+{
+    struct buffer text = { 0 };
+    if (is_intercepted(profile, asked, &facts))
+        return view_interception(&asked->request->origin, verdict->rule);
+    facts.values = buffer_slice(&asked->values);
+    struct diagnosis diagnosis = policy_diagnose(profile, asked->request, &facts, verdict);
+    diagnosis_write(&diagnosis, &facts.values, &text);
+    json_t *view = text.len > 0 ? view_text(buffer_slice(&text)) : json_null();
+    buffer_free(&text);
+    return view;
+}
+
+static bool answer_question(const struct state *state, const struct profile *profile,
+                            const struct sandbox *sandbox, const struct asked *asked, millis now,
+                            json_t *answer)
+{
+    json_t *steps = json_array();
+    struct inspection inspection = inspection_start(asked->request, state->policy->settings.max_inspect);
+    inspection_receive(&inspection, buffer_slice(&asked->body), true);
+    struct trace trace = { steps, asked->request->is_tunnel };
+    struct facts facts = { .now = now,
+                           .ceiling = asked->ceiling,
+                           .body = &inspection,
+                           .trace = note_rule,
+                           .trace_context = &trace };
+    if (sandbox) {
+        facts.standing = standing_of_sandbox(state, sandbox, now);
+        facts.ceiling = sandbox->record.ceiling;
+        facts.marks = sandbox->marks;
+        facts.known_ids = sandbox->known_ids;
+        facts.grants = &sandbox->grants;
+    }
+    struct verdict early, verdict = asked_decide(state, profile, asked, facts, &early);
+    /* The proxy looks at the keys before it resolves the name, unless the rule depends on the address. */
+    struct verdict *planned = early.refusal.code || early.awaits_address ? &verdict : &early;
+    if (decision_needs_person(planned->decision) && asked->body.len > state->policy->settings.max_inspect)
+        verdict_refuse(planned, TOO_LARGE_TO_SHOW);
+    if (!planned->refusal.code && !planned->is_internal && planned->decision != DECISION_MOCK) {
+        struct refusal refusal =
+            standing_of_swap(state, sandbox, asked->request, buffer_slice(&asked->body), planned, now);
+        if (refusal.code)
+            verdict_refuse(planned, refusal);
+    }
+    verdict = planned->refusal.code ? *planned : verdict;
+    if (sandbox && verdict.decision != DECISION_MOCK) {
+        check_keys(state, sandbox, &verdict, now);
+        check_limits(state, sandbox, &verdict);
+    }
+    struct error unfilled;
+    if (verdict.refusal.code == REFUSAL_DENIED && !facts.standing.code && profile &&
+        !profile_is_filled(profile, buffer_slice(&asked->values), &unfilled))
+        verdict.refusal.cause = unfilled.text;
+    json_t *cause = view_cause(profile, asked, facts, &verdict);
+    if (is_intercepted(profile, asked, &facts) && verdict.rule && verdict.rule->action != DECISION_DENY)
+        verdict = (struct verdict){ .decision = DECISION_DENY,
+                                    .refusal = NO_TUNNEL_RULE,
+                                    .effect = verdict.effect };
+    json_t *rest = json_pack("{ss? so so so}", "profile", profile ? profile->name : NULL, "cause", cause,
+                             "operation", view_operations(&inspection), "rules", steps);
+    inspection_free(&inspection);
+    int failures = json_object_update_new(answer, view_verdict(&verdict));
+    failures |= json_object_update_new(answer, view_address(state, &asked->address));
+    return (failures | json_object_update_new(answer, rest)) == 0;
+}
+
+bool explain(const struct state *state, const struct profile *profile, const struct sandbox *sandbox,
+             const json_t *question, json_t *answer, struct error *error)
+{
+    struct asked asked = { 0 };
+    millis now = clock_wall();
+    if (sandbox && json_array_size(json_object_get(question, "set")) > 0)
+        return FAIL(error, "a sandbox has its own values, so --set goes with --profile");
+    if (sandbox)
+        buffer_add(&asked.values, sandbox->record.values);
+    bool ok = question_read(state, profile, question, now, &asked, error) &&
+              (answer_question(state, profile, sandbox, &asked, now, answer) || FAIL(error, "out of memory"));
+    asked_free(&asked);
+    return ok;
+}
+
+bool handle_sandbox_explain(struct call *call)
+{
+    struct sandbox *sandbox;
+    struct state *state = call->state;
+    if (!require_sandbox(call, call->name, &sandbox) || !require_policy(call))
+        return false;
+    /* A server has opened its databases already. */
+    if ((call->control->crew || geo_open(state->policy, &state->geo, &call->change.error)) &&
+        explain(state, policy_profile(state->policy, sandbox->record.profile), sandbox, call->input,
+                call->output, &call->change.error))
+        return true;
+    call->change.result = CHANGE_INVALID;
+    return false;
+}

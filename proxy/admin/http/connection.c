@@ -1,0 +1,258 @@
+/*
+ * One connection to the admin port or socket. A stranger gets one request and a fixed time, which progress
+ * does not extend. A connection that has shown a token is counted apart, so that strangers cannot push it
+ * out.
+ */
+#include "internal.h"
+
+#include "keygate/base/shortage.h"
+#include "keygate/http/h1_body.h"
+#include "keygate/net/stream.h"
+#include "keygate/os/clock.h"
+
+#include <openssl/ssl.h>
+#include <stdlib.h>
+
+enum { STRANGERS_MAX = 128, MEMBERS_MAX = 64, REPLY_PIECE = 64 * 1024 };
+#define STRANGER_TIME_MAX (10 * SECOND)
+#define MEMBER_TIME (2 * MINUTE)
+
+struct connection {
+    struct link link;
+    struct web *web;
+    struct stream *stream;
+    struct task advance;
+    millis deadline;
+    struct actor peer; /* on the socket */
+
+    enum { READING_HEAD, READING_BODY, CALLING, REPLYING, LINGERING } phase;
+    struct h1_scanner scanner;
+    struct h1_body framing;
+    struct web_request request;
+    struct buffer body, reply;
+    struct web_call *call; /* while it is CALLING */
+};
+
+static void connection_close(struct connection *connection)
+{
+    list_remove(&connection->link);
+    task_cancel(&connection->advance);
+    web_call_abandon(connection->call);
+    stream_close(connection->stream);
+    buffer_free(&connection->body);
+    buffer_free(&connection->reply);
+    explicit_bzero(connection, sizeof *connection);
+    free(connection);
+}
+
+/* The oldest makes room: refusing the newest would let a few idle sockets lock everyone out. */
+static void enlist(struct connection *connection, struct list *list, size_t limit, millis time)
+{
+    list_append(list, &connection->link);
+    connection->deadline = clock_steady() + time;
+    if (list->count > limit)
+        connection_close(CONTAINER_OF(list->first, struct connection, link));
+}
+
+static void turn_away(struct connection *connection, struct rebuff rebuff)
+{
+    web_rebuff(&connection->request, rebuff, &connection->reply);
+    connection->request.keep_alive = false;
+    connection->phase = REPLYING;
+}
+
+static struct rebuff rebuff_for(struct refusal refusal)
+{
+    return refusal.code ? REBUFF(refusal_kind(refusal.code)->status, refusal.cause) : NO_REBUFF;
+}
+
+static struct rebuff take_head(struct connection *connection, struct slice text)
+{
+    struct h1_request head;
+    h1_parse_request(text, &head);
+    struct rebuff rebuff = head.parts.refusal.code
+                               ? rebuff_for(head.parts.refusal)
+                               : web_screen(connection->web, &head.parts, &connection->request);
+    if (rebuff.status)
+        return rebuff;
+    if (connection->request.local)
+        enlist(connection, &connection->web->locals, SIZE_MAX, MEMBER_TIME);
+    if (connection->request.has_token)
+        enlist(connection, &connection->web->members, MEMBERS_MAX, MEMBER_TIME);
+    if (head.expects_continue)
+        stream_write(connection->stream, SLICE("HTTP/1.1 100 Continue\r\n\r\n"));
+    connection->request.keep_alive =
+        head.keep_alive && !head.http10 && (connection->request.has_token || connection->request.local);
+    connection->framing = h1_body_start(head.parts.length, head.parts.length == LENGTH_UNKNOWN);
+    connection->body.cap = connection->request.body_max;
+    connection->phase = READING_BODY;
+    return NO_REBUFF;
+}
+
+static void read_head(struct connection *connection)
+{
+    struct slice input = stream_input(connection->stream);
+    size_t len = 0;
+    struct rebuff rebuff = rebuff_for(h1_scan_request(&connection->scanner, input, &len));
+    if (!rebuff.status && len > 0) {
+        rebuff = take_head(connection, slice_head(input, len));
+        stream_consume(connection->stream, len);
+    }
+    if (rebuff.status)
+        turn_away(connection, rebuff);
+}
+
+static void schedule(void *owner)
+{
+    struct connection *connection = owner;
+    loop_defer(&connection->web->loop, STAGE_NEXT_TURN, &connection->advance);
+}
+
+static void on_answer(void *context, struct buffer *response)
+{
+    struct connection *connection = context;
+    struct buffer empty = connection->reply;
+    connection->reply = *response;
+    *response = empty;
+    connection->call = NULL;
+    connection->phase = REPLYING;
+    schedule(connection);
+}
+
+static void answer(struct connection *connection)
+{
+    connection->phase = CALLING;
+    connection->call =
+        web_call_start(connection->web, &connection->request, &connection->body, on_answer, connection);
+    if (!connection->call)
+        turn_away(connection, REBUFF(503, "out of memory"));
+}
+
+static void read_body(struct connection *connection)
+{
+    struct slice input = stream_input(connection->stream), rest = input;
+    struct h1_piece piece;
+    unsigned shortages = shortage_count();
+    while ((piece = h1_body_next(&connection->framing, &rest)).kind == H1_PIECE_DATA)
+        buffer_add(&connection->body, piece.bytes);
+    stream_consume(connection->stream, input.len - rest.len);
+
+    if (shortage_count() != shortages) {
+        turn_away(connection, REBUFF(503, "out of memory"));
+    } else if (connection->body.failed) {
+        turn_away(connection, REBUFF(413, "the body is too large"));
+    } else if (piece.kind == H1_PIECE_ERROR) {
+        turn_away(connection, rebuff_for(piece.refusal));
+    } else if (piece.kind == H1_PIECE_END) {
+        answer(connection);
+    }
+}
+
+static void write_reply(struct connection *connection)
+{
+    while (connection->reply.len > 0 && !stream_is_congested(connection->stream) &&
+           !stream_output_failed(connection->stream)) {
+        struct slice piece = slice_head(buffer_slice(&connection->reply), REPLY_PIECE);
+        stream_write(connection->stream, piece);
+        buffer_consume(&connection->reply, piece.len);
+    }
+    if (connection->reply.len > 0)
+        return;
+    buffer_free(&connection->reply);
+    buffer_free(&connection->body);
+    bool keep_alive = connection->request.keep_alive;
+    connection->request = (struct web_request){ .method = "", .local = connection->request.local };
+    connection->scanner = (struct h1_scanner){ 0 };
+    connection->phase = keep_alive ? READING_HEAD : LINGERING;
+    if (!keep_alive)
+        stream_finish(connection->stream, true);
+}
+
+static bool is_over(const struct connection *connection)
+{
+    const struct stream *stream = connection->stream;
+    return connection->reply.failed || stream_output_failed(stream) ||
+           (stream_input_state(stream) != INPUT_OPEN && connection->phase != REPLYING &&
+            connection->phase != CALLING && stream_is_flushed(stream));
+}
+
+/* At most one request a turn. Sending its reply has this called again, for any that follows it. */
+static void advance(struct task *task)
+{
+    struct connection *connection = CONTAINER_OF(task, struct connection, advance);
+    if (connection->phase == READING_HEAD)
+        read_head(connection);
+    if (connection->phase == READING_BODY)
+        read_body(connection);
+    if (connection->phase == REPLYING && !connection->reply.failed)
+        write_reply(connection);
+    if (is_over(connection))
+        connection_close(connection);
+}
+
+struct port_settings {
+    bool has_tls;
+    SSL *ssl; /* a new one; NULL without TLS, or without memory */
+    millis header_timeout;
+};
+
+static struct port_settings read_port_settings(const struct web *web)
+{
+    crew_lock(web->control->crew);
+    struct port_settings settings = { web->tls != NULL, web->tls ? SSL_new(web->tls) : NULL,
+                                      web->control->state.policy->settings.header_timeout };
+    crew_unlock(web->control->crew);
+    return settings;
+}
+
+void web_connection_open(struct web *web, enum web_entrance entrance, int fd)
+{
+    struct stream *stream = stream_new(&web->loop, fd);
+    if (!stream)
+        return;
+    struct port_settings port = entrance == WEB_PORT ? read_port_settings(web) : (struct port_settings){ 0 };
+    SSL *ssl = port.ssl;
+    struct connection *connection = ssl || !port.has_tls ? malloc(sizeof *connection) : NULL;
+    if (!connection) {
+        SSL_free(ssl);
+        stream_abort(stream);
+        return;
+    }
+    *connection = (struct connection){
+        .web = web,
+        .stream = stream,
+        .advance.run = advance,
+        .request.method = "",
+        .body.sensitive = true,
+        .reply = { .sensitive = true, .cap = WEB_RESPONSE_MAX },
+    };
+    stream_mark_sensitive(stream);
+    stream_observe(stream, schedule, connection);
+    if (entrance == WEB_SOCKET) {
+        connection->peer = view_peer(fd);
+        connection->request.local = &connection->peer;
+        enlist(connection, &web->locals, SIZE_MAX, MEMBER_TIME);
+        return;
+    }
+    if (ssl) {
+        SSL_set_accept_state(ssl);
+        stream_start_tls(stream, ssl);
+    }
+    enlist(connection, &web->strangers, STRANGERS_MAX, millis_min(port.header_timeout, STRANGER_TIME_MAX));
+}
+
+static void close_overdue(struct list *connections, millis now)
+{
+    LIST_EACH(link, connections) {
+        struct connection *connection = CONTAINER_OF(link, struct connection, link);
+        if (now >= connection->deadline)
+            connection_close(connection);
+    }
+}
+
+void web_connections_close_overdue(struct web *web, millis now)
+{
+    close_overdue(&web->strangers, now);
+    close_overdue(&web->members, now);
+    close_overdue(&web->locals, now);
+}

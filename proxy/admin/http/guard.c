@@ -1,0 +1,140 @@
+/* Who may ask what over TCP. A browser will send a request for any page that it shows, so it is doubted too.
+ */
+#include "internal.h"
+
+#include "keygate/os/clock.h"
+
+enum { STRANGER_BODY_MAX = 1024, MEMBER_BODY_MAX = 96 * 1024 * 1024 };
+
+static struct slice value_of(struct fields fields, const char *name)
+{
+    const struct field *field = fields_find(fields, slice_of(name));
+    return field ? field->value : (struct slice){ 0 };
+}
+
+static bool repeats_a_judged_field(struct fields fields)
+{
+    static const char *const judged[] = { "Host", "Origin", "Sec-Fetch-Site", "Authorization",
+                                          "Content-Type" };
+    for (size_t i = 0; i < COUNT_OF(judged); i++) {
+        if (fields_count(fields, slice_of(judged[i])) > 1)
+            return true;
+    }
+    return false;
+}
+
+static bool names_listener(const struct origin *origin, const struct endpoint *listener)
+{
+    return origin->port == listener->port &&
+           (origin->host.is_ip
+                ? ip_equal(&origin->host.ip, &listener->ip)
+                : ip_is_loopback(&listener->ip) && strcmp(origin->host.name, "localhost") == 0);
+}
+
+/* A page whose own name has been pointed at this port (DNS rebinding) still sends that name. */
+static bool host_is_ours(const struct web *web, struct slice host, struct origin *addressed)
+{
+    if (web->url.port != 0 && origin_parse(host, web->url.tls, addressed) &&
+        origin_equal(addressed, &web->url))
+        return true;
+    return origin_parse(host, web->tls != NULL, addressed) &&
+           (names_listener(addressed, &web->control->state.admin_listener) ||
+            (web->tls && web_tls_covers(web->tls, &addressed->host)));
+}
+
+/* A reverse proxy may have rewritten Host, so `admin_url` counts whatever was addressed. */
+static bool origin_is_ours(const struct web *web, struct slice text, const struct origin *addressed)
+{
+    struct origin origin;
+    bool tls;
+    return scheme_take(&text, &tls) && origin_parse(text, tls, &origin) &&
+           (origin_equal(&origin, addressed) || origin_equal(&origin, &web->url));
+}
+
+/* A scraper names each node by an address that the node may not know. Rebinding needs a name. */
+static bool host_is_address(const struct web *web, struct slice host, struct origin *addressed)
+{
+    return origin_parse(host, web->tls != NULL, addressed) && addressed->host.is_ip;
+}
+
+/* `same-site` is another port of this host, which may well be an agent's. Any page may link to the console.
+ */
+static struct rebuff screen_provenance(const struct web *web, struct fields fields,
+                                       const struct web_request *request)
+{
+    struct origin addressed;
+    struct slice host = value_of(fields, "Host");
+    struct slice origin = value_of(fields, "Origin"), site = value_of(fields, "Sec-Fetch-Site");
+    if (!host_is_ours(web, host, &addressed) &&
+        !(strcmp(request->path, METRICS_PATH) == 0 && host_is_address(web, host, &addressed)))
+        return REBUFF(403, "the Host header does not name this server; if it should, set admin_url");
+    if ((origin.ptr && !origin_is_ours(web, origin, &addressed)) ||
+        (request->is_api && site.ptr && !slice_equal(site, SLICE("same-origin")) &&
+         !slice_equal(site, SLICE("none"))))
+        return REBUFF(403, "the request comes from a page of another origin");
+    return NO_REBUFF;
+}
+
+struct token *web_bearer(const struct web *web, const struct web_request *request)
+{
+    struct token *token = tokens_find(&web->tokens, web->control->store, slice_of(request->bearer.text));
+    return token && token->kind != TOKEN_LOGIN && token_is_live(token, clock_wall()) ? token : NULL;
+}
+
+static struct rebuff screen_call(struct web *web, struct fields fields, struct web_request *request)
+{
+    struct token token;
+    struct slice login = value_of(fields, "Authorization"), type = value_of(fields, "Content-Type");
+    request->has_token =
+        slice_skip_nocase(&login, SLICE("Bearer ")) &&
+        slice_to_string(slice_trim(login), request->bearer.text, sizeof request->bearer.text) &&
+        tokens_copy_live(&web->tokens, web->control->store, slice_of(request->bearer.text), &token);
+    if (!request->has_token && strcmp(request->path, LOGIN_PATH) != 0)
+        return NO_TOKEN;
+    if (strcmp(request->method, "POST") == 0 &&
+        !slice_equal_nocase(slice_trim(slice_next(&type, ';')), SLICE("application/json")))
+        return REBUFF(415, "a POST needs Content-Type: application/json");
+    return NO_REBUFF;
+}
+
+static struct rebuff read_request_line(const struct request_parts *head, struct web_request *request)
+{
+    static const char *const methods[] = { "GET", "HEAD", "POST" };
+    struct slice target = head->target;
+    request->is_api = request->local || slice_starts_with(target, SLICE("/v1/"));
+    for (size_t i = 0; i < COUNT_OF(methods); i++) {
+        if (slice_equal(head->method, slice_of(methods[i])))
+            request->method = methods[i];
+    }
+    if (!request->method[0] || (!request->is_api && strcmp(request->method, "POST") == 0))
+        return REBUFF(405, "that method is not taken here");
+    /* A call keeps its query, and so matches no route: an input must never be ignored. */
+    if (!slice_to_string(request->is_api ? target : slice_next(&target, '?'), request->path,
+                         sizeof request->path))
+        return REBUFF(414, "the path is too long");
+    return request->path[0] == '/' ? NO_REBUFF : REBUFF(400, "this is keygate's admin port, not its proxy");
+}
+
+static struct rebuff screen_remote(struct web *web, struct fields fields, struct web_request *request)
+{
+    if (repeats_a_judged_field(fields))
+        return REBUFF(400, "a header is repeated");
+    const struct web_page *page = web_page_find(request->path);
+    bool is_probe = page && !page->needs_token;
+    crew_lock(web->control->crew);
+    struct rebuff rebuff = is_probe ? NO_REBUFF : screen_provenance(web, fields, request);
+    crew_unlock(web->control->crew);
+    if (!rebuff.status && (request->is_api || (page && page->needs_token)))
+        rebuff = screen_call(web, fields, request);
+    return rebuff;
+}
+
+struct rebuff web_screen(struct web *web, const struct request_parts *head, struct web_request *request)
+{
+    struct rebuff rebuff = read_request_line(head, request);
+    if (!rebuff.status && !request->local)
+        rebuff = screen_remote(web, head->fields, request);
+    request->body_max = request->has_token || request->local ? MEMBER_BODY_MAX : STRANGER_BODY_MAX;
+    return !rebuff.status && head->length > (int64_t)request->body_max ? REBUFF(413, "the body is too large")
+                                                                       : rebuff;
+}

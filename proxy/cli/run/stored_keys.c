@@ -1,0 +1,50 @@
+#include "stored_keys.h"
+#include "cli/print.h"
+
+#include "keygate/jail/key_shapes.h"
+
+#include <poll.h>
+
+enum { SOURCE_POLL_MS = 20 };
+
+/* Takes over `input`. NULL on failure. */
+static json_t *search(const struct invocation *invocation, json_t *input, struct error *error)
+{
+    struct admin_reply reply = { 0 };
+    bool ok = true;
+    for (bool asks = true; asks; poll(NULL, 0, asks ? SOURCE_POLL_MS : 0)) {
+        json_decref(reply.body);
+        reply.body = NULL;
+        ok = admin_send(&invocation->home, &(struct admin_call){ "POST", "/v1/secrets/find", input, NULL },
+                        &reply, error) &&
+             (reply.status == 200 || FAIL(error, "%s", text_at(reply.body, "error")));
+        asks = ok && flag_at(reply.body, "awaits_source");
+    }
+    json_decref(input);
+    if (!ok)
+        json_decref(reply.body);
+    return ok ? reply.body : NULL;
+}
+
+bool stored_keys_find(const struct invocation *invocation, struct slice text, json_t **names,
+                      struct error *error)
+{
+    json_t *reply = search(invocation, json_pack("{so}", "value", view_text(text)), error);
+    const json_t *found = json_object_get(reply, "secrets");
+    *names = json_array_size(found) > 0 ? joined(found) : NULL;
+    json_decref(reply);
+    return reply != NULL;
+}
+
+bool stored_keys_replace(const struct invocation *invocation, const char *sandbox, struct slice text,
+                         struct buffer *out, bool *has_key, struct error *error)
+{
+    json_t *reply = search(
+        invocation,
+        json_pack("{so ss ss}", "value", view_text(text), "sandbox", sandbox, "otherwise", KEY_LEFT_OUT),
+        error);
+    *has_key = json_array_size(json_object_get(reply, "secrets")) > 0;
+    buffer_add(out, *has_key ? slice_at(reply, "replaced") : text);
+    json_decref(reply);
+    return reply != NULL;
+}

@@ -1,0 +1,98 @@
+#include "summary.h"
+#include "cli/print.h"
+
+#include "keygate/base/encoding.h"
+#include "keygate/os/notice.h"
+
+#include <stdio.h>
+
+static void print_side(const char *label, const json_t *side)
+{
+    const json_t *rows = json_object_get(side, "first");
+    long long left = number_at(side, "total");
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        const json_t *row = json_array_get(rows, i);
+        const char *code = text_at(row, "code");
+        complain("  %s %5lld  %s%s%s", label, number_at(row, "count"), text_at(row, "what"),
+                 code[0] ? "  " : "", code);
+        left -= number_at(row, "count");
+    }
+    if (left > 0)
+        complain("  %s %5lld  others", label, left);
+}
+
+static void add_option(const struct invocation *invocation, const char *name, struct buffer *out)
+{
+    for (size_t i = 0; i < invocation->option_count; i++) {
+        if (strcmp(invocation->options[i].name, name) != 0)
+            continue;
+        buffer_printf(out, " --%s ", name);
+        shell_quote(slice_of(invocation->options[i].value), out);
+    }
+}
+
+/* The first row is the one that most likely mattered. */
+static void print_advice(const json_t *refused, const char *options)
+{
+    const json_t *row = json_array_get(json_object_get(refused, "first"), 0);
+    if (!row)
+        return;
+    if (text_at(row, "cause")[0])
+        complain("  %s", text_at(row, "cause"));
+    complain("  Why:  keygate explain%s %s", options, text_at(row, "id"));
+    if (text_is(row, "code", "no_rule"))
+        complain("  Fix:  keygate allow%s %s", options, text_at(row, "id"));
+}
+
+static json_t *view_lines(struct slice text)
+{
+    json_t *lines = json_array();
+    while (text.len > 0)
+        json_array_append_new(lines, view_text(slice_next(&text, '\n')));
+    return lines;
+}
+
+void run_summary_print(const struct invocation *invocation, const struct run_link *link, json_t *tally,
+                       struct slice notes, int status)
+{
+    const char *name = text_at(link->sandbox, "name");
+    const json_t *allowed = json_object_get(tally, "allowed"), *refused = json_object_get(tally, "refused");
+    const json_t *queued = json_object_get(tally, "queued"), *mocked = json_object_get(tally, "mocked");
+    if (text_at(tally, "error")[0] || text_at(tally, "warning")[0])
+        notice("warning: %s", text_at(tally, text_at(tally, "error")[0] ? "error" : "warning"));
+    if (invocation->json) {
+        json_t *summary =
+            json_pack("{ss si sO? sO? sO? sO? sb so}", "sandbox", name, "status", status, "allowed", allowed,
+                      "refused", refused, "queued", queued, "mocked", mocked, "is_partial",
+                      link->has_rejoined || !allowed, "notes", view_lines(notes));
+        json_dumpf(summary, stderr, JSON_ENSURE_ASCII);
+        fputc('\n', stderr);
+        json_decref(summary);
+        return;
+    }
+    if (allowed)
+        notice("sandbox %s has ended. Requests%s: %lld allowed, %lld blocked.", name,
+               link->has_rejoined ? " since the server last started" : "", number_at(allowed, "total"),
+               number_at(refused, "total"));
+    else
+        notice("sandbox %s has ended. The server is not running, so there is no summary.", name);
+    print_side("blocked", refused);
+    print_side("allowed", allowed);
+    print_side("queued ", queued);
+    print_side("mocked ", mocked);
+    struct buffer options = { 0 };
+    add_option(invocation, "home", &options);
+    add_option(invocation, "config", &options);
+    print_advice(refused, buffer_string(&options));
+    if (!allowed || link->has_rejoined || number_at(refused, "total") > 0)
+        complain("  Log:  keygate log%s --sandbox %s", buffer_string(&options), name);
+    if (number_at(queued, "total") > 0)
+        complain("  Next: keygate pending%s", buffer_string(&options));
+    if (number_at(mocked, "total") > 0)
+        complain("  All that was mocked: keygate har%s %s", buffer_string(&options), name);
+    buffer_free(&options);
+    while (notes.len > 0) {
+        struct slice line = slice_next(&notes, '\n');
+        complain("  %.*s", SLICE_ARG(line));
+    }
+}

@@ -1,0 +1,23 @@
+/* What the files of the inbox share. */
+#pragma once
+
+#include "control/commit.h"
+
+#include "keygate/control/inbox.h"
+
+/* Writes the record and its note, inside a transaction. */
+void item_put(struct control *control, const struct item_record *record, struct slice note);
+/* Once that is committed. An item that is no longer open is freed. */
+void item_adopt(struct control *control, struct item *item, const struct item_record *record);
+/* Both, for an ending that no person decided. */
+bool item_end(struct control *control, struct item *item, enum item_state state, const char *note);
+
+/*
+ * inbox_draft.c. The request, edited, if the policy would let it go now; its `text` is then the edit's brief.
+ * Otherwise NULL, and `change` says why.
+ */
+struct dispatch *draft_prepare(struct control *control, struct change *change, const struct item *item,
+                               struct slice edit);
+
+/* Revokes the grant that was made with an approval that has failed. False if none was. */
+bool item_end_grant(struct control *control, struct item *item);

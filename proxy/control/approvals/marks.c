@@ -1,0 +1,127 @@
+#include "keygate/control/marks.h"
+
+#include "control/fleet/follow.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+struct marking {
+    struct errand errand;
+    unsigned marks;
+};
+
+const struct mark *sandbox_mark(const struct sandbox *sandbox, unsigned exposure)
+{
+    return sandbox->marks & exposure ? sandbox->causes[exposure == EXPOSES_UNTRUSTED] : NULL;
+}
+
+/* The cause is in place before the mark shows. */
+static bool add_mark(struct sandbox *sandbox, const struct mark *mark)
+{
+    if (sandbox->marks & mark->exposure)
+        return true;
+    struct mark *kept = malloc(sizeof *kept);
+    if (!kept)
+        return false;
+    *kept = *mark;
+    sandbox->causes[mark->exposure == EXPOSES_UNTRUSTED] = kept;
+    sandbox->marks |= mark->exposure;
+    return true;
+}
+
+static bool put_in_force(struct control *control, struct marking *marking)
+{
+    struct sandbox *sandbox = marking->errand.sandbox;
+    const struct profile *profile = policy_profile(control->state.policy, sandbox->record.profile);
+    struct mark mark = { .id = marking->errand.id, .time = clock_wall() };
+    snprintf(mark.request, sizeof mark.request, "%s", buffer_string(&marking->errand.text));
+    bool ok = true, is_new = marking->marks & ~sandbox->marks;
+    for (mark.exposure = EXPOSES_PRIVATE; mark.exposure <= EXPOSES_UNTRUSTED; mark.exposure <<= 1)
+        ok &= !(marking->marks & mark.exposure) || add_mark(sandbox, &mark);
+    if (is_new && profile && profile->trifecta != DECISION_ALLOW) {
+        crew_hold(control->crew);
+        crew_release(control->crew);
+    }
+    return ok;
+}
+
+static bool store_marks(struct control *control, struct sandbox *sandbox)
+{
+    struct error error;
+    if (sandbox->saved_marks == sandbox->marks)
+        return true;
+    store_begin(control->store);
+    for (size_t i = 0; i < MARKS; i++) {
+        if (sandbox->causes[i])
+            store_put_mark(control->store, sandbox->record.id, sandbox->causes[i]);
+    }
+    if (!control_commit(control, &error))
+        return false;
+    sandbox->saved_marks = sandbox->marks;
+    return true;
+}
+
+bool marks_inherit(struct store *store, struct sandbox *heir, const struct sandbox *earlier)
+{
+    for (unsigned exposure = EXPOSES_PRIVATE; exposure <= EXPOSES_UNTRUSTED; exposure <<= 1) {
+        struct mark unknown = { .exposure = exposure,
+                                .time = clock_wall(),
+                                .id = { "unknown" },
+                                .request = "an earlier run, whose home it has" };
+        const struct mark *mark = earlier ? sandbox_mark(earlier, exposure) : &unknown;
+        if (mark && !add_mark(heir, mark))
+            return false;
+        if (mark)
+            store_put_mark(store, heir->record.id, mark);
+    }
+    heir->saved_marks = heir->marks;
+    return true;
+}
+
+static void finish_marking(struct control *control, struct errand *errand)
+{
+    (void)control;
+    errand->sandbox->stored_marks |= CONTAINER_OF(errand, struct marking, errand)->marks;
+    errand_finish(errand, NO_REFUSAL);
+}
+
+static void run_marking(struct control *control, struct errand *errand)
+{
+    struct marking *marking = CONTAINER_OF(errand, struct marking, errand);
+    if (!put_in_force(control, marking) || !store_marks(control, errand->sandbox)) {
+        errand_finish(errand, REFUSE(STORE_UNAVAILABLE, "what it would read cannot be noted"));
+        return;
+    }
+    marking->marks = errand->sandbox->saved_marks;
+    errand_confirm(control, errand, finish_marking);
+}
+
+struct errand *errand_to_mark(struct sandbox *sandbox, unsigned marks)
+{
+    struct marking *marking = errand_new(sizeof *marking, run_marking, sandbox);
+    if (!marking)
+        return NULL;
+    marking->marks = marks;
+    return &marking->errand;
+}
+
+/* A mark that another node has stored may not have reached a third, so this one too waits for that when it
+ * matters. */
+static bool follow_mark(void *context, uint64_t sandbox_id, const struct mark *mark)
+{
+    struct follower *follower = context;
+    struct sandbox *sandbox = state_sandbox_by_id(&follower->control->state, sandbox_id);
+    if (!sandbox)
+        return true;
+    if (!(sandbox->marks & mark->exposure))
+        follower_hold(follower);
+    sandbox->saved_marks |= mark->exposure;
+    sandbox->stored_marks |= follower->control->fleet.is_shared ? 0 : mark->exposure;
+    return add_mark(sandbox, mark);
+}
+
+bool follow_marks(struct follower *follower, struct error *error)
+{
+    return store_each_mark(follower->control->store, follower->note->sandbox_id, follow_mark, follower,
+                           error);
+}

@@ -1,0 +1,221 @@
+/* Putting a whole request before a person. Its name is not looked up until they approve. */
+#include "body_job.h"
+
+#include "keygate/brief/brief.h"
+#include "keygate/control/inbox.h"
+#include "keygate/control/marks.h"
+#include "keygate/http/parcel.h"
+#include "keygate/os/clock.h"
+
+#include <stdlib.h>
+
+enum { INFLATION_MAX = 20, INFLATED_AT_LEAST = 1024 * 1024 };
+
+/* Writes the parts of a petition that take a reading of the whole body. */
+struct briefing_job {
+    struct body_job job;
+    struct verdict verdict;
+    struct digest seed; /* the sandbox's */
+    json_t *summary;
+    struct petition *petition; /* until the exchange takes it */
+    bool can_be_stored;
+};
+
+/* Clients change these from one try to the next. */
+static bool differs_on_retry(struct slice name)
+{
+    static const char *const parts[] = {
+        "retry", "attempt", "trace", "request-id", "invocation-id", "timeout"
+    };
+    for (size_t i = 0; i < COUNT_OF(parts); i++) {
+        if (slice_has_nocase(name, slice_of(parts[i])))
+            return true;
+    }
+    return slice_equal_nocase(name, SLICE("date")) || slice_equal_nocase(name, SLICE("baggage")) ||
+           slice_equal_nocase(name, SLICE("amz-sdk-request"));
+}
+
+static bool write_likeness(const struct briefing_job *briefing, struct digest *likeness)
+{
+    const struct request *request = briefing->job.request;
+    const struct digest *key = &briefing->seed;
+    struct buffer text = { 0 };
+    *likeness = hmac(key, "body", buffer_slice(&briefing->job.body));
+    buffer_add(&text, digest_slice(likeness));
+    buffer_add(&text, request->method);
+    request_write_url(request, &text);
+    for (size_t i = 0; i < request->fields.count; i++) {
+        struct field field = request->fields.items[i];
+        if (!differs_on_retry(field.name))
+            buffer_printf(&text, "\n%.*s:%.*s", SLICE_ARG(field.name), SLICE_ARG(field.value));
+    }
+    *likeness = hmac(key, "likeness", buffer_slice(&text));
+    bool ok = !text.failed;
+    buffer_free(&text);
+    return ok;
+}
+
+static json_t *view_marks(const struct sandbox *sandbox)
+{
+    json_t *marks = json_array();
+    for (unsigned each = EXPOSES_PRIVATE; each <= EXPOSES_UNTRUSTED; each <<= 1) {
+        const struct mark *mark = sandbox_mark(sandbox, each);
+        if (mark)
+            json_array_append_new(marks,
+                                  json_pack("{ss ss so so}", "exposes", exposure_name(each), "id",
+                                            mark->id.text, "request", view_text(slice_of(mark->request)),
+                                            "time", view_time(mark->time)));
+    }
+    return marks;
+}
+
+/* NULL if there is no memory. */
+static json_t *view_summary(const struct exchange *exchange)
+{
+    const struct request *request = exchange->request;
+    const struct verdict *verdict = &exchange->verdict;
+    const struct rule *rule = verdict->rule;
+    struct buffer url = { 0 }, subject = { 0 };
+    unsigned shortages = shortage_count();
+    request_write_url(request, &url);
+    describe_request(exchange, &subject);
+    json_t *credentials = json_array();
+    for (size_t i = 0; i < exchange->swap.count; i++)
+        json_array_append_new(credentials, json_string(exchange->swap.credentials[i]));
+    json_t *summary =
+        json_pack("{so so so ss ss? ss? ss ss so sI so}", "method", view_text(request->method), "url",
+                  view_text(buffer_slice(&url)), "subject", view_text(buffer_slice(&subject)), "profile",
+                  exchange->sandbox->record.profile, "rule", rule ? rule->name : NULL, "reason",
+                  rule ? rule->reason : NULL, "scope", scope_of(rule, request->method, &request->origin).text,
+                  "effect", effect_name(verdict->effect), "credentials", credentials, "body_bytes",
+                  (json_int_t)exchange->held.len, "trifecta",
+                  verdict->in_trifecta ? view_marks(exchange->sandbox) : json_null());
+    buffer_free(&url);
+    buffer_free(&subject);
+    if (shortage_count() == shortages)
+        return summary;
+    json_decref(summary);
+    return NULL;
+}
+
+static void after_queueing(struct exchange *exchange, struct errand *errand)
+{
+    exchange->item = errand->id;
+    exchange_stop(exchange,
+                  errand->refusal.code ? errand->refusal : REFUSE(QUEUED, "a person must approve it"),
+                  END_COMPLETE);
+}
+
+/* It is decided, routed and logged afresh. */
+static void after_asking(struct exchange *exchange, struct errand *errand)
+{
+    if (errand->refusal.code) {
+        buffer_add(&exchange->rejection, buffer_slice(&errand->text));
+        exchange_stop(exchange, errand->refusal, END_CUT);
+        return;
+    }
+    memcpy(exchange->approver, CONTAINER_OF(errand, struct petition, errand)->approver, ACTOR_SIZE);
+    exchange->approval = exchange->approval_sought;
+    exchange->approval_sought = APPROVAL_NONE;
+    exchange->recorded = exchange->permitted = false;
+    tape_discard(exchange);
+    exchange_start_over(exchange);
+}
+
+static bool can_be_read_back(struct slice parcel)
+{
+    struct slice body;
+    struct request *request = parcel_read(parcel, &body);
+    free(request);
+    return request != NULL;
+}
+
+static void write_petition(struct body_job *job)
+{
+    struct briefing_job *briefing = CONTAINER_OF(job, struct briefing_job, job);
+    struct petition *petition = briefing->petition;
+    struct errand *errand = &petition->errand;
+    struct slice body = buffer_slice(&job->body);
+    parcel_write(job->request, body, &errand->parcel);
+    briefing->can_be_stored = errand->parcel.failed || can_be_read_back(buffer_slice(&errand->parcel));
+
+    size_t limit = size_min(job->policy->settings.max_inspect, INFLATED_AT_LEAST + INFLATION_MAX * body.len);
+    json_t *brief = brief_new(briefing->verdict.rule, briefing->verdict.effect, job->request, body, limit);
+    errand->text.failed |= json_object_update_new(briefing->summary, brief) != 0;
+    view_dump(briefing->summary, JSON_COMPACT, &errand->text);
+    errand->text.failed |= petition->is_queued && !write_likeness(briefing, &petition->likeness);
+}
+
+static void file_petition(struct exchange *exchange, struct body_job *job)
+{
+    struct briefing_job *briefing = CONTAINER_OF(job, struct briefing_job, job);
+    struct petition *petition = briefing->petition;
+    if (job->policy != exchange->gateway->state->policy) {
+        exchange_stop(exchange, POLICY_CHANGED, END_CUT);
+        return;
+    }
+    if (!briefing->can_be_stored) {
+        exchange_stop(exchange, REFUSE(HEAD_TOO_LARGE, "its head is too large to be stored"), END_CUT);
+        return;
+    }
+    briefing->petition = NULL;
+    exchange_uncharge_held(exchange); /* the inbox has a limit of its own */
+    if (petition->is_queued)
+        exchange_await(exchange, &petition->errand, STEP_STORING, after_queueing);
+    else
+        exchange_await(exchange, &petition->errand, STEP_ASKING, after_asking);
+}
+
+static void briefing_free(struct body_job *job)
+{
+    struct briefing_job *briefing = CONTAINER_OF(job, struct briefing_job, job);
+    json_decref(briefing->summary);
+    errand_release(briefing->petition ? &briefing->petition->errand : NULL);
+    explicit_bzero(&briefing->seed, sizeof briefing->seed);
+}
+
+void exchange_petition(struct exchange *exchange)
+{
+    static const struct body_job_kind kind = { sizeof(struct briefing_job), write_petition, file_petition,
+                                               briefing_free };
+    exchange->step = STEP_BRIEFING;
+    exchange->progressed = clock_steady();
+    if (!decision_needs_person(exchange->verdict.decision)) {
+        exchange_stop(exchange, POLICY_CHANGED, END_CUT);
+        return;
+    }
+    struct briefing_job *briefing = body_job_new(exchange, &kind);
+    if (!briefing)
+        return;
+    briefing->verdict = exchange->verdict;
+    briefing->seed = exchange->sandbox->identity.seed;
+    briefing->summary = view_summary(exchange);
+    briefing->petition = petition_new(exchange->sandbox);
+    briefing->job.is_incomplete = !briefing->summary || !briefing->petition;
+    if (briefing->petition) {
+        briefing->petition->errand.id = exchange->id;
+        briefing->petition->is_queued = exchange->verdict.decision == DECISION_QUEUE;
+    }
+    if (body_job_start(&briefing->job))
+        exchange->downstream->ops->resume(exchange->downstream); /* so that it sees what it now waits for */
+}
+
+bool exchange_waits_for_person(const struct exchange *exchange)
+{
+    return exchange->step == STEP_BRIEFING || exchange->step == STEP_ASKING;
+}
+
+void exchange_refer(struct exchange *exchange)
+{
+    /* Only the trifecta holds back what has been approved, and an item cannot wait twice. */
+    struct refusal refusal = exchange->approval ? IN_TRIFECTA : exchange_quote(exchange);
+    if (refusal.code) {
+        exchange_stop(exchange, refusal, END_CUT);
+        return;
+    }
+    bool is_seen_whole = !exchange->request->wants_websocket || exchange->verdict.in_trifecta;
+    exchange->approval_sought = is_seen_whole ? APPROVAL_WHOLE : APPROVAL_TO_OPEN;
+    exchange->grant = NULL;
+    tape_start(exchange, true);
+    exchange_record(exchange);
+}

@@ -1,0 +1,516 @@
+/* An exchange's lines in the audit log. They are made from the request as it was before the swap. */
+#include "exchange_internal.h"
+#include "gateway/redact.h"
+
+#include "keygate/audit/draft.h"
+#include "keygate/control/notify.h"
+#include "keygate/http/query.h"
+#include "keygate/inspect/operations.h"
+#include "keygate/os/clock.h"
+
+#include <stdio.h>
+
+enum { ITEMS_MAX = 64, OPERATION_MAX = 256 };
+
+/* A parameter with no `=` is as likely a value as a name, as in ?0123abcd, so only a short word is kept. */
+static void draft_query_names(struct buffer *line, struct redactor *redactor, struct slice query)
+{
+    struct query_cursor cursor = { .rest = query };
+    struct parameter parameter;
+    bool is_cut = false;
+    for (size_t count = 0; query_next(&cursor, &parameter);) {
+        bool is_name = parameter.has_equals ? !slice_has(parameter.name, ';') : parameter.name.len < 16;
+        bool is_listed = !parameter.after_semicolon && count < ITEMS_MAX;
+        if (is_listed)
+            draft_item(line, "query_names", count++,
+                       is_name ? redact(redactor, parameter.name) : SLICE("***"));
+        is_cut |= !is_listed || !is_name;
+    }
+    draft_flag(line, "query_cut", is_cut);
+}
+
+static bool is_logged(const struct rule *rule, const struct parameter *parameter)
+{
+    for (size_t i = 0; rule && i < rule->log_query.count; i++) {
+        if (parameter_is_named(parameter, slice_of(rule->log_query.items[i])) == NAME_EQUALS)
+            return parameter->has_equals;
+    }
+    return false;
+}
+
+/* Some servers see another parameter after a semicolon, and that one was not named. */
+static void draft_query_values(struct buffer *line, struct redactor *redactor, const struct request *request,
+                               const struct rule *rule)
+{
+    struct query_cursor cursor = { .rest = request->query };
+    struct buffer pair = { 0 };
+    struct parameter parameter;
+    for (size_t count = 0; count < ITEMS_MAX && query_next(&cursor, &parameter);) {
+        if (!is_logged(rule, &parameter))
+            continue;
+        bool is_key =
+            credentials_use_parameter(redactor->state->policy->credentials, &request->origin, &parameter);
+        struct slice value =
+            slice_head(parameter.value, is_key ? 0 : slice_find(parameter.value, SLICE(";")));
+        buffer_truncate(&pair, 0);
+        buffer_printf(&pair, "%.*s=%.*s%s", SLICE_ARG(parameter.name), SLICE_ARG(value),
+                      value.len < parameter.value.len ? "***" : "");
+        draft_item(line, "query", count++, redact(redactor, buffer_slice(&pair)));
+    }
+    buffer_free(&pair);
+}
+
+static void draft_body(struct buffer *line, struct redactor *redactor, const struct exchange *exchange,
+                       bool is_brief)
+{
+    const struct request *request = exchange->request;
+    if (request->length > 0 ||
+        (request->length == 0 && request->path.len > 0 && !method_is_safe(request->method)))
+        draft_number(line, "body_bytes", (uint64_t)request->length);
+    draft_flag(line, "chunked", request->length == LENGTH_UNKNOWN);
+    draft_flag(line, "websocket", request->wants_websocket);
+
+    struct slice names;
+    enum protocol protocol = inspection_protocol(&exchange->inspection, &names);
+    bool is_cut = false;
+    draft_text(line, "protocol", protocol_name(protocol));
+    for (size_t count = 0; protocol && names.len > 0 && count < (is_brief ? 1 : ITEMS_MAX); count++) {
+        struct slice name = redact(redactor, slice_next(&names, '\0'));
+        draft_item(line, "operation", count, slice_head(name, OPERATION_MAX));
+        is_cut |= name.len > OPERATION_MAX;
+    }
+    draft_flag(line, "operation_cut", protocol && (is_cut || names.len > 0));
+}
+
+static void draft_caller(struct buffer *line, const struct caller *caller, const struct sandbox *sandbox)
+{
+    if (caller_is_keygate(caller)) {
+        draft_text(line, "actor", "keygate");
+    } else if (sandbox) {
+        draft_text(line, "sandbox", sandbox->record.name);
+        draft_number(line, "sandbox_id", sandbox->record.id);
+        draft_text(line, "owner", sandbox->record.owner);
+        draft_text(line, "profile", sandbox->record.profile);
+        draft_text(line, "ceiling", effect_name(sandbox->record.ceiling));
+    }
+    draft_text(line, "client", caller->address.text);
+}
+
+static void draft_origin(struct buffer *line, struct redactor *redactor, const struct origin *origin)
+{
+    if (origin->port == 0)
+        return;
+    draft_slice(line, "host", redact(redactor, slice_of(origin->host.name)));
+    draft_number(line, "port", origin->port);
+}
+
+static void draft_refusal(struct buffer *line, struct refusal refusal)
+{
+    draft_text(line, "code", refusal_kind(refusal.code)->code);
+    draft_text(line, "detail", refusal.cause);
+}
+
+static struct log_share *log_share_of(const struct caller *caller, struct sandbox *sandbox)
+{
+    return sandbox ? &sandbox->log_share : &caller->gateway->state->log_space.anonymous;
+}
+
+static enum log_form admit(const struct caller *caller, struct sandbox *sandbox,
+                           const struct log_event *event)
+{
+    return log_space_admit(&caller->gateway->state->log_space, log_share_of(caller, sandbox),
+                           sandbox ? &sandbox->record : NULL, event);
+}
+
+/* Ends the line, and charges its sender for the room. `was_admitted` is for a refusal or an alarm. */
+static void end_line(const struct caller *caller, struct sandbox *sandbox, struct buffer *line,
+                     bool was_admitted)
+{
+    struct log_space *space = &caller->gateway->state->log_space;
+    size_t bytes = journal_end(&caller->gateway->journal, line);
+    if (was_admitted)
+        log_space_spend(space, log_share_of(caller, sandbox), bytes);
+    else
+        log_space_charge(space, log_share_of(caller, sandbox), bytes);
+}
+
+/* `credential` is that of a key that was found, and `target` the sandbox of a placeholder. Either may be
+ * NULL. */
+static void record_alarm(const struct exchange *exchange, enum alarm alarm, const char *credential,
+                         const char *target)
+{
+    const struct origin *origin = &exchange->request->origin;
+    struct log_event event = { .is_alarm = true,
+                               .code = alarm_name(alarm),
+                               .credential = credential,
+                               .target = target,
+                               .host = origin->host.name };
+    counters_add(&exchange->gateway->counters, COUNTER_ALARMS + (size_t)alarm, 1);
+    notify_of_alarm(exchange->gateway->state, exchange->sandbox, exchange->id, event.code);
+    if (admit(exchange->caller, exchange->sandbox, &event) == LOG_COUNTED)
+        return;
+    struct redactor redactor = redactor_for(exchange->caller, exchange->sandbox);
+    struct buffer *line = journal_begin_report(&exchange->gateway->journal, "alarm");
+    draft_text(line, "id", exchange->id.text);
+    draft_text(line, "sandbox", exchange->sandbox->record.name);
+    draft_text(line, "code", event.code);
+    draft_text(line, "target", target);
+    draft_text(line, "credential", credential);
+    if (credential)
+        draft_origin(line, &redactor, origin);
+    end_line(exchange->caller, exchange->sandbox, line, true);
+    buffer_free(&redactor.text);
+}
+
+void record_quarantine(const struct exchange *exchange)
+{
+    record_alarm(exchange, ALARM_QUARANTINE, NULL, NULL);
+}
+
+void record_key_found(const struct exchange *exchange, enum alarm alarm, const char *credential)
+{
+    record_alarm(exchange, alarm, credential, NULL);
+}
+
+/* A mark cannot be guessed, so one that is known has leaked from its sandbox. */
+static void record_stranger(const struct exchange *exchange)
+{
+    const struct sandbox *owner =
+        state_sandbox_by_mark(exchange->gateway->state, slice_of(exchange->swap.stranger));
+    if (owner)
+        record_alarm(exchange, ALARM_FOREIGN_PLACEHOLDER, NULL, owner->record.name);
+}
+
+/* A refusal matters more where the agent was using a key, or a service that its profile is meant for. */
+static unsigned weight_of(const struct exchange *exchange)
+{
+    bool uses_key = exchange->swap.refused[0] || exchange->swap.count > 0;
+    bool is_for_known_url = exchange->verdict.rule || exchange->diagnosis.rule ||
+                            exchange->diagnosis.remedy || exchange->refusal.code != REFUSAL_NO_RULE;
+    bool writes = !method_is_safe(exchange->request->method) || exchange->diagnosis.remedy_push;
+    return 1 + (uses_key || is_for_known_url) * (1U + writes);
+}
+
+/* For the summary of `keygate run`: what was allowed by host, and the rest by URL. */
+static void add_to_tally(const struct exchange *exchange, enum tallied outcome, enum refusal_code code)
+{
+    struct tally *tally = exchange->sandbox->tally;
+    struct redactor redactor = redactor_for(exchange->caller, exchange->sandbox);
+    struct tally_row row = { .what = "a malformed request" };
+    struct buffer text = { 0 };
+    if (outcome != TALLIED_ALLOWED || tally->has_refusals)
+        describe_request(exchange, &text);
+    if (outcome == TALLIED_ALLOWED) {
+        tally_note_passed(tally, buffer_slice(&text));
+        buffer_truncate(&text, 0);
+        buffer_add_text(&text, exchange->request->origin.host.name);
+    }
+    if (text.len > 0)
+        snprintf(row.what, sizeof row.what, "%.*s", SLICE_ARG(redact(&redactor, buffer_slice(&text))));
+    if (outcome == TALLIED_REFUSED) {
+        buffer_truncate(&text, 0);
+        if (refusal_is_for_unread_body(code))
+            buffer_printf(&text, "It was refused because %s.%s", exchange->refusal.cause,
+                          exchange->finding.len > 0 ? " " : "");
+        buffer_add(&text, buffer_slice(&exchange->finding));
+        snprintf(row.cause, sizeof row.cause, "%.*s", SLICE_ARG(redact(&redactor, buffer_slice(&text))));
+        row.code = refusal_kind(code)->code;
+        row.id = exchange->id;
+        row.is_for_body = exchange->diagnosis.match.culprit.key || refusal_is_for_unread_body(code);
+        row.weight = weight_of(exchange);
+    }
+    tally_note(tally, outcome, &row);
+    buffer_free(&text);
+    buffer_free(&redactor.text);
+}
+
+static void count(const struct exchange *exchange, enum tallied outcome, enum refusal_code code)
+{
+    struct sandbox *sandbox = exchange->sandbox;
+    if (!sandbox || caller_is_keygate(exchange->caller))
+        return;
+    if (sandbox->tally && !exchange_is_quiet(exchange))
+        add_to_tally(exchange, outcome, code);
+    if (outcome == TALLIED_ALLOWED || outcome == TALLIED_REFUSED)
+        state_count_request(exchange->gateway->state, sandbox, outcome == TALLIED_ALLOWED, clock_wall());
+}
+
+enum { BRIEF_PATH_MAX = 200 };
+
+static void draft_target(struct buffer *line, struct redactor *redactor, const struct exchange *exchange,
+                         bool is_brief)
+{
+    const struct request *request = exchange->request;
+    if (caller_is_keygate(exchange->caller) && !caller_calls_provider(exchange->caller)) {
+        draft_text(line, "path", "/***");
+        return;
+    }
+    struct buffer path = { 0 };
+    struct slice shown = redact_path(redactor, request, &path);
+    draft_slice(line, "path", is_brief ? slice_head(shown, BRIEF_PATH_MAX) : shown);
+    if (is_brief) {
+        draft_flag(line, "path_cut", shown.len > BRIEF_PATH_MAX);
+        draft_flag(line, "query_cut", request->query.len > 0);
+    } else {
+        draft_query_names(line, redactor, request->query);
+        draft_query_values(line, redactor, request, exchange->verdict.rule);
+    }
+    buffer_free(&path);
+}
+
+static void draft_consent(struct buffer *line, const struct exchange *exchange)
+{
+    const struct dispatch *dispatch = exchange->caller->dispatch;
+    if (exchange->approval) {
+        draft_text(line, "approval", dispatch && dispatch->is_edited ? "edited" : "approved");
+        draft_text(line, "approver", exchange->approver);
+    } else if (exchange->grant) {
+        draft_text(line, "approval", "granted");
+        draft_number(line, "grant", exchange->grant->id);
+    }
+    draft_flag(line, "trifecta", exchange->marks_seen == BOTH_MARKS && !exchange->predates_trifecta);
+}
+
+static void draft_diagnosis(struct buffer *line, struct redactor *redactor, const struct diagnosis *diagnosis)
+{
+    struct buffer text = { 0 };
+    diagnosis_write(diagnosis, NULL, &text);
+    draft_slice(line, "cause", redact(redactor, buffer_slice(&text)));
+    if (diagnosis->match.mismatch) {
+        draft_text(line, "nearest", diagnosis->rule->name);
+        draft_text(line, "differs_in", mismatch_key(diagnosis->match.mismatch));
+    }
+    draft_text(line, "group", diagnosis->remedy ? diagnosis->remedy->name : NULL);
+    buffer_free(&text);
+}
+
+/* Gives the sum of the versions, which rises if any of the keys is replaced. */
+static uint64_t draft_keys(struct buffer *line, const struct exchange *exchange)
+{
+    const struct swap *swap = &exchange->swap;
+    uint64_t sum = 0;
+    for (size_t i = 0; i < swap->count; i++)
+        draft_item(line, "credentials", i, slice_of(swap->credentials[i]));
+    for (size_t i = 0; i < swap->count; i++) {
+        const struct stored_secret *secret =
+            state_secret_for(exchange->gateway->state, exchange->sandbox, swap->credentials[i]);
+        uint64_t current = secret ? secret->record.version : 0, sent = exchange->key_versions[i];
+        uint64_t version = sent > 0 ? sent - 1 : current;
+        draft_number_item(line, "key_versions", i, version);
+        sum += version;
+    }
+    for (size_t i = 0, listed = 0; i < swap->count; i++) {
+        const struct stored_secret *secret =
+            state_secret_for(exchange->gateway->state, exchange->sandbox, swap->credentials[i]);
+        if (secret && secret->record.owner[0])
+            draft_item(line, "owners_keys", listed++, slice_of(swap->credentials[i]));
+    }
+    return sum;
+}
+
+static void draft_request(struct exchange *exchange, bool is_brief)
+{
+    const struct request *request = exchange->request;
+    const struct verdict *verdict = &exchange->verdict;
+    struct redactor redactor = redactor_for(exchange->caller, exchange->sandbox);
+    struct buffer *line = journal_begin_permit(&exchange->gateway->journal, "request", &exchange->waiter);
+    draft_text(line, "id", exchange->id.text);
+    draft_caller(line, exchange->caller, exchange->sandbox);
+    draft_slice(line, "method", redact(&redactor, request->method));
+    draft_slice(line, "method_override", redact(&redactor, request->method_override));
+    if (request->path.len > 0 && request->origin.port != 0)
+        draft_text(line, "scheme", scheme_name(request->origin.tls));
+    draft_origin(line, &redactor, &request->origin);
+    draft_target(line, &redactor, exchange, is_brief);
+    draft_body(line, &redactor, exchange, is_brief);
+    draft_text(line, "decision", decision_name(verdict->decision));
+    draft_refusal(line, verdict->refusal);
+    if (exchange->finding.len > 0)
+        draft_diagnosis(line, &redactor, &exchange->diagnosis);
+    draft_text(line, "rule", verdict->rule ? verdict->rule->name : NULL);
+    if (verdict->rule && verdict->refusal.code == REFUSAL_DENIED)
+        draft_text(line, "reason", verdict->rule->reason);
+    exchange->logged_key_versions = draft_keys(line, exchange);
+    if (caller_calls_provider(exchange->caller))
+        draft_item(line, "credentials", 0, slice_of(exchange->caller->dispatch->credential));
+    draft_text(line, "placeholder_of", exchange->swap.refused);
+    if (request->path.len > 0 || request->is_tunnel)
+        draft_text(line, "effect", effect_name(verdict->effect));
+    draft_flag(line, "quiet", exchange_is_quiet(exchange));
+    draft_consent(line, exchange);
+    draft_text(line, "policy", exchange->gateway->state->policy->digest);
+    end_line(exchange->caller, exchange->sandbox, line, verdict->decision == DECISION_DENY);
+    buffer_free(&redactor.text);
+}
+
+/* A request that a person has approved is always logged in full, as is any that is not denied. */
+static enum log_form admit_request(const struct exchange *exchange)
+{
+    const struct verdict *verdict = &exchange->verdict;
+    const struct swap *swap = &exchange->swap;
+    if (verdict->decision != DECISION_DENY || exchange->approval)
+        return LOG_IN_FULL;
+    struct log_event event = {
+        .code = refusal_kind(verdict->refusal.code)->code,
+        .rule = verdict->rule ? verdict->rule->name : NULL,
+        .credential = swap->count > 0 ? swap->credentials[0] : swap->refused,
+        .cause = verdict->refusal.cause,
+        .host = exchange->request->origin.host.name,
+        .method = exchange->request->method,
+        .path = exchange->request->path,
+    };
+    return admit(exchange->caller, exchange->sandbox, &event);
+}
+
+void record_request(struct exchange *exchange)
+{
+    const struct verdict *verdict = &exchange->verdict;
+    enum log_form form = admit_request(exchange);
+    /* Anyone who reaches the port can send one with no login, so little of that is kept. */
+    if (form == LOG_COUNTED)
+        journal_await(&exchange->gateway->journal, &exchange->waiter);
+    else
+        draft_request(exchange, form == LOG_IN_BRIEF || !exchange->sandbox);
+    if (exchange->swap.stranger[0])
+        record_stranger(exchange);
+
+    pulse_count(&exchange->gateway->state->pulse, verdict->decision, clock_wall());
+    counters_add(&exchange->gateway->counters, counter_of_requests(verdict->decision, verdict->refusal.code),
+                 1);
+    exchange->recorded = true;
+    exchange->permitted = verdict->decision != DECISION_DENY;
+    if (!decision_needs_person(verdict->decision))
+        count(exchange,
+              !exchange->permitted  ? TALLIED_REFUSED
+              : exchange->is_mocked ? TALLIED_MOCKED
+                                    : TALLIED_ALLOWED,
+              verdict->refusal.code);
+    exchange->diagnosis = (struct diagnosis){ 0 };
+}
+
+void record_unwritten(const struct exchange *exchange)
+{
+    struct sandbox *sandbox = exchange->sandbox;
+    struct log_event event = { .code = refusal_kind(REFUSAL_AUDIT_UNAVAILABLE)->code };
+    if (!caller_is_keygate(exchange->caller))
+        log_space_count(&exchange->gateway->state->log_space, log_share_of(exchange->caller, sandbox),
+                        sandbox ? &sandbox->record : NULL, &event);
+}
+
+static void count_response(const struct exchange *exchange, millis duration)
+{
+    struct counters *counters = &exchange->gateway->counters;
+    counters_add(counters, counter_of_responses(exchange->end, (size_t)exchange->status / 100), 1);
+    counters_add(counters, COUNTER_FAILURES + (size_t)exchange->refusal.code, 1);
+    counters_add(counters, counter_of_duration(duration), 1);
+    counters_add(counters, COUNTER_MILLIS, (uint64_t)duration);
+    counters_add(counters, COUNTER_BYTES_UP, exchange->bytes_up);
+    counters_add(counters, COUNTER_BYTES_DOWN, exchange->bytes_down);
+    counters_add(counters, COUNTER_SCRUBBED, exchange->scrubbed);
+}
+
+/* A key can be rotated between the `request` line and the sending. The log must still tell who used the new
+ * one. */
+static void draft_replaced_keys(struct buffer *line, const struct exchange *exchange)
+{
+    uint64_t sum = 0;
+    for (size_t i = 0; i < exchange->swap.count; i++) {
+        if (exchange->key_versions[i] == 0)
+            return;
+        sum += exchange->key_versions[i] - 1;
+    }
+    if (exchange->swap.count == 0 || sum == exchange->logged_key_versions)
+        return;
+    struct redactor redactor = redactor_for(exchange->caller, exchange->sandbox);
+    draft_caller(line, exchange->caller, exchange->sandbox);
+    draft_slice(line, "method", redact(&redactor, exchange->request->method));
+    draft_origin(line, &redactor, &exchange->request->origin);
+    draft_keys(line, exchange);
+    buffer_free(&redactor.text);
+}
+
+void record_response(const struct exchange *exchange)
+{
+    millis duration = clock_steady() - exchange->started;
+    struct buffer *line = journal_begin_aside(&exchange->gateway->journal, "response");
+    draft_text(line, "id", exchange->id.text);
+    if (exchange->status != 0)
+        draft_number(line, "status", (uint64_t)exchange->status);
+    draft_refusal(line, exchange->refusal);
+    draft_text(line, "end", end_name(exchange->end));
+    draft_number(line, "bytes_up", exchange->bytes_up);
+    draft_number(line, "bytes_down", exchange->bytes_down);
+    draft_number(line, "ms", (uint64_t)duration);
+    if (exchange->endpoint.port != 0)
+        draft_text(line, "address", ip_format(&exchange->endpoint.ip).text);
+    struct whose whose = geo_lookup(exchange->endpoint.port != 0 ? exchange->gateway->state->geo : NULL,
+                                    &exchange->endpoint.ip);
+    draft_text(line, "country", whose.country);
+    if (whose.asn != 0)
+        draft_number(line, "asn", whose.asn);
+    if (exchange->scrubbed > 0)
+        draft_number(line, "scrubbed", exchange->scrubbed);
+    if (exchange->tokens_captured > 0)
+        draft_number(line, "captured", exchange->tokens_captured);
+    if (exchange->refusal.code == REFUSAL_QUEUED)
+        draft_text(line, "item", exchange->item.text);
+    draft_replaced_keys(line, exchange);
+    end_line(exchange->caller, exchange->sandbox, line, false);
+    count_response(exchange, duration);
+    if (exchange->approval_sought)
+        count(exchange, exchange->refusal.code == REFUSAL_QUEUED ? TALLIED_QUEUED : TALLIED_REFUSED,
+              exchange->refusal.code);
+}
+
+static void draft_refused_connection(const struct caller *caller, struct request_id id,
+                                     const struct origin *origin, struct refusal refusal)
+{
+    struct redactor redactor = redactor_for(caller, caller->sandbox);
+    struct buffer *line = journal_begin_report(&caller->gateway->journal, "request");
+    draft_text(line, "id", id.text);
+    draft_caller(line, caller, caller->sandbox);
+    draft_text(line, "method", "CONNECT");
+    draft_origin(line, &redactor, origin);
+    draft_text(line, "decision", decision_name(DECISION_DENY));
+    draft_refusal(line, refusal);
+    end_line(caller, caller->sandbox, line, true);
+    buffer_free(&redactor.text);
+}
+
+void record_refused_connection(const struct caller *caller, const struct origin *origin,
+                               struct refusal refusal)
+{
+    struct tally_row row = { .code = refusal_kind(refusal.code)->code,
+                             .id = request_id_new(clock_wall()),
+                             .weight = 2 };
+    struct log_event event = { .code = row.code, .cause = refusal.cause, .host = origin->host.name };
+    millis now = clock_wall();
+    snprintf(row.what, sizeof row.what, "%s", refusal.cause);
+    if (admit(caller, caller->sandbox, &event) != LOG_COUNTED)
+        draft_refused_connection(caller, row.id, origin, refusal);
+    if (caller->sandbox && caller->sandbox->tally)
+        tally_note(caller->sandbox->tally, TALLIED_REFUSED, &row);
+    pulse_count(&caller->gateway->state->pulse, DECISION_DENY, now);
+    counters_add(&caller->gateway->counters, counter_of_requests(DECISION_DENY, refusal.code), 1);
+    if (caller->sandbox)
+        state_count_request(caller->gateway->state, caller->sandbox, false, now);
+}
+
+/* This goes to the client, so it must not depend on any key: masking one would confirm a guess. */
+void describe_request(const struct exchange *exchange, struct buffer *out)
+{
+    enum { PATH_SHOWN = 200 };
+    const struct request *request = exchange->request;
+    if (request->is_tunnel)
+        buffer_printf(out, "a tunnel to %s, port %d", request->origin.host.name, request->origin.port);
+    if (request->path.len == 0 || request->origin.port == 0)
+        return;
+    struct redactor redactor = { .state = exchange->gateway->state };
+    struct buffer scratch = { 0 };
+    buffer_printf(out, "%.*s %s://", SLICE_ARG(request->method), scheme_name(request->origin.tls));
+    origin_write_authority(&request->origin, out);
+    struct slice path = redact_path(&redactor, request, &scratch);
+    buffer_printf(out, "%.*s%s", SLICE_ARG(slice_head(path, PATH_SHOWN)), path.len > PATH_SHOWN ? "..." : "");
+    buffer_free(&scratch);
+    buffer_free(&redactor.text);
+}

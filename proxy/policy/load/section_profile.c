@@ -1,0 +1,266 @@
+/* [profile NAME] */
+#include "loader.h"
+#include "policy/index.h"
+
+#include "keygate/base/glob.h"
+#include "keygate/os/file.h"
+
+/* Other profiles may list the rule for good, so it is a copy that lapses. A deny rule never does. */
+static const struct rule *lapsing(struct loader *loader, const struct rule *rule, millis until)
+{
+    struct rule *copy = until < rule->until && rule->action != DECISION_DENY
+                            ? arena_alloc(loader->arena, sizeof *copy)
+                            : NULL;
+    if (!copy)
+        return rule;
+    *copy = *rule;
+    copy->until = until;
+    copy->lines.items = NULL;
+    copy->lines.count = 0;
+    for (size_t i = 0; i < rule->lines.count; i++) {
+        if (strcmp(rule->lines.items[i].key, "until") != 0)
+            ARENA_PUSH(loader->arena, &copy->lines, rule->lines.items[i]);
+    }
+    struct rule_line line = { "until", loader_printf(loader, "%s", time_format(until).text) };
+    ARENA_PUSH(loader->arena, &copy->lines, line);
+    return copy;
+}
+
+static void add_rule(struct loader *loader, struct profile *profile, const struct rule *rule, millis until)
+{
+    register_capture(loader, rule);
+    rule = lapsing(loader, rule, until);
+    ARENA_PUSH(loader->arena, &profile->rules, rule);
+    loader_want_also(loader, &profile->wanted, &rule->wanted);
+    profile->path_ambiguities |= rule->path_ambiguities;
+    profile->has_tunnels |= rule->action == DECISION_TUNNEL;
+    for (size_t i = 0; i < rule->credentials.count; i++) {
+        if (!credentials_contain(profile->credentials, rule->credentials.items[i]))
+            ARENA_PUSH(loader->arena, &profile->credentials, rule->credentials.items[i]);
+    }
+}
+
+static bool has_rule(const struct profile *profile, const struct rule *rule)
+{
+    for (size_t i = 0; i < profile->rules.count; i++) {
+        if (profile->rules.items[i] == rule)
+            return true;
+    }
+    return false;
+}
+
+/* A service's deny rules guard all of its groups, and so come with any. False if the group has no rules. */
+static bool add_group(struct loader *loader, struct profile *profile, const struct service *service,
+                      struct slice group, millis until)
+{
+    bool exists = false;
+    for (size_t i = 0; i < service->rules.count; i++) {
+        const struct rule *rule = service->rules.items[i];
+        bool is_member = slice_equal(slice_from(slice_of(rule->name), strlen(service->name) + 1), group);
+        exists |= is_member;
+        if ((is_member || rule->action == DECISION_DENY) && !has_rule(profile, rule))
+            add_rule(loader, profile, rule, until);
+    }
+    return exists;
+}
+
+static void note_service(struct loader *loader, struct profile *profile, const struct service *service)
+{
+    for (size_t i = 0; i < profile->services.count; i++) {
+        if (profile->services.items[i] == service)
+            return;
+    }
+    ARENA_PUSH(loader->arena, &profile->services, service);
+}
+
+/* NAME, NAME.GROUP or NAME.*; false if NAME is no service. */
+static bool read_service_rules(struct loader *loader, struct slice value, millis until,
+                               struct profile *profile)
+{
+    const struct table *services = &loader->policy->named_services;
+    const struct service *service = named_find(services, value);
+    const char *dot = service || value.len == 0 ? NULL : memrchr(value.ptr, '.', value.len);
+    struct slice group = dot ? slice_from(value, (size_t)(dot - value.ptr) + 1) : SLICE("");
+    if (!service && (!dot || !(service = named_find(services, slice_head(value, value.len - group.len - 1)))))
+        return false;
+
+    note_service(loader, profile, service);
+    bool is_all = slice_equal(group, SLICE("*"));
+    for (enum effect each = EFFECT_READ;
+         (!dot || is_all) && each <= (is_all ? EFFECT_IRREVERSIBLE : EFFECT_DRAFT); each++)
+        add_group(loader, profile, service, slice_of(effect_name(each)), until);
+    if (dot && !is_all && !add_group(loader, profile, service, group, until) && !service->is_faulty) {
+        struct suggestion suggestion = { .typed = value };
+        for (size_t i = 0; i < service->rules.count; i++)
+            suggestion_offer(&suggestion, service->rules.items[i]->name);
+        LOADER_ERROR(loader, "service '%s' has no rule '%.*s'; the nearest is '%s'", service->name,
+                     SLICE_ARG(group), suggestion.nearest ? suggestion.nearest : service->name);
+    }
+    return true;
+}
+
+/* Takes " until TIME" off the end of an item. */
+static millis take_until(struct loader *loader, struct slice *value)
+{
+    struct slice rest = *value, name = slice_next_of(&rest, " \t");
+    millis until = NEVER;
+    rest = slice_trim(rest);
+    if (!slice_skip_nocase(&rest, SLICE("until ")))
+        return NEVER;
+    read_time(loader, slice_trim(rest), &until);
+    *value = name;
+    return until;
+}
+
+static void read_rule(struct loader *loader, struct slice value, void *field)
+{
+    millis until = take_until(loader, &value);
+    const struct policy *policy = loader->policy;
+    const struct rule *rule = named_find(&policy->named_rules, value);
+    if (rule) {
+        add_rule(loader, field, rule, until);
+    } else if (!read_service_rules(loader, value, until, field)) {
+        struct suggestion suggestion = { .typed = value };
+        named_suggest(&policy->named_rules, &suggestion);
+        named_suggest(&policy->named_services, &suggestion);
+        LOADER_ERROR(loader, "there is no [rule %.*s]%s%s%s", SLICE_ARG(value),
+                     suggestion.nearest ? "; the nearest is '" : "",
+                     suggestion.nearest ? suggestion.nearest : "", suggestion.nearest ? "'" : "");
+    }
+}
+
+static void read_default(struct loader *loader, struct slice value, void *field)
+{
+    READ_DECISION(loader, value, field, DECISION_DENY, DECISION_LOG, DECISION_ASK);
+}
+
+static void read_effect_action(struct loader *loader, struct slice value, void *field)
+{
+    READ_DECISION(loader, value, field, DECISION_ALLOW, DECISION_ASK, DECISION_QUEUE, DECISION_MOCK,
+                  DECISION_DENY);
+}
+
+static void read_trifecta(struct loader *loader, struct slice value, void *field)
+{
+    READ_DECISION(loader, value, field, DECISION_ALLOW, DECISION_ASK, DECISION_DENY);
+}
+
+static void read_record(struct loader *loader, struct slice value, void *field)
+{
+    static const char *const words[] = {
+        [RECORD_BLOCKED] = "blocked", [RECORD_NO] = "no", [RECORD_YES] = "yes", NULL
+    };
+    ((struct profile *)field)->record = (enum recording)loader_choose(loader, value, words);
+}
+
+static void read_set(struct loader *loader, struct slice value, void *field)
+{
+    struct slice name;
+    if (!slice_take_until(&value, '=', &name))
+        LOADER_ERROR(loader, "'%.*s' is not NAME=VALUE; put a value that has a comma in double quotes",
+                     SLICE_ARG(value));
+    else if (loader_check_variable(loader, arena_string(loader->arena, name = slice_trim(name)), "set"))
+        read_texts(loader, loader_printf(loader, "%.*s=%.*s", SLICE_ARG(name), SLICE_ARG(slice_trim(value))),
+                   field);
+}
+
+/* `keygate run` knows whose home folder ~ is. */
+static void read_jail_path(struct loader *loader, struct slice value, void *field)
+{
+    bool is_in_home = slice_equal(value, SLICE("~")) || slice_starts_with(value, SLICE("~/"));
+    read_texts(loader,
+               is_in_home ? value
+                          : slice_of(file_path_join(loader->folder, arena_string(loader->arena, value)).text),
+               field);
+}
+
+static void read_folder(struct loader *loader, struct slice value, void *field)
+{
+    if (!glob_is_path(value))
+        LOADER_ERROR(loader, "in '%.*s', ** must be a whole part of the path", SLICE_ARG(value));
+    read_jail_path(loader, value, field);
+}
+
+static void read_port(struct loader *loader, struct slice value, void *field)
+{
+    struct error error;
+    if (!ports_add(field, value, &error))
+        LOADER_ERROR(loader, "%s", error.text);
+}
+
+static void *begin_profile(struct loader *loader, const char *name)
+{
+    struct profile *profile = arena_alloc(loader->arena, sizeof *profile);
+    if (profile) {
+        *profile = (struct profile){ .name = name,
+                                     .location = loader->at,
+                                     .fallback = DECISION_DENY,
+                                     .trifecta = DECISION_ALLOW,
+                                     .max_connections = 1024 };
+        for (size_t i = 0; i < EFFECTS; i++)
+            profile->for_effect[i] = DECISION_ALLOW;
+        ARENA_PUSH(loader->arena, &loader->policy->profiles, (const struct profile *)profile);
+    }
+    return profile;
+}
+
+/* A variable can carry only one placeholder. */
+static void check_variables(struct loader *loader, const struct profile *profile)
+{
+    struct table variables = { 0 };
+    for (size_t i = 0; i < profile->credentials.count; i++) {
+        const struct credential *credential = profile->credentials.items[i];
+        for (size_t j = 0; j < credential->variables.count; j++) {
+            struct slice variable = slice_of(credential->variables.items[j]);
+            struct table_entry *entry = arena_alloc(loader->arena, sizeof *entry);
+            if (table_find(&variables, variable))
+                LOADER_ERROR(loader, "profile '%s' sets %s twice; give credential '%s' another 'env'",
+                             profile->name, variable.ptr, credential->name);
+            else if (entry)
+                table_add(&variables, entry, variable);
+        }
+    }
+    for (size_t i = 0; i < profile->variables.count; i++) {
+        struct slice setting = slice_of(profile->variables.items[i]), name = slice_next(&setting, '=');
+        if (table_find(&variables, name))
+            LOADER_ERROR(loader, "profile '%s' has %.*s under 'set', but it carries a placeholder",
+                         profile->name, SLICE_ARG(name));
+    }
+    table_free(&variables);
+}
+
+static void end_profile(struct loader *loader, void *object)
+{
+    struct profile *profile = object;
+    check_variables(loader, profile);
+    if (profile->wanted.names.count > VALUES_MAX)
+        LOADER_ERROR(loader, "profile '%s' has %zu variables, but a sandbox has at most %d values",
+                     profile->name, profile->wanted.names.count, VALUES_MAX);
+    check_tunnels_in_profile(loader, profile);
+    profile->index = rule_index_build(&profile->rules, loader->arena);
+}
+
+#define AT(member) offsetof(struct profile, member)
+
+static const struct key keys[] = {
+    { "rules", KEY_OPTIONAL_LIST, read_rule, 0 },
+    { "default", KEY_SINGLE, read_default, AT(fallback) },
+    { "read", KEY_SINGLE, read_effect_action, AT(for_effect[EFFECT_READ]) },
+    { "draft", KEY_SINGLE, read_effect_action, AT(for_effect[EFFECT_DRAFT]) },
+    { "submit", KEY_SINGLE, read_effect_action, AT(for_effect[EFFECT_SUBMIT]) },
+    { "irreversible", KEY_SINGLE, read_effect_action, AT(for_effect[EFFECT_IRREVERSIBLE]) },
+    { "trifecta", KEY_SINGLE, read_trifecta, AT(trifecta) },
+    { "record", KEY_SINGLE, read_record, 0 },
+    { "quarantine", KEY_SINGLE, read_rate, AT(quarantine) },
+    { "set", KEY_LIST, read_set, AT(variables) },
+    { "ro", KEY_LIST, read_jail_path, AT(readable) },
+    { "rw", KEY_LIST, read_jail_path, AT(writable) },
+    { "forward", KEY_LIST, read_port, AT(forward) },
+    { "publish", KEY_LIST, read_port, AT(publish) },
+    { "folder", KEY_LIST, read_folder, AT(folders) },
+    { "max_connections", KEY_SINGLE, read_count, AT(max_connections) },
+    { 0 },
+};
+
+const struct section_kind profile_section = { "profile", .includable = true, .keys = keys,
+                                              .begin = begin_profile, .end = end_profile };
