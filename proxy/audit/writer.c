@@ -3,8 +3,8 @@
 #include "recent.h"
 #include "sink.h"
 
-#include "keygate/audit/draft.h"
 #include "keygate/audit/index.h"
+#include "keygate/audit/line.h"
 #include "keygate/os/clock.h"
 #include "keygate/os/node.h"
 
@@ -47,7 +47,7 @@ struct audit *audit_open(const char *path, int stream_fd, const struct digest *k
         .backlog.cap = 2 * BACKLOG_MAX,
         .lines.cap = BATCH_MAX,
     };
-    draft_text(&audit->node_field, "node", node_name().text);
+    audit_line_text(&audit->node_field, "node", node_name().text);
     if (!audit->node_field.failed)
         return audit;
     audit_close(audit);
@@ -71,7 +71,7 @@ void audit_close(struct audit *audit)
 enum { BACKLOG, EARLIER, PERMITS, REPORTS, PILES };
 
 /* The index is read back from the file whenever that may not be as the last write left it. */
-static void add_to_index(struct audit *audit, struct slice draft, size_t line_start, bool opens_file)
+static void add_to_index(struct audit *audit, struct slice unchained, size_t line_start, bool opens_file)
 {
     const struct sink *sink = &audit->sink;
     if (sink->size < 0)
@@ -83,25 +83,25 @@ static void add_to_index(struct audit *audit, struct slice draft, size_t line_st
         audit->indexed_opening = sink->openings;
     }
     log_index_write(&audit->index, (uint64_t)sink->size + line_start, &audit->lines);
-    log_index_note(&audit->index, draft);
+    log_index_note(&audit->index, unchained);
 }
 
 static void chain_all(struct audit *audit, const struct slice piles[PILES])
 {
     struct checkpoint head = audit->head;
     for (size_t i = 0; i < PILES; i++) {
-        for (struct slice rest = piles[i], draft; slice_take_until(&rest, '\n', &draft);) {
+        for (struct slice rest = piles[i], unchained; slice_take_until(&rest, '\n', &unchained);) {
             size_t start = audit->lines.len;
             bool opens_file = start == 0 && sink_follows_rotation(&audit->sink, &audit->key, &head);
-            buffer_add(&audit->lines, draft);
+            buffer_add(&audit->lines, unchained);
             buffer_add(&audit->lines, buffer_slice(&audit->node_field));
-            add_to_index(audit, draft, start, opens_file);
+            add_to_index(audit, unchained, start, opens_file);
             chain_append(&audit->key, &head, opens_file, start, &audit->lines);
         }
     }
 }
 
-/* Moves the head on to the last line that was written, and takes the drafts of those lines off their piles.
+/* Moves the head on to the last line that was written, and takes the lines of those lines off their piles.
  */
 static void note_written(struct audit *audit, struct slice written, struct slice piles[PILES])
 {
@@ -147,28 +147,29 @@ static bool write_locked(struct audit *audit, struct slice piles[PILES], struct 
 
 static void keep(struct audit *audit, struct slice reports, size_t limit)
 {
-    for (struct slice draft; (draft = slice_head(reports, slice_find(reports, SLICE("\n")) + 1)).len > 0;) {
-        bool fits = audit->backlog.len + draft.len <= limit;
+    for (struct slice unchained;
+         (unchained = slice_head(reports, slice_find(reports, SLICE("\n")) + 1)).len > 0;) {
+        bool fits = audit->backlog.len + unchained.len <= limit;
         if (fits)
-            buffer_add(&audit->backlog, draft);
+            buffer_add(&audit->backlog, unchained);
         audit->lost += !fits || audit->backlog.failed;
         buffer_truncate(&audit->backlog, audit->backlog.len);
-        reports = slice_from(reports, draft.len);
+        reports = slice_from(reports, unchained.len);
     }
 }
 
 static void report_losses(struct audit *audit)
 {
-    struct buffer draft = { 0 };
-    draft_begin(&draft, time_format(clock_wall()).text, "alarm");
-    draft_text(&draft, "code", "audit_lines_lost");
-    draft_number(&draft, "count", audit->lost);
-    draft_end(&draft);
-    if (!draft.failed) {
+    struct buffer unchained = { 0 };
+    audit_line_begin(&unchained, time_format(clock_wall()).text, "alarm");
+    audit_line_text(&unchained, "code", "audit_lines_lost");
+    audit_line_number(&unchained, "count", audit->lost);
+    audit_line_end(&unchained);
+    if (!unchained.failed) {
         audit->lost = 0;
-        keep(audit, buffer_slice(&draft), SIZE_MAX);
+        keep(audit, buffer_slice(&unchained), SIZE_MAX);
     }
-    buffer_free(&draft);
+    buffer_free(&unchained);
 }
 
 void audit_keep(struct audit *audit, struct slice report)

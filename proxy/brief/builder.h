@@ -27,7 +27,7 @@ struct datum {
     bool is_shown;
 };
 
-struct draft {
+struct builder {
     const struct rule *rule; /* may be NULL */
     enum effect effect;
     const struct request *request;
@@ -48,41 +48,41 @@ struct draft {
     bool failed; /* for want of memory */
 };
 
-/* brief_draft.c */
+/* brief_builder.c */
 
 /* Starts an inspection that has the whole body. */
 void brief_inspect(struct inspection *inspection, const struct request *request, struct slice body,
                    size_t limit);
 /* A warning is given once, and there is a cap on their number. */
-PRINTF_LIKE(2, 3) void draft_warn(struct draft *draft, const char *format, ...);
-void draft_note_cut(struct draft *draft, const char *member);
-/* A copy that lasts as long as the draft. Empties the buffer. */
-struct slice draft_keep(struct draft *draft, struct buffer *text);
+PRINTF_LIKE(2, 3) void builder_warn(struct builder *builder, const char *format, ...);
+void builder_note_cut(struct builder *builder, const char *member);
+/* A copy that lasts as long as the builder. Empties the buffer. */
+struct slice builder_keep(struct builder *builder, struct buffer *text);
 /* The agent's words, made short enough for a warning. */
-const char *draft_quote(struct draft *draft, struct slice text);
+const char *builder_quote(struct builder *builder, struct slice text);
 /* The origin, with its port if that is unusual. */
-const char *draft_host(struct draft *draft);
+const char *builder_host(struct builder *builder);
 
 /* brief_data.c */
-void draft_read_data(struct draft *draft);
+void builder_read_data(struct builder *builder);
 /* Adds the values of a checked document that lies inside the body. */
-void draft_read_json(struct draft *draft, struct slice root);
+void builder_read_json(struct builder *builder, struct slice root);
 
 /* brief_select.c */
 
 /* Writes a pointer in a form that is the same for all the spellings that some server takes alike. */
 void pointer_fold(struct slice pointer, struct buffer *out);
 /* The next datum at or under `pointer`, from `*next`, which starts at 0. NULL at the end. */
-struct datum *draft_select(struct draft *draft, struct slice pointer, size_t *next);
+struct datum *builder_select(struct builder *builder, struct slice pointer, size_t *next);
 /* Adds it to the content with its label. */
-void draft_show(struct draft *draft, struct datum *datum);
+void builder_show(struct builder *builder, struct datum *datum);
 /* The same for all that have not been shown. */
-void draft_show_rest(struct draft *draft);
+void builder_show_rest(struct builder *builder);
 
 /* brief_phrase.c. Each adds what the rule's key gives, and is false if that is nothing. */
-bool draft_write_audience(struct draft *draft, const struct strings *sources);
-bool draft_write_content(struct draft *draft, const struct strings *sources);
-bool draft_write_impact(struct draft *draft, const char *sentence);
+bool builder_write_audience(struct builder *builder, const struct strings *sources);
+bool builder_write_content(struct builder *builder, const struct strings *sources);
+bool builder_write_impact(struct builder *builder, const char *sentence);
 
 /* brief_money.c. `amount` is in the currency's smallest unit, and `currency` may be empty. */
 MUST_USE bool money_write(struct slice amount, struct slice currency, struct buffer *out);
@@ -91,7 +91,7 @@ MUST_USE bool money_write(struct slice amount, struct slice currency, struct buf
  * brief_protocols.c and brief_mail.c. Each is false unless the request is of its kind. Otherwise it adds what
  * a person must see whatever the rule says, and writes a sentence on what the request does.
  */
-bool draft_describe_push(struct draft *draft, struct buffer *impact);
-bool draft_describe_mcp(struct draft *draft, struct buffer *impact);
-bool draft_describe_graphql(struct draft *draft, struct buffer *impact);
-bool draft_describe_mail(struct draft *draft, struct buffer *impact);
+bool builder_describe_push(struct builder *builder, struct buffer *impact);
+bool builder_describe_mcp(struct builder *builder, struct buffer *impact);
+bool builder_describe_graphql(struct builder *builder, struct buffer *impact);
+bool builder_describe_mail(struct builder *builder, struct buffer *impact);

@@ -17,7 +17,7 @@ enum { NAMES_MAX = 10000, KEY_MAX = 200, POINTER_MAX = 600, REPEATS_TOLD_MAX = 3
 enum { EFFORT_MAX = 8 * 1024 * 1024 };
 
 struct reader {
-    struct draft *draft;
+    struct builder *builder;
     struct buffer pointer, label, value, scratch;
     bool is_in_query, is_doubtful;
     struct table names; /* folded pointers */
@@ -31,30 +31,30 @@ struct name {
 
 static bool has_room(struct reader *reader)
 {
-    struct draft *draft = reader->draft;
-    bool has = reader->name_count++ < NAMES_MAX && draft->inspection.memo.effort < EFFORT_MAX;
-    draft->has_more_data |= !has;
-    draft->is_too_dense |= draft->inspection.memo.effort >= EFFORT_MAX;
+    struct builder *builder = reader->builder;
+    bool has = reader->name_count++ < NAMES_MAX && builder->inspection.memo.effort < EFFORT_MAX;
+    builder->has_more_data |= !has;
+    builder->is_too_dense |= builder->inspection.memo.effort >= EFFORT_MAX;
     return has;
 }
 
 static void note_name(struct reader *reader)
 {
-    struct draft *draft = reader->draft;
+    struct builder *builder = reader->builder;
     pointer_fold(buffer_slice(&reader->pointer), &reader->scratch);
-    struct slice key = draft_keep(draft, &reader->scratch);
+    struct slice key = builder_keep(builder, &reader->scratch);
     const struct table_entry *earlier = table_find(&reader->names, key);
-    struct name *name = earlier ? NULL : arena_alloc(&draft->arena, sizeof *name);
+    struct name *name = earlier ? NULL : arena_alloc(&builder->arena, sizeof *name);
     if (name) {
         name->is_in_query = reader->is_in_query;
         table_add(&reader->names, &name->entry, key);
     } else if (earlier && reader->repeats++ < REPEATS_TOLD_MAX) {
         bool is_in_both = CONTAINER_OF(earlier, struct name, entry)->is_in_query != reader->is_in_query;
-        draft_warn(draft, "'%s' is %s. The server may use any of its values.",
-                   draft_quote(draft, buffer_slice(&reader->label)),
-                   is_in_both ? "set in both the body and the query" : "repeated, or spelled in two ways");
+        builder_warn(builder, "'%s' is %s. The server may use any of its values.",
+                     builder_quote(builder, buffer_slice(&reader->label)),
+                     is_in_both ? "set in both the body and the query" : "repeated, or spelled in two ways");
     } else if (earlier) {
-        draft_warn(draft, "More fields are repeated.");
+        builder_warn(builder, "More fields are repeated.");
     }
 }
 
@@ -72,17 +72,17 @@ static bool is_placeholder(const struct rule *rule, struct slice value)
 
 static void add_datum(struct reader *reader, struct slice alias)
 {
-    struct draft *draft = reader->draft;
+    struct builder *builder = reader->builder;
     struct datum datum = { .alias = alias,
                            .is_in_query = reader->is_in_query,
                            .is_doubtful = reader->is_doubtful };
-    datum.value = draft_keep(draft, &reader->value);
-    datum.is_shown = is_placeholder(draft->rule, datum.value);
+    datum.value = builder_keep(builder, &reader->value);
+    datum.is_shown = is_placeholder(builder->rule, datum.value);
     buffer_add(&reader->scratch, buffer_slice(&reader->pointer));
-    datum.pointer = draft_keep(draft, &reader->scratch);
+    datum.pointer = builder_keep(builder, &reader->scratch);
     buffer_add(&reader->scratch, buffer_slice(&reader->label));
-    datum.label = draft_keep(draft, &reader->scratch);
-    ARENA_PUSH(&draft->arena, &draft->data, datum);
+    datum.label = builder_keep(builder, &reader->scratch);
+    ARENA_PUSH(&builder->arena, &builder->data, datum);
 }
 
 static void add_step(struct slice step, struct buffer *pointer)
@@ -106,7 +106,7 @@ static void enter_member(struct reader *reader, const struct json_cursor *cursor
     add_step(key, &reader->pointer);
     buffer_add_text(&reader->label, reader->label.len > 0 ? "." : "");
     buffer_add(&reader->label, key);
-    reader->draft->failed |= reader->value.failed;
+    reader->builder->failed |= reader->value.failed;
     buffer_truncate(&reader->value, 0);
     note_name(reader);
 }
@@ -116,13 +116,13 @@ static void read_json(struct reader *reader, struct slice value)
 {
     struct json_cursor cursor = json_enter(value);
     size_t pointer_len = reader->pointer.len, label_len = reader->label.len, count = 0;
-    cursor.memo = &reader->draft->inspection.memo;
+    cursor.memo = &reader->builder->inspection.memo;
     for (struct slice each; pointer_len < POINTER_MAX && json_next(&cursor, &each); count++) {
         if (!has_room(reader))
             return;
         enter_member(reader, &cursor, count);
         read_json(reader, each);
-        reader->draft->failed |= reader->pointer.failed || reader->label.failed;
+        reader->builder->failed |= reader->pointer.failed || reader->label.failed;
         buffer_truncate(&reader->pointer, pointer_len);
         buffer_truncate(&reader->label, label_len);
     }
@@ -166,16 +166,16 @@ static void add_field(struct reader *reader, bool is_after_semicolon)
         note_name(reader);
     add_step(name, &reader->scratch);
     reader->is_doubtful = is_after_semicolon || !has_regular_brackets(name);
-    add_datum(reader, draft_keep(reader->draft, &reader->scratch));
-    reader->draft->failed |= reader->pointer.failed || reader->label.failed;
+    add_datum(reader, builder_keep(reader->builder, &reader->scratch));
+    reader->builder->failed |= reader->pointer.failed || reader->label.failed;
     buffer_truncate(&reader->label, 0);
 }
 
 static void warn_of_override(struct reader *reader, const struct parameter *field)
 {
     if (!reader->is_in_query && parameter_overrides_method(field))
-        draft_warn(reader->draft, "A field of the form may make the server run another method than %.*s.",
-                   SLICE_ARG(reader->draft->request->method));
+        builder_warn(reader->builder, "A field of the form may make the server run another method than %.*s.",
+                     SLICE_ARG(reader->builder->request->method));
 }
 
 static void read_pairs(struct reader *reader, struct slice pairs)
@@ -193,8 +193,8 @@ static void read_pairs(struct reader *reader, struct slice pairs)
 
 static bool read_parts(struct reader *reader)
 {
-    struct draft *draft = reader->draft;
-    struct multipart form = multipart_start(draft->request->fields, draft->body);
+    struct builder *builder = reader->builder;
+    struct multipart form = multipart_start(builder->request->fields, builder->body);
     for (struct parameter field = { 0 };
          multipart_next(&form, &field.name, &field.value) && has_room(reader);) {
         buffer_add(&reader->label, field.name);
@@ -208,36 +208,36 @@ static bool read_parts(struct reader *reader)
         add_field(reader, false);
     }
     if (form.failed || form.has_encoded_part)
-        draft_warn(draft,
-                   "The form is malformed or has an encoded part, so the server may read other values.");
+        builder_warn(builder,
+                     "The form is malformed or has an encoded part, so the server may read other values.");
     return !form.failed;
 }
 
 /* Some servers read JSON under any Content-Type, and one text can be both JSON and a form. */
 static bool read_body(struct reader *reader)
 {
-    struct draft *draft = reader->draft;
-    enum media media = media_of(draft->request->fields);
+    struct builder *builder = reader->builder;
+    enum media media = media_of(builder->request->fields);
     struct slice root;
     bool is_json =
-        json_check(draft->body, &root) && (json_opens_with(root, '{') || json_opens_with(root, '['));
+        json_check(builder->body, &root) && (json_opens_with(root, '{') || json_opens_with(root, '['));
     if (is_json)
         read_json(reader, root);
-    else if (media == MEDIA_JSON && !json_check(draft->body, &root))
-        draft_warn(draft, "The body is not valid JSON, so its fields cannot be read.");
+    else if (media == MEDIA_JSON && !json_check(builder->body, &root))
+        builder_warn(builder, "The body is not valid JSON, so its fields cannot be read.");
     if (is_json && media != MEDIA_JSON)
-        draft_warn(draft, "The body is JSON, but its Content-Type does not say so.");
+        builder_warn(builder, "The body is JSON, but its Content-Type does not say so.");
     buffer_truncate(&reader->label, 0);
-    if (media == MEDIA_FORM && (!is_json || slice_has(draft->body, '=')))
-        read_pairs(reader, draft->body);
-    if (media_is(draft->request->fields, SLICE("multipart/form-data")))
+    if (media == MEDIA_FORM && (!is_json || slice_has(builder->body, '=')))
+        read_pairs(reader, builder->body);
+    if (media_is(builder->request->fields, SLICE("multipart/form-data")))
         return read_parts(reader);
     return is_json || media == MEDIA_FORM;
 }
 
-static struct reader reader_start(struct draft *draft)
+static struct reader reader_start(struct builder *builder)
 {
-    return (struct reader){ .draft = draft, .value.cap = SIZE_MAX, .label.cap = SIZE_MAX };
+    return (struct reader){ .builder = builder, .value.cap = SIZE_MAX, .label.cap = SIZE_MAX };
 }
 
 static void reader_free(struct reader *reader)
@@ -249,22 +249,22 @@ static void reader_free(struct reader *reader)
     buffer_free(&reader->scratch);
 }
 
-void draft_read_data(struct draft *draft)
+void builder_read_data(struct builder *builder)
 {
-    struct reader reader = reader_start(draft);
-    draft->has_fields = draft->body.len > 0 && read_body(&reader);
+    struct reader reader = reader_start(builder);
+    builder->has_fields = builder->body.len > 0 && read_body(&reader);
 
     /* The query has room of its own, so that a padded body cannot hide it. */
     reader.is_in_query = true;
     reader.name_count = 0;
-    draft->inspection.memo.effort = 0;
-    read_pairs(&reader, draft->request->query);
+    builder->inspection.memo.effort = 0;
+    read_pairs(&reader, builder->request->query);
     reader_free(&reader);
 }
 
-void draft_read_json(struct draft *draft, struct slice root)
+void builder_read_json(struct builder *builder, struct slice root)
 {
-    struct reader reader = reader_start(draft);
+    struct reader reader = reader_start(builder);
     read_json(&reader, root);
     reader_free(&reader);
 }

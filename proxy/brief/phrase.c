@@ -43,46 +43,46 @@ static void add_value(struct passage *values, struct slice value, const char *ca
 }
 
 /* Why the server may not see it, or nothing. */
-static const char *caveat_of(const struct draft *draft, const struct datum *datum)
+static const char *caveat_of(const struct builder *builder, const struct datum *datum)
 {
-    if (datum->is_in_query && draft->inspection.received.len > 0)
+    if (datum->is_in_query && builder->inspection.received.len > 0)
         return " (in the query)";
     return datum->is_doubtful ? " (may be ignored)" : "";
 }
 
-static void add_values(struct draft *draft, struct slice pointer, struct passage *values)
+static void add_values(struct builder *builder, struct slice pointer, struct passage *values)
 {
     struct datum *datum;
-    for (size_t next = 0; (datum = draft_select(draft, pointer, &next));) {
-        add_value(values, datum->value, caveat_of(draft, datum));
+    for (size_t next = 0; (datum = builder_select(builder, pointer, &next));) {
+        add_value(values, datum->value, caveat_of(builder, datum));
         datum->is_shown |= datum->value.len <= NAME_SHOWN_MAX && values->items_left_out == 0;
     }
 }
 
-static size_t count_values(struct draft *draft, struct slice pointer, struct datum **last)
+static size_t count_values(struct builder *builder, struct slice pointer, struct datum **last)
 {
     size_t count = 0, next = 0;
-    for (struct datum *datum; (datum = draft_select(draft, pointer, &next)); count++)
+    for (struct datum *datum; (datum = builder_select(builder, pointer, &next)); count++)
         *last = datum;
     return count;
 }
 
 /* Unless there is just one amount in at most one currency, they are shown as they were written. */
-static void add_money(struct draft *draft, const struct blank *blank, struct passage *values)
+static void add_money(struct builder *builder, const struct blank *blank, struct passage *values)
 {
     struct datum none = { .value = SLICE("") }, *amount = &none, *currency = &none;
     struct buffer money = { 0 };
-    if (count_values(draft, blank->pointer, &amount) == 1 &&
-        count_values(draft, blank->currency, &currency) <= 1 && !caveat_of(draft, amount)[0] &&
-        !caveat_of(draft, currency)[0] && money_write(amount->value, currency->value, &money)) {
+    if (count_values(builder, blank->pointer, &amount) == 1 &&
+        count_values(builder, blank->currency, &currency) <= 1 && !caveat_of(builder, amount)[0] &&
+        !caveat_of(builder, currency)[0] && money_write(amount->value, currency->value, &money)) {
         passage_add(values, buffer_slice(&money), money.len);
         amount->is_shown = currency->is_shown = true;
     } else {
-        add_values(draft, blank->pointer, values);
-        add_values(draft, blank->currency, values);
+        add_values(builder, blank->pointer, values);
+        add_values(builder, blank->currency, values);
         buffer_add_text(&values->text, " (in the smallest unit)");
     }
-    draft->failed |= money.failed;
+    builder->failed |= money.failed;
     buffer_free(&money);
 }
 
@@ -105,130 +105,130 @@ static struct slice segments_of(struct slice path, const struct blank *blank)
     return SLICE("");
 }
 
-static void add_segments(struct draft *draft, const struct blank *blank, struct passage *values)
+static void add_segments(struct builder *builder, const struct blank *blank, struct passage *values)
 {
     struct buffer decoded = { 0 };
-    percent_decode(segments_of(draft->request->path, blank), &decoded);
+    percent_decode(segments_of(builder->request->path, blank), &decoded);
     add_value(values, buffer_slice(&decoded), "");
-    draft->failed |= decoded.failed;
+    builder->failed |= decoded.failed;
     buffer_free(&decoded);
 }
 
-static bool can_fill(struct draft *draft, const struct blank *blank)
+static bool can_fill(struct builder *builder, const struct blank *blank)
 {
     size_t next = 0;
     if (blank->kind == BLANK_SEGMENTS)
-        return segments_of(draft->request->path, blank).len > 0;
-    return blank->pointer.len == 0 || draft_select(draft, blank->pointer, &next);
+        return segments_of(builder->request->path, blank).len > 0;
+    return blank->pointer.len == 0 || builder_select(builder, blank->pointer, &next);
 }
 
-static bool can_fill_all(struct draft *draft, struct slice phrase)
+static bool can_fill_all(struct builder *builder, struct slice phrase)
 {
     struct blank blank;
     for (struct slice before, inside; phrase_take_blank(&phrase, &before, &inside);) {
-        if (!blank_parse(inside, &blank) || !can_fill(draft, &blank))
+        if (!blank_parse(inside, &blank) || !can_fill(builder, &blank))
             return false;
     }
     return true;
 }
 
-static void fill_blank(struct draft *draft, const struct blank *blank, struct passage *values)
+static void fill_blank(struct builder *builder, const struct blank *blank, struct passage *values)
 {
-    if (!can_fill(draft, blank))
+    if (!can_fill(builder, blank))
         passage_add(values, SLICE("(not given)"), BLANK_MAX);
     else if (blank->kind == BLANK_VALUES)
-        add_values(draft, blank->pointer, values);
+        add_values(builder, blank->pointer, values);
     else if (blank->kind == BLANK_MONEY)
-        add_money(draft, blank, values);
+        add_money(builder, blank, values);
     else if (blank->kind == BLANK_SEGMENTS)
-        add_segments(draft, blank, values);
+        add_segments(builder, blank, values);
     else
-        add_value(values, blank->kind == BLANK_HOST ? slice_of(draft_host(draft)) : draft->request->method,
-                  "");
+        add_value(values,
+                  blank->kind == BLANK_HOST ? slice_of(builder_host(builder)) : builder->request->method, "");
 }
 
 /* `whole` is the passage that the text is meant for. */
-static void fill(struct draft *draft, struct slice phrase, struct passage *whole, struct buffer *out)
+static void fill(struct builder *builder, struct slice phrase, struct passage *whole, struct buffer *out)
 {
     struct blank blank;
     for (struct slice before, inside; phrase_take_blank(&phrase, &before, &inside);) {
         struct passage values = { .room = BLANK_MAX, .separator = ", " };
         if (blank_parse(inside, &blank))
-            fill_blank(draft, &blank, &values);
+            fill_blank(builder, &blank, &values);
         buffer_add(out, before);
         buffer_add(out, passage_finish(&values));
         whole->is_cut |= values.is_cut;
-        draft->failed |= values.text.failed;
+        builder->failed |= values.text.failed;
         buffer_free(&values.text);
     }
     buffer_add(out, phrase);
 }
 
-static void add_phrase(struct draft *draft, struct slice phrase, struct passage *whole)
+static void add_phrase(struct builder *builder, struct slice phrase, struct passage *whole)
 {
-    if (!can_fill_all(draft, phrase))
+    if (!can_fill_all(builder, phrase))
         return;
     struct buffer text = { 0 };
-    fill(draft, phrase, whole, &text);
+    fill(builder, phrase, whole, &text);
     passage_add(whole, buffer_slice(&text), text.len);
-    draft->failed |= text.failed;
+    builder->failed |= text.failed;
     buffer_free(&text);
 }
 
-bool draft_write_audience(struct draft *draft, const struct strings *sources)
+bool builder_write_audience(struct builder *builder, const struct strings *sources)
 {
     for (size_t i = 0; i < sources->count; i++) {
         struct slice source = slice_of(sources->items[i]);
         if (slice_starts_with(source, SLICE("/")))
-            add_values(draft, source, &draft->audience);
+            add_values(builder, source, &builder->audience);
         else
-            add_phrase(draft, slice_equal(source, ALL_THE_REST) ? SLICE("{$host}") : source,
-                       &draft->audience);
+            add_phrase(builder, slice_equal(source, ALL_THE_REST) ? SLICE("{$host}") : source,
+                       &builder->audience);
     }
-    return draft->audience.items > 0;
+    return builder->audience.items > 0;
 }
 
 /* A value that is the whole of the content needs no label. */
-static void show_values(struct draft *draft, struct slice pointer, bool is_alone)
+static void show_values(struct builder *builder, struct slice pointer, bool is_alone)
 {
     struct datum *datum = NULL;
-    if (is_alone && count_values(draft, pointer, &datum) == 1 && !caveat_of(draft, datum)[0]) {
-        passage_add(&draft->content, datum->value, CONTENT_MAX);
+    if (is_alone && count_values(builder, pointer, &datum) == 1 && !caveat_of(builder, datum)[0]) {
+        passage_add(&builder->content, datum->value, CONTENT_MAX);
         datum->is_shown = true;
         return;
     }
-    for (size_t next = 0; (datum = draft_select(draft, pointer, &next));)
-        draft_show(draft, datum);
+    for (size_t next = 0; (datum = builder_select(builder, pointer, &next));)
+        builder_show(builder, datum);
 }
 
-bool draft_write_content(struct draft *draft, const struct strings *sources)
+bool builder_write_content(struct builder *builder, const struct strings *sources)
 {
-    size_t before = draft->content.items;
+    size_t before = builder->content.items;
     for (size_t i = 0; i < sources->count; i++) {
         struct slice source = slice_of(sources->items[i]);
         if (slice_equal(source, ALL_THE_REST))
-            draft_show_rest(draft);
+            builder_show_rest(builder);
         else if (slice_starts_with(source, SLICE("/")))
-            show_values(draft, source, sources->count == 1 && before == 0);
+            show_values(builder, source, sources->count == 1 && before == 0);
         else
-            add_phrase(draft, source, &draft->content);
+            add_phrase(builder, source, &builder->content);
     }
-    return draft->content.items > before;
+    return builder->content.items > before;
 }
 
-bool draft_write_impact(struct draft *draft, const char *sentence)
+bool builder_write_impact(struct builder *builder, const char *sentence)
 {
     struct buffer text = { 0 };
     struct slice rest = slice_of(sentence);
     for (struct slice before, option; phrase_take_option(&rest, &before, &option);) {
-        fill(draft, before, &draft->impact, &text);
-        if (can_fill_all(draft, option))
-            fill(draft, option, &draft->impact, &text);
+        fill(builder, before, &builder->impact, &text);
+        if (can_fill_all(builder, option))
+            fill(builder, option, &builder->impact, &text);
     }
-    fill(draft, rest, &draft->impact, &text);
+    fill(builder, rest, &builder->impact, &text);
     if (text.len > 0)
-        passage_add(&draft->impact, buffer_slice(&text), IMPACT_MAX);
-    draft->failed |= text.failed;
+        passage_add(&builder->impact, buffer_slice(&text), IMPACT_MAX);
+    builder->failed |= text.failed;
     buffer_free(&text);
-    return draft->impact.items > 0;
+    return builder->impact.items > 0;
 }

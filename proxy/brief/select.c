@@ -77,10 +77,10 @@ static enum likeness compare(struct slice wanted, struct slice found)
     return likeness;
 }
 
-struct datum *draft_select(struct draft *draft, struct slice pointer, size_t *next)
+struct datum *builder_select(struct builder *builder, struct slice pointer, size_t *next)
 {
-    while (*next < draft->data.count) {
-        struct datum *datum = &draft->data.items[(*next)++];
+    while (*next < builder->data.count) {
+        struct datum *datum = &builder->data.items[(*next)++];
         enum likeness likeness = compare(pointer, datum->pointer);
         if (likeness != SAME && datum->alias.len > 0) {
             enum likeness other = compare(pointer, datum->alias);
@@ -90,32 +90,32 @@ struct datum *draft_select(struct draft *draft, struct slice pointer, size_t *ne
             continue;
         datum->is_doubtful |= likeness == SIMILAR;
         if (datum->is_doubtful)
-            draft_warn(draft, "A field is only spelled like '%.*s', so the server may ignore it.",
-                       SLICE_ARG(slice_from(pointer, 1)));
+            builder_warn(builder, "A field is only spelled like '%.*s', so the server may ignore it.",
+                         SLICE_ARG(slice_from(pointer, 1)));
         return datum;
     }
     return NULL;
 }
 
-void draft_show(struct draft *draft, struct datum *datum)
+void builder_show(struct builder *builder, struct datum *datum)
 {
     struct buffer label = { 0 };
     buffer_add(&label, datum->label);
-    if (datum->is_in_query && draft->inspection.received.len > 0)
+    if (datum->is_in_query && builder->inspection.received.len > 0)
         buffer_add_text(&label, " (in the query)");
     if (label.len > 0)
-        passage_add_labelled(&draft->content, buffer_slice(&label), datum->value, VALUE_MAX);
+        passage_add_labelled(&builder->content, buffer_slice(&label), datum->value, VALUE_MAX);
     else
-        passage_add(&draft->content, datum->value, VALUE_MAX);
+        passage_add(&builder->content, datum->value, VALUE_MAX);
     datum->is_shown = true;
-    draft->failed |= label.failed;
+    builder->failed |= label.failed;
     buffer_free(&label);
 }
 
-void draft_show_rest(struct draft *draft)
+void builder_show_rest(struct builder *builder)
 {
-    for (size_t i = 0; i < draft->data.count; i++) {
-        if (!draft->data.items[i].is_shown)
-            draft_show(draft, &draft->data.items[i]);
+    for (size_t i = 0; i < builder->data.count; i++) {
+        if (!builder->data.items[i].is_shown)
+            builder_show(builder, &builder->data.items[i]);
     }
 }

@@ -1,6 +1,6 @@
 #include "keygate/control/alarms.h"
 
-#include "keygate/audit/draft.h"
+#include "keygate/audit/line.h"
 #include "keygate/audit/request_id.h"
 #include "keygate/control/notify.h"
 #include "keygate/os/notice.h"
@@ -30,23 +30,24 @@ void alarm_raise_with(struct control *control, const struct server_alarm_facts *
 {
     const char *code = server_alarm_name(facts->alarm);
     struct request_id id = request_id_new(clock_wall());
-    struct buffer draft = { 0 };
+    struct buffer unchained = { 0 };
     struct error ignored; /* the line is kept until it can be written */
-    draft_begin(&draft, time_format(clock_wall()).text, "alarm");
-    draft_text(&draft, "id", id.text);
-    draft_text(&draft, "code", code);
-    draft_text(&draft, "detail", facts->detail);
-    draft_text(&draft, "credential", facts->credential);
-    draft_text(&draft, "owner", facts->owner);
-    draft_text(&draft, "name", facts->name);
+    audit_line_begin(&unchained, time_format(clock_wall()).text, "alarm");
+    audit_line_text(&unchained, "id", id.text);
+    audit_line_text(&unchained, "code", code);
+    audit_line_text(&unchained, "detail", facts->detail);
+    audit_line_text(&unchained, "credential", facts->credential);
+    audit_line_text(&unchained, "owner", facts->owner);
+    audit_line_text(&unchained, "name", facts->name);
     if (facts->expires != 0)
-        draft_text(&draft, "expires", time_format(facts->expires).text);
-    draft_end(&draft);
-    (void)!audit_write_batch(control->audit,
-                             (struct audit_batch){ .reports = draft.failed ? SLICE("") : buffer_slice(&draft),
-                                                   .is_short = draft.failed },
-                             &ignored);
-    buffer_free(&draft);
+        audit_line_text(&unchained, "expires", time_format(facts->expires).text);
+    audit_line_end(&unchained);
+    (void)!audit_write_batch(
+        control->audit,
+        (struct audit_batch){ .reports = unchained.failed ? SLICE("") : buffer_slice(&unchained),
+                              .is_short = unchained.failed },
+        &ignored);
+    buffer_free(&unchained);
 
     control->alarms_raised[facts->alarm]++;
     notice("warning: %s", facts->detail);

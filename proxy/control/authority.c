@@ -68,7 +68,7 @@ static bool take_up_files(struct control *control, struct error *error)
     const struct settings *settings = state->policy ? &state->policy->settings : NULL;
     if (!settings || settings->ca_cert)
         return true;
-    if (!control->crew) {
+    if (!control->workers) {
         struct ca *ca = ca_load(home_file(&control->home, HOME_CA_CERT).text,
                                 home_file(&control->home, HOME_CA_KEY).text, error);
         bool ok = ca && authority_publish(&control->home, settings, ca, error);
@@ -80,10 +80,10 @@ static bool take_up_files(struct control *control, struct error *error)
         tls_free(tls);
         return false;
     }
-    crew_hold(control->crew);
+    workers_suspend(control->workers);
     state->tls = tls;
     state->policy_era++; /* so that the workers drop their leaves */
-    crew_release(control->crew);
+    workers_resume(control->workers);
     tls_free(old);
     return true;
 }
@@ -179,7 +179,7 @@ bool change_ca_rotate(struct control *control, struct change *change, millis ove
         store_rollback(control->store);
         return CHANGE_FAIL(change, CHANGE_FAILED, "%s; nothing was changed", change->error.text);
     }
-    if (!commit_grant(control, change, (struct deed){ .action = "ca.rotate" }))
+    if (!commit_permission(control, change, (struct admin_action){ .action = "ca.rotate" }))
         return false;
     control->authorities.next_at = 0; /* so that a failure is tried again */
     return settle(control, &change->error) ||

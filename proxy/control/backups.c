@@ -79,8 +79,9 @@ bool backup_restore(const struct store_place *place, struct change *change, cons
         fleet_await(&control, &confirmation);
         fleet_await_all(&control);
     }
-    ok = ok && log_deed(&control, change->actor, (struct deed){ .action = "store.restore", .target = path },
-                        true, &change->error);
+    ok = ok && log_admin_action(&control, change->actor,
+                                (struct admin_action){ .action = "store.restore", .target = path }, true,
+                                &change->error);
     control_close(&control);
     return ok || CHANGE_FAIL(change, CHANGE_FAILED, "the backup was restored, but %s", change->error.text);
 }

@@ -1,67 +1,67 @@
 #include "commit.h"
 
-#include "keygate/audit/draft.h"
+#include "keygate/audit/line.h"
 #include "keygate/os/clock.h"
 
 #define MAY_BE_UNDONE "but a restart could undo it: repeat this command once the store works"
 
-bool log_deed(struct control *control, const char *actor, struct deed deed, bool already_done,
-              struct error *error)
+bool log_admin_action(struct control *control, const char *actor, struct admin_action admin_action,
+                      bool already_done, struct error *error)
 {
-    struct buffer draft = { 0 };
-    draft_begin(&draft, time_format(clock_wall()).text, "admin");
-    draft_text(&draft, "actor", actor);
-    draft_text(&draft, "action", deed.action);
-    draft_text(&draft, "target", deed.target);
-    draft_text(&draft, "credential", deed.credential);
-    draft_text(&draft, "owner", deed.owner);
-    draft_text(&draft, "sandbox", deed.sandbox);
-    draft_text(&draft, "rule", deed.rule);
-    draft_end(&draft);
+    struct buffer unchained = { 0 };
+    audit_line_begin(&unchained, time_format(clock_wall()).text, "admin");
+    audit_line_text(&unchained, "actor", actor);
+    audit_line_text(&unchained, "action", admin_action.action);
+    audit_line_text(&unchained, "target", admin_action.target);
+    audit_line_text(&unchained, "credential", admin_action.credential);
+    audit_line_text(&unchained, "owner", admin_action.owner);
+    audit_line_text(&unchained, "sandbox", admin_action.sandbox);
+    audit_line_text(&unchained, "rule", admin_action.rule);
+    audit_line_end(&unchained);
 
     struct checkpoint head;
-    struct slice line = buffer_slice(&draft), none = SLICE("");
-    if (already_done && !draft.failed)
+    struct slice line = buffer_slice(&unchained), none = SLICE("");
+    if (already_done && !unchained.failed)
         audit_keep(control->audit, line);
-    bool ok = (!draft.failed || FAIL(error, "out of memory")) &&
+    bool ok = (!unchained.failed || FAIL(error, "out of memory")) &&
               audit_write(control->audit, already_done ? none : line, none, error) &&
               audit_sync(control->audit, &head, error);
-    buffer_free(&draft);
+    buffer_free(&unchained);
     return ok;
 }
 
-bool commit_grant(struct control *control, struct change *change, struct deed deed)
+bool commit_permission(struct control *control, struct change *change, struct admin_action admin_action)
 {
     if (store_check(control->store, &change->error) &&
-        log_deed(control, change->actor, deed, false, &change->error) &&
+        log_admin_action(control, change->actor, admin_action, false, &change->error) &&
         store_commit(control->store, &change->error))
         return true;
     store_rollback(control->store);
     return CHANGE_FAIL(change, CHANGE_FAILED, "%s; nothing was changed", change->error.text);
 }
 
-static void log_or_warn(struct control *control, struct change *change, struct deed deed)
+static void log_or_warn(struct control *control, struct change *change, struct admin_action admin_action)
 {
     struct error log_error;
-    if (!log_deed(control, change->actor, deed, true, &log_error))
+    if (!log_admin_action(control, change->actor, admin_action, true, &log_error))
         error_format(&change->warning, "%s, so this change %s", log_error.text,
-                     control->crew ? "will be logged once that is mended" : "is not in the audit log");
+                     control->workers ? "will be logged once that is mended" : "is not in the audit log");
 }
 
-bool commit_refusal(struct control *control, struct change *change, struct deed deed)
+bool commit_refusal(struct control *control, struct change *change, struct admin_action admin_action)
 {
     if (!store_commit(control->store, &change->error))
         return CHANGE_FAIL(change, CHANGE_FAILED, "%s; nothing was changed", change->error.text);
-    log_or_warn(control, change, deed);
+    log_or_warn(control, change, admin_action);
     return true;
 }
 
-bool commit_restriction(struct control *control, struct change *change, struct deed deed)
+bool commit_restriction(struct control *control, struct change *change, struct admin_action admin_action)
 {
-    log_or_warn(control, change, deed);
+    log_or_warn(control, change, admin_action);
     if (store_commit(control->store, &change->error))
         return true;
-    if (!control->crew)
+    if (!control->workers)
         return CHANGE_FAIL(change, CHANGE_FAILED, "%s; nothing was changed", change->error.text);
     if (control->fleet.is_shared)
         return CHANGE_FAIL(

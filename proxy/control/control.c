@@ -15,8 +15,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-/* Commands, and revocations among them, wait no longer than this for the workers' errands. */
-#define ERRANDS_TURN ((millis)20)
+/* Commands, and revocations among them, wait no longer than this for the workers' control tasks. */
+#define CONTROL_TASKS_TURN ((millis)20)
 
 struct file_path control_log_path(const struct home *home, const struct policy *policy,
                                   const struct file_path *last)
@@ -70,8 +70,8 @@ bool control_open(struct control *control, const struct home *home, bool serving
     if (!state_init(&control->state, error) || !open_store(control, error) || !fleet_open(control, error) ||
         !authority_share(control, error))
         return false;
-    supplies_follow_policy(control);
-    supplies_advance(control);
+    fetchers_follow_policy(control);
+    fetchers_advance(control);
     if (!open_log(control, serving, error) || !revocations_open(control, error))
         return false;
     timekeeping_start(control);
@@ -88,7 +88,7 @@ static bool prepare_to_dial(struct control *control, struct error *error)
     return state->tls && parent_load_login(&settings->parent, &state->parent_login, error);
 }
 
-bool control_start(struct control *control, const struct crew_job *job, struct error *error)
+bool control_start(struct control *control, const struct worker_callbacks *job, struct error *error)
 {
     struct state *state = &control->state;
     const struct settings *settings = &state->policy->settings;
@@ -110,35 +110,38 @@ bool control_start(struct control *control, const struct crew_job *job, struct e
     if (!fleet_join(control, error))
         return false;
     control_tick(control); /* says at once if the log cannot be written */
-    control->crew = crew_start(bound, count, settings->workers, job, control, error);
-    if (!control->crew)
+    control->workers = workers_start(bound, count, settings->workers, job, control, error);
+    if (!control->workers)
         return false;
-    supplies_advance(control);
+    fetchers_advance(control);
     timekeeping_check(control);
     control->disk.is_low = false; /* so that the alarm is raised, now that it can be sent */
     disk_check(control);
     return true;
 }
 
-bool control_send_alone(struct control *control, const struct crew_job *job, millis patience,
+bool control_send_alone(struct control *control, const struct worker_callbacks *job, millis patience,
                         struct error *error)
 {
-    struct desk *desk = &control->state.desk;
-    size_t open = desk->dispatches;
-    struct crew *crew = prepare_to_dial(control, error) ? crew_start(NULL, 0, 1, job, control, error) : NULL;
-    crew_nudge(crew);
-    for (millis deadline = clock_steady() + patience; crew && open > 0 && clock_steady() < deadline;
+    struct task_queues *task_queues = &control->state.task_queues;
+    size_t open = task_queues->own_requests;
+    struct workers *workers =
+        prepare_to_dial(control, error) ? workers_start(NULL, 0, 1, job, control, error) : NULL;
+    workers_wake(workers);
+    for (millis deadline = clock_steady() + patience; workers && open > 0 && clock_steady() < deadline;
          poll(NULL, 0, 10)) {
-        for (struct errand *errand; (errand = desk_take(desk, TRAY_ERRANDS)); open--)
-            errand->run(control, errand);
+        for (struct control_task *control_task;
+             (control_task = task_queues_take(task_queues, QUEUE_CONTROL_TASKS)); open--)
+            control_task->run(control, control_task);
     }
-    crew_stop(crew);
-    for (struct errand *errand; (errand = desk_take(desk, TRAY_ERRANDS));) {
-        if (errand->refusal.code == REFUSAL_OVERLOADED)
-            errand->refusal = REFUSE(UPSTREAM_TIMEOUT, "it did not answer in time");
-        errand->run(control, errand);
+    workers_stop(workers);
+    for (struct control_task *control_task;
+         (control_task = task_queues_take(task_queues, QUEUE_CONTROL_TASKS));) {
+        if (control_task->refusal.code == REFUSAL_OVERLOADED)
+            control_task->refusal = REFUSE(UPSTREAM_TIMEOUT, "it did not answer in time");
+        control_task->run(control, control_task);
     }
-    return crew != NULL;
+    return workers != NULL;
 }
 
 bool control_commit(struct control *control, struct error *error)
@@ -148,20 +151,21 @@ bool control_commit(struct control *control, struct error *error)
     return ok;
 }
 
-void control_dispatch(struct control *control, struct dispatch *dispatch)
+void control_send_own_request(struct control *control, struct own_request *own_request)
 {
-    desk_post(&control->state.desk, TRAY_DISPATCHES, &dispatch->errand);
-    crew_nudge(control->crew);
+    task_queues_post(&control->state.task_queues, QUEUE_OWN_REQUESTS, &own_request->control_task);
+    workers_wake(control->workers);
 }
 
-static void run_errands(struct control *control)
+static void run_control_tasks(struct control *control)
 {
-    struct desk *desk = &control->state.desk;
-    millis deadline = control->crew ? clock_steady() + ERRANDS_TURN : NEVER;
-    for (struct errand *errand; (errand = desk_take(desk, TRAY_ERRANDS));) {
-        errand->run(control, errand);
+    struct task_queues *task_queues = &control->state.task_queues;
+    millis deadline = control->workers ? clock_steady() + CONTROL_TASKS_TURN : NEVER;
+    for (struct control_task *control_task;
+         (control_task = task_queues_take(task_queues, QUEUE_CONTROL_TASKS));) {
+        control_task->run(control, control_task);
         if (clock_steady() >= deadline) {
-            desk_ring(desk);
+            task_queues_signal(task_queues);
             return;
         }
     }
@@ -173,8 +177,8 @@ void control_attend(struct control *control)
     fleet_lock(control);
     if (!meters_save(control->state.meters, control->store, &error))
         report_store_health(control, false, &error, "requests under max_uses are refused");
-    run_errands(control);
-    crew_nudge(control->crew);
+    run_control_tasks(control);
+    workers_wake(control->workers);
     for (struct sandbox *offender; (offender = meters_take_offender(control->state.meters));) {
         struct change change = { .actor = QUARANTINE_ACTOR };
         if (offender->record.paused)
@@ -205,9 +209,9 @@ void control_tick(struct control *control)
     report_health(&control->log_is_down, ok, &error, "requests are refused until it can be written",
                   "the audit log can be written again");
     if (state_has_stale_keys(&control->state, clock_since_boot())) {
-        crew_hold(control->crew);
+        workers_suspend(control->workers);
         state_drop_stale_keys(&control->state, clock_since_boot());
-        crew_release(control->crew);
+        workers_resume(control->workers);
     }
     meters_sweep(control->state.meters, clock_steady());
     logins_sweep(control, clock_steady() - LOGIN_PATIENCE);
@@ -215,7 +219,7 @@ void control_tick(struct control *control)
 
     fleet_try_lock(control);
     timekeeping_check(control);
-    supplies_advance(control);
+    fetchers_advance(control);
     captures_sweep(control);
     inbox_sweep(control);
     recordings_save(control);
@@ -230,17 +234,18 @@ void control_tick(struct control *control)
 
 void control_drain(struct control *control)
 {
-    crew_hold(control->crew);
-    crew_stop_listening(control->crew);
+    workers_suspend(control->workers);
+    workers_stop_listening(control->workers);
     control->state.draining = true;
-    crew_release(control->crew);
+    workers_resume(control->workers);
 }
 
 static void finish_work(struct control *control, bool has_served)
 {
     fleet_lock(control);
-    supplies_stop(control);
-    for (struct errand *unsent; (unsent = desk_take(&control->state.desk, TRAY_DISPATCHES));) {
+    fetchers_stop(control);
+    for (struct control_task *unsent;
+         (unsent = task_queues_take(&control->state.task_queues, QUEUE_OWN_REQUESTS));) {
         unsent->refusal = STOPPING;
         unsent->run(control, unsent);
     }
@@ -256,14 +261,14 @@ static void finish_work(struct control *control, bool has_served)
 
 void control_close(struct control *control)
 {
-    bool has_served = control->crew;
-    crew_stop(control->crew);
-    control->crew = NULL;
+    bool has_served = control->workers;
+    workers_stop(control->workers);
+    control->workers = NULL;
     if (control->audit)
         finish_work(control, has_served);
     fleet_close(control);
     logins_sweep(control, NEVER);
-    errand_release(control->fetch ? &control->fetch->errand : NULL);
+    control_task_release(control->fetch ? &control->fetch->control_task : NULL);
     inbox_free(control);
     notify_free(control);
     audit_close(control->audit);

@@ -14,7 +14,7 @@
 enum { OVERDRAWN_NAMED = 5 };
 
 /* A tenth of the disk, kept between 64 MiB and 2 GiB; or half of a disk that is too small for that. */
-static uint64_t low_mark(uint64_t size)
+static uint64_t low_threshold(uint64_t size)
 {
     if (size / 10 > 2048 * MIB)
         return 2048 * MIB;
@@ -34,7 +34,7 @@ static uint64_t measure(const char *path, struct disk *disk)
         return 0;
     disk->free = (uint64_t)volume.f_bavail * volume.f_frsize;
     disk->log_size = exists ? (uint64_t)file.st_size : 0;
-    return low_mark((uint64_t)volume.f_blocks * volume.f_frsize);
+    return low_threshold((uint64_t)volume.f_blocks * volume.f_frsize);
 }
 
 static struct error describe(const struct control *control)
@@ -77,22 +77,22 @@ void disk_check(struct control *control)
     uint64_t wanted = disk->log_size > low ? disk->log_size : low;
     disk->is_measured = low > 0;
     disk->is_low = disk->is_measured && disk->free < wanted + (was_low ? wanted / 8 : 0);
-    if (control->crew && disk->is_low && !was_low)
+    if (control->workers && disk->is_low && !was_low)
         alarm_raise(control, ALARM_DISK_LOW, describe(control).text);
-    else if (control->crew && was_low && !disk->is_low)
+    else if (control->workers && was_low && !disk->is_low)
         notice("the audit log's disk has room again");
 }
 
 void disk_write_summaries(struct control *control, bool is_last)
 {
-    struct buffer drafts = { .cap = SIZE_MAX };
+    struct buffer lines = { .cap = SIZE_MAX };
     struct error error;
     /* While the log is down, counts take less room than the lines that would wait. */
     if (is_last || audit_is_healthy(control->audit, &error))
-        log_space_summarise(&control->state.log_space, is_last, &drafts);
-    if (drafts.len > 0)
-        (void)!audit_write(control->audit, SLICE(""), buffer_slice(&drafts), &error); /* it keeps them */
-    buffer_free(&drafts);
+        log_space_summarise(&control->state.log_space, is_last, &lines);
+    if (lines.len > 0)
+        (void)!audit_write(control->audit, SLICE(""), buffer_slice(&lines), &error); /* it keeps them */
+    buffer_free(&lines);
 }
 
 PRINTF_LIKE(2, 3) static void warn(json_t *warnings, const char *format, ...)

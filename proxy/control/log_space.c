@@ -1,6 +1,6 @@
 #include "keygate/control/log_space.h"
 
-#include "keygate/audit/draft.h"
+#include "keygate/audit/line.h"
 #include "keygate/os/clock.h"
 #include "keygate/store/store.h"
 
@@ -14,7 +14,7 @@ enum {
     FOR_NEW_PATHS = ALLOWANCE / 4 * 3,
     FOR_NEW_HOSTS = ALLOWANCE / 8 * 7,
 
-    LINE_ENDING = 100, /* about what the writer adds to a draft */
+    LINE_ENDING = 100, /* about what the writer adds to a line */
     NEVER_OVERDRAWN = 64 * 1024,
     SEEN_SLOTS = 4096,
     NAMED_KINDS_MAX = 256, /* of refusals, and again of alarms; further kinds are told apart only by code */
@@ -204,55 +204,54 @@ bool log_share_is_overdrawn(const struct log_space *space, const struct log_shar
     return low > 0 && free < low && logged > NEVER_OVERDRAWN && logged > free / 4;
 }
 
-static void draft_summary(const struct sandbox_record *sandbox, const struct kind *kind,
-                          struct buffer *drafts)
+static void write_summary(const struct sandbox_record *sandbox, const struct kind *kind, struct buffer *lines)
 {
-    draft_begin(drafts, time_format(clock_wall()).text, "summary");
+    audit_line_begin(lines, time_format(clock_wall()).text, "summary");
     if (sandbox) {
-        draft_text(drafts, "sandbox", sandbox->name);
-        draft_text(drafts, "owner", sandbox->owner);
-        draft_text(drafts, "profile", sandbox->profile);
+        audit_line_text(lines, "sandbox", sandbox->name);
+        audit_line_text(lines, "owner", sandbox->owner);
+        audit_line_text(lines, "profile", sandbox->profile);
     }
-    draft_text(drafts, "of", kind->is_alarm ? "alarm" : "request");
-    draft_text(drafts, "decision", kind->is_alarm ? NULL : "deny");
-    draft_text(drafts, "code", kind->code);
-    draft_text(drafts, "rule", kind->rule);
-    draft_text(drafts, "credential", kind->credential);
-    draft_text(drafts, "target", kind->target);
-    draft_number(drafts, "count", kind->count);
-    draft_text(drafts, "since", time_format(kind->first).text);
-    draft_end(drafts);
+    audit_line_text(lines, "of", kind->is_alarm ? "alarm" : "request");
+    audit_line_text(lines, "decision", kind->is_alarm ? NULL : "deny");
+    audit_line_text(lines, "code", kind->code);
+    audit_line_text(lines, "rule", kind->rule);
+    audit_line_text(lines, "credential", kind->credential);
+    audit_line_text(lines, "target", kind->target);
+    audit_line_number(lines, "count", kind->count);
+    audit_line_text(lines, "since", time_format(kind->first).text);
+    audit_line_end(lines);
 }
 
-/* A count that finds no room in `drafts` waits for the next time. Says whether none is left. */
-static bool summarise(struct log_space *space, struct log_share *share, millis now, struct buffer *drafts)
+/* A count that finds no room in `lines` waits for the next time. Says whether none is left. */
+static bool summarise(struct log_space *space, struct log_share *share, millis now, struct buffer *lines)
 {
     size_t count;
     struct kind *kinds = kinds_of(share, &count);
     for (size_t i = 0; i < count; i++) {
-        size_t start = drafts->len;
+        size_t start = lines->len;
         if (kinds[i].count == 0)
             continue;
-        draft_summary(share->sandbox, &kinds[i], drafts);
-        if (drafts->failed) {
-            buffer_truncate(drafts, start);
+        write_summary(share->sandbox, &kinds[i], lines);
+        if (lines->failed) {
+            buffer_truncate(lines, start);
             return false;
         }
         kinds[i].count = 0;
-        spend(space, share, drafts->len - start);
+        spend(space, share, lines->len - start);
         share->next_summary = now + (share->spent < ALLOWANCE ? SUMMARY_PAUSE : SUMMARY_PAUSE_WHEN_SPENT);
     }
     return true;
 }
 
-void log_space_summarise(struct log_space *space, bool is_last, struct buffer *drafts)
+void log_space_summarise(struct log_space *space, bool is_last, struct buffer *lines)
 {
     millis now = clock_since_boot();
     pthread_mutex_lock(&space->mutex);
     LIST_EACH(link, &space->floods) {
         struct log_share *share = CONTAINER_OF(link, struct log_share, link);
         refill(share, now);
-        bool is_settled = (is_last || now >= share->next_summary) && summarise(space, share, now, drafts);
+        bool is_settled = (is_last || now >= share->next_summary) && summarise(space, share, now, lines);
         if (is_last || (is_settled && share->spent == 0 && !log_share_is_overdrawn(space, share))) {
             buffer_free(&share->kinds);
             buffer_free(&share->seen);

@@ -20,7 +20,7 @@ static bool same_endpoints(struct endpoints a, struct endpoints b)
 static bool can_read_sources(const struct control *control, const struct policy *policy)
 {
     for (size_t i = 0; i < policy->credentials.count; i++) {
-        if (!supply_can_read(control, &policy->credentials.items[i]->sourcing))
+        if (!fetcher_can_read(control, &policy->credentials.items[i]->sourcing))
             return false;
     }
     return true;
@@ -68,24 +68,25 @@ static bool swap_in(struct control *control, struct change *change, struct loade
         !notify_check(&control->home, &settings->notify, &change->error))
         return CHANGE_FAIL(change, CHANGE_INVALID, "%s; the old policy stays in force", change->error.text);
     /* The policy is not in the store, so a reload needs only the log. */
-    bool logged = log_deed(control, change->actor,
-                           (struct deed){ .action = "policy.reload", .target = control->home.policy.text },
-                           false, &change->error);
+    bool logged = log_admin_action(
+        control, change->actor,
+        (struct admin_action){ .action = "policy.reload", .target = control->home.policy.text }, false,
+        &change->error);
     if (!logged || !authority_publish(&control->home, settings, loaded->tls->ca, &change->error))
         return CHANGE_FAIL(change, CHANGE_FAILED, "%s; the old policy stays in force", change->error.text);
 
     struct state *state = &control->state;
     struct loaded old = { state->policy, state->tls, state->parent_login, state->geo };
     warn_of_fixed_settings(control, change, loaded->policy);
-    crew_hold(control->crew);
+    workers_suspend(control->workers);
     state_set_policy(state, loaded->policy);
     state->tls = loaded->tls;
     state->parent_login = loaded->parent_login;
     state->geo = loaded->geo;
     state->policy_era++;
-    supplies_follow_policy(control);
-    change->streams_cut = crew_release(control->crew);
-    supplies_advance(control);
+    fetchers_follow_policy(control);
+    change->streams_cut = workers_resume(control->workers);
+    fetchers_advance(control);
     control->fleet.next_renewal = 0; /* which tells the others of its policy */
     *loaded = old;
     return true;

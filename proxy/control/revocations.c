@@ -2,11 +2,11 @@
  * The room after the last line is filled with NULs. A line is one of these:
  *
  *     secret:NAME:OWNER:VERSION:ADDED    the owner may be empty
- *     sandbox:MARK:CREDENTIAL            the credential may be empty
- *     grant:MARK:ID:CREATED              an old store gives an id out again
+ *     sandbox:CODE:CREDENTIAL            the credential may be empty
+ *     grant:CODE:ID:CREATED              an old store gives an id out again
  *     token:NAME:CREATED
- *     pause:MARK:CREDENTIAL              one of the two is empty; it holds unless a `resume` follows
- *     resume:MARK:CREDENTIAL
+ *     pause:CODE:CREDENTIAL              one of the two is empty; it holds unless a `resume` follows
+ *     resume:CODE:CREDENTIAL
  */
 #include "revocations.h"
 
@@ -41,7 +41,7 @@ static void repeat_secret(struct control *control, struct change *change, struct
 
 static void repeat_sandbox(struct control *control, struct change *change, struct slice line)
 {
-    struct sandbox *sandbox = state_sandbox_by_mark(&control->state, slice_next(&line, ':'));
+    struct sandbox *sandbox = state_sandbox_by_code(&control->state, slice_next(&line, ':'));
     char credential[NAME_SIZE];
     if (!sandbox || sandbox->record.revoked || !slice_to_string(line, credential, sizeof credential))
         return;
@@ -53,7 +53,7 @@ static void repeat_sandbox(struct control *control, struct change *change, struc
 
 static void repeat_grant(struct control *control, struct change *change, struct slice line)
 {
-    struct sandbox *sandbox = state_sandbox_by_mark(&control->state, slice_next(&line, ':'));
+    struct sandbox *sandbox = state_sandbox_by_code(&control->state, slice_next(&line, ':'));
     uint64_t id, created;
     if (!sandbox || !slice_to_number(slice_next(&line, ':'), INT64_MAX, &id) ||
         !slice_to_number(line, INT64_MAX, &created))
@@ -88,7 +88,7 @@ static bool is_resumed(struct slice target, struct slice later_lines)
 
 static void repeat_pause(struct control *control, struct change *change, struct slice line)
 {
-    struct sandbox *sandbox = state_sandbox_by_mark(&control->state, slice_next(&line, ':'));
+    struct sandbox *sandbox = state_sandbox_by_code(&control->state, slice_next(&line, ':'));
     char credential[NAME_SIZE];
     if (sandbox && !sandbox->record.paused)
         change_sandbox_pause(control, change, sandbox, true);
@@ -166,13 +166,13 @@ void revocations_add_secret(struct control *control, const struct secret_record 
 
 void revocations_add_sandbox(struct control *control, const struct sandbox *sandbox, const char *credential)
 {
-    buffer_printf(&control->revocations.unsaved, "sandbox:%s:%s\n", sandbox->identity.mark,
+    buffer_printf(&control->revocations.unsaved, "sandbox:%s:%s\n", sandbox->identity.code,
                   credential ? credential : "");
 }
 
 void revocations_add_grant(struct control *control, const struct sandbox *sandbox, const struct grant *grant)
 {
-    buffer_printf(&control->revocations.unsaved, "grant:%s:%llu:%lld\n", sandbox->identity.mark,
+    buffer_printf(&control->revocations.unsaved, "grant:%s:%llu:%lld\n", sandbox->identity.code,
                   (unsigned long long)grant->id, (long long)grant->created);
 }
 
@@ -187,7 +187,7 @@ void revocations_note_pause(struct control *control, struct change *change, cons
     if (paused == is_stored)
         return;
     buffer_printf(&control->revocations.unsaved, "%s:%s:%s\n", paused ? "pause" : "resume",
-                  sandbox ? sandbox->identity.mark : "", sandbox ? "" : credential);
+                  sandbox ? sandbox->identity.code : "", sandbox ? "" : credential);
     revocations_save(control, change, is_stored);
 }
 
@@ -196,7 +196,7 @@ void revocations_save(struct control *control, struct change *change, bool is_st
 {
     struct revocations *file = &control->revocations;
     struct slice lines = buffer_slice(&file->unsaved);
-    if (file->fd > 0 && (is_stored || control->crew)) {
+    if (file->fd > 0 && (is_stored || control->workers)) {
         errno = ENOMEM;
         if (!file->unsaved.failed &&
             pwrite(file->fd, lines.ptr, lines.len, file->end) == (ssize_t)lines.len &&

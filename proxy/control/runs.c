@@ -12,9 +12,9 @@ static bool attend(struct control *control, struct change *change, struct sandbo
                    struct slice background)
 {
     struct tally *tally = tally_new(background);
-    crew_hold(control->crew);
+    workers_suspend(control->workers);
     sandbox->tally = tally;
-    crew_release(control->crew);
+    workers_resume(control->workers);
     return tally || CHANGE_FAIL(change, CHANGE_FAILED, "out of memory");
 }
 
@@ -23,15 +23,15 @@ static bool restart(struct control *control, struct change *change, struct sandb
 {
     store_begin(control->store);
     store_restart_sandbox(control->store, record);
-    if (!commit_grant(
-            control, change,
-            (struct deed){ .action = "sandbox.start", .target = record->name, .owner = record->owner }))
+    if (!commit_permission(control, change,
+                           (struct admin_action){
+                               .action = "sandbox.start", .target = record->name, .owner = record->owner }))
         return false;
     list_remove(&sandbox->unstored_link);
-    crew_hold(control->crew);
+    workers_suspend(control->workers);
     sandbox_adopt(sandbox, record);
     state_note_serial(&control->state, sandbox);
-    crew_release(control->crew);
+    workers_resume(control->workers);
     return true;
 }
 
@@ -77,11 +77,11 @@ bool change_run_rejoin(struct control *control, struct change *change, struct sa
 bool change_run_admit(struct control *control, struct change *change, struct sandbox *sandbox, int listener,
                       const struct run_ports *ports)
 {
-    crew_hold(control->crew);
+    workers_suspend(control->workers);
     sandbox->tally->ports = *ports;
-    crew_remove_listeners(control->crew, sandbox);
-    bool ok = crew_add_listener(control->crew, listener, sandbox);
-    crew_release(control->crew);
+    workers_remove_listeners(control->workers, sandbox);
+    bool ok = workers_add_listener(control->workers, listener, sandbox);
+    workers_resume(control->workers);
     return ok || CHANGE_FAIL(change, CHANGE_FAILED, "out of memory");
 }
 
@@ -89,10 +89,10 @@ struct tally *change_run_end(struct control *control, struct change *change, str
 {
     struct tally *tally = sandbox->tally;
     millis now = clock_wall();
-    crew_hold(control->crew);
-    crew_remove_listeners(control->crew, sandbox);
+    workers_suspend(control->workers);
+    workers_remove_listeners(control->workers, sandbox);
     sandbox->tally = NULL;
-    crew_release(control->crew);
+    workers_resume(control->workers);
     fleet_lock(control);
     struct sandbox_record record = sandbox->record;
     record.expires = record.expires < now ? record.expires : now;

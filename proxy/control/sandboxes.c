@@ -41,7 +41,7 @@ static struct sandbox *make_unique(const struct state *state, struct sandbox_rec
         sandbox_free(sandbox);
         sandbox = RAND_priv_bytes((unsigned char *)record.seed.bytes, DIGEST_SIZE) == 1 ? sandbox_new(&record)
                                                                                         : NULL;
-    } while (sandbox && state_sandbox_by_mark(state, slice_of(sandbox->identity.mark)));
+    } while (sandbox && state_sandbox_by_code(state, slice_of(sandbox->identity.code)));
     explicit_bzero(&record.seed, sizeof record.seed);
     return sandbox;
 }
@@ -78,15 +78,15 @@ bool create_sandbox(struct control *control, struct change *change, const struct
         sandbox_free(sandbox);
         return CHANGE_FAIL(change, CHANGE_FAILED, "out of memory");
     }
-    if (!commit_grant(
-            control, change,
-            (struct deed){ .action = "sandbox.create", .target = record.name, .owner = record.owner })) {
+    if (!commit_permission(control, change,
+                           (struct admin_action){
+                               .action = "sandbox.create", .target = record.name, .owner = record.owner })) {
         sandbox_free(sandbox);
         return false;
     }
-    crew_hold(control->crew);
+    workers_suspend(control->workers);
     state_add_sandbox(state, sandbox);
-    crew_release(control->crew);
+    workers_resume(control->workers);
     return true;
 }
 
@@ -99,23 +99,24 @@ bool change_sandbox_create(struct control *control, struct change *change,
 static void publish(struct control *control, struct change *change, struct sandbox *sandbox,
                     const struct sandbox_record *record)
 {
-    crew_hold(control->crew);
+    workers_suspend(control->workers);
     sandbox_adopt(sandbox, record);
-    change->streams_cut = crew_release(control->crew);
+    change->streams_cut = workers_resume(control->workers);
 }
 
 bool commit_sandbox(struct control *control, struct change *change, struct sandbox *sandbox,
                     const struct sandbox_record *record, const char *action, bool restricts)
 {
-    struct deed deed = { .action = action, .target = record->name, .owner = record->owner };
+    struct admin_action admin_action = { .action = action, .target = record->name, .owner = record->owner };
     if (restricts)
         publish(control, change, sandbox, record);
     store_begin(control->store);
     store_update_sandbox(control->store, restricts ? &sandbox->record : record);
-    bool ok = restricts ? commit_restriction(control, change, deed) : commit_grant(control, change, deed);
+    bool ok = restricts ? commit_restriction(control, change, admin_action)
+                        : commit_permission(control, change, admin_action);
     if (ok)
         list_remove(&sandbox->unstored_link);
-    else if (restricts && control->crew) /* no person is there to repeat a quarantine */
+    else if (restricts && control->workers) /* no person is there to repeat a quarantine */
         list_append(&control->state.unstored, &sandbox->unstored_link);
     if (ok && !restricts)
         publish(control, change, sandbox, record);
@@ -163,9 +164,9 @@ static bool publish_name(struct control *control, struct change *change, struct 
     struct named_link *named = named_link_new(name);
     if (!named)
         return CHANGE_FAIL(change, CHANGE_FAILED, "out of memory");
-    crew_hold(control->crew);
+    workers_suspend(control->workers);
     list_append(list, &named->link);
-    change->streams_cut = crew_release(control->crew);
+    change->streams_cut = workers_resume(control->workers);
     return true;
 }
 
@@ -178,9 +179,9 @@ bool change_sandbox_withdraw(struct control *control, struct change *change, str
     store_begin(control->store);
     store_put_withdrawal(control->store, sandbox->record.id, credential);
     bool ok = commit_restriction(control, change,
-                                 (struct deed){ .action = "sandbox.revoke",
-                                                .target = sandbox->record.name,
-                                                .credential = credential });
+                                 (struct admin_action){ .action = "sandbox.revoke",
+                                                        .target = sandbox->record.name,
+                                                        .credential = credential });
     revocations_add_sandbox(control, sandbox, credential);
     revocations_save(control, change, ok);
     return ok;
@@ -198,16 +199,17 @@ bool change_credential_pause(struct control *control, struct change *change, con
 
     store_begin(control->store);
     store_put_pause(control->store, credential, paused);
-    struct deed pause = { .action = all ? "all.pause" : "credential.pause", .target = credential };
-    struct deed resume = { .action = all ? "all.resume" : "credential.resume", .target = credential };
-    bool ok = paused ? commit_restriction(control, change, pause) : commit_grant(control, change, resume);
+    struct admin_action pause = { .action = all ? "all.pause" : "credential.pause", .target = credential };
+    struct admin_action resume = { .action = all ? "all.resume" : "credential.resume", .target = credential };
+    bool ok =
+        paused ? commit_restriction(control, change, pause) : commit_permission(control, change, resume);
     revocations_note_pause(control, change, NULL, credential, paused, ok);
     if (paused || !ok)
         return ok;
     if (current) {
-        crew_hold(control->crew);
+        workers_suspend(control->workers);
         list_remove(&current->link);
-        crew_release(control->crew);
+        workers_resume(control->workers);
         free(current);
     }
     return true;

@@ -36,7 +36,7 @@ struct sandbox *standing_identify(const struct state *state, struct slice login,
         return resident;
 
     struct slice name = slice_next(&login, ':');
-    struct sandbox *sandbox = state_sandbox_by_mark(state, login);
+    struct sandbox *sandbox = state_sandbox_by_code(state, login);
     if (!sandbox || !minted_equal(&sandbox->token, login) ||
         !slice_equal(name, slice_of(sandbox->record.name)))
         return NULL;
@@ -80,17 +80,17 @@ bool sandbox_has_lost(const struct state *state, const struct sandbox *sandbox, 
 
 bool secret_is_missing(const struct stored_secret *secret)
 {
-    return secret->record.is_sourced && !secret->supply.is_elsewhere;
+    return secret->record.is_sourced && !secret->fetcher.is_elsewhere;
 }
 
 bool secret_is_mistyped(const struct stored_secret *secret)
 {
-    return secret->record.is_material && !secret->supply.is_used && !secret->supply.is_elsewhere;
+    return secret->record.is_material && !secret->fetcher.is_used && !secret->fetcher.is_elsewhere;
 }
 
 static bool has_run_dry(const struct stored_secret *secret, millis now)
 {
-    return secret->supply.is_failing && !supply_can_send(&secret->supply, now);
+    return secret->fetcher.is_failing && !fetcher_can_send(&secret->fetcher, now);
 }
 
 struct refusal standing_of_credential(const struct state *state, const struct sandbox *sandbox,
@@ -124,7 +124,7 @@ struct swap_input swap_input_for(const struct state *state, const struct sandbox
         .body = body,
         .identity = sandbox ? &sandbox->identity : NULL,
         .known = state->policy->credentials,
-        .granted = verdict_granted(verdict),
+        .permitted = verdict_credentials(verdict),
         .captured = sandbox ? &sandbox->captured : NULL,
         .capturing = verdict->capture,
     };

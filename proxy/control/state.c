@@ -109,7 +109,7 @@ void state_add_sandbox(struct state *state, struct sandbox *sandbox)
         table_remove(&state->sandboxes_by_name, &namesake->by_name);
     }
     table_add(&state->sandboxes_by_name, &sandbox->by_name, slice_of(sandbox->record.name));
-    table_add(&state->sandboxes_by_mark, &sandbox->by_mark, slice_of(sandbox->identity.mark));
+    table_add(&state->sandboxes_by_code, &sandbox->by_code, slice_of(sandbox->identity.code));
     table_add(&state->sandboxes_by_id, &sandbox->by_id,
               (struct slice){ (const char *)&sandbox->record.id, sizeof sandbox->record.id });
     list_append(&state->sandboxes, &sandbox->link);
@@ -131,7 +131,7 @@ void state_forget_sandbox(struct state *state, struct sandbox *sandbox)
 {
     if (state_sandbox(state, sandbox->record.name) == sandbox)
         table_remove(&state->sandboxes_by_name, &sandbox->by_name);
-    table_remove(&state->sandboxes_by_mark, &sandbox->by_mark);
+    table_remove(&state->sandboxes_by_code, &sandbox->by_code);
     table_remove(&state->sandboxes_by_id, &sandbox->by_id);
     list_remove(&sandbox->source_link);
     list_remove(&sandbox->capturing_link);
@@ -154,7 +154,7 @@ void state_free_forgotten(struct state *state, millis now)
     LIST_EACH(link, &state->forgotten) {
         struct sandbox *sandbox = CONTAINER_OF(link, struct sandbox, link);
         if (now - sandbox->forgotten < MINUTE || sandbox->connections || sandbox->streams ||
-            sandbox->account.used || sandbox->unsaved || sandbox->taped_bytes || sandbox->look_ups ||
+            sandbox->account.used || sandbox->unsaved || sandbox->recorded_bytes || sandbox->look_ups ||
             sandbox->alarms_posted || sandbox->tally || sandbox->items.count ||
             log_share_is_in_use(&state->log_space, &sandbox->log_share))
             continue;
@@ -205,10 +205,10 @@ struct sandbox *state_sandbox(const struct state *state, const char *name)
     return entry ? CONTAINER_OF(entry, struct sandbox, by_name) : NULL;
 }
 
-struct sandbox *state_sandbox_by_mark(const struct state *state, struct slice minted)
+struct sandbox *state_sandbox_by_code(const struct state *state, struct slice minted)
 {
-    struct table_entry *entry = table_find(&state->sandboxes_by_mark, slice_head(minted, MARK_LEN));
-    return entry ? CONTAINER_OF(entry, struct sandbox, by_mark) : NULL;
+    struct table_entry *entry = table_find(&state->sandboxes_by_code, slice_head(minted, SANDBOX_CODE_LEN));
+    return entry ? CONTAINER_OF(entry, struct sandbox, by_code) : NULL;
 }
 
 struct sandbox *state_sandbox_by_id(const struct state *state, uint64_t id)
@@ -251,7 +251,7 @@ bool state_init(struct state *state, struct error *error)
     state->lease_until = NEVER;
     state->ledger.sockets_cap = socket_allowance();
     state->own->account.ledger = &state->ledger;
-    desk_init(&state->desk, meters_bell(state->meters));
+    task_queues_init(&state->task_queues, meters_bell(state->meters));
     return true;
 }
 
@@ -292,9 +292,9 @@ void state_free(struct state *state)
     for (struct link *link; (link = list_pop(&state->secrets));) {
         struct stored_secret *secret = CONTAINER_OF(link, struct stored_secret, link);
         secret_free(secret->record.key);
-        secret_free(secret->supply.material);
-        secret_free(secret->supply.unsaved);
-        key_parts_free(&secret->supply.parts);
+        secret_free(secret->fetcher.material);
+        secret_free(secret->fetcher.unsaved);
+        key_parts_free(&secret->fetcher.parts);
         free(secret);
     }
     for (struct link *link; (link = list_pop(&state->sandboxes));)
@@ -304,7 +304,7 @@ void state_free(struct state *state)
     secret_free(state->parent_login);
     table_free(&state->secrets_by_name);
     table_free(&state->sandboxes_by_name);
-    table_free(&state->sandboxes_by_mark);
+    table_free(&state->sandboxes_by_code);
     table_free(&state->sandboxes_by_id);
     free(state->listeners.items);
     meters_free(state->meters);

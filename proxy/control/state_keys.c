@@ -13,9 +13,9 @@ struct held_keys secret_keys(const struct stored_secret *secret)
     struct held_keys keys = { .count = 0 };
     if (secret && secret->record.key && !secret->record.is_material)
         keys.items[keys.count++] = secret->record.key;
-    for (size_t i = 0; secret && secret->supply.is_used && i < KEY_PARTS; i++) {
-        if (secret->supply.parts.items[i])
-            keys.items[keys.count++] = secret->supply.parts.items[i];
+    for (size_t i = 0; secret && secret->fetcher.is_used && i < KEY_PARTS; i++) {
+        if (secret->fetcher.parts.items[i])
+            keys.items[keys.count++] = secret->fetcher.parts.items[i];
     }
     return keys;
 }
@@ -32,7 +32,7 @@ bool secret_mask_keys(const struct stored_secret *secret, char *text, size_t len
 bool secret_is_in(const struct stored_secret *secret, struct buffer *text)
 {
     return secret_mask_keys(secret, text->data, text->len) ||
-           material_shows_private_key(secret->supply.material, buffer_slice(text));
+           material_shows_private_key(secret->fetcher.material, buffer_slice(text));
 }
 
 bool state_mask_keys_of(const struct state *state, const char *owner, char *text, size_t len)
@@ -99,14 +99,14 @@ void state_replace_key(struct state *state, struct stored_secret *secret, struct
 void state_replace_part(struct state *state, struct stored_secret *secret, enum key_part part,
                         struct secret *key)
 {
-    struct supply *supply = &secret->supply;
-    if (!key && !supply->parts.items[part])
+    struct fetcher *fetcher = &secret->fetcher;
+    if (!key && !fetcher->parts.items[part])
         return;
-    state_retire(state, secret, supply->parts.items[part]);
-    supply->parts.items[part] = key;
+    state_retire(state, secret, fetcher->parts.items[part]);
+    fetcher->parts.items[part] = key;
     if (part == PART_SENT) {
-        supply->serial++;
-        supply->is_doubted = false;
+        fetcher->serial++;
+        fetcher->is_doubted = false;
     }
 }
 

@@ -2,18 +2,18 @@
 
 size_t stopgap_apply(struct control *control, struct stopgap *stopgap)
 {
-    crew_hold(control->crew);
+    workers_suspend(control->workers);
     list_append(&control->state.stopgaps, &stopgap->link);
-    return crew_release(control->crew);
+    return workers_resume(control->workers);
 }
 
 void stopgap_lift(struct control *control, struct stopgap *stopgap)
 {
     if (!stopgap->link.list)
         return;
-    crew_hold(control->crew);
+    workers_suspend(control->workers);
     list_remove(&stopgap->link);
-    crew_release(control->crew);
+    workers_resume(control->workers);
 }
 
 static bool covers(const struct stopgap *stopgap, const struct state *state, const struct sandbox *sandbox,

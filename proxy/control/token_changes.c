@@ -62,7 +62,8 @@ struct token *change_token_create(struct control *control, struct change *change
     memcpy(token->record.scope, wanted->scope, TOKEN_SCOPE_SIZE);
     store_begin(control->store);
     store_put_token(control->store, &token->record);
-    if (!commit_grant(control, change, (struct deed){ .action = "token.create", .target = name })) {
+    if (!commit_permission(control, change,
+                           (struct admin_action){ .action = "token.create", .target = name })) {
         forget(token);
         return NULL;
     }
@@ -114,9 +115,9 @@ struct token *change_session_begin(struct control *control, struct change *chang
         mint(control, change, TOKEN_SESSION, slice_of(login->record.name), SESSION_TTL, text);
     if (!session)
         return NULL;
-    if (!log_deed(control, token_actor(session).text,
-                  (struct deed){ .action = "console.login", .target = session->record.name }, false,
-                  &change->error)) {
+    if (!log_admin_action(control, token_actor(session).text,
+                          (struct admin_action){ .action = "console.login", .target = session->record.name },
+                          false, &change->error)) {
         change->result = CHANGE_FAILED;
         forget(session);
         return NULL;
@@ -132,15 +133,16 @@ bool change_token_revoke(struct control *control, struct change *change, struct 
     if (token->kind == TOKEN_NAMED) {
         store_begin(control->store);
         store_put_token(control->store, &token->record);
-        bool ok = commit_restriction(control, change,
-                                     (struct deed){ .action = "token.revoke", .target = token->record.name });
+        bool ok = commit_restriction(
+            control, change, (struct admin_action){ .action = "token.revoke", .target = token->record.name });
         revocations_add_token(control, &token->record);
         revocations_save(control, change, ok);
         return ok;
     }
     struct error error;
-    if (!log_deed(control, change->actor,
-                  (struct deed){ .action = "console.logout", .target = token->record.name }, true, &error))
+    if (!log_admin_action(control, change->actor,
+                          (struct admin_action){ .action = "console.logout", .target = token->record.name },
+                          true, &error))
         error_format(&change->warning, "%s, so this change will be logged once that is mended", error.text);
     return true;
 }

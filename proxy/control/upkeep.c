@@ -109,7 +109,7 @@ static void free_needless_ids(struct control *control, const struct list *sandbo
     LIST_EACH(link, sandboxes) {
         struct sandbox *sandbox = CONTAINER_OF(link, struct sandbox, link);
         if (!is_held && has_needless_ids(sandbox, now)) {
-            crew_hold(control->crew);
+            workers_suspend(control->workers);
             is_held = true;
         }
         if (is_held && has_needless_ids(sandbox, now)) {
@@ -118,7 +118,7 @@ static void free_needless_ids(struct control *control, const struct list *sandbo
         }
     }
     if (is_held)
-        crew_release(control->crew);
+        workers_resume(control->workers);
 }
 
 void clean_up(struct control *control)
@@ -148,11 +148,11 @@ void clean_up(struct control *control)
                                                                  : millis_min(retention, HOUR));
     if (!ok || count == 0)
         return;
-    crew_hold(control->crew);
+    workers_suspend(control->workers);
     for (size_t i = 0; i < count; i++) {
         struct sandbox *sandbox = state_sandbox_by_id(state, ids[i]);
         if (sandbox)
             state_forget_sandbox(state, sandbox);
     }
-    crew_release(control->crew);
+    workers_resume(control->workers);
 }

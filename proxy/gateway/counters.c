@@ -35,11 +35,11 @@ size_t counter_of_duration(millis duration)
     return COUNTER_DURATIONS + bucket;
 }
 
-void totals_gather(const struct crew *crew, struct totals *totals)
+void totals_gather(const struct workers *workers, struct totals *totals)
 {
     *totals = (struct totals){ 0 };
-    for (size_t worker = 0; worker < crew_size(crew); worker++) {
-        const struct gateway *gateway = crew_own(crew, worker);
+    for (size_t worker = 0; worker < workers_count(workers); worker++) {
+        const struct gateway *gateway = workers_own(workers, worker);
         for (size_t i = 0; i < COUNTERS; i++)
             totals->of[i] += atomic_load_explicit(&gateway->counters.of[i], memory_order_relaxed);
     }

@@ -1,21 +1,21 @@
 #include "journal.h"
 
-#include "keygate/audit/draft.h"
+#include "keygate/audit/line.h"
 #include "keygate/os/clock.h"
 
-enum { DRAFTS_MAX = 64 * 1024 * 1024, KEPT_SIZE = 64 * 1024, ASIDE_MS = 10 };
+enum { LINES_MAX = 64 * 1024 * 1024, KEPT_SIZE = 64 * 1024, ASIDE_MS = 10 };
 
-static void reset(struct buffer *drafts)
+static void reset(struct buffer *lines)
 {
-    buffer_truncate(drafts, 0);
-    if (drafts->size > KEPT_SIZE)
-        buffer_free(drafts);
+    buffer_truncate(lines, 0);
+    if (lines->size > KEPT_SIZE)
+        buffer_free(lines);
 }
 
-/* A draft that was cut short has no line end, and everything before it does. */
-static struct slice whole_drafts(const struct buffer *drafts)
+/* A line that was cut short has no line end, and everything before it does. */
+static struct slice whole_lines(const struct buffer *lines)
 {
-    struct slice text = buffer_slice(drafts);
+    struct slice text = buffer_slice(lines);
     while (text.len > 0 && text.ptr[text.len - 1] != '\n')
         text.len--;
     return text;
@@ -26,7 +26,7 @@ static void commit(struct task *task)
     struct journal *journal = CONTAINER_OF(task, struct journal, commit);
     struct error error; /* the control thread reports a log that is down */
     bool whole = !journal->permits.failed;
-    struct slice reports = whole_drafts(&journal->reports);
+    struct slice reports = whole_lines(&journal->reports);
     struct audit_batch batch = { slice_head(reports, journal->earlier),
                                  whole ? buffer_slice(&journal->permits) : SLICE(""),
                                  slice_from(reports, journal->earlier), journal->reports.failed };
@@ -62,11 +62,9 @@ static void on_timer(struct timer *timer)
 
 bool journal_init(struct journal *journal, struct loop *loop, struct audit *audit)
 {
-    *journal = (struct journal){ .loop = loop,
-                                 .audit = audit,
-                                 .permits.cap = DRAFTS_MAX,
-                                 .reports.cap = DRAFTS_MAX,
-                                 .commit.run = commit };
+    *journal = (struct journal){
+        .loop = loop, .audit = audit, .permits.cap = LINES_MAX, .reports.cap = LINES_MAX, .commit.run = commit
+    };
     return timer_init(&journal->timer, loop, on_timer);
 }
 
@@ -77,14 +75,14 @@ void journal_free(struct journal *journal)
     buffer_free(&journal->reports);
 }
 
-static struct buffer *begin(struct journal *journal, struct buffer *drafts, const char *event)
+static struct buffer *begin(struct journal *journal, struct buffer *lines, const char *event)
 {
     millis now = clock_wall();
     time_advance(&journal->time_text, journal->time, now);
     journal->time = now;
-    journal->draft_start = drafts->len;
-    draft_begin(drafts, journal->time_text.text, event);
-    return drafts;
+    journal->line_start = lines->len;
+    audit_line_begin(lines, journal->time_text.text, event);
+    return lines;
 }
 
 void journal_await(struct journal *journal, struct journal_waiter *waiter)
@@ -114,8 +112,8 @@ struct buffer *journal_begin_aside(struct journal *journal, const char *event)
     return begin(journal, &journal->reports, event);
 }
 
-size_t journal_end(const struct journal *journal, struct buffer *drafts)
+size_t journal_end(const struct journal *journal, struct buffer *lines)
 {
-    draft_end(drafts);
-    return drafts->len - journal->draft_start;
+    audit_line_end(lines);
+    return lines->len - journal->line_start;
 }

@@ -1,7 +1,7 @@
 #include "keygate/gateway/gateway.h"
 
 #include "gateway/client/client.h"
-#include "gateway/client/courier.h"
+#include "gateway/client/own_client.h"
 #include "gateway/origin/upstream.h"
 
 #include "keygate/base/wipe.h"
@@ -66,11 +66,11 @@ static void review_clients(struct gateway *gateway)
         client_review(CONTAINER_OF(link, struct client, link), now);
 }
 
-static void nudge(void *own)
+static void wake(void *own)
 {
     struct gateway *gateway = own;
     tasks_wake(gateway->loop, &gateway->storing);
-    couriers_start(gateway);
+    own_clients_start(gateway);
 }
 
 static void tick(void *own)
@@ -80,7 +80,7 @@ static void tick(void *own)
     resolver_tick(gateway->resolver);
     pool_tick(&gateway->pool, now);
     tasks_wake(gateway->loop, &gateway->starved);
-    nudge(gateway);
+    wake(gateway);
     exchanges_review(gateway, false, false); /* for expiry */
     review_clients(gateway);
     upstream_h2_discard_orphans(gateway, now - ORPHAN_PATIENCE);
@@ -118,7 +118,7 @@ static size_t review(void *own)
 static void count(void *own, struct census *census)
 {
     const struct gateway *gateway = own;
-    census->connections += gateway->clients.count + couriers_worth_waiting_for(gateway);
+    census->connections += gateway->clients.count + own_clients_worth_waiting_for(gateway);
     census->streams += gateway->exchanges.count;
 }
 
@@ -127,7 +127,7 @@ static void stop(void *own)
     struct gateway *gateway = own;
     LIST_EACH(link, &gateway->clients)
         client_abort(CONTAINER_OF(link, struct client, link), END_SHUTDOWN);
-    couriers_stop(gateway);
+    own_clients_stop(gateway);
     jobs_free(gateway->jobs);
     pool_clear(&gateway->pool);
     resolver_free(gateway->resolver);
@@ -136,9 +136,9 @@ static void stop(void *own)
     cache_clear(&gateway->leaves);
     cache_clear(&gateway->needles);
     buffer_free(&gateway->scrubbed);
-    table_free(&gateway->leads);
+    table_free(&gateway->shared_dials);
     journal_free(&gateway->journal);
     free(gateway);
 }
 
-const struct crew_job gateway_job = { start, accept_client, tick, nudge, review, count, stop };
+const struct worker_callbacks gateway_callbacks = { start, accept_client, tick, wake, review, count, stop };

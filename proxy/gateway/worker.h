@@ -24,12 +24,12 @@ struct gateway {
     struct cache needles;   /* by host name, and by sandbox for one that has captured tokens */
     struct buffer scrubbed; /* scratch */
     struct pool pool;
-    struct table leads;    /* dials that other exchanges may wait for */
-    struct list orphaning; /* HTTP/2 connections whose queue may hold the key of a request that is gone */
-    struct list starved;   /* exchanges that wait for one of their sandbox's slots */
+    struct table shared_dials; /* dials that other exchanges may wait for */
+    struct list orphaning;     /* HTTP/2 connections whose queue may hold the key of a request that is gone */
+    struct list starved;       /* exchanges that wait for one of their sandbox's slots */
 
     struct list storing; /* exchanges that wait for the control thread */
-    struct list couriers;
+    struct list own_clients;
 
     struct list clients;
     struct list strangers; /* clients that have not logged in, oldest first */

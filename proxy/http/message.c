@@ -96,7 +96,7 @@ bool field_is_hop_by_hop(struct slice name)
 }
 
 /* Marks the fields that one Connection header lists, by taking their names away. */
-static void mark_listed(struct fields fields, struct slice list)
+static void blank_listed(struct fields fields, struct slice list)
 {
     while (list.len > 0) {
         struct slice listed = slice_trim(slice_next(&list, ','));
@@ -113,7 +113,7 @@ void fields_remove_hop_by_hop(struct fields *fields)
 {
     for (size_t i = 0; i < fields->count; i++) {
         if (slice_equal_nocase(fields->items[i].name, SLICE("connection")))
-            mark_listed(*fields, fields->items[i].value);
+            blank_listed(*fields, fields->items[i].value);
     }
     fields_remove(fields, field_is_hop_by_hop);
 }

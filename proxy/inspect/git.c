@@ -119,7 +119,7 @@ static struct obstacle read_command(struct inspection *inspection, struct slice 
     inspection->push.wants_report |= offers(capabilities, SLICE("report-status"));
     inspection->push.wants_sideband |= offers(capabilities, SLICE("side-band"));
     *has_options |= offers(capabilities, SLICE("push-options"));
-    return operations_add(operations, command.change == GIT_DELETES ? GIT_DELETE_MARK : SLICE(""),
+    return operations_add(operations, command.change == GIT_DELETES ? GIT_DELETE_PREFIX : SLICE(""),
                           command.ref);
 }
 
@@ -184,7 +184,7 @@ static void write_report(struct slice names, struct slice reason, struct buffer 
     write_line(SLICE(""), SLICE("unpack ok\n"), out);
     while (names.len > 0) {
         struct slice ref = slice_next(&names, '\0');
-        slice_skip(&ref, GIT_DELETE_MARK);
+        slice_skip(&ref, GIT_DELETE_PREFIX);
         if (reason.len == 0)
             buffer_printf(out, "%04zxok %.*s\n", LENGTH_DIGITS + sizeof "ok " + ref.len, SLICE_ARG(ref));
         else

@@ -12,7 +12,7 @@ bool mcp_is_set_up(struct slice operation)
 {
     static const char *const methods[] = { "",     "initialize", "server/discover",
                                            "ping", "tools/list", "logging/setLevel" };
-    if (!slice_skip(&operation, MCP_METHOD_MARK))
+    if (!slice_skip(&operation, MCP_METHOD_PREFIX))
         return false;
     for (size_t i = 0; i < COUNT_OF(methods); i++) {
         if (slice_equal(operation, slice_of(methods[i])))
@@ -62,7 +62,7 @@ static struct obstacle read_call(const struct inspection *inspection, struct sli
     struct slice params, name;
     if (!json_member(message, SLICE("params"), &params) || !json_member(params, SLICE("name"), &name))
         return AMBIGUOUS_KEY;
-    if (!read_string(name, text) || slice_starts_with(buffer_slice(text), MCP_METHOD_MARK) ||
+    if (!read_string(name, text) || slice_starts_with(buffer_slice(text), MCP_METHOD_PREFIX) ||
         !header_agrees(inspection, SLICE("mcp-name"), buffer_slice(text)))
         return MALFORMED;
     return operations_add(operations, SLICE(""), buffer_slice(text));
@@ -105,7 +105,7 @@ static struct obstacle read_message(struct inspection *inspection, struct slice 
         return MALFORMED;
     if (method.len == 0)
         return id.len > 0 && header_agrees(inspection, SLICE("mcp-method"), SLICE(""))
-                   ? operations_add(operations, MCP_METHOD_MARK, SLICE(""))
+                   ? operations_add(operations, MCP_METHOD_PREFIX, SLICE(""))
                    : MALFORMED;
     if (id.len > 0) {
         buffer_add(&inspection->mcp.ids, id);
@@ -120,7 +120,7 @@ static struct obstacle read_message(struct inspection *inspection, struct slice 
     if (slice_equal_nocase(slice_trim(name), SLICE("tools/call")))
         return MALFORMED;
     inspection->mcp.lists_tools |= slice_equal(name, SLICE("tools/list"));
-    return operations_add(operations, MCP_METHOD_MARK, name);
+    return operations_add(operations, MCP_METHOD_PREFIX, name);
 }
 
 struct obstacle mcp_read_request(struct inspection *inspection, struct operations *operations)
@@ -149,7 +149,7 @@ void mcp_suppose_call(struct inspection *inspection, struct slice tool, struct b
     inspection->json_root = text->failed ? SLICE("") : buffer_slice(text);
     inspection->is_supposed = operations->is_read = true;
     operations->obstacle =
-        slice_starts_with(tool, MCP_METHOD_MARK) ? MALFORMED : operations_add(operations, SLICE(""), tool);
+        slice_starts_with(tool, MCP_METHOD_PREFIX) ? MALFORMED : operations_add(operations, SLICE(""), tool);
 }
 
 /* Takes over `outcome`, the member that follows each id. */

@@ -22,11 +22,11 @@ const char *protocol_name(enum protocol protocol)
     return protocols[protocol].name;
 }
 
-struct obstacle operations_add(struct operations *operations, struct slice mark, struct slice name)
+struct obstacle operations_add(struct operations *operations, struct slice prefix, struct slice name)
 {
     if (name.len > NAME_LEN_MAX || slice_has(name, '\0'))
         return OBSTACLE(UNREADABLE, "a name in the body is too long, or holds NUL");
-    buffer_add(&operations->names, mark);
+    buffer_add(&operations->names, prefix);
     buffer_add(&operations->names, name);
     buffer_add_byte(&operations->names, '\0');
     return operations->names.failed || ++operations->count > OPERATIONS_MAX

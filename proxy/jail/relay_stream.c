@@ -113,10 +113,10 @@ static bool take_grant(struct pair *pair)
     size_t end = slice_find(reply, SLICE("\r\n\r\n"));
     if (end == reply.len)
         return !pair->far.has_ended;
-    bool is_granted = slice_starts_with(reply, SLICE("HTTP/1.1 200 "));
+    bool is_permitted = slice_starts_with(reply, SLICE("HTTP/1.1 200 "));
     buffer_consume(&pair->far.input, end + strlen("\r\n\r\n"));
     pair->phase = IS_OPEN;
-    return is_granted;
+    return is_permitted;
 }
 
 static bool advance(struct pair *pair, int ready)

@@ -39,7 +39,7 @@ bool credential_has_placeholder(const struct credential *credential, const struc
                                 struct slice text)
 {
     if (!slice_skip(&text, slice_of(credential->prefix)) || text.len != MINTED_LEN ||
-        !slice_starts_with(text, slice_of(identity->mark)))
+        !slice_starts_with(text, slice_of(identity->code)))
         return false;
     struct minted placeholder = identity_placeholder(identity, credential->name);
     return minted_equal(&placeholder, text);

@@ -7,7 +7,7 @@
 #define ADMIN_TAG "kgad"
 #define ALPHABET "abcdefghijklmnopqrstuvwxyz234567"
 
-enum { TAG_LEN = 4, MAC_AT = MARK_LEN + TAG_LEN };
+enum { TAG_LEN = 4, MAC_AT = SANDBOX_CODE_LEN + TAG_LEN };
 
 /* Five bits of each byte, in letters and digits that every client accepts in a key. */
 static void spell(const struct digest *digest, char *out, size_t len)
@@ -20,8 +20,8 @@ static void spell(const struct digest *digest, char *out, size_t len)
 struct identity identity_from_seed(const struct digest *seed)
 {
     struct identity identity = { .seed = *seed };
-    struct digest mark = hmac(seed, "mark", SLICE(""));
-    spell(&mark, identity.mark, MARK_LEN);
+    struct digest code = hmac(seed, "mark", SLICE(""));
+    spell(&code, identity.code, SANDBOX_CODE_LEN);
     return identity;
 }
 
@@ -29,8 +29,8 @@ static struct minted mint(const struct identity *identity, const char *tag, stru
 {
     struct minted minted;
     struct digest mac = hmac(&identity->seed, tag, subject);
-    memcpy(minted.text, identity->mark, MARK_LEN);
-    memcpy(minted.text + MARK_LEN, tag, TAG_LEN);
+    memcpy(minted.text, identity->code, SANDBOX_CODE_LEN);
+    memcpy(minted.text + SANDBOX_CODE_LEN, tag, TAG_LEN);
     spell(&mac, minted.text + MAC_AT, MINTED_LEN - MAC_AT);
     return minted;
 }
@@ -61,7 +61,7 @@ bool minted_equal(const struct minted *minted, struct slice text)
 enum minted_kind minted_find(struct slice text, struct slice *found)
 {
     for (; text.len >= MINTED_LEN; text = slice_from(text, 1)) {
-        struct slice tag = { text.ptr + MARK_LEN, TAG_LEN };
+        struct slice tag = { text.ptr + SANDBOX_CODE_LEN, TAG_LEN };
         enum minted_kind kind = slice_equal_nocase(tag, SLICE(TOKEN_TAG))         ? MINTED_TOKEN
                                 : slice_equal_nocase(tag, SLICE(PLACEHOLDER_TAG)) ? MINTED_PLACEHOLDER
                                 : slice_equal_nocase(tag, SLICE(ADMIN_TAG))       ? MINTED_ADMIN_TOKEN

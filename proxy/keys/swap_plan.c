@@ -19,7 +19,7 @@ struct planner {
     bool repeated;
     uint64_t captured;              /* the token whose placeholder was last found, or 0 */
     char minted[MINTED_LEN];        /* the end of the value that was last looked up */
-    const struct credential *owner; /* the granted credential whose placeholder that is, or NULL */
+    const struct credential *owner; /* the permitted credential whose placeholder that is, or NULL */
 };
 
 static const struct place authorization = { .kind = PLACE_HEADER,
@@ -56,21 +56,21 @@ static bool has_edit_at(const struct swap *swap, const char *spot)
 }
 
 static struct refusal add_edit(struct swap *swap, const struct credential *credential,
-                               struct swap_edit *draft)
+                               struct swap_edit *planned)
 {
-    while (draft->use < swap->count && (strcmp(swap->credentials[draft->use], credential->name) != 0 ||
-                                        swap->captured[draft->use] != draft->captured))
-        draft->use++;
-    if (draft->use == SWAP_USES_MAX ||
-        !slice_to_string(slice_of(credential->name), swap->credentials[draft->use], NAME_SIZE))
+    while (planned->use < swap->count && (strcmp(swap->credentials[planned->use], credential->name) != 0 ||
+                                          swap->captured[planned->use] != planned->captured))
+        planned->use++;
+    if (planned->use == SWAP_USES_MAX ||
+        !slice_to_string(slice_of(credential->name), swap->credentials[planned->use], NAME_SIZE))
         return REFUSE(BAD_REQUEST, "it uses too many credentials at once");
 
-    const struct frame *frame = &draft->frame;
-    struct swap_edit *edit = malloc(sizeof *edit + draft->lead.len + draft->tail.len + frame->scheme.len +
+    const struct frame *frame = &planned->frame;
+    struct swap_edit *edit = malloc(sizeof *edit + planned->lead.len + planned->tail.len + frame->scheme.len +
                                     frame->before.len + frame->after.len);
     if (!edit)
         return OUT_OF_MEMORY;
-    *edit = *draft;
+    *edit = *planned;
     char *room = edit->text;
     keep(&edit->lead, &room);
     keep(&edit->tail, &room);
@@ -85,17 +85,17 @@ static struct refusal add_edit(struct swap *swap, const struct credential *crede
     *link = edit;
     swap->captured[edit->use] = edit->captured;
     swap->count += edit->use == swap->count;
-    swap->is_supplied |= credential_is_supplied(credential);
+    swap->is_fetched |= credential_is_fetched(credential);
     swap->signs |= credential->type == TYPE_AWS;
     return NO_REFUSAL;
 }
 
 /* Whether the plan already covers what `draft` would. */
-static bool is_planned(const struct swap *swap, const struct swap_edit *draft)
+static bool is_planned(const struct swap *swap, const struct swap_edit *planned)
 {
     for (const struct swap_edit *edit = swap->edits; edit; edit = edit->next) {
-        if (edit->part == draft->part && edit->span.ptr == draft->span.ptr &&
-            slice_equal_nocase(edit->lead, draft->lead))
+        if (edit->part == planned->part && edit->span.ptr == planned->span.ptr &&
+            slice_equal_nocase(edit->lead, planned->lead))
             return true;
     }
     return false;
@@ -106,7 +106,8 @@ static bool was_looked_up(const struct planner *planner, struct slice key)
     return slice_ends_with(key, (struct slice){ planner->minted, MINTED_LEN });
 }
 
-/* Deriving a placeholder is slow. A value is one credential's at most, and nearly always a granted one's. */
+/* Deriving a placeholder is slow. A value is one credential's at most, and nearly always a permitted one's.
+ */
 static bool is_placeholder_of(struct planner *planner, const struct credential *credential, struct slice key)
 {
     const struct swap_input *input = planner->input;
@@ -115,9 +116,9 @@ static bool is_placeholder_of(struct planner *planner, const struct credential *
     if (!was_looked_up(planner, key)) {
         memcpy(planner->minted, key.ptr + key.len - MINTED_LEN, MINTED_LEN);
         planner->owner = NULL;
-        for (size_t i = 0; i < input->granted.count && !planner->owner; i++) {
-            if (credential_has_placeholder(input->granted.items[i], input->identity, key))
-                planner->owner = input->granted.items[i];
+        for (size_t i = 0; i < input->permitted.count && !planner->owner; i++) {
+            if (credential_has_placeholder(input->permitted.items[i], input->identity, key))
+                planner->owner = input->permitted.items[i];
         }
     }
     if (!planner->owner)
@@ -132,8 +133,8 @@ static void note_stranger(struct planner *planner, struct slice key)
     if (!(planner->owner && was_looked_up(planner, key)) &&
         minted_find(slice_from(key, key.len - size_min(key.len, MINTED_LEN)), &minted) ==
             MINTED_PLACEHOLDER &&
-        !slice_starts_with(minted, slice_of(planner->input->identity->mark)))
-        memcpy(planner->swap->stranger, minted.ptr, MARK_LEN);
+        !slice_starts_with(minted, slice_of(planner->input->identity->code)))
+        memcpy(planner->swap->stranger, minted.ptr, SANDBOX_CODE_LEN);
 }
 
 static bool is_placeholder(struct planner *planner, const struct credential *credential, struct slice key)
@@ -189,7 +190,7 @@ static struct refusal check_granted(const struct swap_input *input, const struct
                       "it holds the placeholder of a key that may not go to this host");
     if (credential_is_captured(credential)
             ? method_echoes(request->method) || method_echoes(request->method_override)
-            : !credentials_contain(input->granted, credential))
+            : !credentials_contain(input->permitted, credential))
         return REFUSE(CREDENTIAL_NOT_ALLOWED,
                       "it holds the placeholder of a key that this request may not use");
     return NO_REFUSAL;
@@ -213,12 +214,12 @@ static struct refusal plan_place(struct planner *planner, const struct credentia
     planner->repeated |= guards && seen.count > 1;
 
     for (size_t i = 0; i < size_min(seen.count, SIGHTINGS_MAX); i++) {
-        struct swap_edit draft = { .part = part_of(place),
-                                   .span = seen.items[i].value,
-                                   .escaping = seen.escaping };
-        if (!holds_placeholder(planner, credential, draft.span, draft.escaping, &draft.frame))
+        struct swap_edit planned = { .part = part_of(place),
+                                     .span = seen.items[i].value,
+                                     .escaping = seen.escaping };
+        if (!holds_placeholder(planner, credential, planned.span, planned.escaping, &planned.frame))
             continue;
-        draft.captured = planner->captured;
+        planned.captured = planner->captured;
         struct refusal refusal =
             place->renews && !(input->capturing && strcmp(input->capturing->name, credential->name) == 0)
                 ? REFUSE(CREDENTIAL_NOT_ALLOWED,
@@ -228,11 +229,11 @@ static struct refusal plan_place(struct planner *planner, const struct credentia
             return slice_to_string(slice_of(credential->name), planner->swap->refused, NAME_SIZE)
                        ? refusal
                        : OUT_OF_MEMORY;
-        if (!credential->allows_foreign && frame_hides_key(&draft.frame) &&
-            differs_from_template(credential, &draft.frame))
+        if (!credential->allows_foreign && frame_hides_key(&planned.frame) &&
+            differs_from_template(credential, &planned.frame))
             return FOREIGN;
-        if (seen.count == 1 && seen.items[0].exact && !is_planned(planner->swap, &draft))
-            return add_edit(planner->swap, credential, &draft);
+        if (seen.count == 1 && seen.items[0].exact && !is_planned(planner->swap, &planned))
+            return add_edit(planner->swap, credential, &planned);
     }
     return NO_REFUSAL;
 }
@@ -283,12 +284,12 @@ static struct refusal check_foreign(struct planner *planner, const struct creden
 /* Drafts a new header, parameter or member, whose lead is written to `lead`. False if there is nowhere for
  * it. */
 static bool draft_addition(const struct planner *planner, const struct place *place, const char *opening,
-                           struct buffer *lead, struct swap_edit *draft)
+                           struct buffer *lead, struct swap_edit *planned)
 {
     const struct swap_input *input = planner->input;
     const struct request *request = input->request;
     if (place->kind == PLACE_HEADER) {
-        draft->part = EDIT_NEW_FIELD;
+        planned->part = EDIT_NEW_FIELD;
         buffer_add(lead, place->name);
     } else if (place->kind == PLACE_JSON && opening) {
         struct slice rest = slice_from(input->body, (size_t)(opening - input->body.ptr));
@@ -301,18 +302,18 @@ static bool draft_addition(const struct planner *planner, const struct place *pl
         buffer_add_text(lead, ":\"");
         lead->failed |= name.failed;
         buffer_free(&name);
-        draft->span.ptr = opening;
-        draft->escaping = ESCAPING_JSON;
+        planned->span.ptr = opening;
+        planned->escaping = ESCAPING_JSON;
         bool is_last =
             slice_starts_with(json_skip_space(rest), SLICE("}")) && !has_edit_at(planner->swap, opening);
-        draft->tail = is_last ? SLICE("\"") : SLICE("\",");
+        planned->tail = is_last ? SLICE("\"") : SLICE("\",");
     } else if (place->kind == PLACE_QUERY || opening) {
-        draft->span.ptr = opening ? opening : request->target.ptr + request->target.len;
+        planned->span.ptr = opening ? opening : request->target.ptr + request->target.len;
         buffer_add_byte(lead, '&'); /* swap_apply() makes the first in a target a question mark */
         percent_encode(place->name, "", lead);
         buffer_add_byte(lead, '=');
     }
-    draft->lead = buffer_slice(lead);
+    planned->lead = buffer_slice(lead);
     return lead->len > 0 || lead->failed;
 }
 
@@ -322,21 +323,21 @@ static struct refusal plan_addition(struct planner *planner, const struct creden
     struct sightings seen;
     if (!place_find(place, planner->input->request, planner->input->body, &seen))
         return UNREADABLE;
-    struct swap_edit draft = { .part = part_of(place),
-                               .frame = credential->added_frame,
-                               .escaping = seen.escaping };
+    struct swap_edit planned = { .part = part_of(place),
+                                 .frame = credential->added_frame,
+                                 .escaping = seen.escaping };
     struct buffer lead = { 0 };
     bool empty;
     if (seen.count > 0) {
-        draft.span = seen.items[0].value;
-        empty = draft.span.len == 0 && seen.items[0].exact;
+        planned.span = seen.items[0].value;
+        empty = planned.span.len == 0 && seen.items[0].exact;
     } else {
-        empty = draft_addition(planner, place, seen.opening, &lead, &draft);
+        empty = draft_addition(planner, place, seen.opening, &lead, &planned);
     }
 
     struct refusal refusal = lead.failed ? OUT_OF_MEMORY : NO_REFUSAL;
-    if (!refusal.code && empty && !is_planned(planner->swap, &draft))
-        refusal = add_edit(planner->swap, credential, &draft);
+    if (!refusal.code && empty && !is_planned(planner->swap, &planned))
+        refusal = add_edit(planner->swap, credential, &planned);
     buffer_free(&lead);
     return refusal;
 }
@@ -355,9 +356,9 @@ static struct refusal plan(struct planner *planner)
         refusal = check_foreign(planner, input->known.items[i]);
     if (!refusal.code && planner->repeated)
         return REPEATED;
-    for (size_t i = 0; i < input->granted.count && !refusal.code; i++) {
-        if (input->granted.items[i]->adds)
-            refusal = plan_addition(planner, input->granted.items[i]);
+    for (size_t i = 0; i < input->permitted.count && !refusal.code; i++) {
+        if (input->permitted.items[i]->adds)
+            refusal = plan_addition(planner, input->permitted.items[i]);
     }
     if (refusal.code || !planner->swap->signs)
         return refusal;
@@ -383,5 +384,5 @@ void swap_free(struct swap *swap)
         free(edit);
     }
     swap->count = 0;
-    swap->is_supplied = swap->signs = false;
+    swap->is_fetched = swap->signs = false;
 }

@@ -269,7 +269,7 @@ struct share *stream_share(const struct stream *stream)
     return stream->share;
 }
 
-void stream_mark_sensitive(struct stream *stream)
+void stream_set_sensitive(struct stream *stream)
 {
     stream->input.sensitive = stream->wire.sensitive = true;
 }
@@ -363,15 +363,15 @@ static uint64_t count_left(const struct stream *stream)
            (ioctl(stream->fd, SIOCOUTQNSD, &unsent) == 0 ? size_min((size_t)unsent, stream->sent) : 0);
 }
 
-uint64_t stream_output_mark(struct stream *stream)
+uint64_t stream_output_position(struct stream *stream)
 {
     stream_tls_write_staged(stream);
     return stream->sent + stream->wire.len;
 }
 
-bool stream_has_sent(const struct stream *stream, uint64_t mark)
+bool stream_has_sent(const struct stream *stream, uint64_t position)
 {
-    return count_left(stream) >= mark;
+    return count_left(stream) >= position;
 }
 
 bool stream_has_left(struct stream *stream)

@@ -101,10 +101,10 @@ static bool has_content(const char *path, struct slice content)
     return same;
 }
 
-int file_open_draft(const char *path, struct file_path *draft, struct error *error)
+int file_open_temporary(const char *path, struct file_path *temporary, struct error *error)
 {
-    *draft = file_path_join(file_path_folder(path).text, ".draft-XXXXXX");
-    int fd = mkostemp(draft->text, O_CLOEXEC);
+    *temporary = file_path_join(file_path_folder(path).text, ".draft-XXXXXX");
+    int fd = mkostemp(temporary->text, O_CLOEXEC);
     if (fd < 0)
         error_format_errno(error, "cannot write %s", path);
     return fd;
@@ -114,17 +114,17 @@ bool file_replace(const char *path, struct slice content, mode_t mode, struct er
 {
     if (has_content(path, content))
         return true;
-    struct file_path draft;
-    int fd = file_open_draft(path, &draft, error);
+    struct file_path temporary;
+    int fd = file_open_temporary(path, &temporary, error);
     if (fd < 0)
         return false;
     bool ok = fchmod(fd, mode) == 0 && file_write_all(fd, content) && fsync(fd) == 0 &&
-              rename(draft.text, path) == 0;
+              rename(temporary.text, path) == 0;
     if (ok) {
         folder_sync_for(path);
     } else {
         error_format_errno(error, "cannot write %s", path);
-        unlink(draft.text);
+        unlink(temporary.text);
     }
     close(fd);
     return ok;

@@ -86,7 +86,7 @@ static struct verdict apply(const struct profile *profile, const struct rule *ru
     for (size_t i = 0; !refusal.code && rule && i < rule->credentials.count; i++) {
         if (credential_is_bound(rule->credentials.items[i], origin) &&
             !method_echoes(subject->reading.method))
-            verdict.granted[verdict.granted_count++] = rule->credentials.items[i];
+            verdict.credentials[verdict.credential_count++] = rule->credentials.items[i];
     }
     return verdict;
 }

@@ -8,7 +8,7 @@ void verdict_refuse(struct verdict *verdict, struct refusal refusal)
 {
     verdict->decision = DECISION_DENY;
     verdict->refusal = refusal;
-    verdict->granted_count = 0;
+    verdict->credential_count = 0;
 }
 
 static struct verdict refused(struct refusal refusal, const struct request *request)
@@ -19,11 +19,11 @@ static struct verdict refused(struct refusal refusal, const struct request *requ
 static void keep_shared_grants(struct verdict *verdict, struct verdict *other)
 {
     size_t kept = 0;
-    for (size_t i = 0; i < verdict->granted_count; i++) {
-        if (credentials_contain(verdict_granted(other), verdict->granted[i]))
-            verdict->granted[kept++] = verdict->granted[i];
+    for (size_t i = 0; i < verdict->credential_count; i++) {
+        if (credentials_contain(verdict_credentials(other), verdict->credentials[i]))
+            verdict->credentials[kept++] = verdict->credentials[i];
     }
-    verdict->granted_count = kept;
+    verdict->credential_count = kept;
 }
 
 /* Only one rule's limits are applied, so the other reading must not fall under different ones. */
@@ -39,11 +39,11 @@ static bool agree(struct verdict one, struct verdict other)
 {
     if (one.refusal.code || other.refusal.code)
         return one.decision == other.decision;
-    size_t granted = one.granted_count;
+    size_t count = one.credential_count;
     keep_shared_grants(&one, &other);
     return one.awaits_address || other.awaits_address ||
-           (one.decision == other.decision && one.granted_count == granted &&
-            other.granted_count == granted && are_limited_alike(&one, &other));
+           (one.decision == other.decision && one.credential_count == count &&
+            other.credential_count == count && are_limited_alike(&one, &other));
 }
 
 static void assume_the_worse(struct verdict *verdict, const struct verdict *other)

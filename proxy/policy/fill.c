@@ -57,14 +57,14 @@ static size_t put(struct room *room, size_t len, struct slice text)
     return len + text.len;
 }
 
-struct slice fill_marks(struct slice pattern, enum mark mark, bool encodes, struct slice values,
-                        struct room *room)
+struct slice fill_variables(struct slice pattern, enum delimiter delimiter, bool encodes, struct slice values,
+                            struct room *room)
 {
-    if (!slice_has(pattern, (char)mark))
+    if (!slice_has(pattern, (char)delimiter))
         return pattern;
     size_t len = 0;
-    for (struct slice before; slice_take_until(&pattern, (char)mark, &before);) {
-        struct slice form = slice_next(&pattern, (char)mark);
+    for (struct slice before; slice_take_until(&pattern, (char)delimiter, &before);) {
+        struct slice form = slice_next(&pattern, (char)delimiter);
         struct slice value = values_find(values, slice_next(&form, ':'));
         len = put(room, len, before);
         for (struct slice part; encodes && form.len > 0 && slice_take_until(&value, '/', &part);)
@@ -81,8 +81,8 @@ static bool is_host_character(char c)
 
 bool fill_host(const char *template, struct slice values, struct host_pattern *host)
 {
-    for (struct slice rest = slice_of(template), before; slice_take_until(&rest, TEXT_MARK, &before);) {
-        struct slice form = slice_next(&rest, TEXT_MARK);
+    for (struct slice rest = slice_of(template), before; slice_take_until(&rest, TEXT_DELIMITER, &before);) {
+        struct slice form = slice_next(&rest, TEXT_DELIMITER);
         if (!slice_all(values_find(values, slice_next(&form, ':')), is_host_character))
             return false;
     }

@@ -1,6 +1,6 @@
 /*
  * Variables in patterns. A policy writes {NAME} or {NAME:encoded}. A compiled pattern has what was between
- * the braces between two marks instead, so that no brace that stands for itself is taken for a variable.
+ * the braces between two delimiters instead, so that no brace that stands for itself is taken for a variable.
  */
 #pragma once
 
@@ -8,7 +8,7 @@
 #include "keygate/policy/variables.h"
 
 /* No path holds a backslash in any reading, and no line of a policy holds a CR. */
-enum mark { PATH_MARK = '\\', TEXT_MARK = '\r' };
+enum delimiter { PATH_DELIMITER = '\\', TEXT_DELIMITER = '\r' };
 
 struct rule_variable {
     struct slice name, written;
@@ -27,21 +27,22 @@ struct room {
     char text[GLOB_MAX];
 };
 
-struct slice fill_marks(struct slice pattern, enum mark mark, bool encodes, struct slice values,
-                        struct room *room);
+struct slice fill_variables(struct slice pattern, enum delimiter delimiter, bool encodes, struct slice values,
+                            struct room *room);
 
 /* Each gives the pattern itself if it has no variable. The values must have passed profile_is_filled(). */
 static inline struct slice fill_text(struct slice pattern, struct slice values, struct room *room)
 {
-    return values.len == 0 ? pattern : fill_marks(pattern, TEXT_MARK, true, values, room);
+    return values.len == 0 ? pattern : fill_variables(pattern, TEXT_DELIMITER, true, values, room);
 }
 
 static inline struct slice fill_path(const struct path_pattern *path, unsigned reading, struct slice values,
                                      struct room *room)
 {
     struct slice pattern = path->readings[reading];
-    return values.len == 0 ? pattern
-                           : fill_marks(pattern, PATH_MARK, !(reading & PATH_SPLIT_ESCAPED), values, room);
+    return values.len == 0
+               ? pattern
+               : fill_variables(pattern, PATH_DELIMITER, !(reading & PATH_SPLIT_ESCAPED), values, room);
 }
 
 /* False if the values make no host name, or would bring a scheme or a port of their own. */

@@ -101,8 +101,8 @@ static void add_pattern(struct rule_index *index, struct node *node, struct slic
         struct slice segment = slice_next(&pattern, '/'), last = after_last(pattern, '/');
         struct slice start = slice_head(segment, slice_find(segment, SLICE("*"))),
                      end = after_last(segment, '*');
-        bool spans = slice_equal(segment, SLICE("**")) || slice_has(segment, PATH_MARK);
-        if (spans && last.len > 0 && !slice_has(last, '*') && !slice_has(last, PATH_MARK))
+        bool spans = slice_equal(segment, SLICE("**")) || slice_has(segment, PATH_DELIMITER);
+        if (spans && last.len > 0 && !slice_has(last, '*') && !slice_has(last, PATH_DELIMITER))
             node = add_step(index, node, BY_LAST_SEGMENT, last, arena);
         if (spans || segment.len == 0)
             break;

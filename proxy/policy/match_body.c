@@ -43,7 +43,7 @@ static bool operation_matches(const struct body_conditions *conditions, struct s
                               struct slice values)
 {
     if (conditions->protocol == PROTOCOL_GIT) {
-        bool deletes = slice_skip(&name, GIT_DELETE_MARK);
+        bool deletes = slice_skip(&name, GIT_DELETE_PREFIX);
         if (is_wide ? conditions->git_delete && !deletes : deletes && !conditions->git_delete)
             return false;
     }
@@ -92,7 +92,8 @@ static struct match match_calls(const struct body_conditions *conditions, struct
         if (mcp_is_set_up(name))
             continue;
         calls = true;
-        if (slice_starts_with(name, MCP_METHOD_MARK) || !operation_matches(conditions, name, is_wide, values))
+        if (slice_starts_with(name, MCP_METHOD_PREFIX) ||
+            !operation_matches(conditions, name, is_wide, values))
             match = DIFFERS_IN(MCP_TOOL);
         else if (reads_arguments)
             match = has_message ? fields_match(&conditions->json, is_wide, body, &message, values)

@@ -42,7 +42,7 @@ static bool path_spans(struct slice wide, struct slice narrow, bool denies)
 /* Whatever the values. So the wide one's variables must lie in segments that both patterns start with. */
 static bool path_always_spans(struct slice wide, struct slice narrow, bool denies)
 {
-    while (slice_has(wide, PATH_MARK)) {
+    while (slice_has(wide, PATH_DELIMITER)) {
         size_t len = 1 + slice_find(slice_from(wide, 1), SLICE("/"));
         if (!slice_skip(&narrow, slice_head(wide, len)) || (narrow.len > 0 && narrow.ptr[0] != '/'))
             return false;
@@ -53,7 +53,7 @@ static bool path_always_spans(struct slice wide, struct slice narrow, bool denie
         struct slice segment = slice_head(narrow, slice_find(narrow, SLICE("/")));
         narrow = slice_from(narrow, segment.len);
         buffer_add_byte(&widest, '/');
-        buffer_add(&widest, slice_has(segment, PATH_MARK) ? SLICE("*/**") : segment);
+        buffer_add(&widest, slice_has(segment, PATH_DELIMITER) ? SLICE("*/**") : segment);
     }
     bool spans = !widest.failed && path_spans(wide, buffer_slice(&widest), denies);
     buffer_free(&widest);

@@ -129,8 +129,8 @@ static void report_unfit(const struct demand *demand, struct slice values, struc
     struct buffer text = { 0 };
     struct room room;
     struct slice pattern = slice_of(demand->pattern);
-    for (struct slice rest = pattern, before; slice_take_until(&rest, TEXT_MARK, &before);) {
-        struct slice form = slice_next(&rest, TEXT_MARK), name = slice_next(&form, ':');
+    for (struct slice rest = pattern, before; slice_take_until(&rest, TEXT_DELIMITER, &before);) {
+        struct slice form = slice_next(&rest, TEXT_DELIMITER), name = slice_next(&form, ':');
         buffer_printf(&text, "%s--set %.*s", text.len > 0 ? ", " : "", SLICE_ARG(name));
     }
     struct slice filled = fill_text(pattern, values, &room);

@@ -89,8 +89,8 @@ static void on_drain_poll(evutil_socket_t fd, short events, void *context)
     (void)fd;
     (void)events;
     struct server *server = context;
-    bool is_idle =
-        crew_census(server->control.crew).connections == 0 && server->control.fleet.confirmations.count == 0;
+    bool is_idle = workers_census(server->control.workers).connections == 0 &&
+                   server->control.fleet.confirmations.count == 0;
     /* After one more turn, in which the answer leaves to a revocation that has ended the last request. */
     if (clock_steady() >= server->drain_deadline || is_idle)
         event_base_loopexit(server->base, &(struct timeval){ .tv_usec = 1000 });
@@ -111,7 +111,7 @@ static void on_stop(evutil_socket_t signal, short events, void *context)
     server->drain_deadline = clock_steady() + state->policy->settings.shutdown_timeout;
     supervisor_stopping(state->policy->settings.shutdown_timeout);
     control_drain(&server->control);
-    size_t streams = crew_census(server->control.crew).streams;
+    size_t streams = workers_census(server->control.workers).streams;
     if (streams > 0)
         notice("waiting up to %s for open requests (%zu); signal again to stop now",
                duration_format(state->policy->settings.shutdown_timeout).text, streams);
@@ -208,7 +208,7 @@ static enum server_end serve(struct server *server, const struct home *home, str
         return SERVER_BAD_POLICY;
     if (!server_confine_writing(control, error) || !prepare_loop(server, error) ||
         !(server->web = web_start(control, server->base, server->jobs, error)) ||
-        !control_start(control, &gateway_job, error) ||
+        !control_start(control, &gateway_callbacks, error) ||
         !(server->admin = admin_server_start(control, server->base, server->web, error)))
         return SERVER_FAILED;
 

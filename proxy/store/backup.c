@@ -97,8 +97,8 @@ static void copy_tables(struct store *from, struct store *to, int64_t last_sandb
 bool store_backup(struct store *store, const char *path, const struct authority_record *own,
                   struct backup_summary *summary, struct error *error)
 {
-    struct file_path draft;
-    struct store *copy = store_new_file(path, &draft, error);
+    struct file_path temporary;
+    struct store *copy = store_new_file(path, &temporary, error);
     if (!copy)
         return false;
     store_use_data_key(copy, &store->data_key);
@@ -111,7 +111,7 @@ bool store_backup(struct store *store, const char *path, const struct authority_
     if (copy_table(store, copy, &authorities, 0) == 0 && own)
         store_put_authority(copy, own);
     store_rollback(store);
-    return store_finish_file(copy, draft.text, path, error);
+    return store_finish_file(copy, temporary.text, path, error);
 }
 
 /* A store that has never held anything takes on the backup's keys, CA and pauses. */

@@ -69,12 +69,13 @@ void store_put_master_key(struct store *store, const struct digest *master_key, 
 
 bool store_settle_master_key(struct store *store, const struct home *home, struct error *error)
 {
-    struct file_path path = home_file(home, HOME_MASTER_KEY), draft = home_file(home, HOME_MASTER_KEY_DRAFT);
+    struct file_path path = home_file(home, HOME_MASTER_KEY),
+                     temporary = home_file(home, HOME_MASTER_KEY_NEW);
     struct digest key;
-    if (!file_exists(draft.text))
+    if (!file_exists(temporary.text))
         return true;
     struct error cause;
-    if (!master_key_read_file(draft.text, &key, &cause))
+    if (!master_key_read_file(temporary.text, &key, &cause))
         return FAIL(
             error,
             "%s. An interrupted rotation left it: mend it, or move it away to go on with " HOME_MASTER_KEY,
@@ -83,9 +84,9 @@ bool store_settle_master_key(struct store *store, const struct home *home, struc
     explicit_bzero(&key, sizeof key);
     if (!database_end_read(store, error))
         return false;
-    if (is_in_force && rename(draft.text, path.text) != 0)
+    if (is_in_force && rename(temporary.text, path.text) != 0)
         return FAIL_ERRNO(error, "the master key is now in %s, which cannot be renamed to " HOME_MASTER_KEY,
-                          draft.text);
+                          temporary.text);
     folder_sync_for(path.text);
     return true;
 }

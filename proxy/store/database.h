@@ -69,10 +69,11 @@ void schema_migrate(struct store *store);
 void schema_check(struct store *store);
 void schema_upgrade(struct store *store);
 
-/* open.c. The first makes an empty draft beside `path`. The second commits, closes it and gives it its name.
+/* open.c. The first makes an empty temporary file beside `path`. The second commits, closes it and gives it
+ * its name.
  */
-MUST_USE struct store *store_new_file(const char *path, struct file_path *draft, struct error *error);
-MUST_USE bool store_finish_file(struct store *store, const char *draft, const char *path,
+MUST_USE struct store *store_new_file(const char *path, struct file_path *temporary, struct error *error);
+MUST_USE bool store_finish_file(struct store *store, const char *temporary, const char *path,
                                 struct error *error);
 
 /* data_key.c. These give any failure to the store. The first also brings it up to date. */

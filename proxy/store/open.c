@@ -31,43 +31,43 @@ static void write_schema(struct store *store, const struct store *like, const st
 }
 
 /* It is built under another name, so that a crash leaves no half-made store. SQLite keeps the file's mode. */
-struct store *store_new_file(const char *path, struct file_path *draft, struct error *error)
+struct store *store_new_file(const char *path, struct file_path *temporary, struct error *error)
 {
     struct store *store = store_new(error);
-    int fd = store ? file_open_draft(path, draft, error) : -1;
+    int fd = store ? file_open_temporary(path, temporary, error) : -1;
     if (fd < 0) {
         locked_free(store, sizeof *store);
         return NULL;
     }
     close(fd);
-    sqlite_connect(store, draft->text);
+    sqlite_connect(store, temporary->text);
     return store;
 }
 
-bool store_finish_file(struct store *store, const char *draft, const char *path, struct error *error)
+bool store_finish_file(struct store *store, const char *temporary, const char *path, struct error *error)
 {
     bool ok = store_commit(store, error);
     store_close(store);
-    ok = ok && (rename(draft, path) == 0 || FAIL_ERRNO(error, "cannot write %s", path));
+    ok = ok && (rename(temporary, path) == 0 || FAIL_ERRNO(error, "cannot write %s", path));
     if (!ok)
-        remove(draft);
+        remove(temporary);
     folder_sync_for(path);
     return ok;
 }
 
 static bool create_file(const struct store_place *place, struct error *error)
 {
-    struct file_path path = home_file(place->home, HOME_STORE), draft;
+    struct file_path path = home_file(place->home, HOME_STORE), temporary;
     struct digest master_key;
     struct store *store =
-        master_key_read(place, &master_key, error) ? store_new_file(path.text, &draft, error) : NULL;
+        master_key_read(place, &master_key, error) ? store_new_file(path.text, &temporary, error) : NULL;
     if (store) {
         database_run_script(store, "PRAGMA journal_mode = WAL");
         store_begin(store);
         write_schema(store, NULL, &master_key);
     }
     explicit_bzero(&master_key, sizeof master_key);
-    return store && store_finish_file(store, draft.text, path.text, error);
+    return store && store_finish_file(store, temporary.text, path.text, error);
 }
 
 static bool check_open(const struct store_place *place, struct store *store, struct error *error)
@@ -151,7 +151,7 @@ static void finish_rotation(const struct store_place *place, struct store *store
 {
     struct error error;
     if (!store->failed && !place->settings.master_key_line &&
-        file_exists(home_file(place->home, HOME_MASTER_KEY_DRAFT).text) &&
+        file_exists(home_file(place->home, HOME_MASTER_KEY_NEW).text) &&
         !(store_settle_master_key(store, place->home, &error) &&
           master_key_read(place, master_key, &error)) &&
         !store_try_master_key(store, master_key))

@@ -43,9 +43,9 @@ static bool serve(struct slice wire, struct web_request *request, struct buffer 
     h1_parse_request(slice_head(wire, len), &head);
     if (head.parts.refusal.code)
         return false;
-    struct rebuff rebuff = web_screen(&web, &head.parts, request);
-    if (rebuff.status)
-        web_rebuff(request, rebuff, out);
+    struct http_error http_error = web_screen(&web, &head.parts, request);
+    if (http_error.status)
+        web_send_error(request, http_error, out);
     else if (request->is_api)
         web_write_reply(request, web_handle(&web, request, NULL, slice_from(wire, len)), false, out);
     else

@@ -100,7 +100,7 @@ static void add_client(struct scene *scene)
         HOLDS(errno == EAGAIN);
     if (scene->client_count < CLIENTS_MAX)
         HOLDS(ip_parse(SLICE(SANDBOX_ADDRESS), &from.ip));
-    gateway_job.accept(rig->worker, fd, &from, NULL);
+    gateway_callbacks.accept(rig->worker, fd, &from, NULL);
 }
 
 static bool accept_origin(struct scene *scene, enum site site)
@@ -153,7 +153,7 @@ static void act(struct peer *peer, char letter, struct slice text)
 static void set_paused(struct rig *rig, bool paused)
 {
     rig->sandbox->record.paused = paused;
-    gateway_job.review(rig->worker);
+    gateway_callbacks.review(rig->worker);
     loop_settle(&rig->loop);
 }
 
@@ -173,7 +173,7 @@ static void take_step(struct scene *scene, char letter, struct slice text)
     } else if (letter == 'p') {
         set_paused(rig, !rig->sandbox->record.paused);
     } else if (letter == 'k') {
-        gateway_job.tick(rig->worker);
+        gateway_callbacks.tick(rig->worker);
     } else if (letter == ascii_lower(letter)) {
         act(&scene->clients[scene->client], letter, text);
     } else if (scene->origin_count > 0) {

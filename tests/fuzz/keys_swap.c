@@ -94,7 +94,7 @@ void check_swap(struct slice input)
     HOLDS(swap_plan(&asked, &denied).code || denied.count == 0);
     swap_free(&denied);
     if (credential_is_bound(known.items[0], &specimen.request->origin))
-        asked.granted = known;
+        asked.permitted = known;
     if (!swap_plan(&asked, &swap).code && swap.count > 0)
         apply(&swap, known.items[0], specimen, body);
     swap_free(&swap);

@@ -3,7 +3,7 @@
 
 #include "keygate/admin/learn.h"
 #include "keygate/admin/replay.h"
-#include "keygate/audit/draft.h"
+#include "keygate/audit/line.h"
 #include "keygate/audit/reader.h"
 #include "keygate/audit/verify.h"
 #include "keygate/base/view.h"
@@ -66,8 +66,8 @@ static void check_forgery(struct slice input)
     struct checkpoint head = { 0 };
     for (struct slice paths = take_part(&input, SEPARATOR); paths.len > 0;) {
         size_t start = written->len;
-        draft_begin(written, "2030-01-02T03:04:05.678Z", "request");
-        draft_slice(written, "path", slice_next(&paths, '\n'));
+        audit_line_begin(written, "2030-01-02T03:04:05.678Z", "request");
+        audit_line_slice(written, "path", slice_next(&paths, '\n'));
         chain_append(&key, &head, false, start, written);
     }
     struct slice truth = buffer_slice(written);

@@ -40,14 +40,15 @@ static void check_request(const struct profile *profile, struct specimen specime
     struct verdict verdict = decide(profile, specimen, facts);
     HOLDS((verdict.decision == DECISION_DENY) == (verdict.refusal.code != REFUSAL_NONE));
     HOLDS(verdict.needs == NEEDS_NOTHING);
-    for (size_t i = 0; i < verdict.granted_count; i++)
+    for (size_t i = 0; i < verdict.credential_count; i++)
         HOLDS(specimen.request->origin.tls &&
-              credential_is_bound(verdict.granted[i], &specimen.request->origin));
+              credential_is_bound(verdict.credentials[i], &specimen.request->origin));
 
     facts.trace = ignore; /* so that every rule is tried, and not only those that the index gives */
     struct verdict unindexed = decide(profile, specimen, facts);
     HOLDS(unindexed.decision == verdict.decision && unindexed.rule == verdict.rule);
-    HOLDS(unindexed.refusal.code == verdict.refusal.code && unindexed.granted_count == verdict.granted_count);
+    HOLDS(unindexed.refusal.code == verdict.refusal.code &&
+          unindexed.credential_count == verdict.credential_count);
 
     if (!address && decision_needs_person(verdict.decision)) {
         json_t *brief =

@@ -168,7 +168,7 @@ struct rig *rig_get(void)
         signal(SIGPIPE, SIG_IGN);
         make_home(rig, &home);
         open_control(rig, &home, true);
-        HOLDS(loop_init(&rig->loop) && (rig->worker = gateway_job.start(&rig->loop, 1, &rig->control)));
+        HOLDS(loop_init(&rig->loop) && (rig->worker = gateway_callbacks.start(&rig->loop, 1, &rig->control)));
     }
     rig->descriptors = count_descriptors();
     return rig;
@@ -203,9 +203,9 @@ static void do_nothing(struct task *task)
 bool rig_turn(struct rig *rig)
 {
     struct loop *loop = &rig->loop;
-    if (rig->control.state.desk.trays[TRAY_ERRANDS].count > 0) {
+    if (rig->control.state.task_queues.queues[QUEUE_CONTROL_TASKS].count > 0) {
         control_attend(&rig->control);
-        gateway_job.nudge(rig->worker);
+        gateway_callbacks.wake(rig->worker);
     }
     size_t waiting = 0;
     for (size_t stage = 0; stage < STAGES; stage++)
@@ -232,7 +232,7 @@ void rig_check_idle(struct rig *rig)
 {
     const struct sandbox *sandbox = rig->sandbox;
     struct census census = { 0 };
-    gateway_job.count(rig->worker, &census);
+    gateway_callbacks.count(rig->worker, &census);
     HOLDS(census.connections == 0);
     HOLDS(census.streams == 0);
     HOLDS(sandbox->connections == 0 && sandbox->streams == 0);

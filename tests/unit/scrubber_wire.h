@@ -1,6 +1,6 @@
 /*
  * The compression of an origin and a client, straight from the libraries, in random pieces. The fuzzers use
- * it too, so whoever includes it supplies the assertions.
+ * it too, so whoever includes it fetchers the assertions.
  */
 #pragma once
 

@@ -1,6 +1,6 @@
 #include "support.h"
 
-#include "keygate/audit/draft.h"
+#include "keygate/audit/line.h"
 #include "keygate/audit/verify.h"
 #include "keygate/audit/writer.h"
 
@@ -13,12 +13,12 @@ static const struct digest key = { "a made-up audit key" };
 static const struct checkpoint no_checkpoint;
 
 /* Opens the log as after a crash that lost the checkpoint, so the chain must go on from the log itself. */
-static struct checkpoint append(const char *path, struct slice drafts)
+static struct checkpoint append(const char *path, struct slice lines)
 {
     struct audit *audit = audit_open(path, -1, &key, &no_checkpoint);
     struct checkpoint head;
     struct error error;
-    CHECK(audit_write(audit, drafts, SLICE(""), &error) && audit_sync(audit, &head, &error), error.text);
+    CHECK(audit_write(audit, lines, SLICE(""), &error) && audit_sync(audit, &head, &error), error.text);
     audit_close(audit);
     return head;
 }
@@ -123,20 +123,20 @@ TEST(an_unwritable_log_is_unhealthy_and_keeps_only_reports)
 TEST(a_line_is_valid_json_whatever_bytes_it_was_given)
 {
     struct file_path path = file_path_join(*state, "log");
-    struct buffer drafts = { 0 };
-    draft_begin(&drafts, "t", "request");
-    draft_text(&drafts, "rule", NULL);
+    struct buffer lines = { 0 };
+    audit_line_begin(&lines, "t", "request");
+    audit_line_text(&lines, "rule", NULL);
     for (size_t i = 0; i < 256; i++)
-        draft_item(&drafts, "bytes", i, (struct slice){ &(char){ (char)i }, 1 });
-    draft_end(&drafts);
-    append(path.text, buffer_slice(&drafts));
+        audit_line_item(&lines, "bytes", i, (struct slice){ &(char){ (char)i }, 1 });
+    audit_line_end(&lines);
+    append(path.text, buffer_slice(&lines));
     json_t *line = json_load_file(path.text, JSON_ALLOW_NUL, NULL), *bytes = json_object_get(line, "bytes");
     assert_int_equal(json_array_size(bytes), 256);
     assert_string_equal(json_string_value(json_array_get(bytes, '\n')), "\n");
     assert_string_equal(json_string_value(json_array_get(bytes, 0xff)), "\xef\xbf\xbd");
     assert_null(json_object_get(line, "rule"));
     json_decref(line);
-    buffer_free(&drafts);
+    buffer_free(&lines);
 }
 
 int main(void)

@@ -28,8 +28,8 @@ static void check(const char *profile, struct row row, struct facts facts)
                                                             : decision_name(verdict.decision));
     if (verdict.rule)
         buffer_printf(&out, " %s", verdict.rule->name);
-    for (size_t i = 0; i < verdict.granted_count; i++)
-        buffer_printf(&out, " %s", verdict.granted[i]->name);
+    for (size_t i = 0; i < verdict.credential_count; i++)
+        buffer_printf(&out, " %s", verdict.credentials[i]->name);
     CHECK_WRITTEN(&out, row.outcome);
     free(request);
     policy_free(policy);

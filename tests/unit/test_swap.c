@@ -49,7 +49,7 @@ static struct request *build(struct message message, struct buffer *body)
 
 /* Writes to `wire` what the origin gets. The policy is freed before the plan is applied, as a reload may do.
  */
-static enum refusal_code forward(const char *settings, bool granted, struct message message,
+static enum refusal_code forward(const char *settings, bool permitted, struct message message,
                                  struct buffer *wire)
 {
     struct buffer text = { 0 }, body = { 0 };
@@ -60,7 +60,7 @@ static enum refusal_code forward(const char *settings, bool granted, struct mess
                                 buffer_slice(&body),
                                 sandbox(),
                                 policy->credentials,
-                                { policy->credentials.items, granted ? policy->credentials.count : 0 },
+                                { policy->credentials.items, permitted ? policy->credentials.count : 0 },
                                 NULL,
                                 NULL };
     struct swap swap = { 0 };

@@ -54,7 +54,7 @@ struct log_index {
 void log_index_recover(struct log_index *index, const struct digest *key, int fd, uint64_t size);
 /* Adds an entry to the line that is being written at `offset`, if one is due. */
 void log_index_write(struct log_index *index, uint64_t offset, struct buffer *line);
-/* Counts in a line, or its draft. */
+/* Counts in a line, chained or not. */
 void log_index_note(struct log_index *index, struct slice line);
 /* Adds one entry for the whole of a file to the first line of the next, so that it need not be decompressed.
  */

@@ -14,14 +14,14 @@ MUST_USE struct audit *audit_open(const char *path, int stream_fd, const struct 
 void audit_close(struct audit *audit);
 
 /*
- * Chains and writes two piles of drafts. `permits` are for things that will happen only if this succeeds, so
+ * Chains and writes two piles of lines. `permits` are for things that will happen only if this succeeds, so
  * on failure they are dropped. `reports` tell what has happened already, so they are kept, up to 4 MiB, until
  * the log can be written again. An alarm then counts any that were lost.
  */
 MUST_USE bool audit_write(struct audit *audit, struct slice permits, struct slice reports,
                           struct error *error);
 
-/* The same, with reports on both sides of the permits. `is_short` says that some others could not be drafted.
+/* The same, with reports on both sides of the permits. `is_short` says that some others could not be queued.
  */
 struct audit_batch {
     struct slice earlier, permits, reports;

@@ -10,7 +10,7 @@
 #include "keygate/control/fleet.h"
 #include "keygate/control/state.h"
 #include "keygate/control/timekeeping.h"
-#include "keygate/net/crew.h"
+#include "keygate/net/workers.h"
 
 /* What the store has of CAs; see authority.h. */
 struct authorities {
@@ -37,14 +37,14 @@ struct control {
     struct authorities authorities;
     struct expiry_watch expiry_watch;
     struct tokens *tokens;          /* the TCP port's, or NULL */
-    struct crew *crew;              /* NULL when no server runs */
+    struct workers *workers;        /* NULL when no server runs */
     struct diagnostics diagnostics; /* of the last attempt to load the policy */
 
     struct list items; /* the inbox's open ones, oldest first */
     struct table items_by_id;
     struct list notifications, logins;
-    struct dispatch *fetch; /* the latest that a command asked for, or NULL */
-    millis next_clean_up;   /* since boot */
+    struct own_request *fetch; /* the latest that a command asked for, or NULL */
+    millis next_clean_up;      /* since boot */
     uint64_t alarms_raised[SERVER_ALARMS];
     struct telling told_of_alarms;
 
@@ -63,14 +63,14 @@ struct control {
 MUST_USE bool control_open(struct control *control, const struct home *home, bool serving,
                            struct error *error);
 /* Loads the CA and starts the workers, which get the control as their `shared`. It needs a valid policy. */
-MUST_USE bool control_start(struct control *control, const struct crew_job *job, struct error *error);
+MUST_USE bool control_start(struct control *control, const struct worker_callbacks *job, struct error *error);
 /* With no server: starts one worker that listens nowhere, until keygate's own calls have returned or time is
  * up. */
-MUST_USE bool control_send_alone(struct control *control, const struct crew_job *job, millis patience,
+MUST_USE bool control_send_alone(struct control *control, const struct worker_callbacks *job, millis patience,
                                  struct error *error);
 /* Once a second: all that is due by the clock, such as syncing the log and saving its head and the counts. */
 void control_tick(struct control *control);
-/* When the bell rings: stores the uses that requests wait for, runs errands, and pauses quarantined
+/* When the bell rings: stores the uses that requests wait for, runs control tasks, and pauses quarantined
  * sandboxes. */
 void control_attend(struct control *control);
 /* store_commit() for what no person waits on: it says on standard error when the store fails or recovers. */
@@ -78,7 +78,7 @@ MUST_USE bool control_commit(struct control *control, struct error *error);
 /* Takes in what other nodes have counted of the use of secrets, or of sandboxes. */
 void control_refresh_usage(struct control *control, enum change_topic topic);
 /* Has a worker send it. */
-void control_dispatch(struct control *control, struct dispatch *dispatch);
+void control_send_own_request(struct control *control, struct own_request *own_request);
 /* Stops accepting connections, and closes each as it falls idle. */
 void control_drain(struct control *control);
 void control_close(struct control *control);

@@ -13,7 +13,7 @@
 #include <jansson.h>
 
 struct control;
-struct errand;
+struct control_task;
 
 /* Times are since this machine's boot. */
 struct fleet {
@@ -77,6 +77,6 @@ struct confirmation {
 void fleet_await(struct control *control, struct confirmation *confirmation);
 /* Blocks until no wait is left. */
 void fleet_await_all(struct control *control);
-/* Has the errand run again, by `sequel`, after such a wait; or at once, if there are no other nodes. */
-void errand_confirm(struct control *control, struct errand *errand,
-                    void (*sequel)(struct control *, struct errand *));
+/* Has the control task run again, by `sequel`, after such a wait; or at once, if there are no other nodes. */
+void control_task_confirm(struct control *control, struct control_task *control_task,
+                          void (*sequel)(struct control *, struct control_task *));

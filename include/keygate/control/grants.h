@@ -6,7 +6,7 @@
 /* By its id in decimal. NULL if there is none. */
 struct grant *grant_named(const struct state *state, const char *name);
 /* Takes one use of a counted grant, durably. It ends with USES_EXHAUSTED if others have had them all. */
-MUST_USE struct errand *errand_to_spend(struct sandbox *sandbox, const struct grant *grant);
+MUST_USE struct control_task *control_task_to_spend(struct sandbox *sandbox, const struct grant *grant);
 /* Reads the scope, effect, expiry and uses from `wanted`. NULL on failure. */
 struct grant *change_grant_create(struct control *control, struct change *change, struct sandbox *sandbox,
                                   const struct grant *wanted);

@@ -15,28 +15,28 @@ enum { WAITING_MAX = 100 };
 #define NOW_MOCKED REFUSE(DENIED, "the policy now mocks it")
 
 /*
- * Its `text` is the summary, a JSON object, and its `parcel` the request. For a queued request it is done
- * once that is stored, and its `id` is then the item's. Otherwise it is done when a person has decided, and
- * after a rejection its `text` is their reason.
+ * Its `text` is the summary, a JSON object, and its `packed request` the request. For a queued request it is
+ * done once that is stored, and its `id` is then the item's. Otherwise it is done when a person has decided,
+ * and after a rejection its `text` is their reason.
  */
-struct petition {
-    struct errand errand;
+struct approval_request {
+    struct control_task control_task;
     bool is_queued;
     struct digest likeness; /* the same for a retry */
     char approver[ACTOR_SIZE];
 };
 
-MUST_USE struct petition *petition_new(struct sandbox *sandbox);
+MUST_USE struct approval_request *approval_request_new(struct sandbox *sandbox);
 /* For the sandbox's own item `id`. Its `text` becomes the state and the result, as JSON. */
-MUST_USE struct errand *errand_to_look_up(struct sandbox *sandbox, struct request_id id);
+MUST_USE struct control_task *control_task_to_look_up(struct sandbox *sandbox, struct request_id id);
 
 struct item {
     struct table_entry entry;
     struct link link, sandbox_link;
     struct item_record record;
     struct sandbox *sandbox;
-    struct petition *petition; /* while its client waits */
-    bool is_dispatched;
+    struct approval_request *approval_request; /* while its client waits */
+    bool is_own_request;
     struct grant *grant; /* that was made with its approval, and ends if it is not sent after all; or NULL */
 };
 

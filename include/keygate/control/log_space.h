@@ -59,7 +59,7 @@ void log_space_spend(struct log_space *space, struct log_share *share, size_t by
 /* Whether the disk is low, and the share has logged too much beside what is left. */
 bool log_share_is_overdrawn(const struct log_space *space, const struct log_share *share);
 
-/* Drafts the summaries that are due. With `is_last` it drafts all, and frees what the shares hold. */
-void log_space_summarise(struct log_space *space, bool is_last, struct buffer *drafts);
+/* Writes the summaries that are due. With `is_last` it writes all, and frees what the shares hold. */
+void log_space_summarise(struct log_space *space, bool is_last, struct buffer *lines);
 /* Whether the space still points to it, so that it may not be freed. */
 bool log_share_is_in_use(struct log_space *space, const struct log_share *share);

@@ -6,7 +6,7 @@
 
 /* When it is done, the marks are durable, and what they forbid has been cut on every node. Put METHOD URL in
  * its `text`. */
-MUST_USE struct errand *errand_to_mark(struct sandbox *sandbox, unsigned marks);
+MUST_USE struct control_task *control_task_to_mark(struct sandbox *sandbox, unsigned marks);
 /* Any thread may ask. NULL unless the sandbox has that mark. */
 const struct mark *sandbox_mark(const struct sandbox *sandbox, unsigned exposure);
 /*

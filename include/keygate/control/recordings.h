@@ -1,4 +1,4 @@
-/* Recorded traffic. Workers leave HAR entries on the desk, and they are stored once a second. */
+/* Recorded traffic. Workers leave HAR entries in a queue, and they are stored once a second. */
 #pragma once
 
 #include "keygate/control/control.h"

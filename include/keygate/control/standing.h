@@ -23,11 +23,11 @@ bool sandbox_has_lost(const struct state *state, const struct sandbox *sandbox, 
  */
 bool secret_is_missing(const struct stored_secret *secret);
 bool secret_is_mistyped(const struct stored_secret *secret);
-/* On success, `*secret` has a key or a supply, or its keys are captured. */
+/* On success, `*secret` has a key or a fetcher, or its keys are captured. */
 struct refusal standing_of_credential(const struct state *state, const struct sandbox *sandbox,
                                       const char *credential, millis now, struct stored_secret **secret);
 
-/* The same for a request that is yet to start, which a supply that has run dry would stop too. */
+/* The same for a request that is yet to start, which a fetcher that has run dry would stop too. */
 struct refusal standing_of_new_use(const struct state *state, const struct sandbox *sandbox,
                                    const char *credential, millis now);
 

@@ -1,18 +1,18 @@
 /*
  * Everything that a request is judged against, in memory. Workers read it freely and write only its atomic
- * counters. The control thread changes it while the crew is held. While workers run, it never frees a
+ * counters. The control thread changes it while the workers is held. While workers run, it never frees a
  * secret's entry, nor a sandbox that anything can still reach, so an exchange can keep pointers to those.
  */
 #pragma once
 
 #include "keygate/base/ledger.h"
-#include "keygate/control/errands.h"
 #include "keygate/control/expiry.h"
+#include "keygate/control/fetcher.h"
 #include "keygate/control/log_space.h"
 #include "keygate/control/meters.h"
 #include "keygate/control/pulse.h"
-#include "keygate/control/supply.h"
 #include "keygate/control/tally.h"
+#include "keygate/control/tasks.h"
 #include "keygate/net/geo.h"
 #include "keygate/net/tls.h"
 #include "keygate/os/clock.h"
@@ -29,7 +29,7 @@ struct stored_secret {
     struct secret_label label;
     struct list retired;
     _Atomic millis last_use;
-    struct supply supply;
+    struct fetcher fetcher;
     struct expiry_seen expiry_seen;
     bool is_revoked_here_alone; /* since the store failed */
     bool is_unstored;           /* the policy has brought it into being, and the store has yet to hear */
@@ -60,7 +60,7 @@ struct telling {
 };
 
 struct sandbox {
-    struct table_entry by_name, by_mark, by_id;
+    struct table_entry by_name, by_code, by_id;
     struct link link, source_link, capturing_link, unstored_link;
     struct sandbox_record record; /* its usage is as last saved */
     char *values;                 /* what the record's point to */
@@ -84,8 +84,8 @@ struct sandbox {
     atomic_uint marks, stored_marks; /* the second are durable, and in force on every node */
     atomic_uint marks_posted;        /* by requests that did not wait for them */
     struct mark *causes[MARKS];
-    atomic_uint look_ups, alarms_posted; /* errands that the control thread has yet to take */
-    _Atomic uint64_t taped_bytes, dropped_recordings;
+    atomic_uint look_ups, alarms_posted; /* control tasks that the control thread has yet to take */
+    _Atomic uint64_t recorded_bytes, dropped_recordings;
 
     /* These are the control thread's alone. */
     struct list items;
@@ -103,7 +103,7 @@ struct state {
     struct secret *parent_login;
     struct geo *geo;
     struct meters *meters;
-    struct desk desk;
+    struct task_queues task_queues;
     struct ledger ledger;
     struct log_space log_space;
     struct {
@@ -126,7 +126,7 @@ struct state {
     struct list forgotten; /* in no table any more, and soon to be freed */
     struct list unstored;  /* those with a pause or revocation that the store has yet to take */
     struct list capturing; /* those that have captured tokens */
-    struct table secrets_by_name, sandboxes_by_name, sandboxes_by_mark, sandboxes_by_id;
+    struct table secrets_by_name, sandboxes_by_name, sandboxes_by_code, sandboxes_by_id;
     struct list paused;
     struct list stopgaps;              /* which the control thread may not read: see stopgap.h */
     struct list retired;               /* oldest first */
@@ -172,7 +172,7 @@ struct stored_secret *state_secret(const struct state *state, const char *label)
 struct stored_secret *state_secret_for(const struct state *state, const struct sandbox *sandbox,
                                        const char *credential);
 struct sandbox *state_sandbox(const struct state *state, const char *name);
-struct sandbox *state_sandbox_by_mark(const struct state *state, struct slice minted);
+struct sandbox *state_sandbox_by_code(const struct state *state, struct slice minted);
 
 struct sandbox *state_sandbox_by_id(const struct state *state, uint64_t id);
 

@@ -17,7 +17,8 @@ struct stopgap {
     uint64_t grant_id; /* if it is not 0, it covers what passes under that grant, and nothing else */
 };
 
-/* Both hold the crew. The first gives the number of streams cut. The second takes one that is not in force.
+/* Both hold the workers. The first gives the number of streams cut. The second takes one that is not in
+ * force.
  */
 size_t stopgap_apply(struct control *control, struct stopgap *stopgap);
 void stopgap_lift(struct control *control, struct stopgap *stopgap);

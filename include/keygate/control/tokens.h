@@ -1,7 +1,7 @@
 /*
  * What lets someone use the admin API over TCP. No worker reads these, so a change to them
- * needs no hold on the crew. They are judged from memory: a revocation stands even if the store fails, and a
- * stranger's guess costs no query.
+ * needs no hold on the workers. They are judged from memory: a revocation stands even if the store fails, and
+ * a stranger's guess costs no query.
  */
 #pragma once
 

@@ -1,7 +1,7 @@
 /* The proxy itself: what each worker does with the connections that it is dealt. */
 #pragma once
 
-#include "keygate/net/crew.h"
+#include "keygate/net/workers.h"
 
 /* Its `shared` is a `struct control`. */
-extern const struct crew_job gateway_job;
+extern const struct worker_callbacks gateway_callbacks;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "keygate/http/refusal.h"
-#include "keygate/net/crew.h"
+#include "keygate/net/workers.h"
 #include "keygate/policy/rule.h"
 
 /* How a forwarded request ended. */
@@ -62,5 +62,5 @@ struct totals {
     uint64_t of[COUNTERS];
 };
 
-/* For the control thread, with a crew that runs `gateway_job`. It holds no worker up. */
-void totals_gather(const struct crew *crew, struct totals *totals);
+/* For the control thread, with a workers that runs `gateway_callbacks`. It holds no worker up. */
+void totals_gather(const struct workers *workers, struct totals *totals);

@@ -10,8 +10,8 @@
 
 #include "keygate/inspect/inspection.h"
 
-#define GIT_DELETE_MARK SLICE("delete:")
-#define MCP_METHOD_MARK SLICE("method:")
+#define GIT_DELETE_PREFIX SLICE("delete:")
+#define MCP_METHOD_PREFIX SLICE("method:")
 
 /* Reads the request as one protocol, once. `*names` is for slice_next() with NUL. */
 MUST_USE struct obstacle inspection_operations(struct inspection *inspection, enum protocol protocol,
@@ -19,8 +19,9 @@ MUST_USE struct obstacle inspection_operations(struct inspection *inspection, en
 /* The protocol that the request has been read as, for the log, and its names. */
 enum protocol inspection_protocol(const struct inspection *inspection, struct slice *names);
 
-/* Adds `mark` and `name` as one name. It fails if there are too many, or one has a NUL. */
-MUST_USE struct obstacle operations_add(struct operations *operations, struct slice mark, struct slice name);
+/* Adds `prefix` and `name` as one name. It fails if there are too many, or one has a NUL. */
+MUST_USE struct obstacle operations_add(struct operations *operations, struct slice prefix,
+                                        struct slice name);
 
 /* "git", "graphql", "mcp" or "mail"; NULL for none. */
 const char *protocol_name(enum protocol protocol);

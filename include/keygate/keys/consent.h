@@ -19,7 +19,7 @@ void consent_free(struct consent *consent);
 
 /* The next call to the provider: for a device code, or for tokens. `code` is what a redirect brought. */
 MUST_USE bool consent_write_question(const struct consent *consent, const struct minting *minting,
-                                     struct slice code, struct buffer *parcel);
+                                     struct slice code, struct buffer *packed_request);
 MUST_USE bool consent_read_device(struct consent *consent, int status, const json_t *answer,
                                   struct error *error);
 /* Whether the answer says only that the person has yet to decide. */

@@ -7,7 +7,7 @@
 #include "keygate/keys/frame.h"
 #include "keygate/keys/identity.h"
 #include "keygate/keys/place.h"
-#include "keygate/keys/supply.h"
+#include "keygate/keys/source.h"
 
 struct credential {
     const char *name;
@@ -27,10 +27,10 @@ struct credential {
     enum credential_type type;
     struct sourcing sourcing;
     struct minting minting;
-    struct digest supply_fingerprint; /* changes with any of those three */
-    struct strings captured_fields;   /* JSON pointers */
-    struct strings shown_claims;      /* pointers to what a captured JWT's placeholder repeats of it */
-    struct host_patterns issuers;     /* the hosts that those are captured from */
+    struct digest fetcher_fingerprint; /* changes with any of those three */
+    struct strings captured_fields;    /* JSON pointers */
+    struct strings shown_claims;       /* pointers to what a captured JWT's placeholder repeats of it */
+    struct host_patterns issuers;      /* the hosts that those are captured from */
 };
 
 static inline bool credential_is_captured(const struct credential *credential)
@@ -39,7 +39,7 @@ static inline bool credential_is_captured(const struct credential *credential)
 }
 
 /* Whether its key must be fetched, minted or taken apart, unlike one that is sent as it was stored. */
-static inline bool credential_is_supplied(const struct credential *credential)
+static inline bool credential_is_fetched(const struct credential *credential)
 {
     return !credential_is_captured(credential) &&
            (credential->type != TYPE_STATIC || credential->sourcing.from != FROM_STORE);

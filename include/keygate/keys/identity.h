@@ -2,18 +2,18 @@
  * A sandbox's proxy token and placeholders. All grow from one random seed, so a sandbox has a placeholder for
  * any credential, even one added later, and nothing is stored for each.
  *
- * Each ends in 40 characters: the sandbox's mark (10), a fixed tag (4), and a MAC (26, or 130 bits). The tag
- * lets the log mask these strings and the mark finds their sandbox, without a search in either case.
+ * Each ends in 40 characters: the sandbox's code (10), a fixed tag (4), and a MAC (26, or 130 bits). The tag
+ * lets the log mask these strings and the code finds their sandbox, without a search in either case.
  */
 #pragma once
 
 #include "keygate/base/hmac.h"
 
-enum { MARK_LEN = 10, MINTED_LEN = 40 };
+enum { SANDBOX_CODE_LEN = 10, MINTED_LEN = 40 };
 
 struct identity {
     struct digest seed;
-    char mark[MARK_LEN + 1];
+    char code[SANDBOX_CODE_LEN + 1];
 };
 
 struct minted {

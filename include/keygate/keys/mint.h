@@ -1,5 +1,5 @@
 /* What keygate says to a provider to get and revoke tokens, and what it makes of the answers. Requests are
- * parcels. */
+ * packed requests. */
 #pragma once
 
 #include "keygate/base/view.h"
@@ -12,10 +12,10 @@ static inline bool credential_mints(const struct credential *credential)
 }
 
 MUST_USE bool mint_write_request(const struct credential *credential, const struct secret *material,
-                                 const struct key_parts *parts, millis now, struct buffer *parcel);
+                                 const struct key_parts *parts, millis now, struct buffer *packed_request);
 /* False if there is nothing that could be revoked, or nowhere to say so. */
 MUST_USE bool mint_write_revocation(const struct credential *credential, const struct key_parts *parts,
-                                    struct buffer *parcel);
+                                    struct buffer *packed_request);
 
 /*
  * Fills in PART_SENT, its expiry, and any PART_REFRESH_TOKEN, which is set even on failure since the old one

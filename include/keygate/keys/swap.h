@@ -16,13 +16,13 @@ struct swap {
     char credentials[SWAP_USES_MAX][NAME_SIZE];
     uint64_t captured[SWAP_USES_MAX]; /* which of the sandbox's captured tokens each is, or 0 */
     size_t count;
-    bool is_supplied; /* some key may have to be fetched or minted first */
-    bool signs;       /* its one credential signs the request, and swap_apply() is not for it */
+    bool is_fetched; /* some key may have to be fetched or minted first */
+    bool signs;      /* its one credential signs the request, and swap_apply() is not for it */
     struct swap_edit *edits;
     /* These two are for the log, and outlast swap_free(). */
     char refused[NAME_SIZE]; /* a credential whose placeholder the request holds, and may not use; or "" */
-    char stranger[MARK_LEN +
-                  1]; /* the mark of another sandbox's placeholder that stands in a key's place, or "" */
+    char stranger[SANDBOX_CODE_LEN +
+                  1]; /* the code of another sandbox's placeholder that stands in a key's place, or "" */
 };
 
 struct swap_input {
@@ -30,7 +30,7 @@ struct swap_input {
     struct slice body; /* all of it, if credentials_need_body() */
     const struct identity *identity;
     struct credentials known;           /* every credential of the policy */
-    struct credentials granted;         /* those that this request may carry */
+    struct credentials permitted;       /* those that this request may carry */
     const struct list *captured;        /* the sandbox's, or NULL */
     const struct credential *capturing; /* whose tokens will be taken out of the response, or NULL */
 };

@@ -28,7 +28,7 @@ typedef void stream_observer(void *owner);
 MUST_USE struct stream *stream_new(struct loop *loop, int fd);
 void stream_observe(struct stream *stream, stream_observer *observer, void *owner);
 /* It carries keys or tokens, so its buffers are wiped when they are freed. */
-void stream_mark_sensitive(struct stream *stream);
+void stream_set_sensitive(struct stream *stream);
 
 /*
  * Takes over `ssl` and starts its handshake. Input that was not consumed becomes the first bytes of TLS. It
@@ -72,8 +72,8 @@ bool stream_is_flushed(const struct stream *stream);
 /* Whether the kernel has sent it too, but for a few KiB. If not, the observer is called when it has. */
 bool stream_has_left(struct stream *stream);
 /* A place in the output: just after all that has been written. And whether the kernel has sent up to one. */
-uint64_t stream_output_mark(struct stream *stream);
-bool stream_has_sent(const struct stream *stream, uint64_t mark);
+uint64_t stream_output_position(struct stream *stream);
+bool stream_has_sent(const struct stream *stream, uint64_t position);
 bool stream_output_failed(const struct stream *stream);
 /* Whether the peer has taken any output since the last call. */
 bool stream_made_progress(struct stream *stream);

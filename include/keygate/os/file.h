@@ -29,7 +29,7 @@ MUST_USE bool file_write_all(int fd, struct slice bytes);
 /* Durable, and all or nothing. A file that already has this content is left alone. */
 MUST_USE bool file_replace(const char *path, struct slice content, mode_t mode, struct error *error);
 /* A new file under an unused name beside `path`, for its owner alone. Returns its descriptor, or -1. */
-MUST_USE int file_open_draft(const char *path, struct file_path *draft, struct error *error);
+MUST_USE int file_open_temporary(const char *path, struct file_path *temporary, struct error *error);
 /* It is no error if there is none. */
 MUST_USE bool file_remove(const char *path, struct error *error);
 /* Makes missing parents too. */

@@ -10,7 +10,7 @@
 #define HOME_ID "node.id"
 #define HOME_NEXT_CA "ca-next.crt"
 #define HOME_MASTER_KEY "master.key"
-#define HOME_MASTER_KEY_DRAFT "master.key.new" /* while it is rotated */
+#define HOME_MASTER_KEY_NEW "master.key.new" /* while it is rotated */
 #define HOME_NOTIFY_KEY "notify.key"
 #define HOME_CA_CERT "ca.crt"
 #define HOME_CA_KEY "ca.key"

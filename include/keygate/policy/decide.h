@@ -129,8 +129,8 @@ struct verdict {
     const struct rule *masks[MASK_RULES_MAX]; /* those that mask fields at this URL, and then NULLs */
     bool is_internal;                         /* keygate answers it */
     /* The credentials that the request may carry: named by the rule, and bound to the origin. */
-    const struct credential *granted[SWAP_USES_MAX];
-    size_t granted_count;
+    const struct credential *credentials[SWAP_USES_MAX];
+    size_t credential_count;
 };
 
 #define IN_TRIFECTA \
@@ -182,7 +182,7 @@ static inline bool verdict_is_quiet(const struct verdict *verdict)
            !refusal_is_for_unread_body(verdict->refusal.code);
 }
 
-static inline struct credentials verdict_granted(struct verdict *verdict)
+static inline struct credentials verdict_credentials(struct verdict *verdict)
 {
-    return (struct credentials){ verdict->granted, verdict->granted_count };
+    return (struct credentials){ verdict->credentials, verdict->credential_count };
 }

@@ -15,11 +15,11 @@ enum { EDITED_FILES_MAX = 2 };
 
 /* The main file, and the profile's own if that is another. */
 struct policy_edit {
-    struct file_draft before[EDITED_FILES_MAX], after[EDITED_FILES_MAX];
+    struct file_text before[EDITED_FILES_MAX], after[EDITED_FILES_MAX];
     size_t count;
 };
 
 /* It writes no file. `edit` must be zeroed, and needs policy_edit_free() whatever the outcome. */
-MUST_USE bool policy_edit_draft(const struct policy *policy, const struct policy_addition *addition,
-                                struct policy_edit *edit, struct error *error);
+MUST_USE bool policy_edit_prepare(const struct policy *policy, const struct policy_addition *addition,
+                                  struct policy_edit *edit, struct error *error);
 void policy_edit_free(struct policy_edit *edit);

@@ -90,7 +90,7 @@ struct profile {
     struct rules rules;
     enum decision fallback;
     enum decision for_effect[EFFECTS], trifecta; /* the least strict that a request can get */
-    enum recording { RECORD_BLOCKED, RECORD_NO, RECORD_YES } record;
+    enum record_setting { RECORD_BLOCKED, RECORD_NO, RECORD_YES } record;
     struct rate quarantine;
     unsigned max_connections;
     struct strings variables;          /* NAME=VALUE */
@@ -168,13 +168,13 @@ MUST_USE struct policy *policy_load(const char *path, struct diagnostics *diagno
 MUST_USE struct policy *policy_load_with(const char *path, const char *extra,
                                          struct diagnostics *diagnostics);
 /* The text that a file is to have. */
-struct file_draft {
+struct file_text {
     const char *path; /* as in the policy's `files` */
     struct buffer text;
 };
 
 /* The same, as if those files had been saved already. */
-MUST_USE struct policy *policy_load_drafts(const char *path, const struct file_draft *drafts, size_t count,
+MUST_USE struct policy *policy_load_edited(const char *path, const struct file_text *edited, size_t count,
                                            struct diagnostics *diagnostics);
 /* Whether its files have changed since it was loaded, or a pattern now includes others. */
 bool policy_is_edited(const struct policy *policy);

@@ -2,7 +2,7 @@
  * field. */
 #pragma once
 
-#include "keygate/keys/supply.h"
+#include "keygate/keys/source.h"
 #include "keygate/policy/diagnostics.h"
 
 struct registry {

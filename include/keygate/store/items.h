@@ -37,7 +37,8 @@ struct item_record {
     char node[NODE_ID_SIZE]; /* where its client waits, or which sends it; empty unless the store is shared */
 };
 
-/* What an item has beside its record. Each is encrypted. The two requests are parcels, and a note is text. */
+/* What an item has beside its record. Each is encrypted. The two requests are packed requests, and a note is
+ * text. */
 enum item_part {
     PART_SUMMARY,
     PART_REQUEST,

@@ -145,7 +145,7 @@ void store_put_pause(struct store *store, const char *credential, bool paused);
 void store_put_checkpoint(struct store *store, const struct checkpoint *checkpoint, const char *log_path);
 /* The key before it still opens the store until that time. */
 void store_put_master_key(struct store *store, const struct digest *master_key, millis old_until);
-/* Outside a transaction: makes HOME_MASTER_KEY_DRAFT the home's key, if it is the one that the store has. */
+/* Outside a transaction: makes HOME_MASTER_KEY_NEW the home's key, if it is the one that the store has. */
 MUST_USE bool store_settle_master_key(struct store *store, const struct home *home, struct error *error);
 void store_end_master_key(struct store *store, millis old_until);
 void store_forget_master_key(struct store *store, millis now);

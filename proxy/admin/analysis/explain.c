@@ -47,18 +47,18 @@ static void check_keys(const struct state *state, const struct sandbox *sandbox,
     struct refusal first = NO_REFUSAL;
     struct receipt receipt;
     size_t usable = 0;
-    for (size_t i = 0; i < verdict->granted_count; i++) {
-        struct refusal refusal = standing_of_new_use(state, sandbox, verdict->granted[i]->name, now);
+    for (size_t i = 0; i < verdict->credential_count; i++) {
+        struct refusal refusal = standing_of_new_use(state, sandbox, verdict->credentials[i]->name, now);
         if (!refusal.code)
             refusal =
-                meters_quote(state->meters, &(struct bill){ .credentials = { &verdict->granted[i], 1 } },
+                meters_quote(state->meters, &(struct bill){ .credentials = { &verdict->credentials[i], 1 } },
                              clock_steady(), &receipt);
         if (!refusal.code)
-            verdict->granted[usable++] = verdict->granted[i];
+            verdict->credentials[usable++] = verdict->credentials[i];
         else if (!first.code)
             first = refusal;
     }
-    verdict->granted_count = usable;
+    verdict->credential_count = usable;
     if (usable == 0 && first.code)
         verdict_refuse(verdict, first);
 }
@@ -98,8 +98,8 @@ static json_t *view_limits(const struct rule *rule)
 static json_t *view_verdict(const struct verdict *verdict)
 {
     json_t *credentials = json_array();
-    for (size_t i = 0; i < verdict->granted_count; i++)
-        json_array_append_new(credentials, json_string(verdict->granted[i]->name));
+    for (size_t i = 0; i < verdict->credential_count; i++)
+        json_array_append_new(credentials, json_string(verdict->credentials[i]->name));
 
     const struct rule *rule = verdict->rule;
     return json_pack("{ss ss? ss? ss? ss? so ss so so sb sb so}", "decision",
@@ -233,7 +233,7 @@ bool handle_sandbox_explain(struct call *call)
     if (!require_sandbox(call, call->name, &sandbox) || !require_policy(call))
         return false;
     /* A server has opened its databases already. */
-    if ((call->control->crew || geo_open(state->policy, &state->geo, &call->change.error)) &&
+    if ((call->control->workers || geo_open(state->policy, &state->geo, &call->change.error)) &&
         explain(state, policy_profile(state->policy, sandbox->record.profile), sandbox, call->input,
                 call->output, &call->change.error))
         return true;

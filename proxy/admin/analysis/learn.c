@@ -71,7 +71,7 @@ static bool has_its_protocols_form(const json_t *line, struct slice name)
 {
     if (text_is(line, "protocol", "git"))
         return slice_starts_with(name, SLICE("refs/")) ||
-               (slice_skip(&name, GIT_DELETE_MARK) && slice_starts_with(name, SLICE("refs/")));
+               (slice_skip(&name, GIT_DELETE_PREFIX) && slice_starts_with(name, SLICE("refs/")));
     if (!text_is(line, "protocol", "graphql"))
         return true;
     return (slice_skip(&name, SLICE("query:")) || slice_skip(&name, SLICE("mutation:")) ||
@@ -90,7 +90,7 @@ static bool are_operations_spellable(const json_t *line, bool *is_set_up)
     for (size_t i = 0; i < json_array_size(names); i++) {
         struct slice name = slice_of_json(json_array_get(names, i));
         ok &= name.len > 0 && slice_all(name, is_operation_character) && has_its_protocols_form(line, name);
-        *is_set_up &= slice_equal(name, MCP_METHOD_MARK);
+        *is_set_up &= slice_equal(name, MCP_METHOD_PREFIX);
     }
     return ok;
 }
@@ -100,9 +100,9 @@ static void add_operations(json_t *rule, const json_t *line)
     const json_t *names = json_object_get(line, "operation");
     for (size_t i = 0; i < json_array_size(names); i++) {
         struct slice name = slice_of_json(json_array_get(names, i));
-        if (text_is(line, "protocol", "git") && slice_skip(&name, GIT_DELETE_MARK))
+        if (text_is(line, "protocol", "git") && slice_skip(&name, GIT_DELETE_PREFIX))
             add_item(rule, "git_delete", SLICE("yes"));
-        if (!text_is(line, "protocol", "mcp") || !slice_skip(&name, MCP_METHOD_MARK))
+        if (!text_is(line, "protocol", "mcp") || !slice_skip(&name, MCP_METHOD_PREFIX))
             add_item(rule, key_for_operations(line), name);
         else if (name.len > 0)
             add_item(rule, "rpc_method", name);
@@ -114,14 +114,15 @@ static void add_operations(json_t *rule, const json_t *line)
 static json_t *rule_for(json_t *rules, const json_t *line, struct slice host, struct slice path)
 {
     struct slice first = slice_of_json(json_array_get(json_object_get(line, "operation"), 0));
-    bool is_marked = slice_starts_with(first, GIT_DELETE_MARK) || slice_starts_with(first, MCP_METHOD_MARK);
+    bool has_prefix =
+        slice_starts_with(first, GIT_DELETE_PREFIX) || slice_starts_with(first, MCP_METHOD_PREFIX);
     bool had_placeholder =
         text_is(line, "code", "credential_not_allowed") || slice_at(line, "placeholder_of").ptr;
     struct buffer key = { 0 };
     buffer_printf(&key, "%.*s ", SLICE_ARG(slice_at(line, "profile")));
     buffer_printf(
         &key, "%.*s %.*s %.*s %d%d%d %.*s %.*s", SLICE_ARG(host), SLICE_ARG(slice_at(line, "method")),
-        SLICE_ARG(slice_at(line, "method_override")), flag_at(line, "websocket"), had_placeholder, is_marked,
+        SLICE_ARG(slice_at(line, "method_override")), flag_at(line, "websocket"), had_placeholder, has_prefix,
         SLICE_ARG(slice_at(line, "protocol")), SLICE_ARG(key_for_operations(line) ? path : SLICE("")));
     if (!json_object_get(rules, buffer_string(&key)))
         json_object_set_new(

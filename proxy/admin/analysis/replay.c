@@ -108,9 +108,9 @@ static void check_credential(const struct policy *policy, const char *name, bool
                              struct verdict *verdict)
 {
     const struct credential *credential = policy_credential(policy, name);
-    bool is_granted =
-        credential ? credentials_contain(verdict_granted(verdict), credential) : verdict->granted_count > 0;
-    if (name && !verdict->refusal.code && verdict->decision != DECISION_MOCK && !is_granted &&
+    bool is_permitted = credential ? credentials_contain(verdict_credentials(verdict), credential)
+                                   : verdict->credential_count > 0;
+    if (name && !verdict->refusal.code && verdict->decision != DECISION_MOCK && !is_permitted &&
         (was_presented || !credential || !credential->adds))
         verdict_refuse(verdict, REFUSE(CREDENTIAL_NOT_ALLOWED, "it uses a key that the rule does not name"));
 }

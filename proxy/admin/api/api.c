@@ -20,7 +20,7 @@ static bool check_token(struct call *call, const struct digest *as_shown)
                "this node has lost touch with the store, and takes no token until it has caught up; try another");
 }
 
-static bool dispatch(struct call *call, const struct route_entry *route)
+static bool own_request(struct call *call, const struct route_entry *route)
 {
     const struct token *token = call->requester->token;
     struct digest as_shown = token ? token->record.fingerprint : (struct digest){ { 0 } };
@@ -52,7 +52,7 @@ static struct admin_reply handle_for(struct control *control, const struct admin
         .requester = requester,
     };
     const struct route_entry *route;
-    bool ok = route_find(&call, request, &route) && dispatch(&call, route);
+    bool ok = route_find(&call, request, &route) && own_request(&call, route);
     if (!ok)
         output(&call, "error", view_text(slice_of(call.change.error.text)));
     if (call.change.warning.text[0])

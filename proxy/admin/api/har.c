@@ -14,8 +14,8 @@ bool handle_sandbox_har(struct call *call)
     if (input_text(call, "after") && !slice_to_number(input_bytes(call, "after"), INT64_MAX, &page.after))
         return CHANGE_FAIL(&call->change, CHANGE_INVALID, "'after' is not one that an earlier page gave");
     /* A worker may be just about to leave the entry of a response that its client already has. */
-    crew_hold(call->control->crew);
-    crew_release(call->control->crew);
+    workers_suspend(call->control->workers);
+    workers_resume(call->control->workers);
     fleet_lock(call->control);
     recordings_save(call->control);
     fleet_unlock(call->control);

@@ -41,7 +41,7 @@ static void find_minted(const struct state *state, struct slice text, struct fin
 {
     struct slice minted;
     enum minted_kind kind = minted_find(text, &minted);
-    finding->sandbox = kind != MINTED_NONE ? state_sandbox_by_mark(state, minted) : NULL;
+    finding->sandbox = kind != MINTED_NONE ? state_sandbox_by_code(state, minted) : NULL;
     if (finding->sandbox && minted_equal(&finding->sandbox->token, minted))
         finding->kind = "token";
     else if (finding->sandbox && find_placeholder(state, minted, finding))
@@ -109,7 +109,7 @@ static void find_held(const struct state *state, struct buffer *text, struct fin
 {
     LIST_EACH(link, &state->secrets) {
         const struct stored_secret *secret = CONTAINER_OF(link, struct stored_secret, link);
-        if (!finding->kind && secret->supply.is_used && secret_is_in(secret, text))
+        if (!finding->kind && secret->fetcher.is_used && secret_is_in(secret, text))
             note_key(finding, secret, true);
     }
     find_captured(state, text, finding);

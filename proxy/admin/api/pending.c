@@ -3,7 +3,7 @@
 
 #include "keygate/base/encoding.h"
 #include "keygate/control/grants.h"
-#include "keygate/http/parcel.h"
+#include "keygate/http/packed_request.h"
 
 #include <stdlib.h>
 
@@ -68,10 +68,11 @@ static bool output_item(struct call *call, struct item_record *record)
             CHANGE_FAIL(&call->change, CHANGE_FAILED, "the item cannot be read from the store"));
 }
 
-static bool read_parcel(struct call *call, const struct item_record *record, struct buffer *parcel)
+static bool read_packed_request(struct call *call, const struct item_record *record,
+                                struct buffer *packed_request)
 {
     return store_get_part(call->control->store, record->id.text,
-                          record->is_edited ? PART_EDITED_REQUEST : PART_REQUEST, parcel,
+                          record->is_edited ? PART_EDITED_REQUEST : PART_REQUEST, packed_request,
                           &call->change.error) ||
            fail_in_store(call);
 }
@@ -79,31 +80,31 @@ static bool read_parcel(struct call *call, const struct item_record *record, str
 bool handle_pending_show(struct call *call)
 {
     struct item_record record;
-    struct buffer parcel = { 0 };
+    struct buffer packed_request = { 0 };
     inbox_sweep(call->control);
     /* While it is being sent, its approver keeps asking. */
     bool ok = output_item(call, &record) && ((record.state == ITEM_SENDING && record.size > POLLED_MAX) ||
-                                             read_parcel(call, &record, &parcel));
+                                             read_packed_request(call, &record, &packed_request));
     if (ok)
-        view_item_whole(call->control, &record, buffer_slice(&parcel), call->output);
-    buffer_free(&parcel);
+        view_item_whole(call->control, &record, buffer_slice(&packed_request), call->output);
+    buffer_free(&packed_request);
     return ok;
 }
 
 bool handle_pending_body(struct call *call)
 {
     struct item_record record;
-    struct buffer parcel = { 0 }, encoded = { .cap = SIZE_MAX };
+    struct buffer packed_request = { 0 }, encoded = { .cap = SIZE_MAX };
     struct slice body;
-    bool ok = require_record(call, &record) && read_parcel(call, &record, &parcel);
-    state_mask_keys(call->state, parcel.data, parcel.len);
-    struct request *request = ok ? parcel_read(buffer_slice(&parcel), &body) : NULL;
+    bool ok = require_record(call, &record) && read_packed_request(call, &record, &packed_request);
+    state_mask_keys(call->state, packed_request.data, packed_request.len);
+    struct request *request = ok ? packed_request_read(buffer_slice(&packed_request), &body) : NULL;
     if (request) {
         base64_encode(body, &encoded);
         output(call, "body", encoded.failed ? NULL : json_string(buffer_string(&encoded)));
     }
     free(request);
-    buffer_free(&parcel);
+    buffer_free(&packed_request);
     buffer_free(&encoded);
     return ok && (request || CHANGE_FAIL(&call->change, CHANGE_NOT_FOUND, "its body is no longer kept"));
 }
@@ -115,7 +116,7 @@ static bool require_waiting(struct call *call, struct item **item)
     *item = inbox_find(call->control, call->name);
     const struct item_record *open = *item ? &(*item)->record : NULL;
     if (open && open->state == ITEM_WAITING && has_item(call, open) &&
-        (open->is_queued || (*item)->petition || fleet_has_other(call->control, open->node)))
+        (open->is_queued || (*item)->approval_request || fleet_has_other(call->control, open->node)))
         return true;
     if (!require_record(call, &record))
         return false;

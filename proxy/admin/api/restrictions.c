@@ -106,10 +106,10 @@ enum restriction admin_stopgap_for(struct control *control, const struct admin_c
 {
     struct call call = { .state = &control->state, .input = request->input, .requester = requester };
     const struct route_entry *route;
-    crew_lock(control->crew);
+    workers_lock(control->workers);
     enum restriction restriction =
         route_find(&call, request, &route) ? cover(&call, route->handle, stopgap) : RESTRICTION_NONE;
-    crew_unlock(control->crew);
+    workers_unlock(control->workers);
     if (!stopgap->refusal.code)
         stopgap->refusal = stopgap->credential[0] ? KEY_REVOKED : SANDBOX_REVOKED;
     return restriction;

@@ -41,8 +41,9 @@ bool handle_secret_find(struct call *call)
     buffer_add(&text, input_bytes(call, "value"));
     LIST_EACH(link, &call->state->secrets) {
         const struct stored_secret *secret = CONTAINER_OF(link, struct stored_secret, link);
-        const struct supply *supply = &secret->supply;
-        awaits_source |= supply->reading.is_under_way && !supply->material && supply->reading.failures == 0;
+        const struct fetcher *fetcher = &secret->fetcher;
+        awaits_source |=
+            fetcher->reading.is_under_way && !fetcher->material && fetcher->reading.failures == 0;
         buffer_truncate(&masked, 0);
         buffer_add(&masked, buffer_slice(&text));
         failed |= masked.failed;

@@ -49,41 +49,41 @@ static json_t *view_problem(const struct call *call, const struct stored_secret 
         : secret_is_missing(secret)
             ? "the policy no longer gives it a source; `secret revoke` erases any token that is left"
         : secret_is_mistyped(secret) ? "it was stored for a 'type' that the policy no longer gives it"
-                                     : supply_problem(&secret->supply);
+                                     : fetcher_problem(&secret->fetcher);
     return problem ? view_text(slice_of(problem)) : json_null();
 }
 
-static json_t *view_recall(const struct supply *supply)
+static json_t *view_recall(const struct fetcher *fetcher)
 {
-    const char *name = supply_recall_name(supply);
-    bool has_failed = name && supply->recall.outcome == RECALL_FAILED;
+    const char *name = fetcher_recall_name(fetcher);
+    bool has_failed = name && fetcher->recall.outcome == RECALL_FAILED;
     return json_pack("{ss? so?}", "provider", name, "provider_detail",
-                     has_failed ? view_text(slice_of(supply->recall.problem.text)) : NULL);
+                     has_failed ? view_text(slice_of(fetcher->recall.problem.text)) : NULL);
 }
 
 json_t *view_secret(const struct call *call, const struct stored_secret *secret)
 {
     const struct secret_record *record = &secret->record;
-    const struct supply *supply = &secret->supply;
+    const struct fetcher *fetcher = &secret->fetcher;
     const struct credential *credential = credential_named(call, record->name);
-    bool has_token = credential && credential_mints(credential) && supply_can_send(supply, call->now);
-    return json_pack("{ss so ss sI so so so ss? ss? so so}", "name", record->name, "owner",
-                     view_owner(record->owner), "state", secret_state_name(call->state, secret, call->now),
-                     "version", (json_int_t)record->version, "added", view_time(record->added), "expires",
-                     view_time(record->expires), "last_use", view_time(secret->last_use), "type",
-                     credential ? credential_type_names[credential->type] : NULL, "source",
-                     credential ? key_source_name(credential->sourcing.from) : NULL, "token_expires",
-                     view_time(has_token ? supply->parts.expires : 0), "problem", view_problem(call, secret));
+    bool has_token = credential && credential_mints(credential) && fetcher_can_send(fetcher, call->now);
+    return json_pack(
+        "{ss so ss sI so so so ss? ss? so so}", "name", record->name, "owner", view_owner(record->owner),
+        "state", secret_state_name(call->state, secret, call->now), "version", (json_int_t)record->version,
+        "added", view_time(record->added), "expires", view_time(record->expires), "last_use",
+        view_time(secret->last_use), "type", credential ? credential_type_names[credential->type] : NULL,
+        "source", credential ? key_source_name(credential->sourcing.from) : NULL, "token_expires",
+        view_time(has_token ? fetcher->parts.expires : 0), "problem", view_problem(call, secret));
 }
 
 /* Other nodes must not wait for the lock meanwhile. */
 static void call_providers_alone(struct call *call)
 {
     struct error error;
-    if (call->control->crew || call->state->desk.dispatches == 0)
+    if (call->control->workers || call->state->task_queues.own_requests == 0)
         return;
     fleet_unlock(call->control);
-    if (!control_send_alone(call->control, &gateway_job, RECALL_PATIENCE, &error))
+    if (!control_send_alone(call->control, &gateway_callbacks, RECALL_PATIENCE, &error))
         error_format(&call->change.warning, "the provider could not be called: %s", error.text);
     fleet_lock(call->control);
 }
@@ -91,7 +91,7 @@ static void call_providers_alone(struct call *call)
 void output_recall(struct call *call, const struct stored_secret *secret)
 {
     call_providers_alone(call);
-    json_object_update_new(call->output, view_recall(&secret->supply));
+    json_object_update_new(call->output, view_recall(&secret->fetcher));
 }
 
 static const char *what_it_takes(const struct credential *credential)
@@ -123,7 +123,7 @@ bool handle_credential_show(struct call *call)
     output(call, "redirect_login", json_boolean(logs_in && credential->minting.auth_url));
     output(call, "device_login", json_boolean(logs_in && credential->minting.device_url));
     json_object_update_new(call->output,
-                           secret ? view_recall(&secret->supply) : view_recall(&(struct supply){ 0 }));
+                           secret ? view_recall(&secret->fetcher) : view_recall(&(struct fetcher){ 0 }));
     return true;
 }
 

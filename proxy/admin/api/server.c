@@ -19,10 +19,10 @@ static void output_secret_summary(struct call *call)
             continue;
         millis expires = secret_expiry(secret, call->now);
         usable += expires > call->now;
-        if (supply_problem(&secret->supply))
+        if (fetcher_problem(&secret->fetcher))
             json_array_append_new(failing, json_pack("{ss so so}", "name", record->name, "owner",
                                                      view_owner(record->owner), "problem",
-                                                     view_text(slice_of(supply_problem(&secret->supply)))));
+                                                     view_text(slice_of(fetcher_problem(&secret->fetcher)))));
         if (expires - call->now < EXPIRES_SOON)
             json_array_append_new(expiring,
                                   json_pack("{ss so so}", "name", record->name, "owner",
@@ -62,29 +62,29 @@ static void output_counts(struct call *call)
 bool handle_status(struct call *call)
 {
     struct control *control = call->control;
-    struct census census = crew_census(control->crew);
+    struct census census = workers_census(control->workers);
     json_t *listen = json_array();
     for (size_t i = 0; i < call->state->listeners.count; i++)
         json_array_append_new(listen, json_string(endpoint_format(&call->state->listeners.items[i]).text));
-    if (control->crew)
+    if (control->workers)
         control_tick(control);
     else
         inbox_sweep(control);
     disk_check(control);
 
-    output(call, "running", json_boolean(control->crew));
-    output(call, "pid", control->crew ? json_integer(getpid()) : json_null());
+    output(call, "running", json_boolean(control->workers));
+    output(call, "pid", control->workers ? json_integer(getpid()) : json_null());
     output(call, "started", view_time(control->started));
     output(call, "listen", listen);
     output(call, "console",
            call->state->console.port ? json_string(console_url(call->state).text) : json_null());
-    output(call, "workers", json_integer((json_int_t)crew_size(control->crew)));
+    output(call, "workers", json_integer((json_int_t)workers_count(control->workers)));
     output(call, "connections", json_integer((json_int_t)census.connections));
     output(call, "streams", json_integer((json_int_t)census.streams));
     output(call, "home", view_text(slice_of(control->home.folder.text)));
     output(call, "policy", view_text(slice_of(control->home.policy.text)));
     output(call, "policy_valid", json_boolean(call->state->policy));
-    output(call, "policy_edited", json_boolean(control->crew && policy_is_edited(call->state->policy)));
+    output(call, "policy_edited", json_boolean(control->workers && policy_is_edited(call->state->policy)));
     output(call, "audit", view_text(slice_of(control->log_path.text)));
     output(call, "audit_failing", json_boolean(control->log_is_down));
     json_t *warnings = disk_view_warnings(control, role_of(call) == ROLE_ADMIN);
@@ -105,13 +105,13 @@ bool handle_status(struct call *call)
 bool handle_reload(struct call *call)
 {
     /* With no server, opening the state has just read the policy. */
-    bool ok = call->control->crew ? change_reload(call->control, &call->change, call->requester->reading,
-                                                  flag_at(call->input, "force"))
-                                  : require_policy(call);
+    bool ok = call->control->workers ? change_reload(call->control, &call->change, call->requester->reading,
+                                                     flag_at(call->input, "force"))
+                                     : require_policy(call);
     if (ok && call->requester->web)
         web_refresh(call->requester->web, &call->change.warning);
     view_diagnostics(&call->control->diagnostics, call->output);
-    output(call, "running", json_boolean(call->control->crew));
+    output(call, "running", json_boolean(call->control->workers));
     output_streams_cut(call);
     return ok;
 }

@@ -8,7 +8,7 @@ struct tokens *require_tokens(struct call *call)
 {
     if (call->requester->web)
         return &call->requester->web->tokens;
-    if (call->control->crew) {
+    if (call->control->workers) {
         (void)CHANGE_FAIL(&call->change, CHANGE_INVALID, "this call does not belong to `keygate run`");
         return NULL;
     }

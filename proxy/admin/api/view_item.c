@@ -3,7 +3,7 @@
 #include "keygate/base/encoding.h"
 #include "keygate/brief/brief.h"
 #include "keygate/http/coding.h"
-#include "keygate/http/parcel.h"
+#include "keygate/http/packed_request.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -103,12 +103,12 @@ static json_t *view_written(const struct state *state, text_writer *write, const
     return view;
 }
 
-void view_item_whole(const struct control *control, const struct item_record *record, struct slice parcel,
-                     json_t *view)
+void view_item_whole(const struct control *control, const struct item_record *record,
+                     struct slice packed_request, json_t *view)
 {
     const struct state *state = &control->state;
     struct slice body;
-    struct request *request = parcel_read(parcel, &body);
+    struct request *request = packed_request_read(packed_request, &body);
     bool holds_key = false, can_edit = request && record->is_queued && record->state == ITEM_WAITING;
     json_t *mail_text = request ? view_written(state, brief_mail_text, request, body) : NULL;
     mask_all(state, mail_text, true);

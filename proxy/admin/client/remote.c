@@ -43,7 +43,7 @@ static bool write_request(struct stream *stream, const struct remote *remote, co
     struct buffer body = { .sensitive = true, .cap = MESSAGE_MAX }, *out = stream_output(stream);
     if (call->input)
         view_dump(call->input, JSON_COMPACT, &body);
-    stream_mark_sensitive(stream);
+    stream_set_sensitive(stream);
     out->cap = MESSAGE_MAX;
     buffer_printf(out, "%s %s HTTP/1.1\r\nHost: ", call->method, call->path);
     origin_write_authority(&remote->origin, out);

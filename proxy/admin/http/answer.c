@@ -47,14 +47,14 @@ void web_write_reply(const struct web_request *request, struct admin_reply reply
     json_decref(reply.body);
 }
 
-static struct admin_reply reply_for(struct rebuff rebuff)
+static struct admin_reply reply_for(struct http_error http_error)
 {
-    return admin_refusal(rebuff.status, rebuff.why);
+    return admin_refusal(http_error.status, http_error.why);
 }
 
-void web_rebuff(const struct web_request *request, struct rebuff rebuff, struct buffer *out)
+void web_send_error(const struct web_request *request, struct http_error http_error, struct buffer *out)
 {
-    web_write_reply(request, reply_for(rebuff), false, out);
+    web_write_reply(request, reply_for(http_error), false, out);
 }
 
 bool web_reloads(const struct web *web, const struct web_request *request)
@@ -98,7 +98,7 @@ static void write_page(struct web *web, const struct web_request *request, const
     struct buffer body = { 0 };
     int status = page->write(web, token, &body);
     if (body.failed)
-        web_write_reply(request, reply_for(REBUFF(500, "out of memory")), keep_alive, out);
+        web_write_reply(request, reply_for(HTTP_ERROR(500, "out of memory")), keep_alive, out);
     else
         write_answer(request, (struct answer){ status, page->type, buffer_slice(&body), keep_alive }, out);
     buffer_free(&body);
@@ -113,5 +113,5 @@ void web_write_page(struct web *web, const struct web_request *request, bool kee
     else if (file)
         write_answer(request, (struct answer){ 200, web_file_type(file), file->content, keep_alive }, out);
     else
-        web_write_reply(request, reply_for(REBUFF(404, "the console has no such file")), keep_alive, out);
+        web_write_reply(request, reply_for(HTTP_ERROR(404, "the console has no such file")), keep_alive, out);
 }

@@ -54,27 +54,27 @@ static void enlist(struct connection *connection, struct list *list, size_t limi
         connection_close(CONTAINER_OF(list->first, struct connection, link));
 }
 
-static void turn_away(struct connection *connection, struct rebuff rebuff)
+static void turn_away(struct connection *connection, struct http_error http_error)
 {
-    web_rebuff(&connection->request, rebuff, &connection->reply);
+    web_send_error(&connection->request, http_error, &connection->reply);
     connection->request.keep_alive = false;
     connection->phase = REPLYING;
 }
 
-static struct rebuff rebuff_for(struct refusal refusal)
+static struct http_error http_error_for(struct refusal refusal)
 {
-    return refusal.code ? REBUFF(refusal_kind(refusal.code)->status, refusal.cause) : NO_REBUFF;
+    return refusal.code ? HTTP_ERROR(refusal_kind(refusal.code)->status, refusal.cause) : NO_HTTP_ERROR;
 }
 
-static struct rebuff take_head(struct connection *connection, struct slice text)
+static struct http_error take_head(struct connection *connection, struct slice text)
 {
     struct h1_request head;
     h1_parse_request(text, &head);
-    struct rebuff rebuff = head.parts.refusal.code
-                               ? rebuff_for(head.parts.refusal)
-                               : web_screen(connection->web, &head.parts, &connection->request);
-    if (rebuff.status)
-        return rebuff;
+    struct http_error http_error = head.parts.refusal.code
+                                       ? http_error_for(head.parts.refusal)
+                                       : web_screen(connection->web, &head.parts, &connection->request);
+    if (http_error.status)
+        return http_error;
     if (connection->request.local)
         enlist(connection, &connection->web->locals, SIZE_MAX, MEMBER_TIME);
     if (connection->request.has_token)
@@ -86,20 +86,20 @@ static struct rebuff take_head(struct connection *connection, struct slice text)
     connection->framing = h1_body_start(head.parts.length, head.parts.length == LENGTH_UNKNOWN);
     connection->body.cap = connection->request.body_max;
     connection->phase = READING_BODY;
-    return NO_REBUFF;
+    return NO_HTTP_ERROR;
 }
 
 static void read_head(struct connection *connection)
 {
     struct slice input = stream_input(connection->stream);
     size_t len = 0;
-    struct rebuff rebuff = rebuff_for(h1_scan_request(&connection->scanner, input, &len));
-    if (!rebuff.status && len > 0) {
-        rebuff = take_head(connection, slice_head(input, len));
+    struct http_error http_error = http_error_for(h1_scan_request(&connection->scanner, input, &len));
+    if (!http_error.status && len > 0) {
+        http_error = take_head(connection, slice_head(input, len));
         stream_consume(connection->stream, len);
     }
-    if (rebuff.status)
-        turn_away(connection, rebuff);
+    if (http_error.status)
+        turn_away(connection, http_error);
 }
 
 static void schedule(void *owner)
@@ -125,7 +125,7 @@ static void answer(struct connection *connection)
     connection->call =
         web_call_start(connection->web, &connection->request, &connection->body, on_answer, connection);
     if (!connection->call)
-        turn_away(connection, REBUFF(503, "out of memory"));
+        turn_away(connection, HTTP_ERROR(503, "out of memory"));
 }
 
 static void read_body(struct connection *connection)
@@ -138,11 +138,11 @@ static void read_body(struct connection *connection)
     stream_consume(connection->stream, input.len - rest.len);
 
     if (shortage_count() != shortages) {
-        turn_away(connection, REBUFF(503, "out of memory"));
+        turn_away(connection, HTTP_ERROR(503, "out of memory"));
     } else if (connection->body.failed) {
-        turn_away(connection, REBUFF(413, "the body is too large"));
+        turn_away(connection, HTTP_ERROR(413, "the body is too large"));
     } else if (piece.kind == H1_PIECE_ERROR) {
-        turn_away(connection, rebuff_for(piece.refusal));
+        turn_away(connection, http_error_for(piece.refusal));
     } else if (piece.kind == H1_PIECE_END) {
         answer(connection);
     }
@@ -198,10 +198,10 @@ struct port_settings {
 
 static struct port_settings read_port_settings(const struct web *web)
 {
-    crew_lock(web->control->crew);
+    workers_lock(web->control->workers);
     struct port_settings settings = { web->tls != NULL, web->tls ? SSL_new(web->tls) : NULL,
                                       web->control->state.policy->settings.header_timeout };
-    crew_unlock(web->control->crew);
+    workers_unlock(web->control->workers);
     return settings;
 }
 
@@ -226,7 +226,7 @@ void web_connection_open(struct web *web, enum web_entrance entrance, int fd)
         .body.sensitive = true,
         .reply = { .sensitive = true, .cap = WEB_RESPONSE_MAX },
     };
-    stream_mark_sensitive(stream);
+    stream_set_sensitive(stream);
     stream_observe(stream, schedule, connection);
     if (entrance == WEB_SOCKET) {
         connection->peer = view_peer(fd);

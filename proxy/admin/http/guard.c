@@ -59,20 +59,20 @@ static bool host_is_address(const struct web *web, struct slice host, struct ori
 
 /* `same-site` is another port of this host, which may well be an agent's. Any page may link to the console.
  */
-static struct rebuff screen_provenance(const struct web *web, struct fields fields,
-                                       const struct web_request *request)
+static struct http_error screen_provenance(const struct web *web, struct fields fields,
+                                           const struct web_request *request)
 {
     struct origin addressed;
     struct slice host = value_of(fields, "Host");
     struct slice origin = value_of(fields, "Origin"), site = value_of(fields, "Sec-Fetch-Site");
     if (!host_is_ours(web, host, &addressed) &&
         !(strcmp(request->path, METRICS_PATH) == 0 && host_is_address(web, host, &addressed)))
-        return REBUFF(403, "the Host header does not name this server; if it should, set admin_url");
+        return HTTP_ERROR(403, "the Host header does not name this server; if it should, set admin_url");
     if ((origin.ptr && !origin_is_ours(web, origin, &addressed)) ||
         (request->is_api && site.ptr && !slice_equal(site, SLICE("same-origin")) &&
          !slice_equal(site, SLICE("none"))))
-        return REBUFF(403, "the request comes from a page of another origin");
-    return NO_REBUFF;
+        return HTTP_ERROR(403, "the request comes from a page of another origin");
+    return NO_HTTP_ERROR;
 }
 
 struct token *web_bearer(const struct web *web, const struct web_request *request)
@@ -81,7 +81,7 @@ struct token *web_bearer(const struct web *web, const struct web_request *reques
     return token && token->kind != TOKEN_LOGIN && token_is_live(token, clock_wall()) ? token : NULL;
 }
 
-static struct rebuff screen_call(struct web *web, struct fields fields, struct web_request *request)
+static struct http_error screen_call(struct web *web, struct fields fields, struct web_request *request)
 {
     struct token token;
     struct slice login = value_of(fields, "Authorization"), type = value_of(fields, "Content-Type");
@@ -93,11 +93,11 @@ static struct rebuff screen_call(struct web *web, struct fields fields, struct w
         return NO_TOKEN;
     if (strcmp(request->method, "POST") == 0 &&
         !slice_equal_nocase(slice_trim(slice_next(&type, ';')), SLICE("application/json")))
-        return REBUFF(415, "a POST needs Content-Type: application/json");
-    return NO_REBUFF;
+        return HTTP_ERROR(415, "a POST needs Content-Type: application/json");
+    return NO_HTTP_ERROR;
 }
 
-static struct rebuff read_request_line(const struct request_parts *head, struct web_request *request)
+static struct http_error read_request_line(const struct request_parts *head, struct web_request *request)
 {
     static const char *const methods[] = { "GET", "HEAD", "POST" };
     struct slice target = head->target;
@@ -107,34 +107,36 @@ static struct rebuff read_request_line(const struct request_parts *head, struct 
             request->method = methods[i];
     }
     if (!request->method[0] || (!request->is_api && strcmp(request->method, "POST") == 0))
-        return REBUFF(405, "that method is not taken here");
+        return HTTP_ERROR(405, "that method is not taken here");
     /* A call keeps its query, and so matches no route: an input must never be ignored. */
     if (!slice_to_string(request->is_api ? target : slice_next(&target, '?'), request->path,
                          sizeof request->path))
-        return REBUFF(414, "the path is too long");
-    return request->path[0] == '/' ? NO_REBUFF : REBUFF(400, "this is keygate's admin port, not its proxy");
+        return HTTP_ERROR(414, "the path is too long");
+    return request->path[0] == '/' ? NO_HTTP_ERROR
+                                   : HTTP_ERROR(400, "this is keygate's admin port, not its proxy");
 }
 
-static struct rebuff screen_remote(struct web *web, struct fields fields, struct web_request *request)
+static struct http_error screen_remote(struct web *web, struct fields fields, struct web_request *request)
 {
     if (repeats_a_judged_field(fields))
-        return REBUFF(400, "a header is repeated");
+        return HTTP_ERROR(400, "a header is repeated");
     const struct web_page *page = web_page_find(request->path);
     bool is_probe = page && !page->needs_token;
-    crew_lock(web->control->crew);
-    struct rebuff rebuff = is_probe ? NO_REBUFF : screen_provenance(web, fields, request);
-    crew_unlock(web->control->crew);
-    if (!rebuff.status && (request->is_api || (page && page->needs_token)))
-        rebuff = screen_call(web, fields, request);
-    return rebuff;
+    workers_lock(web->control->workers);
+    struct http_error http_error = is_probe ? NO_HTTP_ERROR : screen_provenance(web, fields, request);
+    workers_unlock(web->control->workers);
+    if (!http_error.status && (request->is_api || (page && page->needs_token)))
+        http_error = screen_call(web, fields, request);
+    return http_error;
 }
 
-struct rebuff web_screen(struct web *web, const struct request_parts *head, struct web_request *request)
+struct http_error web_screen(struct web *web, const struct request_parts *head, struct web_request *request)
 {
-    struct rebuff rebuff = read_request_line(head, request);
-    if (!rebuff.status && !request->local)
-        rebuff = screen_remote(web, head->fields, request);
+    struct http_error http_error = read_request_line(head, request);
+    if (!http_error.status && !request->local)
+        http_error = screen_remote(web, head->fields, request);
     request->body_max = request->has_token || request->local ? MEMBER_BODY_MAX : STRANGER_BODY_MAX;
-    return !rebuff.status && head->length > (int64_t)request->body_max ? REBUFF(413, "the body is too large")
-                                                                       : rebuff;
+    return !http_error.status && head->length > (int64_t)request->body_max
+               ? HTTP_ERROR(413, "the body is too large")
+               : http_error;
 }

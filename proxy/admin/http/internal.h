@@ -35,7 +35,7 @@ struct web {
     struct control *control;
     struct tokens tokens;
 
-    /* The control thread changes these only while it holds the crew. */
+    /* The control thread changes these only while it holds the workers. */
     struct origin url; /* `admin_url`; port 0 if there is none */
     SSL_CTX *tls;      /* or NULL */
 
@@ -76,14 +76,14 @@ struct web_request {
 };
 
 /* Why a request is turned away. The status is 0 if it is not. */
-struct rebuff {
+struct http_error {
     int status;
     const char *why;
 };
 
-#define REBUFF(status, why) ((struct rebuff){ status, why })
-#define NO_REBUFF REBUFF(0, NULL)
-#define NO_TOKEN REBUFF(401, "this needs a valid admin token, as Authorization: Bearer TOKEN")
+#define HTTP_ERROR(status, why) ((struct http_error){ status, why })
+#define NO_HTTP_ERROR HTTP_ERROR(0, NULL)
+#define NO_TOKEN HTTP_ERROR(401, "this needs a valid admin token, as Authorization: Bearer TOKEN")
 
 /* The one call that needs no token. */
 #define LOGIN_PATH "/v1/login"
@@ -125,8 +125,8 @@ void web_connection_open(struct web *web, enum web_entrance entrance, int fd);
 void web_connections_close_overdue(struct web *web, millis now);
 
 /* web_guard.c. Judges a request by its head alone, before any of its body is kept. */
-MUST_USE struct rebuff web_screen(struct web *web, const struct request_parts *head,
-                                  struct web_request *request);
+MUST_USE struct http_error web_screen(struct web *web, const struct request_parts *head,
+                                      struct web_request *request);
 /* For the control thread: the token or session that the request bears, if it works at this moment. */
 struct token *web_bearer(const struct web *web, const struct web_request *request);
 
@@ -139,7 +139,7 @@ MUST_USE struct admin_reply web_handle(struct web *web, const struct web_request
 void web_write_reply(const struct web_request *request, struct admin_reply reply, bool keep_alive,
                      struct buffer *out);
 void web_write_page(struct web *web, const struct web_request *request, bool keep_alive, struct buffer *out);
-void web_rebuff(const struct web_request *request, struct rebuff rebuff, struct buffer *out);
+void web_send_error(const struct web_request *request, struct http_error http_error, struct buffer *out);
 
 /* web_pages.c. The paths outside /v1 that are for programs. */
 struct web_page {

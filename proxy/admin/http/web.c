@@ -18,7 +18,7 @@ static struct origin origin_for_browsers(const struct web *web, const struct end
     return origin;
 }
 
-/* Only while the crew is held, or before it has started. */
+/* Only while the workers is held, or before it has started. */
 static void publish(struct web *web, struct endpoint bound)
 {
     web->control->state.admin_listener = bound;
@@ -29,14 +29,14 @@ static void publish(struct web *web, struct endpoint bound)
 /* The workers stand still from before the port exists until they know to refuse it. */
 static bool open_port(struct web *web, struct endpoint endpoint, struct error *error)
 {
-    crew_hold(web->control->crew);
+    workers_suspend(web->control->workers);
     int fd = socket_listen(&endpoint);
     bool ok = fd >= 0 || FAIL_ERRNO(error, "cannot open the admin port %s", endpoint_format(&endpoint).text);
     if (ok) {
         publish(web, endpoint);
         web_accept_on(web, WEB_PORT, fd);
     }
-    crew_release(web->control->crew);
+    workers_resume(web->control->workers);
     return ok;
 }
 
@@ -92,12 +92,12 @@ static bool take_up(struct web *web, const struct admin_settings *settings, stru
     SSL_CTX *tls = NULL;
     if (settings->cert && !(tls = web_tls_new(settings, error)))
         return false;
-    crew_hold(web->control->crew);
+    workers_suspend(web->control->workers);
     SSL_CTX_free(web->tls); /* open connections hold their own reference */
     web->tls = tls;
     web->url = settings->url;
     publish(web, web->control->state.admin_listener);
-    crew_release(web->control->crew);
+    workers_resume(web->control->workers);
     return true;
 }
 

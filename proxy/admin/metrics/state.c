@@ -17,7 +17,7 @@ static void survey_secret(struct survey *survey, const struct state *state,
         survey->secrets[i] += strcmp(name, secret_states[i]) == 0;
     if (secret_is_revoked(secret) || secret_is_missing(secret))
         return;
-    survey->failing_secrets += supply_problem(&secret->supply) != NULL;
+    survey->failing_secrets += fetcher_problem(&secret->fetcher) != NULL;
     /* One that has expired still counts, or an alert on this would end just as the outage begins. */
     survey->soonest_expiry = millis_min(survey->soonest_expiry, expiry_time(secret_expiry(secret, now)));
 }

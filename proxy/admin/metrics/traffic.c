@@ -80,7 +80,7 @@ static void write_durations(const struct totals *totals, struct buffer *out)
 void metrics_write_traffic(const struct control *control, struct buffer *out)
 {
     struct totals totals;
-    totals_gather(control->crew, &totals);
+    totals_gather(control->workers, &totals);
     write_requests(&totals, out);
     write_responses(&totals, out);
     write_durations(&totals, out);
@@ -103,5 +103,5 @@ void metrics_write_traffic(const struct control *control, struct buffer *out)
                   totals.of[COUNTER_STRANGERS]);
     metrics_gauge(out, "keygate_streams", "Open requests, tunnels and WebSockets.",
                   totals.of[COUNTER_STREAMS]);
-    metrics_gauge(out, "keygate_workers", "Worker threads.", crew_size(control->crew));
+    metrics_gauge(out, "keygate_workers", "Worker threads.", workers_count(control->workers));
 }

@@ -135,7 +135,7 @@ static bool agrees(const struct proposal *proposal, const struct gains *gains,
 }
 
 /* A link to the file stays a link, and the file keeps its mode. */
-static bool save(const struct file_draft *file, struct error *error)
+static bool save(const struct file_text *file, struct error *error)
 {
     struct file_path real;
     struct stat status;
@@ -217,8 +217,8 @@ static enum status save_and_reload(const struct proposal *proposal, const struct
     return STATUS_DONE;
 }
 
-static enum status apply_draft(const struct proposal *proposal, const struct policy_edit *edit,
-                               const struct state *edited, const struct invocation *invocation)
+static enum status apply_edit(const struct proposal *proposal, const struct policy_edit *edit,
+                              const struct state *edited, const struct invocation *invocation)
 {
     const struct profile *profile = proposal->addition.profile;
     struct error error;
@@ -244,13 +244,13 @@ enum status proposal_apply(const struct proposal *proposal, const struct invocat
     struct error error;
     enum status status = STATUS_FAILED;
     if (proposal->is_needless)
-        status = apply_draft(proposal, &edit, proposal->state, invocation);
-    else if (!policy_edit_draft(policy, &proposal->addition, &edit, &error))
+        status = apply_edit(proposal, &edit, proposal->state, invocation);
+    else if (!policy_edit_prepare(policy, &proposal->addition, &edit, &error))
         leave_to_user(proposal, &error);
     else if (offline_adopt(&edited,
-                           policy_load_drafts(policy->files.items[0], edit.after, edit.count, &diagnostics),
+                           policy_load_edited(policy->files.items[0], edit.after, edit.count, &diagnostics),
                            &diagnostics))
-        status = apply_draft(proposal, &edit, &edited, invocation);
+        status = apply_edit(proposal, &edit, &edited, invocation);
     else
         notice("the policy would be invalid with this, so nothing was changed");
     state_free(&edited);

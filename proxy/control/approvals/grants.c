@@ -11,7 +11,7 @@
 #include <stdlib.h>
 
 struct spending {
-    struct errand errand;
+    struct control_task control_task;
     struct grant *grant;
 };
 
@@ -42,19 +42,20 @@ static struct refusal spend(struct control *control, struct grant *grant)
     return NO_REFUSAL;
 }
 
-static void run_spending(struct control *control, struct errand *errand)
+static void run_spending(struct control *control, struct control_task *control_task)
 {
-    struct grant *grant = CONTAINER_OF(errand, struct spending, errand)->grant;
-    errand_finish(errand, errand->state == ERRAND_OPEN ? spend(control, grant) : NO_REFUSAL);
+    struct grant *grant = CONTAINER_OF(control_task, struct spending, control_task)->grant;
+    control_task_finish(control_task,
+                        control_task->state == CONTROL_TASK_OPEN ? spend(control, grant) : NO_REFUSAL);
 }
 
-struct errand *errand_to_spend(struct sandbox *sandbox, const struct grant *grant)
+struct control_task *control_task_to_spend(struct sandbox *sandbox, const struct grant *grant)
 {
-    struct spending *spending = errand_new(sizeof *spending, run_spending, sandbox);
+    struct spending *spending = control_task_new(sizeof *spending, run_spending, sandbox);
     if (!spending)
         return NULL;
     spending->grant = (struct grant *)grant; /* it is the control thread's to change */
-    return &spending->errand;
+    return &spending->control_task;
 }
 
 static struct grant *copy_of(const struct grant *grant)
@@ -93,14 +94,14 @@ bool follow_grants(struct follower *follower, struct error *error)
                             error);
 }
 
-static struct deed deed_for(const char *action, const struct sandbox *sandbox, const struct grant *grant,
-                            char id[NAME_SIZE])
+static struct admin_action admin_action_for(const char *action, const struct sandbox *sandbox,
+                                            const struct grant *grant, char id[NAME_SIZE])
 {
     snprintf(id, NAME_SIZE, "%" PRIu64, grant->id);
-    return (struct deed){ .action = action,
-                          .target = id,
-                          .sandbox = sandbox->record.name,
-                          .rule = strchr(grant->scope.text, ' ') ? NULL : grant->scope.text };
+    return (struct admin_action){ .action = action,
+                                  .target = id,
+                                  .sandbox = sandbox->record.name,
+                                  .rule = strchr(grant->scope.text, ' ') ? NULL : grant->scope.text };
 }
 
 struct grant *change_grant_create(struct control *control, struct change *change, struct sandbox *sandbox,
@@ -117,13 +118,13 @@ struct grant *change_grant_create(struct control *control, struct change *change
     snprintf(grant->granted_by, sizeof grant->granted_by, "%s", change->actor);
     store_begin(control->store);
     store_add_grant(control->store, grant);
-    if (!commit_grant(control, change, deed_for("grant.create", sandbox, grant, id))) {
+    if (!commit_permission(control, change, admin_action_for("grant.create", sandbox, grant, id))) {
         free(grant);
         return NULL;
     }
-    crew_hold(control->crew);
+    workers_suspend(control->workers);
     list_append(&sandbox->grants, &grant->link);
-    crew_release(control->crew);
+    workers_resume(control->workers);
     return grant;
 }
 
@@ -131,12 +132,12 @@ bool change_grant_revoke(struct control *control, struct change *change, struct 
                          struct grant *grant)
 {
     char id[NAME_SIZE];
-    crew_hold(control->crew);
+    workers_suspend(control->workers);
     grant->is_revoked = true;
-    change->streams_cut = crew_release(control->crew);
+    change->streams_cut = workers_resume(control->workers);
     store_begin(control->store);
     store_update_grant(control->store, grant, grant->uses_left);
-    bool ok = commit_restriction(control, change, deed_for("grant.revoke", sandbox, grant, id));
+    bool ok = commit_restriction(control, change, admin_action_for("grant.revoke", sandbox, grant, id));
     revocations_add_grant(control, sandbox, grant);
     revocations_save(control, change, ok);
     return ok;

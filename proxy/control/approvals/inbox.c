@@ -35,8 +35,8 @@ static void drop_item(struct control *control, struct item *item)
     table_remove(&control->items_by_id, &item->entry);
     list_remove(&item->link);
     list_remove(&item->sandbox_link);
-    if (item->petition)
-        errand_release(&item->petition->errand);
+    if (item->approval_request)
+        control_task_release(&item->approval_request->control_task);
     free(item);
 }
 
@@ -86,10 +86,11 @@ millis item_expiry(const struct control *control, const struct item *item)
 /* False if the store has failed. */
 static bool sweep_item(struct control *control, struct item *item, millis now)
 {
-    const struct errand *errand = item->petition ? &item->petition->errand : NULL;
+    const struct control_task *control_task =
+        item->approval_request ? &item->approval_request->control_task : NULL;
     millis expiry = item_expiry(control, item);
     if (item->record.state == ITEM_SENDING)
-        return item->is_dispatched || fleet_has_other(control, item->record.node) ||
+        return item->is_own_request || fleet_has_other(control, item->record.node) ||
                item_end(control, item, ITEM_UNKNOWN,
                         "keygate stopped, or its store failed, before the outcome was stored");
     if (item->record.is_queued && item->sandbox->record.revoked)
@@ -97,14 +98,15 @@ static bool sweep_item(struct control *control, struct item *item, millis now)
     if (item->record.is_queued)
         return expiry == 0 || now < expiry ||
                item_end(control, item, ITEM_EXPIRED, "no one decided within queue_ttl");
-    if (!errand)
+    if (!control_task)
         return fleet_has_other(control, item->record.node) ||
                item_end(control, item, ITEM_WITHDRAWN, "keygate stopped while it waited");
-    if (errand->state == ERRAND_OPEN)
+    if (control_task->state == CONTROL_TASK_OPEN)
         return true;
-    return item_end(control, item,
-                    errand->left_because.code == REFUSAL_APPROVAL_TIMEOUT ? ITEM_EXPIRED : ITEM_WITHDRAWN,
-                    errand->left_because.code ? errand->left_because.cause : "its client hung up");
+    return item_end(
+        control, item,
+        control_task->left_because.code == REFUSAL_APPROVAL_TIMEOUT ? ITEM_EXPIRED : ITEM_WITHDRAWN,
+        control_task->left_because.code ? control_task->left_because.cause : "its client hung up");
 }
 
 void inbox_sweep(struct control *control)
@@ -120,7 +122,7 @@ void inbox_sweep(struct control *control)
 
 static bool has_been_left(const struct item *item)
 {
-    return item->petition && item->petition->errand.state != ERRAND_OPEN;
+    return item->approval_request && item->approval_request->control_task.state != CONTROL_TASK_OPEN;
 }
 
 /* Finds the item that the record is a retry of, or else whether there is room for another. */
@@ -147,19 +149,20 @@ static struct refusal survey(const struct control *control, const struct sandbox
                : NO_REFUSAL;
 }
 
-static struct refusal file(struct control *control, struct petition *petition, struct item **item)
+static struct refusal file(struct control *control, struct approval_request *approval_request,
+                           struct item **item)
 {
-    struct errand *errand = &petition->errand;
+    struct control_task *control_task = &approval_request->control_task;
     struct item_record record = {
-        .id = errand->id,
-        .sandbox_id = errand->sandbox->record.id,
-        .is_queued = petition->is_queued,
-        .fingerprint = petition->likeness,
-        .size = errand->parcel.len,
+        .id = control_task->id,
+        .sandbox_id = control_task->sandbox->record.id,
+        .is_queued = approval_request->is_queued,
+        .fingerprint = approval_request->likeness,
+        .size = control_task->packed_request.len,
         .created = clock_wall(),
     };
     memcpy(record.node, control->fleet.self.id, NODE_ID_SIZE);
-    struct refusal refusal = survey(control, errand->sandbox, &record, item);
+    struct refusal refusal = survey(control, control_task->sandbox, &record, item);
     if (refusal.code || *item)
         return refusal;
     struct item *fresh = malloc(sizeof *fresh);
@@ -169,57 +172,61 @@ static struct refusal file(struct control *control, struct petition *petition, s
     struct error error;
     store_begin(control->store);
     store_add_item(control->store, &record);
-    store_put_part(control->store, record.id.text, PART_SUMMARY, buffer_slice(&errand->text));
-    store_put_part(control->store, record.id.text, PART_REQUEST, buffer_slice(&errand->parcel));
+    store_put_part(control->store, record.id.text, PART_SUMMARY, buffer_slice(&control_task->text));
+    store_put_part(control->store, record.id.text, PART_REQUEST, buffer_slice(&control_task->packed_request));
     if (!control_commit(control, &error)) {
         free(fresh);
         return CANNOT_STORE;
     }
     add_item(control, *item = fresh, &record);
-    errand->sandbox->items_filed++;
+    control_task->sandbox->items_filed++;
     notify_of_item(control, fresh);
     return NO_REFUSAL;
 }
 
-static void run_petition(struct control *control, struct errand *errand)
+static void run_approval_request(struct control *control, struct control_task *control_task)
 {
-    struct petition *petition = CONTAINER_OF(errand, struct petition, errand);
+    struct approval_request *approval_request =
+        CONTAINER_OF(control_task, struct approval_request, control_task);
     struct item *item = NULL;
-    uint64_t filed_before = errand->sandbox->items_filed;
-    struct refusal refusal = errand->state == ERRAND_OPEN ? file(control, petition, &item) : NO_REFUSAL;
-    bool is_new = errand->sandbox->items_filed > filed_before;
-    buffer_free(&errand->text);
-    buffer_free(&errand->parcel);
+    uint64_t filed_before = control_task->sandbox->items_filed;
+    struct refusal refusal =
+        control_task->state == CONTROL_TASK_OPEN ? file(control, approval_request, &item) : NO_REFUSAL;
+    bool is_new = control_task->sandbox->items_filed > filed_before;
+    buffer_free(&control_task->text);
+    buffer_free(&control_task->packed_request);
     if (item)
-        errand->id = item->record.id;
-    if (item && !petition->is_queued)
-        item->petition = petition;
-    else if (!errand_finish(errand, refusal) && item && is_new)
+        control_task->id = item->record.id;
+    if (item && !approval_request->is_queued)
+        item->approval_request = approval_request;
+    else if (!control_task_finish(control_task, refusal) && item && is_new)
         item_end(control, item, ITEM_WITHDRAWN, "its client was not told that it was queued");
 }
 
-struct petition *petition_new(struct sandbox *sandbox)
+struct approval_request *approval_request_new(struct sandbox *sandbox)
 {
-    return errand_new(sizeof(struct petition), run_petition, sandbox);
+    return control_task_new(sizeof(struct approval_request), run_approval_request, sandbox);
 }
 
 /* If its client has left, it stays open here, and the sweep stores that it was never sent. */
 static void pass_on_decision(struct control *control, struct item *item, const struct item_record *record)
 {
-    struct petition *petition = item->petition;
+    struct approval_request *approval_request = item->approval_request;
     struct error ignored;
-    if (petition->errand.state != ERRAND_OPEN && record->state == ITEM_APPROVED)
+    if (approval_request->control_task.state != CONTROL_TASK_OPEN && record->state == ITEM_APPROVED)
         return;
-    memcpy(petition->approver, record->decided_by, ACTOR_SIZE);
+    memcpy(approval_request->approver, record->decided_by, ACTOR_SIZE);
     if (record->state == ITEM_REJECTED)
-        (void)!store_get_part(control->store, record->id.text, PART_NOTE, &petition->errand.text, &ignored);
-    item->petition = NULL;
-    errand_finish(&petition->errand,
-                  record->state == ITEM_APPROVED ? NO_REFUSAL
-                  : record->state == ITEM_REJECTED
-                      ? REJECTED_BY_PERSON
-                      : REFUSE(STORE_UNAVAILABLE, "this node was out of touch, and it has stopped waiting"));
-    crew_nudge(control->crew);
+        (void)!store_get_part(control->store, record->id.text, PART_NOTE,
+                              &approval_request->control_task.text, &ignored);
+    item->approval_request = NULL;
+    control_task_finish(
+        &approval_request->control_task,
+        record->state == ITEM_APPROVED ? NO_REFUSAL
+        : record->state == ITEM_REJECTED
+            ? REJECTED_BY_PERSON
+            : REFUSE(STORE_UNAVAILABLE, "this node was out of touch, and it has stopped waiting"));
+    workers_wake(control->workers);
     item_adopt(control, item, record);
 }
 
@@ -227,9 +234,9 @@ static bool follow_item(void *context, const struct item_record *record)
 {
     struct control *control = context;
     struct item *item = inbox_find(control, record->id.text);
-    if (item && item->petition && record->state != ITEM_WAITING)
+    if (item && item->approval_request && record->state != ITEM_WAITING)
         pass_on_decision(control, item, record);
-    else if (item && !item->is_dispatched)
+    else if (item && !item->is_own_request)
         item_adopt(control, item, record);
     if (item || record->state > ITEM_SENDING || !state_sandbox_by_id(&control->state, record->sandbox_id))
         return true;

@@ -15,20 +15,21 @@ static struct item_record decided(const struct item *item, const struct change *
     return record;
 }
 
-static struct deed deed_for(const char *action, const struct item *item, const json_t *summary)
+static struct admin_action admin_action_for(const char *action, const struct item *item,
+                                            const json_t *summary)
 {
-    return (struct deed){ .action = action,
-                          .target = item->record.id.text,
-                          .sandbox = item->sandbox->record.name,
-                          .rule = slice_at(summary, "rule").ptr };
+    return (struct admin_action){ .action = action,
+                                  .target = item->record.id.text,
+                                  .sandbox = item->sandbox->record.name,
+                                  .rule = slice_at(summary, "rule").ptr };
 }
 
 /* False if its client has just stopped waiting. */
-static bool answer_petition(struct item *item, struct refusal refusal)
+static bool answer_approval_request(struct item *item, struct refusal refusal)
 {
-    struct petition *petition = item->petition;
-    item->petition = NULL;
-    return petition && errand_finish(&petition->errand, refusal);
+    struct approval_request *approval_request = item->approval_request;
+    item->approval_request = NULL;
+    return approval_request && control_task_finish(&approval_request->control_task, refusal);
 }
 
 bool change_item_reject(struct control *control, struct change *change, struct item *item,
@@ -40,14 +41,14 @@ bool change_item_reject(struct control *control, struct change *change, struct i
     item_put(control, &record, reason);
     /* One that is queued outlasts a restart, so it waits on unless the store has the rejection. */
     bool ok = (record.is_queued ? commit_refusal : commit_restriction)(
-        control, change, deed_for("pending.reject", item, summary));
+        control, change, admin_action_for("pending.reject", item, summary));
     json_decref(summary);
     if (!ok && record.is_queued)
         return false;
-    if (item->petition)
-        buffer_add(&item->petition->errand.text, reason);
-    answer_petition(item, REJECTED_BY_PERSON);
-    crew_nudge(control->crew);
+    if (item->approval_request)
+        buffer_add(&item->approval_request->control_task.text, reason);
+    answer_approval_request(item, REJECTED_BY_PERSON);
+    workers_wake(control->workers);
     item_adopt(control, item, &record);
     return ok;
 }
@@ -79,22 +80,22 @@ static bool approve_asked(struct control *control, struct change *change, struct
     struct item_record record = decided(item, change, ITEM_APPROVED);
     store_begin(control->store);
     item_put(control, &record, SLICE(""));
-    if (!commit_grant(control, change, deed_for("pending.approve", item, summary)))
+    if (!commit_permission(control, change, admin_action_for("pending.approve", item, summary)))
         return false;
-    if (!item->petition) { /* its client waits on another node */
+    if (!item->approval_request) { /* its client waits on another node */
         make_grant(control, change, item, grant);
         item_adopt(control, item, &record);
         return true;
     }
-    memcpy(item->petition->approver, record.decided_by, ACTOR_SIZE);
-    if (item->petition->errand.state == ERRAND_OPEN)
+    memcpy(item->approval_request->approver, record.decided_by, ACTOR_SIZE);
+    if (item->approval_request->control_task.state == CONTROL_TASK_OPEN)
         make_grant(control, change, item, grant);
-    if (!answer_petition(item, NO_REFUSAL)) {
+    if (!answer_approval_request(item, NO_REFUSAL)) {
         item_end_grant(control, item);
         item_end(control, item, ITEM_WITHDRAWN, "it stopped waiting just as it was approved");
         return CHANGE_FAIL(change, CHANGE_REFUSED, "it has just stopped waiting; nothing was sent");
     }
-    crew_nudge(control->crew);
+    workers_wake(control->workers);
     item_adopt(control, item, &record);
     return true;
 }
@@ -102,37 +103,38 @@ static bool approve_asked(struct control *control, struct change *change, struct
 static bool approve_queued(struct control *control, struct change *change, struct item *item,
                            const json_t *summary, struct slice edit, const struct grant **grant)
 {
-    struct dispatch *dispatch = draft_prepare(control, change, item, edit);
-    if (!dispatch)
+    struct own_request *own_request = draft_prepare(control, change, item, edit);
+    if (!own_request)
         return false;
     struct item_record record = decided(item, change, ITEM_SENDING);
-    record.is_edited = dispatch->is_edited;
+    record.is_edited = own_request->is_edited;
     memcpy(record.node, control->fleet.self.id, NODE_ID_SIZE);
-    memcpy(dispatch->approver, record.decided_by, ACTOR_SIZE);
+    memcpy(own_request->approver, record.decided_by, ACTOR_SIZE);
     store_begin(control->store);
     item_put(control, &record, SLICE(""));
     if (record.is_edited) {
         store_put_part(control->store, record.id.text, PART_EDITED_REQUEST,
-                       buffer_slice(&dispatch->errand.parcel));
+                       buffer_slice(&own_request->control_task.packed_request));
         store_put_part(control->store, record.id.text, PART_EDITED_BRIEF,
-                       buffer_slice(&dispatch->errand.text));
+                       buffer_slice(&own_request->control_task.text));
     }
-    bool ok = commit_grant(control, change,
-                           deed_for(record.is_edited ? "pending.edit" : "pending.approve", item, summary));
+    bool ok = commit_permission(
+        control, change,
+        admin_action_for(record.is_edited ? "pending.edit" : "pending.approve", item, summary));
     if (ok) {
         item_adopt(control, item, &record);
         make_grant(control, change, item, grant);
-        item->is_dispatched = true;
-        control_dispatch(control, dispatch);
+        item->is_own_request = true;
+        control_send_own_request(control, own_request);
     }
-    errand_release(&dispatch->errand);
+    control_task_release(&own_request->control_task);
     return ok;
 }
 
 bool change_item_approve(struct control *control, struct change *change, struct item *item, struct slice edit,
                          const struct grant **grant)
 {
-    if ((item->record.is_queued || item->petition) && (!control->crew || control->state.draining))
+    if ((item->record.is_queued || item->approval_request) && (!control->workers || control->state.draining))
         return CHANGE_FAIL(change, CHANGE_REFUSED,
                            "only a running server can send it; start `keygate serve`");
     /* The sweep settles it only once it is sure of the clock. */

@@ -6,7 +6,7 @@
 
 #include "keygate/brief/brief.h"
 #include "keygate/control/standing.h"
-#include "keygate/http/parcel.h"
+#include "keygate/http/packed_request.h"
 #include "keygate/inspect/answer.h"
 #include "keygate/inspect/method_field.h"
 #include "keygate/os/clock.h"
@@ -14,24 +14,25 @@
 
 #include <stdlib.h>
 
-static bool apply_edit(struct dispatch *dispatch, size_t limit, struct slice edit, struct error *error)
+static bool apply_edit(struct own_request *own_request, size_t limit, struct slice edit, struct error *error)
 {
-    struct buffer text = { .cap = SIZE_MAX }, edited = text, parcel = text;
+    struct buffer text = { .cap = SIZE_MAX }, edited = text, packed_request = text;
     struct slice body;
-    struct request *request = parcel_read(buffer_slice(&dispatch->errand.parcel), &body);
+    struct request *request =
+        packed_request_read(buffer_slice(&own_request->control_task.packed_request), &body);
     if (!request)
         return FAIL(error, "the stored request cannot be read");
-    dispatch->is_edited =
+    own_request->is_edited =
         !(brief_editable(request, body, limit, &text) && slice_equal(buffer_slice(&text), edit)) &&
         !slice_equal(body, edit);
-    bool ok = !dispatch->is_edited || brief_apply_edit(request, body, limit, edit, &edited, error);
-    if (ok && dispatch->is_edited) {
+    bool ok = !own_request->is_edited || brief_apply_edit(request, body, limit, edit, &edited, error);
+    if (ok && own_request->is_edited) {
         fields_remove(&request->fields, field_describes_content);
-        parcel_write(request, buffer_slice(&edited), &parcel);
-        buffer_free(&dispatch->errand.parcel);
-        dispatch->errand.parcel = parcel;
+        packed_request_write(request, buffer_slice(&edited), &packed_request);
+        buffer_free(&own_request->control_task.packed_request);
+        own_request->control_task.packed_request = packed_request;
         ok = (edited.len <= limit || FAIL(error, "the edited body is larger than max_inspect")) &&
-             ((!edited.failed && !parcel.failed) || FAIL(error, "out of memory"));
+             ((!edited.failed && !packed_request.failed) || FAIL(error, "out of memory"));
     }
     buffer_free(&text);
     buffer_free(&edited);
@@ -40,11 +41,13 @@ static bool apply_edit(struct dispatch *dispatch, size_t limit, struct slice edi
 }
 
 /* The worker decides again. This lets a person hear of a refusal with the item still waiting. */
-static struct refusal foresee(const struct state *state, struct dispatch *dispatch, struct buffer *finding)
+static struct refusal foresee(const struct state *state, struct own_request *own_request,
+                              struct buffer *finding)
 {
-    const struct sandbox *sandbox = dispatch->errand.sandbox;
+    const struct sandbox *sandbox = own_request->control_task.sandbox;
     struct slice body;
-    struct request *request = parcel_read(buffer_slice(&dispatch->errand.parcel), &body);
+    struct request *request =
+        packed_request_read(buffer_slice(&own_request->control_task.packed_request), &body);
     if (!request)
         return REFUSE(BAD_REQUEST, "the stored request cannot be read");
     struct inspection inspection = inspection_start(request, state->policy->settings.max_inspect);
@@ -66,10 +69,10 @@ static struct refusal foresee(const struct state *state, struct dispatch *dispat
     struct refusal refusal = verdict.decision == DECISION_MOCK ? NOW_MOCKED : verdict.refusal;
     if (!refusal.code && !verdict.awaits_address)
         refusal = standing_of_swap(state, sandbox, request, body, &verdict, clock_wall());
-    if (!refusal.code && dispatch->is_edited) {
+    if (!refusal.code && own_request->is_edited) {
         json_t *brief = brief_new(verdict.rule, verdict.effect, request, body, inspection.limit);
         json_object_set_new(brief, "body_bytes", json_integer((json_int_t)body.len));
-        view_dump(brief, JSON_COMPACT, &dispatch->errand.text);
+        view_dump(brief, JSON_COMPACT, &own_request->control_task.text);
         json_decref(brief);
     }
     inspection_free(&inspection);
@@ -77,18 +80,18 @@ static struct refusal foresee(const struct state *state, struct dispatch *dispat
     return refusal;
 }
 
-static void store_outcome(struct control *control, struct item *item, const struct dispatch *dispatch)
+static void store_outcome(struct control *control, struct item *item, const struct own_request *own_request)
 {
-    const struct errand *errand = &dispatch->errand;
+    const struct control_task *control_task = &own_request->control_task;
     struct item_record record = item->record;
     struct buffer note = { 0 }, response = { 0 };
-    record.status = dispatch->status;
-    record.state = dispatch->status != 0        ? ITEM_SENT
-                   : dispatch->may_have_arrived ? ITEM_UNKNOWN
-                                                : ITEM_WAITING;
-    if (errand->refusal.code)
+    record.status = own_request->status;
+    record.state = own_request->status != 0        ? ITEM_SENT
+                   : own_request->may_have_arrived ? ITEM_UNKNOWN
+                                                   : ITEM_WAITING;
+    if (control_task->refusal.code)
         buffer_printf(&note, "%s%s (%s)", record.state == ITEM_WAITING ? "approved, but not sent: " : "",
-                      errand->refusal.cause, refusal_kind(errand->refusal.code)->code);
+                      control_task->refusal.cause, refusal_kind(control_task->refusal.code)->code);
     if (record.state == ITEM_WAITING) {
         if (item_end_grant(control, item))
             buffer_add_text(&note, "; its grant was revoked");
@@ -99,9 +102,9 @@ static void store_outcome(struct control *control, struct item *item, const stru
         record.is_edited = false;
     } else if (record.state == ITEM_SENT) {
         if (note.len == 0)
-            answer_write_failure(buffer_slice(&errand->parcel), &note);
-        json_t *view = json_pack("{si}", "status", dispatch->status);
-        inbox_set_body(view, buffer_slice(&errand->parcel), dispatch->is_cut);
+            answer_write_failure(buffer_slice(&control_task->packed_request), &note);
+        json_t *view = json_pack("{si}", "status", own_request->status);
+        inbox_set_body(view, buffer_slice(&control_task->packed_request), own_request->is_cut);
         view_dump(view, JSON_COMPACT, &response);
         json_decref(view);
     }
@@ -110,51 +113,54 @@ static void store_outcome(struct control *control, struct item *item, const stru
     item_put(control, &record, buffer_slice(&note));
     store_put_part(control->store, record.id.text, PART_RESPONSE,
                    response.failed ? SLICE("") : buffer_slice(&response));
-    item->is_dispatched = false;
+    item->is_own_request = false;
     if (control_commit(control, &error))
         item_adopt(control, item, &record);
     buffer_free(&note);
     buffer_free(&response);
 }
 
-static void on_returned(struct control *control, struct errand *errand)
+static void on_returned(struct control *control, struct control_task *control_task)
 {
-    store_outcome(control, inbox_find(control, errand->id.text),
-                  CONTAINER_OF(errand, struct dispatch, errand));
-    errand_release(errand);
+    store_outcome(control, inbox_find(control, control_task->id.text),
+                  CONTAINER_OF(control_task, struct own_request, control_task));
+    control_task_release(control_task);
 }
 
-static bool fill(struct control *control, struct change *change, struct dispatch *dispatch, struct slice edit)
+static bool fill(struct control *control, struct change *change, struct own_request *own_request,
+                 struct slice edit)
 {
-    struct errand *errand = &dispatch->errand;
-    if (!store_get_part(control->store, errand->id.text, PART_REQUEST, &errand->parcel, &change->error))
+    struct control_task *control_task = &own_request->control_task;
+    if (!store_get_part(control->store, control_task->id.text, PART_REQUEST, &control_task->packed_request,
+                        &change->error))
         return CHANGE_FAIL(change, CHANGE_FAILED, "%s; nothing was sent", change->error.text);
-    if (edit.ptr && !apply_edit(dispatch, control->state.policy->settings.max_inspect, edit, &change->error))
+    if (edit.ptr &&
+        !apply_edit(own_request, control->state.policy->settings.max_inspect, edit, &change->error))
         return CHANGE_FAIL(change, CHANGE_INVALID, "%s; nothing was sent, and it still waits",
                            change->error.text);
     struct buffer finding = { 0 };
-    struct refusal refusal = foresee(&control->state, dispatch, &finding);
+    struct refusal refusal = foresee(&control->state, own_request, &finding);
     state_mask_keys(&control->state, finding.data, finding.len);
     bool ok = !refusal.code || CHANGE_FAIL(change, CHANGE_REFUSED,
                                            "%s is refused: %s (%s). Nothing was sent, and it still waits%s%s",
-                                           dispatch->is_edited ? "the edited request" : "the request",
+                                           own_request->is_edited ? "the edited request" : "the request",
                                            refusal.cause, refusal_kind(refusal.code)->code,
                                            finding.len > 0 ? ". " : "", buffer_string(&finding));
     buffer_free(&finding);
     return ok;
 }
 
-struct dispatch *draft_prepare(struct control *control, struct change *change, const struct item *item,
-                               struct slice edit)
+struct own_request *draft_prepare(struct control *control, struct change *change, const struct item *item,
+                                  struct slice edit)
 {
-    struct dispatch *dispatch = errand_new(sizeof *dispatch, on_returned, item->sandbox);
-    if (!dispatch) {
+    struct own_request *own_request = control_task_new(sizeof *own_request, on_returned, item->sandbox);
+    if (!own_request) {
         (void)CHANGE_FAIL(change, CHANGE_FAILED, "out of memory");
         return NULL;
     }
-    dispatch->errand.id = item->record.id;
-    if (fill(control, change, dispatch, edit))
-        return dispatch;
-    errand_release(&dispatch->errand);
+    own_request->control_task.id = item->record.id;
+    if (fill(control, change, own_request, edit))
+        return own_request;
+    control_task_release(&own_request->control_task);
     return NULL;
 }

@@ -38,37 +38,38 @@ void inbox_set_body(json_t *object, struct slice body, bool is_cut)
 
 #define UNREADABLE_STORE REFUSE(STORE_UNAVAILABLE, "the store cannot be read")
 
-static struct refusal look_up(struct control *control, struct errand *errand)
+static struct refusal look_up(struct control *control, struct control_task *control_task)
 {
     struct item_record record;
     struct error error;
-    const char *id = errand->id.text;
+    const char *id = control_task->id.text;
     bool is_whole = store_get_item(control->store, id, &record, &error);
     if (!is_whole)
         return UNREADABLE_STORE;
-    if (!record.id.text[0] || record.sandbox_id != errand->sandbox->record.id)
+    if (!record.id.text[0] || record.sandbox_id != control_task->sandbox->record.id)
         return NO_SUCH_ITEM;
     json_t *view = json_pack("{ss ss sb so* so*}", "id", id, "state", item_state_name(record.state), "edited",
                              record.is_edited, "note", read_part(control, id, PART_NOTE, &is_whole),
                              "response", read_part(control, id, PART_RESPONSE, &is_whole));
-    view_dump(view, JSON_INDENT(1), &errand->text);
-    buffer_add_byte(&errand->text, '\n');
+    view_dump(view, JSON_INDENT(1), &control_task->text);
+    buffer_add_byte(&control_task->text, '\n');
     json_decref(view);
-    return errand->text.failed ? OUT_OF_MEMORY : is_whole ? NO_REFUSAL : UNREADABLE_STORE;
+    return control_task->text.failed ? OUT_OF_MEMORY : is_whole ? NO_REFUSAL : UNREADABLE_STORE;
 }
 
-static void run_look_up(struct control *control, struct errand *errand)
+static void run_look_up(struct control *control, struct control_task *control_task)
 {
-    errand->sandbox->look_ups--;
-    errand_finish(errand, errand->state == ERRAND_OPEN ? look_up(control, errand) : NO_REFUSAL);
+    control_task->sandbox->look_ups--;
+    control_task_finish(
+        control_task, control_task->state == CONTROL_TASK_OPEN ? look_up(control, control_task) : NO_REFUSAL);
 }
 
-struct errand *errand_to_look_up(struct sandbox *sandbox, struct request_id id)
+struct control_task *control_task_to_look_up(struct sandbox *sandbox, struct request_id id)
 {
-    struct errand *errand = errand_new(sizeof *errand, run_look_up, sandbox);
-    if (errand) {
-        errand->id = id;
+    struct control_task *control_task = control_task_new(sizeof *control_task, run_look_up, sandbox);
+    if (control_task) {
+        control_task->id = id;
         sandbox->look_ups++;
     }
-    return errand;
+    return control_task;
 }

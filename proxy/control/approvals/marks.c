@@ -6,7 +6,7 @@
 #include <stdlib.h>
 
 struct marking {
-    struct errand errand;
+    struct control_task control_task;
     unsigned marks;
 };
 
@@ -31,16 +31,16 @@ static bool add_mark(struct sandbox *sandbox, const struct mark *mark)
 
 static bool put_in_force(struct control *control, struct marking *marking)
 {
-    struct sandbox *sandbox = marking->errand.sandbox;
+    struct sandbox *sandbox = marking->control_task.sandbox;
     const struct profile *profile = policy_profile(control->state.policy, sandbox->record.profile);
-    struct mark mark = { .id = marking->errand.id, .time = clock_wall() };
-    snprintf(mark.request, sizeof mark.request, "%s", buffer_string(&marking->errand.text));
+    struct mark mark = { .id = marking->control_task.id, .time = clock_wall() };
+    snprintf(mark.request, sizeof mark.request, "%s", buffer_string(&marking->control_task.text));
     bool ok = true, is_new = marking->marks & ~sandbox->marks;
     for (mark.exposure = EXPOSES_PRIVATE; mark.exposure <= EXPOSES_UNTRUSTED; mark.exposure <<= 1)
         ok &= !(marking->marks & mark.exposure) || add_mark(sandbox, &mark);
     if (is_new && profile && profile->trifecta != DECISION_ALLOW) {
-        crew_hold(control->crew);
-        crew_release(control->crew);
+        workers_suspend(control->workers);
+        workers_resume(control->workers);
     }
     return ok;
 }
@@ -78,31 +78,31 @@ bool marks_inherit(struct store *store, struct sandbox *heir, const struct sandb
     return true;
 }
 
-static void finish_marking(struct control *control, struct errand *errand)
+static void finish_marking(struct control *control, struct control_task *control_task)
 {
     (void)control;
-    errand->sandbox->stored_marks |= CONTAINER_OF(errand, struct marking, errand)->marks;
-    errand_finish(errand, NO_REFUSAL);
+    control_task->sandbox->stored_marks |= CONTAINER_OF(control_task, struct marking, control_task)->marks;
+    control_task_finish(control_task, NO_REFUSAL);
 }
 
-static void run_marking(struct control *control, struct errand *errand)
+static void run_marking(struct control *control, struct control_task *control_task)
 {
-    struct marking *marking = CONTAINER_OF(errand, struct marking, errand);
-    if (!put_in_force(control, marking) || !store_marks(control, errand->sandbox)) {
-        errand_finish(errand, REFUSE(STORE_UNAVAILABLE, "what it would read cannot be noted"));
+    struct marking *marking = CONTAINER_OF(control_task, struct marking, control_task);
+    if (!put_in_force(control, marking) || !store_marks(control, control_task->sandbox)) {
+        control_task_finish(control_task, REFUSE(STORE_UNAVAILABLE, "what it would read cannot be noted"));
         return;
     }
-    marking->marks = errand->sandbox->saved_marks;
-    errand_confirm(control, errand, finish_marking);
+    marking->marks = control_task->sandbox->saved_marks;
+    control_task_confirm(control, control_task, finish_marking);
 }
 
-struct errand *errand_to_mark(struct sandbox *sandbox, unsigned marks)
+struct control_task *control_task_to_mark(struct sandbox *sandbox, unsigned marks)
 {
-    struct marking *marking = errand_new(sizeof *marking, run_marking, sandbox);
+    struct marking *marking = control_task_new(sizeof *marking, run_marking, sandbox);
     if (!marking)
         return NULL;
     marking->marks = marks;
-    return &marking->errand;
+    return &marking->control_task;
 }
 
 /* A mark that another node has stored may not have reached a third, so this one too waits for that when it

@@ -12,7 +12,7 @@
 enum { TOLD_EACH_MINUTE = 20, ALARMS_POSTED_MAX = 16, SHOWN_MAX = 300 };
 
 struct alarm {
-    struct errand errand;
+    struct control_task control_task;
     const char *code;
 };
 
@@ -125,19 +125,22 @@ void notify_of_item(struct control *control, const struct item *item)
     json_decref(summary);
 }
 
-static void run_alarm(struct control *control, struct errand *errand)
+static void run_alarm(struct control *control, struct control_task *control_task)
 {
-    const char *code = CONTAINER_OF(errand, struct alarm, errand)->code, *name = errand->sandbox->record.name;
+    const char *code = CONTAINER_OF(control_task, struct alarm, control_task)->code,
+               *name = control_task->sandbox->record.name;
     bool is_last;
-    errand->sandbox->alarms_posted--;
-    if (may_tell(control, &errand->sandbox->told_of_alarms, &is_last)) {
-        json_t *facts = json_pack("{ss ss ss ss so}", "event", "alarm", "id", errand->id.text, "sandbox",
-                                  name, "code", code, "url", view_link(&control->state, "traffic", ""));
+    control_task->sandbox->alarms_posted--;
+    if (may_tell(control, &control_task->sandbox->told_of_alarms, &is_last)) {
+        json_t *facts =
+            json_pack("{ss ss ss ss so}", "event", "alarm", "id", control_task->id.text, "sandbox", name,
+                      "code", code, "url", view_link(&control->state, "traffic", ""));
         struct buffer headline = { 0 };
         buffer_printf(&headline, "Alarm for sandbox `%s`: `%s`.", name, code);
-        notify_enqueue(control, view_message(&headline, "log --id", is_last, facts, NULL), errand->id, false);
+        notify_enqueue(control, view_message(&headline, "log --id", is_last, facts, NULL), control_task->id,
+                       false);
     }
-    errand_release(errand);
+    control_task_release(control_task);
 }
 
 void notify_of_alarm(struct state *state, struct sandbox *sandbox, struct request_id id, const char *code)
@@ -145,14 +148,14 @@ void notify_of_alarm(struct state *state, struct sandbox *sandbox, struct reques
     if (!state->policy->settings.notify.url || sandbox == state->own ||
         sandbox->alarms_posted >= ALARMS_POSTED_MAX)
         return;
-    struct alarm *alarm = errand_new(sizeof *alarm, run_alarm, sandbox);
+    struct alarm *alarm = control_task_new(sizeof *alarm, run_alarm, sandbox);
     if (!alarm)
         return;
-    alarm->errand.id = id;
+    alarm->control_task.id = id;
     alarm->code = code;
     sandbox->alarms_posted++;
-    desk_post(&state->desk, TRAY_ERRANDS, &alarm->errand);
-    errand_release(&alarm->errand);
+    task_queues_post(&state->task_queues, QUEUE_CONTROL_TASKS, &alarm->control_task);
+    control_task_release(&alarm->control_task);
 }
 
 void notify_of_server_alarm(struct control *control, struct request_id id, const char *code,

@@ -4,7 +4,7 @@
 
 #include "keygate/base/encoding.h"
 #include "keygate/control/inbox.h"
-#include "keygate/http/parcel.h"
+#include "keygate/http/packed_request.h"
 #include "keygate/os/clock.h"
 #include "keygate/os/notice.h"
 
@@ -34,7 +34,7 @@ static bool read_url(const struct webhook *webhook, struct buffer *text, struct 
     if (!source_read(webhook->source, webhook->url, "notify", text, error))
         return false;
     *url = slice_trim(slice_first_line(buffer_slice(text)));
-    return parcel_can_address(*url) ||
+    return packed_request_can_address(*url) ||
            FAIL(error, "notify names %s, which holds no https:// or http:// URL", webhook->url);
 }
 
@@ -80,7 +80,7 @@ bool notify_check(const struct home *home, const struct webhook *webhook, struct
 }
 
 static bool write_signed(const struct notification *notification, struct slice url, struct slice key,
-                         struct buffer *parcel)
+                         struct buffer *packed_request)
 {
     struct slice body = buffer_slice(&notification->body);
     struct buffer text = { 0 }, signature = { 0 };
@@ -100,7 +100,8 @@ static bool write_signed(const struct notification *notification, struct slice u
         { SLICE("Webhook-Signature"), buffer_slice(&signature) },
     };
     ok = ok && !signature.failed &&
-         parcel_write_own("POST", url, (struct fields){ fields, COUNT_OF(fields) }, body, parcel);
+         packed_request_write_own("POST", url, (struct fields){ fields, COUNT_OF(fields) }, body,
+                                  packed_request);
     buffer_free(&text);
     buffer_free(&signature);
     return ok;
@@ -132,34 +133,35 @@ static void try_later(struct control *control, bool is_hopeless, const char *cau
     drop_first(control);
 }
 
-static void on_returned(struct control *control, struct errand *errand)
+static void on_returned(struct control *control, struct control_task *control_task)
 {
-    int status = CONTAINER_OF(errand, struct dispatch, errand)->status;
+    int status = CONTAINER_OF(control_task, struct own_request, control_task)->status;
     struct error cause;
     error_format(&cause, "the webhook answered %d", status);
     if (status / 100 == 2)
         drop_first(control);
     else
         try_later(control, status != 0 && status < 500 && status != 408 && status != 429,
-                  status != 0 ? cause.text : errand->refusal.cause);
-    errand_release(errand);
+                  status != 0 ? cause.text : control_task->refusal.cause);
+    control_task_release(control_task);
     notify_tick(control);
 }
 
 static bool deliver(struct control *control, struct notification *notification, struct error *error)
 {
     const struct webhook *webhook = &control->state.policy->settings.notify;
-    struct dispatch *dispatch = errand_new(sizeof *dispatch, on_returned, control->state.own);
-    if (!dispatch)
+    struct own_request *own_request = control_task_new(sizeof *own_request, on_returned, control->state.own);
+    if (!own_request)
         return FAIL(error, "out of memory");
     struct buffer text = { .sensitive = true }, key = text;
     struct slice url;
-    bool ok = read_url(webhook, &text, &url, error) && read_key(&control->home, webhook, &key, error) &&
-              (write_signed(notification, url, buffer_slice(&key), &dispatch->errand.parcel) ||
-               FAIL(error, "out of memory"));
+    bool ok =
+        read_url(webhook, &text, &url, error) && read_key(&control->home, webhook, &key, error) &&
+        (write_signed(notification, url, buffer_slice(&key), &own_request->control_task.packed_request) ||
+         FAIL(error, "out of memory"));
     if (ok)
-        control_dispatch(control, dispatch);
-    errand_release(&dispatch->errand);
+        control_send_own_request(control, own_request);
+    control_task_release(&own_request->control_task);
     buffer_free(&text);
     buffer_free(&key);
     return ok;
@@ -169,7 +171,7 @@ void notify_tick(struct control *control)
 {
     struct notification *next;
     struct error error;
-    while (control->crew && (next = first_of(control)) && !next->is_under_way &&
+    while (control->workers && (next = first_of(control)) && !next->is_under_way &&
            next->due <= clock_steady()) {
         if (!control->state.policy->settings.notify.url ||
             (next->is_about_item && !inbox_find(control, next->subject.text)))

@@ -4,7 +4,7 @@
 
 #include "keygate/control/standing.h"
 #include "keygate/os/clock.h"
-#include "keygate/store/supplies.h"
+#include "keygate/store/fetched_keys.h"
 
 /* A token that gives way is no longer masked, so a sandbox must not be able to push a live one out. */
 enum { EACH_CREDENTIAL_MAX = 256, ALWAYS_KEPT = 8 };
@@ -12,7 +12,7 @@ enum { EACH_CREDENTIAL_MAX = 256, ALWAYS_KEPT = 8 };
 
 struct catch
 {
-    struct errand errand;
+    struct control_task control_task;
     struct list found;
 };
 
@@ -82,7 +82,7 @@ static struct refusal keep(struct control *control, struct sandbox *sandbox, str
         return REFUSE(STORE_UNAVAILABLE,
                       "the token in the response cannot be stored, so the response is withheld");
 
-    crew_hold(control->crew);
+    workers_suspend(control->workers);
     LIST_EACH(link, &sandbox->captured) {
         if (is_superseded(token_at(link), now))
             captured_free(token_at(link));
@@ -90,36 +90,36 @@ static struct refusal keep(struct control *control, struct sandbox *sandbox, str
     LIST_EACH(link, found)
         add(&control->state, sandbox, token_at(link));
     control->state.key_era++;
-    crew_release(control->crew);
+    workers_resume(control->workers);
     return NO_REFUSAL;
 }
 
-static void finish_catch(struct control *control, struct errand *errand)
+static void finish_catch(struct control *control, struct control_task *control_task)
 {
     (void)control;
-    errand_finish(errand, NO_REFUSAL);
+    control_task_finish(control_task, NO_REFUSAL);
 }
 
-static void run_catch(struct control *control, struct errand *errand)
+static void run_catch(struct control *control, struct control_task *control_task)
 {
-    struct list *found = &CONTAINER_OF(errand, struct catch, errand)->found;
-    struct refusal refusal = check_found(&control->state, errand->sandbox, found, clock_wall());
+    struct list *found = &CONTAINER_OF(control_task, struct catch, control_task)->found;
+    struct refusal refusal = check_found(&control->state, control_task->sandbox, found, clock_wall());
     if (!refusal.code && found->count > 0)
-        refusal = keep(control, errand->sandbox, found);
+        refusal = keep(control, control_task->sandbox, found);
     captured_free_all(found);
     if (refusal.code)
-        errand_finish(errand, refusal);
+        control_task_finish(control_task, refusal);
     else
-        errand_confirm(control, errand, finish_catch);
+        control_task_confirm(control, control_task, finish_catch);
 }
 
-struct errand *errand_to_capture(struct sandbox *sandbox, struct list *found)
+struct control_task *control_task_to_capture(struct sandbox *sandbox, struct list *found)
 {
-    struct catch *catch = errand_new(sizeof *catch, run_catch, sandbox);
+    struct catch *catch = control_task_new(sizeof *catch, run_catch, sandbox);
     if (!catch)
         return NULL;
     list_append_all(&catch->found, found);
-    return &catch->errand;
+    return &catch->control_task;
 }
 
 static bool must_end(const struct state *state, const struct sandbox *sandbox,
@@ -145,7 +145,7 @@ static void erase(struct control *control, struct sandbox *sandbox, bool all)
     }
     (void)!control_commit(control, &error);
 
-    crew_hold(control->crew);
+    workers_suspend(control->workers);
     LIST_EACH(link, &sandbox->captured) {
         struct captured *captured = token_at(link);
         if (all) {
@@ -162,7 +162,7 @@ static void erase(struct control *control, struct sandbox *sandbox, bool all)
     if (all)
         list_remove(&sandbox->capturing_link);
     state->key_era++;
-    crew_release(control->crew);
+    workers_resume(control->workers);
 }
 
 /* A draft that is approved later needs the token that it names, and so does the next run of a name. */

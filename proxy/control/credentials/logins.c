@@ -1,6 +1,6 @@
 #include "keygate/control/logins.h"
 
-#include "supply_internal.h"
+#include "fetcher_internal.h"
 
 #include "keygate/base/encoding.h"
 #include "keygate/keys/consent.h"
@@ -25,7 +25,7 @@ struct login {
 };
 
 struct question {
-    struct dispatch call;
+    struct own_request call;
     char login[sizeof((struct login *)0)->id];
     millis asked;
 };
@@ -51,7 +51,7 @@ static const struct credential *credential_for(const struct control *control, st
 {
     const struct credential *credential = policy_credential(control->state.policy, login->credential);
     if (credential &&
-        slice_equal(digest_slice(&credential->supply_fingerprint), digest_slice(&login->settings)))
+        slice_equal(digest_slice(&credential->fetcher_fingerprint), digest_slice(&login->settings)))
         return credential;
     (void)CHANGE_FAIL(&login->change, CHANGE_REFUSED, "the policy for '%s' changed during the login",
                       login->credential);
@@ -81,9 +81,9 @@ static bool store_tokens(struct control *control, struct login *login, struct ke
     if (!ok)
         return false;
     secret = state_secret(&control->state, login->label.text);
-    supply_take_token(control, secret, minted, asked);
-    secret->supply.owes_token = true;
-    supply_share(control, secret);
+    fetcher_take_token(control, secret, minted, asked);
+    secret->fetcher.owes_token = true;
+    fetcher_share(control, secret);
     return true;
 }
 
@@ -107,9 +107,9 @@ static bool take_answer(struct control *control, struct login *login, const stru
     return login->is_done;
 }
 
-static void on_answered(struct control *control, struct errand *errand)
+static void on_answered(struct control *control, struct control_task *control_task)
 {
-    struct question *question = CONTAINER_OF(errand, struct question, call.errand);
+    struct question *question = CONTAINER_OF(control_task, struct question, call.control_task);
     struct login *login = find(control, question->login);
     json_t *answer = NULL;
     if (login) {
@@ -124,7 +124,7 @@ static void on_answered(struct control *control, struct errand *errand)
         login->next_question = clock_steady() + login->consent.interval;
     }
     json_decref(answer);
-    errand_release(errand);
+    control_task_release(control_task);
 }
 
 static void ask_provider(struct control *control, struct login *login, struct slice code)
@@ -139,9 +139,9 @@ static void ask_provider(struct control *control, struct login *login, struct sl
     memcpy(question->login, login->id, sizeof login->id);
     question->asked = clock_wall();
     login->is_asking = true;
-    provider_call_send(
-        control, &question->call,
-        consent_write_question(&login->consent, &credential->minting, code, &question->call.errand.parcel));
+    provider_call_send(control, &question->call,
+                       consent_write_question(&login->consent, &credential->minting, code,
+                                              &question->call.control_task.packed_request));
 }
 
 static bool check_order(const struct control *control, struct change *change, const struct login_order *order,
@@ -175,7 +175,7 @@ bool login_begin(struct control *control, struct change *change, const struct lo
     struct secret_label label = secret_label(order->secret.name, order->secret.owner);
     if (!check_order(control, change, order, credential))
         return false;
-    if (!control->crew)
+    if (!control->workers)
         return CHANGE_FAIL(change, CHANGE_REFUSED, "a login needs a running server");
     logins_end(control, label.text);
     struct digest chance;
@@ -184,7 +184,7 @@ bool login_begin(struct control *control, struct change *change, const struct lo
     if (!login)
         return CHANGE_FAIL(change, CHANGE_FAILED, "out of memory");
     *login = (struct login){ .label = label,
-                             .settings = credential->supply_fingerprint,
+                             .settings = credential->fetcher_fingerprint,
                              .expires = order->expires,
                              .last_seen = clock_steady(),
                              .change.actor = login->actor };

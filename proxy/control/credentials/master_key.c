@@ -16,11 +16,10 @@ static bool take_key(const struct control *control, struct change *change, struc
             is_named
                 ? "the policy names the master key, so give the new one with --new-key, and then put it there"
                 : "--new-key is for a policy that names its 'master_key'; keygate makes the home's own");
-    /* The draft may be the only copy of the key in force. */
+    /* The new file may be the only copy of the key in force. */
     return is_named ||
            (store_settle_master_key(control->store, &control->home, &change->error) &&
-            key_file_create(home_file(&control->home, HOME_MASTER_KEY_DRAFT).text, "", key,
-                            &change->error)) ||
+            key_file_create(home_file(&control->home, HOME_MASTER_KEY_NEW).text, "", key, &change->error)) ||
            CHANGE_FAIL(change, CHANGE_FAILED, "%s; nothing was changed", change->error.text);
 }
 
@@ -35,14 +34,14 @@ bool change_master_key_rotate(struct control *control, struct change *change, st
     if (ok) {
         store_begin(control->store);
         store_put_master_key(control->store, &key, until);
-        ok = commit_grant(control, change, (struct deed){ .action = "master_key.rotate" });
+        ok = commit_permission(control, change, (struct admin_action){ .action = "master_key.rotate" });
     }
     explicit_bzero(&key, sizeof key);
     if (!ok)
         return false;
     if (!text.ptr && !store_settle_master_key(control->store, &control->home, &change->error))
         return CHANGE_FAIL(change, CHANGE_FAILED,
-                           "%s; the new key is in force, so rename " HOME_MASTER_KEY_DRAFT " yourself",
+                           "%s; the new key is in force, so rename " HOME_MASTER_KEY_NEW " yourself",
                            change->error.text);
     store_begin(control->store);
     store_end_master_key(control->store, clock_wall() + overlap);

@@ -1,13 +1,13 @@
 /* Adding, rotating and revoking keys. */
 #include "control/commit.h"
 #include "control/revocations.h"
-#include "supply_internal.h"
+#include "fetcher_internal.h"
 
 #include "keygate/control/captures.h"
 #include "keygate/control/logins.h"
 #include "keygate/control/standing.h"
 #include "keygate/os/clock.h"
-#include "keygate/store/supplies.h"
+#include "keygate/store/fetched_keys.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -85,11 +85,13 @@ static bool store_keys(struct control *control, struct change *change, struct ar
     }
     for (size_t i = 0; ok && i < count; i++) {
         const struct secret_record *record = &arrivals[i].record;
-        struct deed deed = { .action = action, .target = record->name, .owner = record->owner };
+        struct admin_action admin_action = { .action = action,
+                                             .target = record->name,
+                                             .owner = record->owner };
         if (i == count - 1)
-            return commit_grant(control, change, deed);
+            return commit_permission(control, change, admin_action);
         ok = store_check(control->store, &change->error) &&
-             log_deed(control, change->actor, deed, false, &change->error);
+             log_admin_action(control, change->actor, admin_action, false, &change->error);
         change->result = ok ? CHANGE_DONE : CHANGE_FAILED;
     }
     store_rollback(control->store);
@@ -99,7 +101,7 @@ static bool store_keys(struct control *control, struct change *change, struct ar
 void secret_adopt(struct control *control, struct stored_secret *secret, const struct secret_record *record)
 {
     state_replace_key(&control->state, secret, record->key);
-    supply_restart(control, secret);
+    fetcher_restart(control, secret);
     secret->record = *record;
     secret->is_unstored = secret->is_revoked_here_alone = false;
     secret->last_use = record->last_use;
@@ -116,12 +118,12 @@ static bool install(struct control *control, struct change *change, struct arriv
             secret_free(arrivals[i].record.key);
         return false;
     }
-    crew_hold(control->crew);
+    workers_suspend(control->workers);
     for (size_t i = 0; i < count; i++)
         secret_adopt(control, arrivals[i].secret, &arrivals[i].record);
-    change->streams_cut = crew_release(control->crew);
+    change->streams_cut = workers_resume(control->workers);
     for (size_t i = 0; i < count; i++)
-        supply_advance(control, arrivals[i].secret);
+        fetcher_advance(control, arrivals[i].secret);
     return true;
 }
 
@@ -159,7 +161,7 @@ static bool make_room(struct control *control, struct change *change, struct sec
     if (!secret_check_owner(control, change, id))
         return false;
     struct stored_secret *known = state_secret(state, secret_label(id.name, id.owner).text);
-    if (known && known->supply.is_elsewhere && !secret_is_revoked(known))
+    if (known && known->fetcher.is_elsewhere && !secret_is_revoked(known))
         return CHANGE_FAIL(change, CHANGE_REFUSED,
                            "'%s' needs no adding: the policy says where its keys come from", id.name);
     if (known && known->record.key)
@@ -231,7 +233,7 @@ bool change_secret_rotate(struct control *control, struct change *change, struct
         return CHANGE_FAIL(change, CHANGE_REFUSED,
                            "'%s' was revoked; store a new key with `keygate secret add %s`", name,
                            words_for(id).text);
-    if (secret->supply.is_elsewhere && !secret->supply.is_used)
+    if (secret->fetcher.is_elsewhere && !secret->fetcher.is_used)
         return CHANGE_FAIL(
             change, CHANGE_REFUSED,
             "the tokens of '%s' are captured, so keygate has no others; `keygate secret revoke %s` ends them",
@@ -243,15 +245,15 @@ bool change_secret_rotate(struct control *control, struct change *change, struct
                    expires == EXPIRY_UNCHANGED ? secret->record.expires : expires, "secret.rotate", cut);
 }
 
-/* While the crew is held. */
+/* While the workers is held. */
 static void erase(struct control *control, struct stored_secret *secret)
 {
     logins_end(control, secret->label.text);
     if (!secret_is_revoked(secret) || secret->is_revoked_here_alone)
         secret->record.revoked_through = control->state.last_serial;
-    supply_note_revocation(secret);
+    fetcher_note_revocation(secret);
     state_replace_key(&control->state, secret, NULL);
-    supply_restart(control, secret);
+    fetcher_restart(control, secret);
     secret->record.is_sourced = secret->is_unstored = false;
 }
 
@@ -261,20 +263,21 @@ bool change_secret_revoke(struct control *control, struct change *change, struct
     struct stored_secret *secret = require_secret(control, change, id);
     if (!secret)
         return false;
-    supply_revoke(control, secret);
-    crew_hold(control->crew);
+    fetcher_revoke(control, secret);
+    workers_suspend(control->workers);
     erase(control, secret);
-    change->streams_cut = crew_release(control->crew);
+    change->streams_cut = workers_resume(control->workers);
 
     store_begin(control->store);
     store_put_secret(control->store, &secret->record);
     bool ok = commit_restriction(
-        control, change, (struct deed){ .action = "secret.revoke", .target = id.name, .owner = id.owner });
+        control, change,
+        (struct admin_action){ .action = "secret.revoke", .target = id.name, .owner = id.owner });
     revocations_add_secret(control, &secret->record);
     revocations_save(control, change, ok);
     secret->is_revoked_here_alone = !ok;
     captures_sweep(control);
-    supply_advance(control, secret);
+    fetcher_advance(control, secret);
     if (!id.owner[0] && !change->warning.text[0] && has_owners(&control->state, id.name))
         error_format(&change->warning,
                      "owners' keys of '%s' are not revoked; `keygate pause --credential %s` stops them all",
@@ -313,21 +316,21 @@ static bool end_estate(struct control *control, struct change *change, const cha
                        const struct estate *estate)
 {
     for (size_t i = 0; i < estate->secrets.count; i++)
-        supply_revoke(control, estate->secrets.items[i]);
-    crew_hold(control->crew);
+        fetcher_revoke(control, estate->secrets.items[i]);
+    workers_suspend(control->workers);
     for (size_t i = 0; i < estate->secrets.count; i++)
         erase(control, estate->secrets.items[i]);
     for (size_t i = 0; i < estate->sandboxes.count; i++)
         estate->sandboxes.items[i]->record.revoked = true;
-    change->streams_cut = crew_release(control->crew);
+    change->streams_cut = workers_resume(control->workers);
 
     store_begin(control->store);
     for (size_t i = 0; i < estate->secrets.count; i++)
         store_put_secret(control->store, &estate->secrets.items[i]->record);
     for (size_t i = 0; i < estate->sandboxes.count; i++)
         store_update_sandbox(control->store, &estate->sandboxes.items[i]->record);
-    bool ok = commit_restriction(control, change,
-                                 (struct deed){ .action = "owner.revoke", .target = owner, .owner = owner });
+    bool ok = commit_restriction(
+        control, change, (struct admin_action){ .action = "owner.revoke", .target = owner, .owner = owner });
     for (size_t i = 0; i < estate->secrets.count; i++)
         revocations_add_secret(control, &estate->secrets.items[i]->record);
     for (size_t i = 0; i < estate->sandboxes.count; i++)
@@ -336,7 +339,7 @@ static bool end_estate(struct control *control, struct change *change, const cha
     captures_sweep(control);
     for (size_t i = 0; i < estate->secrets.count; i++) {
         estate->secrets.items[i]->is_revoked_here_alone = !ok;
-        supply_advance(control, estate->secrets.items[i]);
+        fetcher_advance(control, estate->secrets.items[i]);
     }
     return ok;
 }

@@ -63,7 +63,7 @@ bool certificate_in_force_needs_renewal(const struct control *control, enum cert
 void expiries_view_warnings(const struct control *control, json_t *warnings)
 {
     struct error sentence;
-    for (enum certificate which = 0; control->crew && which < CERTIFICATES; which++) {
+    for (enum certificate which = 0; control->workers && which < CERTIFICATES; which++) {
         if (certificate_in_force_needs_renewal(control, which, clock_wall(), &sentence))
             json_array_append_new(warnings, json_string(sentence.text));
     }
@@ -71,10 +71,10 @@ void expiries_view_warnings(const struct control *control, json_t *warnings)
 
 millis secret_expiry(const struct stored_secret *secret, millis now)
 {
-    const struct supply *supply = &secret->supply;
-    millis stated = supply->is_used ? supply->secret_expires : 0;
+    const struct fetcher *fetcher = &secret->fetcher;
+    millis stated = fetcher->is_used ? fetcher->secret_expires : 0;
     /* A source is expected to give another key in time, so its key's expiry counts only once it has not. */
-    if (stated == 0 || (supply->is_elsewhere && now < stated))
+    if (stated == 0 || (fetcher->is_elsewhere && now < stated))
         return secret->record.expires;
     return millis_min(secret->record.expires, stated);
 }

@@ -109,7 +109,7 @@ static void check_secret(struct round *round, struct stored_secret *secret)
         return;
 
     struct error remedy, detail;
-    if (expires != record->expires && secret->supply.is_elsewhere)
+    if (expires != record->expires && secret->fetcher.is_elsewhere)
         error_format(&remedy, "its source has given no newer one");
     else
         error_format(&remedy, "replace it with `keygate secret rotate %s%s%s --expires WHEN`", record->name,
@@ -150,7 +150,7 @@ void expiries_check(struct control *control)
 {
     struct round round = { .control = control, .now = clock_wall() };
     struct error ignored; /* control_commit() reports it */
-    if (!control->crew || !fleet_may_write(control))
+    if (!control->workers || !fleet_may_write(control))
         return;
     end_minute(control);
     for (enum certificate which = 0; which < CERTIFICATES; which++)

@@ -42,16 +42,16 @@ bool expiries_make_final(struct control *control, millis now, millis through)
     if (!control_commit(control, &error))
         return false;
 
-    crew_hold(control->crew);
+    workers_suspend(control->workers);
     LIST_EACH(link, &state->secrets) {
         struct stored_secret *secret = CONTAINER_OF(link, struct stored_secret, link);
         make_final(&secret->record.expires, span);
         /* A token that was minted by the later clock would seem good for too long. */
-        supply_doubt(&secret->supply, secret->supply.serial);
+        fetcher_doubt(&secret->fetcher, secret->fetcher.serial);
     }
     LIST_EACH(link, &state->sandboxes)
         end_sandbox(CONTAINER_OF(link, struct sandbox, link), span);
-    crew_release(control->crew);
+    workers_resume(control->workers);
     if (control->tokens) {
         pthread_mutex_lock(&control->tokens->lock);
         end_tokens(&control->tokens->named, span);
@@ -74,8 +74,8 @@ bool untils_make_final(struct control *control, millis now, millis through)
                 ARENA_PUSH(&control->arena, &state->final_untils, until);
         }
     }
-    crew_hold(control->crew);
+    workers_suspend(control->workers);
     state_set_policy(state, state->policy);
-    crew_release(control->crew);
+    workers_resume(control->workers);
     return !control->arena.failed;
 }

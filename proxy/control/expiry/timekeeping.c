@@ -249,7 +249,7 @@ void timekeeping_check(struct control *control)
     if (is_urgent)
         fdatasync(keeping->fd);
     set_floor(&keeping->record);
-    if (control->crew)
+    if (control->workers)
         announce_jump(control);
 }
 

@@ -223,36 +223,37 @@ void peers_free(struct control *control)
     free_all(&control->fleet.peers);
 }
 
-struct errand_wait {
+struct control_task_wait {
     struct confirmation confirmation;
-    struct errand *errand;
+    struct control_task *control_task;
 };
 
-static void on_errand_confirmed(struct control *control, struct confirmation *confirmation, json_t *nodes)
+static void on_control_task_confirmed(struct control *control, struct confirmation *confirmation,
+                                      json_t *nodes)
 {
-    struct errand_wait *wait = CONTAINER_OF(confirmation, struct errand_wait, confirmation);
+    struct control_task_wait *wait = CONTAINER_OF(confirmation, struct control_task_wait, confirmation);
     if (nodes)
-        wait->errand->run(control, wait->errand);
+        wait->control_task->run(control, wait->control_task);
     else
-        errand_finish(wait->errand, STOPPING);
-    crew_nudge(control->crew);
+        control_task_finish(wait->control_task, STOPPING);
+    workers_wake(control->workers);
     json_decref(nodes);
     free(wait);
 }
 
-void errand_confirm(struct control *control, struct errand *errand,
-                    void (*sequel)(struct control *, struct errand *))
+void control_task_confirm(struct control *control, struct control_task *control_task,
+                          void (*sequel)(struct control *, struct control_task *))
 {
     if (!control->fleet.is_shared) {
-        sequel(control, errand);
+        sequel(control, control_task);
         return;
     }
-    struct errand_wait *wait = malloc(sizeof *wait);
+    struct control_task_wait *wait = malloc(sizeof *wait);
     if (!wait) {
-        errand_finish(errand, OUT_OF_MEMORY);
+        control_task_finish(control_task, OUT_OF_MEMORY);
         return;
     }
-    *wait = (struct errand_wait){ { .done = on_errand_confirmed }, errand };
-    errand->run = sequel;
+    *wait = (struct control_task_wait){ { .done = on_control_task_confirmed }, control_task };
+    control_task->run = sequel;
     fleet_await(control, &wait->confirmation);
 }

@@ -1,5 +1,5 @@
 #include "follow.h"
-#include "control/credentials/supply_internal.h"
+#include "control/credentials/fetcher_internal.h"
 
 #include "keygate/control/logins.h"
 
@@ -7,16 +7,16 @@
 
 void follower_hold(struct follower *follower)
 {
-    if (!follower->holds_crew)
-        crew_hold(follower->control->crew);
-    follower->holds_crew = true;
+    if (!follower->has_suspended_workers)
+        workers_suspend(follower->control->workers);
+    follower->has_suspended_workers = true;
 }
 
 static void follower_release(struct follower *follower)
 {
-    if (follower->holds_crew)
-        crew_release(follower->control->crew);
-    follower->holds_crew = false;
+    if (follower->has_suspended_workers)
+        workers_resume(follower->control->workers);
+    follower->has_suspended_workers = false;
 }
 
 struct sandbox_following {
@@ -111,7 +111,7 @@ static bool follow_secret(void *context, struct secret_record *stored)
     follower_hold(follower);
     if (stored->revoked_through > secret->record.revoked_through || (!stored->key && !stored->is_sourced)) {
         logins_end(control, secret->label.text);
-        supply_note_revocation(secret);
+        fetcher_note_revocation(secret);
     }
     if (stored->revoked_through < secret->record.revoked_through)
         stored->revoked_through = secret->record.revoked_through;
@@ -128,7 +128,7 @@ static bool follow_secrets(struct follower *follower, struct error *error)
     follower_release(follower);
     struct stored_secret *secret = label ? state_secret(&control->state, label) : NULL;
     if (secret)
-        supply_advance(control, secret);
+        fetcher_advance(control, secret);
     return true;
 }
 

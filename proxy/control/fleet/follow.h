@@ -11,10 +11,10 @@ MUST_USE bool follow(struct control *control, const struct change_note *note, st
 struct follower {
     struct control *control;
     const struct change_note *note;
-    bool holds_crew;
+    bool has_suspended_workers;
 };
 
-/* Before a visitor changes what workers read. The crew is released when the topic is done. */
+/* Before a visitor changes what workers read. The workers is released when the topic is done. */
 void follower_hold(struct follower *follower);
 
 /* One for each topic that has a file of its own. A row of an unknown sandbox is passed over: its note is yet

@@ -77,7 +77,7 @@ static struct refusal read_connect(const struct request_parts *parts, struct ori
     return parts->length != 0 ? REFUSE(BAD_REQUEST, "CONNECT takes no body") : NO_REFUSAL;
 }
 
-void client_grant_connect(struct client *client)
+void client_accept_connect(struct client *client)
 {
     if (client->speaks_socks)
         socks_write_reply(SOCKS_SUCCEEDED, stream_output(client->stream));
@@ -100,7 +100,7 @@ void client_connect(struct client *client)
     if (!sandbox_run_port(client->caller.sandbox, &client->tunnel) &&
         !policy_tunnels(policy_profile(policy, client->caller.sandbox->record.profile), &client->tunnel,
                         clock_wall(), client->caller.sandbox->record.values)) {
-        client_grant_connect(client);
+        client_accept_connect(client);
         client->phase = CLIENT_TUNNEL_OPENED;
         client_expect_request(client, false);
         return;

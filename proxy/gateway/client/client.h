@@ -28,7 +28,7 @@ enum client_phase {
     CLIENT_SOCKS_GREETING,
     CLIENT_SOCKS_LOGIN,
     CLIENT_SOCKS_REQUEST,
-    CLIENT_TUNNEL_OPENED, /* its CONNECT is granted, to be intercepted */
+    CLIENT_TUNNEL_OPENED, /* its CONNECT is accepted, to be intercepted */
     CLIENT_HANDSHAKE,
     CLIENT_HTTP,
     CLIENT_H2,
@@ -74,7 +74,7 @@ void client_take_request(struct client *client, struct request_parts *parts, str
 /* Follows a CONNECT to `client->tunnel`: through a tunnel rule, or else into interception. */
 void client_connect(struct client *client);
 /* Says that the CONNECT has succeeded, in HTTP or in SOCKS. */
-void client_grant_connect(struct client *client);
+void client_accept_connect(struct client *client);
 /* Sends what is left and closes. Unless `complete`, TLS ends in a way that tells the client of a failure. */
 void client_finish(struct client *client, bool complete);
 /* Starts the clock: on a head that has begun to arrive, or on idleness. */

@@ -356,7 +356,7 @@ void client_h2_tick(struct client *client, millis now)
 
 bool client_h2_has_backlog(struct client *client)
 {
-    uint64_t end = stream_output_mark(client->stream);
+    uint64_t end = stream_output_position(client->stream);
     return end > UNSENT_SPARED && !stream_has_sent(client->stream, end - UNSENT_SPARED);
 }
 

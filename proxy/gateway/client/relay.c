@@ -11,7 +11,7 @@ static void send_head(struct downstream *side, const struct response *response, 
     struct client *client = of(side);
     client->relay.mutes_body = refusal && client->speaks_socks;
     if (!refusal)
-        client_grant_connect(client);
+        client_accept_connect(client);
     else if (client->speaks_socks)
         socks_write_reply(response->status == 403   ? SOCKS_NOT_ALLOWED
                           : response->status == 503 ? SOCKS_FAILED

@@ -83,7 +83,7 @@ static bool must_predate_trifecta(const struct exchange *exchange)
 static bool may_override_method(const struct exchange *exchange)
 {
     int64_t length = exchange->request->length;
-    return (exchange->caller->dispatch || (length > 0 && length <= SMALL_BODY_MAX)) &&
+    return (exchange->caller->own_request || (length > 0 && length <= SMALL_BODY_MAX)) &&
            method_field_may_be_in(exchange->request);
 }
 

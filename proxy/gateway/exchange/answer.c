@@ -168,7 +168,7 @@ static void send_body(struct exchange *exchange, struct slice bytes)
 {
     exchange->progressed = clock_steady();
     exchange->bytes_down += exchange->refusal.code ? 0 : bytes.len;
-    tape_response_body(exchange, bytes);
+    recording_response_body(exchange, bytes);
     exchange->downstream->ops->send_body(exchange->downstream, bytes);
 }
 
@@ -205,7 +205,7 @@ static void send_answer(struct exchange *exchange, struct answer *answer)
     exchange->step = STEP_DELIVERING;
     exchange->progressed = clock_steady();
     exchange->status = exchange->status ? exchange->status : answer->status;
-    tape_response_head(exchange, &response);
+    recording_response_head(exchange, &response);
     exchange->downstream->ops->send_head(exchange->downstream, &response, exchange->refusal.code);
     if (response.has_body && answer->borrowed.len > 0) {
         exchange->mock_rest = answer->borrowed;

@@ -3,40 +3,41 @@
 
 #include "keygate/os/clock.h"
 
-static void look_at_errand(struct task *task)
+static void look_at_control_task(struct task *task)
 {
     struct exchange *exchange = CONTAINER_OF(task, struct exchange, storing);
-    struct errand *errand = exchange->errand;
-    if (errand->state != ERRAND_DONE) {
+    struct control_task *control_task = exchange->control_task;
+    if (control_task->state != CONTROL_TASK_DONE) {
         list_append(&exchange->gateway->storing, &task->link);
         return;
     }
-    exchange->errand = NULL;
-    exchange->after_errand(exchange, errand);
-    errand_release(errand);
+    exchange->control_task = NULL;
+    exchange->after_control_task(exchange, control_task);
+    control_task_release(control_task);
 }
 
-void exchange_await(struct exchange *exchange, struct errand *errand, enum step step, errand_sequel *sequel)
+void exchange_await(struct exchange *exchange, struct control_task *control_task, enum step step,
+                    control_task_sequel *sequel)
 {
     exchange->step = step; /* first, or a stop could wait for a log line that has been written */
-    if (!errand || errand->text.failed || errand->parcel.failed) {
-        errand_release(errand);
+    if (!control_task || control_task->text.failed || control_task->packed_request.failed) {
+        control_task_release(control_task);
         exchange_stop(exchange, OUT_OF_MEMORY, END_CUT);
         return;
     }
-    exchange->errand = errand;
-    exchange->after_errand = sequel;
+    exchange->control_task = control_task;
+    exchange->after_control_task = sequel;
     exchange->progressed = clock_steady();
-    exchange->storing.run = look_at_errand;
+    exchange->storing.run = look_at_control_task;
     list_append(&exchange->gateway->storing, &exchange->storing.link);
-    desk_post(&exchange->gateway->state->desk, TRAY_ERRANDS, errand);
+    task_queues_post(&exchange->gateway->state->task_queues, QUEUE_CONTROL_TASKS, control_task);
 }
 
 void exchange_stop_awaiting(struct exchange *exchange)
 {
     task_cancel(&exchange->storing);
-    if (exchange->errand)
-        errand_abandon(exchange->errand, exchange->refusal);
-    errand_release(exchange->errand);
-    exchange->errand = NULL;
+    if (exchange->control_task)
+        control_task_abandon(exchange->control_task, exchange->refusal);
+    control_task_release(exchange->control_task);
+    exchange->control_task = NULL;
 }

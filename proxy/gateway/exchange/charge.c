@@ -41,7 +41,7 @@ void exchange_charge(struct exchange *exchange)
     const struct rule *rule = verdict_counting_rule(&exchange->verdict);
     struct refusal refusal = present_bill(exchange, true);
     exchange->is_cleared = true;
-    tape_start(exchange, false);
+    recording_start(exchange, false);
     if (rule && !slice_to_string(slice_of(rule->name), exchange->charged_to, NAME_SIZE))
         refusal = OUT_OF_MEMORY;
 
@@ -101,5 +101,5 @@ void exchange_count_denial(struct exchange *exchange)
     if (meters_count_denial(state->meters, sandbox, sandbox->record.id, profile->quarantine,
                             clock_steady()) &&
         !atomic_exchange(&sandbox->is_quarantined, true))
-        record_quarantine(exchange);
+        log_quarantine(exchange);
 }

@@ -36,27 +36,27 @@ static unsigned marks_owed(const struct exchange *exchange)
     return owed == 0 || is_guarded(exchange) ? owed : owed & ~sandbox->marks;
 }
 
-static void after_marking(struct exchange *exchange, struct errand *errand)
+static void after_marking(struct exchange *exchange, struct control_task *control_task)
 {
-    if (errand->refusal.code && is_guarded(exchange))
-        exchange_stop(exchange, errand->refusal, END_CUT);
+    if (control_task->refusal.code && is_guarded(exchange))
+        exchange_stop(exchange, control_task->refusal, END_CUT);
     else
         exchange_proceed(exchange);
 }
 
 bool exchange_can_skip_marking(const struct exchange *exchange)
 {
-    return exchange->errand && exchange->after_errand == after_marking && !is_guarded(exchange);
+    return exchange->control_task && exchange->after_control_task == after_marking && !is_guarded(exchange);
 }
 
-static struct errand *errand_for(const struct exchange *exchange, unsigned marks)
+static struct control_task *control_task_for(const struct exchange *exchange, unsigned marks)
 {
-    struct errand *errand = errand_to_mark(exchange->sandbox, marks);
-    if (errand) {
-        errand->id = exchange->id;
-        describe_request(exchange, &errand->text);
+    struct control_task *control_task = control_task_to_mark(exchange->sandbox, marks);
+    if (control_task) {
+        control_task->id = exchange->id;
+        describe_request(exchange, &control_task->text);
     }
-    return errand;
+    return control_task;
 }
 
 /* A shared store may be far away, so only a sandbox that relies on its marks waits for it. */
@@ -66,12 +66,12 @@ static unsigned marks_to_await(struct exchange *exchange)
     unsigned marks = marks_owed(exchange);
     if (marks == 0 || state->lease_until == NEVER || is_guarded(exchange))
         return marks;
-    struct errand *errand = marks & ~atomic_fetch_or(&exchange->sandbox->marks_posted, marks)
-                                ? errand_for(exchange, marks)
-                                : NULL;
-    if (errand)
-        desk_post(&state->desk, TRAY_ERRANDS, errand);
-    errand_release(errand);
+    struct control_task *control_task = marks & ~atomic_fetch_or(&exchange->sandbox->marks_posted, marks)
+                                            ? control_task_for(exchange, marks)
+                                            : NULL;
+    if (control_task)
+        task_queues_post(&state->task_queues, QUEUE_CONTROL_TASKS, control_task);
+    control_task_release(control_task);
     return 0;
 }
 
@@ -82,15 +82,15 @@ static void mark(struct exchange *exchange, unsigned marks)
                                    !exchange->verdict.in_trifecta &&
                                    (exchange->marks_seen | marks) == BOTH_MARKS;
     exchange->marks_posted |= marks;
-    exchange_await(exchange, errand_for(exchange, marks), STEP_STORING, after_marking);
+    exchange_await(exchange, control_task_for(exchange, marks), STEP_STORING, after_marking);
 }
 
-static void after_spending(struct exchange *exchange, struct errand *errand)
+static void after_spending(struct exchange *exchange, struct control_task *control_task)
 {
-    if (errand->refusal.code)
+    if (control_task->refusal.code)
         exchange->grant = NULL;
-    if (errand->refusal.code == REFUSAL_STORE_UNAVAILABLE)
-        exchange_stop(exchange, errand->refusal, END_CUT);
+    if (control_task->refusal.code == REFUSAL_STORE_UNAVAILABLE)
+        exchange_stop(exchange, control_task->refusal, END_CUT);
     else
         exchange_proceed(exchange);
 }
@@ -101,7 +101,7 @@ void exchange_clear(struct exchange *exchange)
     bool mocks = verdict->decision == DECISION_MOCK;
     bool spends = verdict->grant && !exchange->grant && verdict->grant->uses_left != USES_UNCOUNTED;
     unsigned marks = marks_to_await(exchange);
-    struct refusal refusal = mocks             ? (exchange->caller->dispatch ? NOW_MOCKED : NO_REFUSAL)
+    struct refusal refusal = mocks             ? (exchange->caller->own_request ? NOW_MOCKED : NO_REFUSAL)
                              : marks || spends ? exchange_quote(exchange)
                                                : NO_REFUSAL;
     if (refusal.code) {
@@ -113,7 +113,7 @@ void exchange_clear(struct exchange *exchange)
     } else {
         exchange->grant = verdict->grant;
         if (spends)
-            exchange_await(exchange, errand_to_spend(exchange->sandbox, verdict->grant), STEP_STORING,
+            exchange_await(exchange, control_task_to_spend(exchange->sandbox, verdict->grant), STEP_STORING,
                            after_spending);
         else
             exchange_charge(exchange);

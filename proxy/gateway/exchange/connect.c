@@ -16,7 +16,7 @@
 enum { STARVED_SEARCHED = 64, DIALS_AT_ONCE = 32 };
 
 /* The dials under way to one origin. */
-struct lead {
+struct shared_dial {
     unsigned dials, limit;
     struct table_entry entry;
     struct pool_key key;
@@ -66,21 +66,23 @@ static void give_slot_back(struct exchange *exchange)
 }
 
 /* `limit` is how many may dial at once from now on, or 0 if this dial has shown nothing about that. */
-static void stop_leading(struct exchange *exchange, unsigned limit)
+static void leave_shared_dial(struct exchange *exchange, unsigned limit)
 {
-    struct lead *lead = exchange->lead;
-    if (!lead)
+    struct shared_dial *shared_dial = exchange->shared_dial;
+    if (!shared_dial)
         return;
-    exchange->lead = NULL;
-    size_t woken = --lead->dials == 0 || (limit != 0 && limit != lead->limit) ? lead->followers.count : 1;
-    lead->limit = limit ? limit : lead->limit;
-    for (; woken > 0 && lead->followers.first; woken--) {
-        waiter_of(lead->followers.first)->dial_limit = lead->limit;
-        list_append(&exchange->gateway->loop->tasks[STAGE_WORK], lead->followers.first);
+    exchange->shared_dial = NULL;
+    size_t woken = --shared_dial->dials == 0 || (limit != 0 && limit != shared_dial->limit)
+                       ? shared_dial->followers.count
+                       : 1;
+    shared_dial->limit = limit ? limit : shared_dial->limit;
+    for (; woken > 0 && shared_dial->followers.first; woken--) {
+        waiter_of(shared_dial->followers.first)->dial_limit = shared_dial->limit;
+        list_append(&exchange->gateway->loop->tasks[STAGE_WORK], shared_dial->followers.first);
     }
-    if (lead->dials == 0) {
-        table_remove(&exchange->gateway->leads, &lead->entry);
-        free(lead);
+    if (shared_dial->dials == 0) {
+        table_remove(&exchange->gateway->shared_dials, &shared_dial->entry);
+        free(shared_dial);
     }
 }
 
@@ -91,7 +93,7 @@ void exchange_stop_connecting(struct exchange *exchange)
         dial_cancel(exchange->dial);
     exchange->dial = NULL;
     holding_set_sockets(&exchange->holding, 0);
-    stop_leading(exchange, 0);
+    leave_shared_dial(exchange, 0);
     give_slot_back(exchange);
 }
 
@@ -109,9 +111,9 @@ static void on_dialled(void *context, const struct dialled *result)
     const struct state *state = exchange->gateway->state;
     if (stream && state->lease_until != NEVER && !caller_is_keygate(exchange->caller))
         stream_write_only_until(stream, &state->lease_until);
-    stop_leading(exchange, h2       ? 1
-                           : stream ? DIALS_AT_ONCE
-                                    : UINT_MAX); /* after a failure, all may fail soon */
+    leave_shared_dial(exchange, h2       ? 1
+                                : stream ? DIALS_AT_ONCE
+                                         : UINT_MAX); /* after a failure, all may fail soon */
 
     struct upstream *upstream =
         stream ? (h2 ? upstream_h2_adopt : upstream_h1_adopt)(exchange->gateway, stream, &key) : NULL;
@@ -122,16 +124,16 @@ static void on_dialled(void *context, const struct dialled *result)
                       result->failure.code == REFUSAL_UPSTREAM_TIMEOUT ? END_TIMEOUT : END_UPSTREAM_FAILED);
 }
 
-/* Without memory for a lead, each exchange simply dials. */
+/* Without memory for a shared dial, each exchange simply dials. */
 static void dial(struct exchange *exchange, bool shares)
 {
     struct gateway *gateway = exchange->gateway;
     struct pool_key key = key_for(exchange, &exchange->route.items[0]);
     bool may_follow = shares && exchange->request->origin.tls;
-    struct table_entry *entry = may_follow ? table_find(&gateway->leads, pool_key_slice(&key)) : NULL;
-    struct lead *lead = entry ? CONTAINER_OF(entry, struct lead, entry) : NULL;
-    if (lead && lead->dials >= lead->limit) {
-        list_append(&lead->followers, &exchange->reconnect.link);
+    struct table_entry *entry = may_follow ? table_find(&gateway->shared_dials, pool_key_slice(&key)) : NULL;
+    struct shared_dial *shared_dial = entry ? CONTAINER_OF(entry, struct shared_dial, entry) : NULL;
+    if (shared_dial && shared_dial->dials >= shared_dial->limit) {
+        list_append(&shared_dial->followers, &exchange->reconnect.link);
         return;
     }
     if (account_is_out_of_sockets(&exchange->sandbox->account)) {
@@ -140,14 +142,14 @@ static void dial(struct exchange *exchange, bool shares)
     }
     if (!take_slot(exchange))
         return;
-    if (!lead && may_follow && (lead = calloc(1, sizeof *lead))) {
-        lead->key = key;
-        lead->limit = exchange->dial_limit ? exchange->dial_limit : 1;
-        table_add(&gateway->leads, &lead->entry, pool_key_slice(&lead->key));
+    if (!shared_dial && may_follow && (shared_dial = calloc(1, sizeof *shared_dial))) {
+        shared_dial->key = key;
+        shared_dial->limit = exchange->dial_limit ? exchange->dial_limit : 1;
+        table_add(&gateway->shared_dials, &shared_dial->entry, pool_key_slice(&shared_dial->key));
     }
-    if (lead)
-        lead->dials++;
-    exchange->lead = lead;
+    if (shared_dial)
+        shared_dial->dials++;
+    exchange->shared_dial = shared_dial;
     exchange->dial = dial_start(&(struct dial_order){
         .loop = gateway->loop,
         .share = exchange_share(exchange),

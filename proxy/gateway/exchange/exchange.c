@@ -77,10 +77,10 @@ static void close_exchange(struct exchange *exchange)
 {
     exchange_leave_origin(exchange);
     if (!exchange->recorded)
-        record_request(exchange);
+        log_request(exchange);
     if (exchange->permitted)
-        record_response(exchange);
-    tape_finish(exchange);
+        log_response(exchange);
+    recording_finish(exchange);
     exchange->step = STEP_CLOSED;
     exchange->downstream->exchange = NULL;
     list_remove(&exchange->waiter.link);
@@ -106,7 +106,7 @@ static bool is_worth_hearing_out(const struct exchange *exchange)
     if ((status != 403 && status != 413 && status != 429) || exchange->sent ||
         exchange_standing(exchange, clock_wall()).code)
         return false;
-    return (status != 413 && tape_awaits_body(exchange)) ||
+    return (status != 413 && recording_awaits_body(exchange)) ||
            (exchange->inspection.push.wants_report && exchange->bytes_received < worth_waiting_for &&
             git_is_client(exchange->request));
 }
@@ -127,7 +127,7 @@ static void on_recorded(struct journal_waiter *waiter, bool ok)
     struct exchange *exchange = CONTAINER_OF(waiter, struct exchange, waiter);
     share_enter(exchange->gateway->loop, exchange_share(exchange));
     if (!ok) {
-        record_unwritten(exchange);
+        log_unwritten(exchange);
         exchange->permitted = false;
         exchange->refusal = REFUSE(AUDIT_UNAVAILABLE, "the audit log cannot be written");
         exchange_leave_origin(exchange);
@@ -137,7 +137,7 @@ static void on_recorded(struct journal_waiter *waiter, bool ok)
     else if (exchange->verdict.is_internal)
         exchange_serve_internal(exchange);
     else if (exchange->approval_sought)
-        exchange_petition(exchange);
+        exchange_approval_request(exchange);
     else
         exchange_gather_keys(exchange);
 }
@@ -145,7 +145,7 @@ static void on_recorded(struct journal_waiter *waiter, bool ok)
 void exchange_record(struct exchange *exchange)
 {
     exchange->step = STEP_RECORDING;
-    record_request(exchange);
+    log_request(exchange);
 }
 
 void exchange_stop(struct exchange *exchange, struct refusal refusal, enum end end)
@@ -154,7 +154,7 @@ void exchange_stop(struct exchange *exchange, struct refusal refusal, enum end e
     exchange->end = end;
     if (!exchange->recorded && !exchange->is_background &&
         !(exchange->verdict.rule && exchange->verdict.rule->is_quiet))
-        tape_start(exchange, end == END_CUT);
+        recording_start(exchange, end == END_CUT);
     exchange_leave_origin(exchange);
     if (exchange->quiet && exchange->status == 0) {
         exchange->recorded = true;
@@ -172,11 +172,11 @@ void exchange_stop(struct exchange *exchange, struct refusal refusal, enum end e
     }
 }
 
-static void take_approval(struct exchange *exchange, const struct dispatch *dispatch)
+static void take_approval(struct exchange *exchange, const struct own_request *own_request)
 {
-    exchange->id = dispatch->errand.id;
+    exchange->id = own_request->control_task.id;
     exchange->approval = APPROVAL_WHOLE;
-    memcpy(exchange->approver, dispatch->approver, ACTOR_SIZE);
+    memcpy(exchange->approver, own_request->approver, ACTOR_SIZE);
 }
 
 bool exchange_open(const struct caller *caller, struct request *request, struct downstream *side, bool quiet)
@@ -202,8 +202,8 @@ bool exchange_open(const struct caller *caller, struct request *request, struct 
         .started = now,
         .progressed = now,
     };
-    if (caller->dispatch && !caller_is_keygate(caller))
-        take_approval(exchange, caller->dispatch);
+    if (caller->own_request && !caller_is_keygate(caller))
+        take_approval(exchange, caller->own_request);
     side->exchange = exchange;
     list_append(&caller->gateway->exchanges, &exchange->link);
     exchange_admit(exchange);
@@ -277,7 +277,7 @@ static void check_waits(struct exchange *exchange, const struct settings *settin
 {
     struct refusal unanswered = REFUSE(APPROVAL_TIMEOUT, "no one approved it in time");
     if (exchange->step == STEP_ASKING && now - exchange->progressed >= settings->ask_timeout &&
-        errand_abandon(exchange->errand, unanswered))
+        control_task_abandon(exchange->control_task, unanswered))
         exchange_stop(exchange, unanswered, END_TIMEOUT);
     if (exchange->step == STEP_BRIEFING && now - exchange->progressed >= settings->ask_timeout)
         exchange_stop(exchange,
@@ -294,9 +294,9 @@ static void check_waits(struct exchange *exchange, const struct settings *settin
                       END_UPSTREAM_FAILED);
     struct refusal unstored = REFUSE(STORE_UNAVAILABLE, "the store did not answer in time");
     if (exchange->step == STEP_STORING && now - exchange->progressed >= settings->connect_timeout &&
-        (!exchange->errand || errand_abandon(exchange->errand, unstored)))
+        (!exchange->control_task || control_task_abandon(exchange->control_task, unstored)))
         exchange_stop(exchange, unstored, END_CUT);
-    if (exchange->step == STEP_SUPPLYING && now - exchange->progressed >= settings->idle_timeout)
+    if (exchange->step == STEP_FETCHING && now - exchange->progressed >= settings->idle_timeout)
         exchange_stop(exchange, UNAVAILABLE, END_TIMEOUT);
     if (exchange->step == STEP_DIALLING && !exchange->dial &&
         now - exchange->progressed >= settings->idle_timeout)
@@ -316,11 +316,11 @@ static void check_progress(struct exchange *exchange, millis now)
 
     if (down->ops->made_progress(down) || (up && up->ops->made_progress(up)))
         exchange->progressed = now;
-    /* Nobody reads the answer to a dispatch until it has ended, so that may not take for ever. */
+    /* Nobody reads the answer to an own request until it has ended, so that may not take for ever. */
     millis patience = caller_is_keygate(exchange->caller)
                           ? settings->connect_timeout + settings->header_timeout
                           : settings->idle_timeout;
-    if (now - (exchange->caller->dispatch ? exchange->started : exchange->progressed) < patience)
+    if (now - (exchange->caller->own_request ? exchange->started : exchange->progressed) < patience)
         return;
     bool client_is_late = exchange->step == STEP_DELIVERING || exchange->response_stalled ||
                           (!exchange->request_received && !exchange->request_stalled);

@@ -61,17 +61,17 @@ struct caller {
     struct gateway *gateway;
     struct sandbox *sandbox; /* NULL only if the request has a refusal */
     struct ip_text address;
-    const struct dispatch *dispatch; /* if the control thread sends it, and no client */
+    const struct own_request *own_request; /* if the control thread sends it, and no client */
 };
 
 static inline bool caller_is_keygate(const struct caller *caller)
 {
-    return caller->dispatch && caller->sandbox == caller->gateway->state->own;
+    return caller->own_request && caller->sandbox == caller->gateway->state->own;
 }
 
 static inline bool caller_calls_provider(const struct caller *caller)
 {
-    return caller->dispatch && caller->dispatch->credential[0];
+    return caller->own_request && caller->own_request->credential[0];
 }
 
 /* Takes over `request`, and sets `side->exchange`. `quiet` keeps a refusal out of the log. */

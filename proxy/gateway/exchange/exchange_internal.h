@@ -4,7 +4,7 @@
 #include "exchange.h"
 #include "gateway/filter/field_mask.h"
 #include "gateway/filter/id_learner.h"
-#include "gateway/filter/tape.h"
+#include "gateway/filter/recording.h"
 
 #include "keygate/base/shortage.h"
 #include "keygate/inspect/mcp.h"
@@ -23,7 +23,7 @@ enum step {
     STEP_RESOLVING,
     STEP_STORING, /* a mark, a use of a rule or a grant, the request itself, or the response's tokens */
     STEP_RECORDING,
-    STEP_SUPPLYING, /* a key that must be fetched or minted */
+    STEP_FETCHING, /* a key that must be fetched or minted */
     STEP_DIALLING,
     STEP_FORWARDING,
     STEP_DISCARDING, /* the rest of a body that goes nowhere, before the answer */
@@ -31,7 +31,7 @@ enum step {
     STEP_CLOSED,
 };
 
-typedef void errand_sequel(struct exchange *exchange, struct errand *errand);
+typedef void control_task_sequel(struct exchange *exchange, struct control_task *control_task);
 
 struct exchange {
     struct link link;
@@ -51,8 +51,8 @@ struct exchange {
     uint64_t key_versions[SWAP_USES_MAX]; /* of the keys that were sent, plus one; 0 before */
     uint64_t logged_key_versions;         /* the sum of those on its `request` line */
 
-    uint64_t key_serials[SWAP_USES_MAX]; /* and of their supplies */
-    struct supply_term key_terms[SWAP_USES_MAX];
+    uint64_t key_serials[SWAP_USES_MAX]; /* and of their fetchers */
+    struct fetcher_term key_terms[SWAP_USES_MAX];
     const struct stored_secret *secrets_used[SWAP_USES_MAX];
     unsigned keys_awaited, key_rounds;
     struct secret *signature;    /* for AWS */
@@ -68,8 +68,8 @@ struct exchange {
 
     struct receipt receipt;
     struct task storing;
-    struct errand *errand;
-    errand_sequel *after_errand;
+    struct control_task *control_task;
+    control_task_sequel *after_control_task;
 
     enum approval approval, approval_sought; /* the second until it is given */
     char approver[ACTOR_SIZE];
@@ -85,14 +85,14 @@ struct exchange {
     bool is_cleared; /* to be sent, so it is too late to ask, queue or mock it */
     bool is_mocked;
     struct slice mock_rest; /* of the answer's body, which lies in the policy */
-    struct tape *tape;
+    struct recording *recording;
 
     struct lookup lookup;
     struct route route;
     struct dial *dial;
-    struct lead *lead;     /* while others may wait for that dial */
-    struct task reconnect; /* waits for another's dial, or for a slot */
-    unsigned dial_limit;   /* what an earlier dial to its origin has shown; 0 before */
+    struct shared_dial *shared_dial; /* while others may wait for that dial */
+    struct task reconnect;           /* waits for another's dial, or for a slot */
+    unsigned dial_limit;             /* what an earlier dial to its origin has shown; 0 before */
     bool holds_slot;
     struct endpoint endpoint; /* port 0 until one is dialled */
     struct journal_waiter waiter;
@@ -204,13 +204,15 @@ MUST_USE bool exchange_may_keep(struct exchange *exchange, size_t kept, uint64_t
 /* After a reload: decides, plans and routes again. The verdict no longer points into the old policy. */
 struct refusal exchange_readmit(struct exchange *exchange, millis now);
 
-/* await.c. Takes over `errand`, which may be NULL for want of memory. */
-void exchange_await(struct exchange *exchange, struct errand *errand, enum step step, errand_sequel *sequel);
+/* await.c. Takes over `control task`, which may be NULL for want of memory. */
+void exchange_await(struct exchange *exchange, struct control_task *control_task, enum step step,
+                    control_task_sequel *sequel);
 void exchange_stop_awaiting(struct exchange *exchange);
 
-/* petition.c. The first logs a request that needs a person, and the second follows once that is written. */
+/* approval request.c. The first logs a request that needs a person, and the second follows once that is
+ * written. */
 void exchange_refer(struct exchange *exchange);
-void exchange_petition(struct exchange *exchange);
+void exchange_approval_request(struct exchange *exchange);
 
 /* clear.c. The first goes on to exchange_charge() or exchange_mock(), or waits and proceeds again. */
 void exchange_clear(struct exchange *exchange);
@@ -294,12 +296,12 @@ void exchange_uncharge_held(struct exchange *exchange);
 void exchange_drop_held(struct exchange *exchange);
 
 /* record.c */
-void record_request(struct exchange *exchange);
+void log_request(struct exchange *exchange);
 /* Its line could not be written, so it is counted for a summary. */
-void record_unwritten(const struct exchange *exchange);
-void record_key_found(const struct exchange *exchange, enum alarm alarm, const char *credential);
-void record_quarantine(const struct exchange *exchange);
-void record_response(const struct exchange *exchange);
+void log_unwritten(const struct exchange *exchange);
+void log_key_found(const struct exchange *exchange, enum alarm alarm, const char *credential);
+void log_quarantine(const struct exchange *exchange);
+void log_response(const struct exchange *exchange);
 /* METHOD URL with no query, and no placeholder or token. */
 void describe_request(const struct exchange *exchange, struct buffer *out);
 

@@ -178,7 +178,7 @@ void exchange_request_body(struct exchange *exchange, struct slice bytes)
     const struct rule *rule = exchange->verdict.rule;
     exchange->progressed = clock_steady();
     exchange->bytes_received += bytes.len;
-    tape_request_body(exchange, bytes);
+    recording_request_body(exchange, bytes);
     if (exchange->step == STEP_DISCARDING) {
         exchange_reply(exchange);
     } else if (exchange->step == STEP_HOLDING) {

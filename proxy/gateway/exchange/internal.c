@@ -98,11 +98,11 @@ static void describe_sandbox(const struct exchange *exchange, struct buffer *out
     json_decref(view);
 }
 
-static void after_look_up(struct exchange *exchange, struct errand *errand)
+static void after_look_up(struct exchange *exchange, struct control_task *control_task)
 {
-    buffer_add(&exchange->held, buffer_slice(&errand->text));
-    if (errand->refusal.code)
-        exchange_stop(exchange, errand->refusal, END_COMPLETE);
+    buffer_add(&exchange->held, buffer_slice(&control_task->text));
+    if (control_task->refusal.code)
+        exchange_stop(exchange, control_task->refusal, END_COMPLETE);
     else
         exchange_reply(exchange);
 }
@@ -121,6 +121,6 @@ void exchange_serve_internal(struct exchange *exchange)
         exchange_stop(exchange, REFUSE(OVERLOADED, "this sandbox asks after too many requests at once"),
                       END_CUT);
     } else {
-        exchange_await(exchange, errand_to_look_up(exchange->sandbox, id), STEP_STORING, after_look_up);
+        exchange_await(exchange, control_task_to_look_up(exchange->sandbox, id), STEP_STORING, after_look_up);
     }
 }

@@ -10,8 +10,8 @@ struct refusal exchange_standing(const struct exchange *exchange, millis now)
     const struct state *state = caller->gateway->state;
     if (caller_is_keygate(caller))
         return NO_REFUSAL;
-    struct refusal refusal = caller->dispatch ? standing_of_drafts(state, exchange->sandbox)
-                                              : standing_of_sandbox(state, exchange->sandbox, now);
+    struct refusal refusal = caller->own_request ? standing_of_drafts(state, exchange->sandbox)
+                                                 : standing_of_sandbox(state, exchange->sandbox, now);
     return refusal.code ? refusal : stopgaps_check(state, exchange->sandbox, NULL);
 }
 
@@ -152,7 +152,7 @@ static bool may_log_in(const struct profile *profile, const char *name, millis n
 }
 
 /* While the profile allows a login, any request that is allowed may carry its token to its hosts. */
-static bool is_granted(const struct exchange *exchange, size_t use, millis now)
+static bool is_permitted(const struct exchange *exchange, size_t use, millis now)
 {
     const struct verdict *verdict = &exchange->verdict;
     const char *name = exchange->swap.credentials[use];
@@ -163,8 +163,8 @@ static bool is_granted(const struct exchange *exchange, size_t use, millis now)
                may_log_in(policy_profile(policy, exchange->sandbox->record.profile), name, now) &&
                credential_is_bound(credential, &exchange->request->origin);
     }
-    for (size_t i = 0; i < verdict->granted_count; i++) {
-        if (strcmp(verdict->granted[i]->name, name) == 0)
+    for (size_t i = 0; i < verdict->credential_count; i++) {
+        if (strcmp(verdict->credentials[i]->name, name) == 0)
             return true;
     }
     return false;
@@ -185,9 +185,9 @@ struct refusal exchange_check_credentials(struct exchange *exchange, millis now,
         if (exchange->key_versions[i] != 0 && exchange->secrets_used[i] != secret)
             return REFUSE(CREDENTIAL_NOT_ALLOWED,
                           "the policy now gives it another key than the one that it used");
-        if ((refusal = supply_check_term(&secret->supply, &exchange->key_terms[i], now)).code)
+        if ((refusal = fetcher_check_term(&secret->fetcher, &exchange->key_terms[i], now)).code)
             return refusal;
-        if (!is_granted(exchange, i, now))
+        if (!is_permitted(exchange, i, now))
             return REFUSE(CREDENTIAL_NOT_ALLOWED, "the policy no longer lets it use its key");
         if (secrets)
             secrets[i] = secret;

@@ -10,29 +10,29 @@ enum {
 };
 
 /* NULL unless this use's key comes from one. */
-static struct supply *supply_of(const struct exchange *exchange, size_t use)
+static struct fetcher *fetcher_of(const struct exchange *exchange, size_t use)
 {
     struct stored_secret *secret =
         state_secret_for(exchange->gateway->state, exchange->sandbox, exchange->swap.credentials[use]);
-    return secret && secret->supply.is_used ? &secret->supply : NULL;
+    return secret && secret->fetcher.is_used ? &secret->fetcher : NULL;
 }
 
-static void after_supply(struct exchange *exchange, struct errand *errand)
+static void after_fetch(struct exchange *exchange, struct control_task *control_task)
 {
-    if (errand->refusal.code)
-        exchange_stop(exchange, errand->refusal, END_UPSTREAM_FAILED);
+    if (control_task->refusal.code)
+        exchange_stop(exchange, control_task->refusal, END_UPSTREAM_FAILED);
     else
         exchange_gather_keys(exchange);
 }
 
 void exchange_gather_keys(struct exchange *exchange)
 {
-    while (exchange->swap.is_supplied && exchange->keys_awaited < exchange->swap.count) {
-        struct supply *supply = supply_of(exchange, exchange->keys_awaited++);
-        if (supply && !supply_is_fresh(supply, clock_wall())) {
-            struct stored_secret *secret = CONTAINER_OF(supply, struct stored_secret, supply);
-            exchange_await(exchange, errand_to_supply(exchange->sandbox, secret), STEP_SUPPLYING,
-                           after_supply);
+    while (exchange->swap.is_fetched && exchange->keys_awaited < exchange->swap.count) {
+        struct fetcher *fetcher = fetcher_of(exchange, exchange->keys_awaited++);
+        if (fetcher && !fetcher_is_fresh(fetcher, clock_wall())) {
+            struct stored_secret *secret = CONTAINER_OF(fetcher, struct stored_secret, fetcher);
+            exchange_await(exchange, control_task_to_fetch(exchange->sandbox, secret), STEP_FETCHING,
+                           after_fetch);
             return;
         }
     }
@@ -41,9 +41,9 @@ void exchange_gather_keys(struct exchange *exchange)
 
 static bool has_keys(const struct exchange *exchange, millis now)
 {
-    for (size_t i = 0; exchange->swap.is_supplied && i < exchange->swap.count; i++) {
-        const struct supply *supply = supply_of(exchange, i);
-        if (supply && !supply_can_send(supply, now))
+    for (size_t i = 0; exchange->swap.is_fetched && i < exchange->swap.count; i++) {
+        const struct fetcher *fetcher = fetcher_of(exchange, i);
+        if (fetcher && !fetcher_can_send(fetcher, now))
             return false;
     }
     return true;
@@ -66,7 +66,7 @@ bool exchange_lacks_key(struct exchange *exchange, millis now)
     /* The wait is never skipped, since whoever gave it that upstream may not have finished. */
     struct stored_secret *first =
         state_secret_for(exchange->gateway->state, exchange->sandbox, exchange->swap.credentials[0]);
-    exchange_await(exchange, errand_to_supply(exchange->sandbox, first), STEP_SUPPLYING, after_supply);
+    exchange_await(exchange, control_task_to_fetch(exchange->sandbox, first), STEP_FETCHING, after_fetch);
     return true;
 }
 
@@ -78,9 +78,9 @@ static const struct secret *key_of(const struct exchange *exchange, size_t use,
             captured_by_id(&exchange->sandbox->captured, exchange->swap.captured[use]);
         return captured ? captured->token : NULL;
     }
-    const struct supply *supply = &secret->supply;
-    if (supply->is_used)
-        return supply_can_send(supply, now) ? supply->parts.items[PART_SENT] : NULL;
+    const struct fetcher *fetcher = &secret->fetcher;
+    if (fetcher->is_used)
+        return fetcher_can_send(fetcher, now) ? fetcher->parts.items[PART_SENT] : NULL;
     return secret->record.is_material ? NULL : secret->record.key;
 }
 
@@ -142,14 +142,14 @@ struct refusal exchange_put_keys(struct exchange *exchange, millis now, struct s
                                               : UNAVAILABLE;
         exchange->key_versions[i] = secrets[i]->record.version + 1;
         exchange->secrets_used[i] = secrets[i];
-        exchange->key_serials[i] = secrets[i]->supply.serial;
-        exchange->key_terms[i] = supply_term_of(&secrets[i]->supply);
+        exchange->key_serials[i] = secrets[i]->fetcher.serial;
+        exchange->key_terms[i] = fetcher_term_of(&secrets[i]->fetcher);
         atomic_store_explicit(&secrets[i]->last_use, now, memory_order_relaxed);
     }
     inspection_receive(&exchange->inspection, SLICE(""),
                        false); /* the body is about to change, and to leave */
     if (secrets[0] && exchange->swap.signs)
-        return sign(exchange, &secrets[0]->supply.parts, now, swapped);
+        return sign(exchange, &secrets[0]->fetcher.parts, now, swapped);
     if (!swap_apply(&exchange->swap, keys, exchange->request, &exchange->held, swapped))
         return OUT_OF_MEMORY;
     if (caller_calls_provider(exchange->caller))
@@ -164,17 +164,17 @@ bool exchange_awaits_token(const struct exchange *exchange)
 
 void exchange_add_signed_needles(const struct exchange *exchange, struct needles *needles)
 {
-    const struct supply *supply = supply_of(exchange, 0);
+    const struct fetcher *fetcher = fetcher_of(exchange, 0);
     needles_add(needles, exchange->swap.credentials[0], exchange->signature);
-    if (supply && supply->parts.items[PART_SESSION])
-        needles_add_hex_dump(needles, exchange->swap.credentials[0], supply->parts.items[PART_SESSION]);
+    if (fetcher && fetcher->parts.items[PART_SESSION])
+        needles_add_hex_dump(needles, exchange->swap.credentials[0], fetcher->parts.items[PART_SESSION]);
 }
 
 void exchange_doubt_keys(const struct exchange *exchange)
 {
-    for (size_t i = 0; exchange->swap.is_supplied && i < exchange->swap.count; i++) {
-        struct supply *supply = supply_of(exchange, i);
-        if (supply)
-            supply_doubt(supply, exchange->key_serials[i]);
+    for (size_t i = 0; exchange->swap.is_fetched && i < exchange->swap.count; i++) {
+        struct fetcher *fetcher = fetcher_of(exchange, i);
+        if (fetcher)
+            fetcher_doubt(fetcher, exchange->key_serials[i]);
     }
 }

@@ -10,7 +10,7 @@
 void exchange_mock(struct exchange *exchange)
 {
     exchange->is_mocked = true;
-    tape_start(exchange, true);
+    recording_start(exchange, true);
     exchange_drop_held(exchange);
     exchange_record(exchange);
 }

@@ -50,7 +50,7 @@ bool exchange_update_needles(struct exchange *exchange)
 static void note_hits(struct exchange *exchange, const struct hits *hits)
 {
     if (hits->count > 0 && exchange->scrubbed == 0)
-        record_key_found(exchange, ALARM_KEY_ECHOED, hits->credential);
+        log_key_found(exchange, ALARM_KEY_ECHOED, hits->credential);
     exchange->scrubbed += hits->count;
 }
 
@@ -147,7 +147,7 @@ static void send_head(struct exchange *exchange, struct response *response)
     scrub_fields(exchange, response->fields, &copies);
     if (exchange->needles)
         scrub_text(exchange, &response->reason, &copies);
-    tape_response_head(exchange, response);
+    recording_response_head(exchange, response);
     exchange->downstream->ops->send_head(exchange->downstream, response, REFUSAL_NONE);
     arena_free(&copies);
 }
@@ -202,7 +202,7 @@ static bool send_body(struct exchange *exchange, struct slice bytes, bool last)
         exchange_stop(exchange, refusal, END_UPSTREAM_FAILED);
     } else if (bytes.len > 0) {
         exchange->bytes_down += bytes.len;
-        tape_response_body(exchange, bytes);
+        recording_response_body(exchange, bytes);
         exchange->downstream->ops->send_body(exchange->downstream, bytes);
     }
     buffer_free(&kept);

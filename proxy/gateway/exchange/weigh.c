@@ -7,7 +7,7 @@ enum { DIAL_BYTES = 128 * 1024 };
 
 bool exchange_weigh(struct exchange *exchange)
 {
-    const struct tape *tape = exchange->tape;
+    const struct recording *recording = exchange->recording;
     size_t bytes = sizeof *exchange + malloc_usable_size(exchange->request) + exchange->held.size +
                    exchange->kept_charged + scrubber_memory(exchange->scrubber) +
                    capture_memory(exchange->capture) + request_scan_memory(exchange->scan) +
@@ -17,8 +17,8 @@ bool exchange_weigh(struct exchange *exchange)
         bytes += DIAL_BYTES;
     if (exchange->tool_filter)
         bytes += exchange->tool_filter->pending.size;
-    if (tape)
-        bytes += tape->request.bytes.size + tape->response.bytes.size;
+    if (recording)
+        bytes += recording->request.bytes.size + recording->response.bytes.size;
     holding_set_sockets(&exchange->holding, exchange->dial ? exchange->route.count : 0);
     return holding_set(&exchange->holding, bytes);
 }
@@ -28,7 +28,7 @@ bool exchange_fits(struct exchange *exchange)
     if (exchange->step == STEP_CLOSED)
         return false;
     if (!exchange_weigh(exchange)) {
-        tape_discard(exchange);
+        recording_discard(exchange);
         if (!exchange->refusal.code)
             exchange_stop(exchange, TOO_MUCH_MEMORY, END_CUT);
     }

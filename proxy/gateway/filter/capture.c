@@ -99,10 +99,10 @@ static void release_response(struct exchange *exchange)
     exchange_release_response(exchange, &held->response, buffer_slice(&held->body));
 }
 
-static void after_storing(struct exchange *exchange, struct errand *errand)
+static void after_storing(struct exchange *exchange, struct control_task *control_task)
 {
-    if (errand->refusal.code)
-        exchange_stop(exchange, errand->refusal, END_CUT);
+    if (control_task->refusal.code)
+        exchange_stop(exchange, control_task->refusal, END_CUT);
     else
         release_response(exchange);
 }
@@ -138,7 +138,8 @@ void capture_end(struct exchange *exchange)
         release_response(exchange);
     } else {
         exchange->tokens_captured = found.count;
-        exchange_await(exchange, errand_to_capture(exchange->sandbox, &found), STEP_STORING, after_storing);
+        exchange_await(exchange, control_task_to_capture(exchange->sandbox, &found), STEP_STORING,
+                       after_storing);
     }
     captured_free_all(&found);
 }

@@ -51,13 +51,13 @@ bool host_add_needles(const struct state *state, const struct sandbox *sandbox, 
 bool gateway_needles(struct gateway *gateway, const struct sandbox *sandbox, const struct host *host,
                      struct needles **needles)
 {
-    char text[HOST_SIZE + NAME_SIZE + MARK_LEN + 2];
+    char text[HOST_SIZE + NAME_SIZE + SANDBOX_CODE_LEN + 2];
     struct slice key = slice_of(host->name);
     const char *owner = gateway->state->policy->has_owners ? sandbox->record.owner : "";
     if (sandbox->captured.count > 0 || owner[0])
         key = (struct slice){ text,
                               (size_t)snprintf(text, sizeof text, "%s %s %s", host->name, owner,
-                                               sandbox->captured.count > 0 ? sandbox->identity.mark : "") };
+                                               sandbox->captured.count > 0 ? sandbox->identity.code : "") };
     millis now = clock_steady();
     *needles = cache_get(&gateway->needles, key, now);
     if (*needles) {

@@ -117,7 +117,7 @@ static struct refusal refusal_for(const struct exchange *exchange, const struct 
         return NO_REFUSAL;
     if (!hits->credential[0])
         return OUT_OF_MEMORY;
-    record_key_found(exchange, ALARM_SECRET_IN_REQUEST, hits->credential);
+    log_key_found(exchange, ALARM_SECRET_IN_REQUEST, hits->credential);
     return HOLDS_KEY;
 }
 

@@ -206,7 +206,7 @@ static void send_head(struct upstream *side, const struct request *request)
         .request_ended = request->length == 0,
     };
     if (exchange_awaits_token(side->exchange))
-        stream_mark_sensitive(of(side)->stream);
+        stream_set_sensitive(of(side)->stream);
     h1_write_request(request, stream_output(of(side)->stream));
 }
 

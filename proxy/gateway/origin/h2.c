@@ -22,7 +22,7 @@ struct upstream_h2 {
     size_t requests;
 
     struct link orphan_link;
-    uint64_t orphan_mark; /* the furthest `mark` of a request that is gone */
+    uint64_t orphan_position; /* the furthest `position` of a request that is gone */
     millis orphaned;
 };
 
@@ -35,7 +35,7 @@ struct sent {
     int64_t length; /* of the response's body */
     millis started;
     /* Up to here, the connection's output holds its key, or its end, on which the origin would act. Or 0. */
-    uint64_t mark;
+    uint64_t position;
 };
 
 static struct sent *of(const struct upstream *side)
@@ -50,17 +50,17 @@ static void free_sent(struct task *task)
     free(sent);
 }
 
-static bool is_queued(const struct upstream_h2 *up, uint64_t mark)
+static bool is_queued(const struct upstream_h2 *up, uint64_t position)
 {
-    return mark != 0 && !up->discarded && !stream_has_sent(up->connection.stream, mark);
+    return position != 0 && !up->discarded && !stream_has_sent(up->connection.stream, position);
 }
 
 static void drop(struct sent *sent)
 {
     struct upstream_h2 *up = sent->up;
     bool origin_has_it = sent->in_body && !sent->body_is_keyed;
-    if (!origin_has_it && sent->mark > up->orphan_mark) {
-        up->orphan_mark = sent->mark;
+    if (!origin_has_it && sent->position > up->orphan_position) {
+        up->orphan_position = sent->position;
         if (!up->orphan_link.list) {
             up->orphaned = clock_steady();
             list_append(&up->gateway->orphaning, &up->orphan_link);
@@ -168,9 +168,9 @@ static void serve(struct h2_stream *stream)
 {
     struct sent *sent = CONTAINER_OF(stream, struct sent, stream);
     struct h2_head head;
-    if (sent->keyed && stream->sent_more && (sent->mark == 0 || sent->body_is_keyed || stream->end_sent) &&
-        !sent->up->discarded)
-        sent->mark = stream_output_mark(stream->connection->stream);
+    if (sent->keyed && stream->sent_more &&
+        (sent->position == 0 || sent->body_is_keyed || stream->end_sent) && !sent->up->discarded)
+        sent->position = stream_output_position(stream->connection->stream);
     stream->sent_more = false;
     if (sent->side.exchange && sent->up->connection.is_overdrawn)
         fail(sent, NULL, FAILURE_MIDWAY); /* at once, though its client may not be reading */
@@ -212,7 +212,7 @@ static void send_head(struct upstream *side, const struct request *request)
     stream->out.sensitive = request->body_is_keyed;
     stream->in.sensitive = stream->heads.sensitive = exchange_awaits_token(side->exchange);
     if (stream->in.sensitive)
-        stream_mark_sensitive(stream->connection->stream);
+        stream_set_sensitive(stream->connection->stream);
     stream->closed = id < 0;
     stream->id = id;
     sent->up->retiring |= id < 0;
@@ -244,7 +244,7 @@ static void cancel(struct upstream *side, bool revoked)
 {
     struct sent *sent = of(side);
     struct upstream_h2 *up = sent->up;
-    if (revoked && is_queued(up, sent->mark))
+    if (revoked && is_queued(up, sent->position))
         discard_connection(up);
     /* The connection may be dead, and the client's next try must not go to it. */
     up->retiring |= !revoked && sent->started != 0 && clock_steady() - sent->started > SUSPICIOUS_SILENCE &&
@@ -256,7 +256,7 @@ void upstream_h2_discard_orphans(struct gateway *gateway, millis orphaned_before
 {
     LIST_EACH(link, &gateway->orphaning) {
         struct upstream_h2 *up = CONTAINER_OF(link, struct upstream_h2, orphan_link);
-        bool queued = is_queued(up, up->orphan_mark);
+        bool queued = is_queued(up, up->orphan_position);
         if (queued && up->orphaned >= orphaned_before)
             continue;
         list_remove(link);
@@ -323,7 +323,7 @@ static void close_connection(struct upstream_h2 *up)
     tasks_wake(up->gateway->loop, &up->link.waiting);
     task_cancel(&up->connection.work);
     list_remove(&up->orphan_link);
-    if (is_queued(up, up->orphan_mark))
+    if (is_queued(up, up->orphan_position))
         stream_abort(up->connection.stream);
     else if (!up->discarded)
         stream_close(up->connection.stream);

@@ -7,7 +7,7 @@
 #include "keygate/inspect/graphql.h"
 #include "keygate/inspect/operations.h"
 
-static const char *const operation_marks[] = { "query:", "mutation:", "subscription:" };
+static const char *const operation_prefixes[] = { "query:", "mutation:", "subscription:" };
 
 struct reader {
     struct document document;
@@ -21,7 +21,8 @@ static bool read_field(struct reader *reader, struct slice name, struct slice *r
     /* Clients add __typename to any selection, and beside another field it changes nothing. */
     bool is_filler = slice_equal(name, SLICE("__typename"));
     if (!is_filler)
-        reader->obstacle = operations_add(reader->operations, slice_of(operation_marks[reader->kind]), name);
+        reader->obstacle =
+            operations_add(reader->operations, slice_of(operation_prefixes[reader->kind]), name);
     return !reader->obstacle.kind && graphql_skip_brackets(rest, "{");
 }
 
@@ -57,6 +58,6 @@ struct obstacle graphql_read_document(struct slice document, struct operations *
     }
     graphql_document_free(&reader.document);
     if (ok && operations->count == before)
-        return operations_add(operations, slice_of(operation_marks[0]), SLICE("__typename"));
+        return operations_add(operations, slice_of(operation_prefixes[0]), SLICE("__typename"));
     return ok || reader.obstacle.kind ? reader.obstacle : GRAPHQL_MALFORMED;
 }

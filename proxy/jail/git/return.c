@@ -34,7 +34,7 @@ static void return_module(void *context, struct listing *listing)
     listing_skip_all(listing);
     struct file_path place =
         file_path_join(back->user.folder, path_below(listing->folder, back->jail.folder));
-    struct file_path draft = file_path_join(back->user.folder, "keygate-module");
+    struct file_path temporary = file_path_join(back->user.folder, "keygate-module");
     bool is_free = listing->depth > 0 && place.text[0] && !path_type(place.text);
     for (struct file_path above = file_path_folder(place.text);
          is_free && strcmp(above.text, back->user.folder) != 0; above = file_path_folder(above.text))
@@ -42,10 +42,11 @@ static void return_module(void *context, struct listing *listing)
     if (!is_free || !step->ok)
         return;
     git_disarm(back->run, listing->folder, back->report);
-    tree_remove(draft.text);
-    step->ok = tree_copy(listing->folder, draft.text, NULL, back->error) &&
-               folder_make(file_path_folder(place.text).text, ACCESSPERMS, back->error) &&
-               (rename(draft.text, place.text) == 0 || FAIL_ERRNO(back->error, "cannot make %s", place.text));
+    tree_remove(temporary.text);
+    step->ok =
+        tree_copy(listing->folder, temporary.text, NULL, back->error) &&
+        folder_make(file_path_folder(place.text).text, ACCESSPERMS, back->error) &&
+        (rename(temporary.text, place.text) == 0 || FAIL_ERRNO(back->error, "cannot make %s", place.text));
 }
 
 static bool add_worktree(const struct git_return *back, const char *folder, const char *pointer)

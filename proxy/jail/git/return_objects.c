@@ -88,15 +88,16 @@ static void import_large_files(void *context, struct listing *listing)
     const struct git_return *back = import->back;
     struct file_path folder =
         file_path_join(back->user.folder, path_below(listing->folder, back->jail.folder));
-    struct file_path draft = file_path_join(folder.text, "incoming");
+    struct file_path temporary = file_path_join(folder.text, "incoming");
     for (size_t i = 0; import->ok && listing->depth == 2 && i < listing->entries.count; i++) {
         const struct entry *entry = &listing->entries.items[i];
         struct file_path from = file_path_join(listing->folder, entry->name),
                          to = file_path_join(folder.text, entry->name);
         if (entry->type == DT_REG && !path_type(to.text) && is_named_by_content(from.text))
-            import->ok = folder_make(folder.text, ACCESSPERMS, back->error) &&
-                         ((tree_copy_file(from.text, draft.text) && rename(draft.text, to.text) == 0) ||
-                          FAIL_ERRNO(back->error, "cannot write %s", to.text));
+            import->ok =
+                folder_make(folder.text, ACCESSPERMS, back->error) &&
+                ((tree_copy_file(from.text, temporary.text) && rename(temporary.text, to.text) == 0) ||
+                 FAIL_ERRNO(back->error, "cannot write %s", to.text));
     }
 }
 

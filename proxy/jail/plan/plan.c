@@ -265,7 +265,7 @@ bool jail_plan(struct jail *jail, const struct jail_order *order, struct error *
     if (jail_find_program(jail, "git", &git))
         run_folder_add(&jail->folder, FACT_GIT, git.text, "");
     plan_worktree(jail);
-    size_t granted = layout->mounts.count;
+    size_t count = layout->mounts.count;
     plan_toolchains(jail);
     if (!hide_keygate(jail, order, error) || !hide_by_flags(jail, order->to_hide, error))
         return false;
@@ -273,7 +273,7 @@ bool jail_plan(struct jail *jail, const struct jail_order *order, struct error *
         if (!hide_matches(layout, system_secrets[i], error))
             return false;
     }
-    survey(jail, jail->system_count, granted);
+    survey(jail, jail->system_count, count);
     plan_sockets(jail);
     if (!plan_key_files(jail, order, error) || !plan_git_settings(jail, order, error) ||
         !plan_git(jail, order, error) || !plan_trust(jail, order, error) ||

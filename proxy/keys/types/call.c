@@ -1,7 +1,7 @@
 #include "call.h"
 
 #include "keygate/base/encoding.h"
-#include "keygate/http/parcel.h"
+#include "keygate/http/packed_request.h"
 
 void form_add(struct buffer *form, const char *name, struct slice value)
 {
@@ -47,7 +47,7 @@ void form_add_parameters(struct buffer *form, const struct minting *minting)
 }
 
 bool call_write(const char *method, const char *url, const char *type, struct buffer *authorization,
-                struct buffer *body, struct buffer *parcel)
+                struct buffer *body, struct buffer *packed_request)
 {
     struct field fields[3] = { { SLICE("Accept"), SLICE("application/json") } };
     size_t count = 1;
@@ -55,9 +55,9 @@ bool call_write(const char *method, const char *url, const char *type, struct bu
         fields[count++] = (struct field){ SLICE("Content-Type"), slice_of(type) };
     if (authorization->len > 0)
         fields[count++] = (struct field){ SLICE("Authorization"), buffer_slice(authorization) };
-    bool ok =
-        !authorization->failed && !body->failed &&
-        parcel_write_own(method, slice_of(url), (struct fields){ fields, count }, buffer_slice(body), parcel);
+    bool ok = !authorization->failed && !body->failed &&
+              packed_request_write_own(method, slice_of(url), (struct fields){ fields, count },
+                                       buffer_slice(body), packed_request);
     buffer_free(authorization);
     buffer_free(body);
     return ok;
@@ -78,7 +78,7 @@ static void write_basic(const char *client_id, const struct secret *client_secre
 }
 
 bool oauth_write_call(const struct minting *minting, const char *url, struct buffer *form,
-                      const struct secret *client_secret, struct buffer *parcel)
+                      const struct secret *client_secret, struct buffer *packed_request)
 {
     struct buffer authorization = { .sensitive = true };
     if (client_secret && !minting->sends_secret_in_body) {
@@ -87,5 +87,5 @@ bool oauth_write_call(const struct minting *minting, const char *url, struct buf
         form_add(form, "client_id", slice_of(minting->client_id));
         form_add_secret(form, "client_secret", client_secret);
     }
-    return call_write("POST", url, "application/x-www-form-urlencoded", &authorization, form, parcel);
+    return call_write("POST", url, "application/x-www-form-urlencoded", &authorization, form, packed_request);
 }

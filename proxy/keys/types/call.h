@@ -14,7 +14,7 @@ void form_add_parameters(struct buffer *form, const struct minting *minting);
 
 /* Takes over both buffers, either of which may be empty. */
 MUST_USE bool call_write(const char *method, const char *url, const char *type, struct buffer *authorization,
-                         struct buffer *body, struct buffer *parcel);
+                         struct buffer *body, struct buffer *packed_request);
 /* Takes over `form`, and adds the client's login (RFC 6749, section 2.3.1). `client_secret` may be NULL. */
 MUST_USE bool oauth_write_call(const struct minting *minting, const char *url, struct buffer *form,
-                               const struct secret *client_secret, struct buffer *parcel);
+                               const struct secret *client_secret, struct buffer *packed_request);

@@ -67,7 +67,7 @@ void consent_free(struct consent *consent)
 }
 
 bool consent_write_question(const struct consent *consent, const struct minting *minting, struct slice code,
-                            struct buffer *parcel)
+                            struct buffer *packed_request)
 {
     struct buffer form = { 0 };
     if (consent->redirect_uri) {
@@ -85,7 +85,7 @@ bool consent_write_question(const struct consent *consent, const struct minting 
     }
     form_add_parameters(&form, minting);
     return oauth_write_call(minting, consent->proof ? minting->token_url : minting->device_url, &form,
-                            consent->client_secret, parcel);
+                            consent->client_secret, packed_request);
 }
 
 /* Google says `verification_url`. */

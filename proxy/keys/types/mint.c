@@ -9,7 +9,7 @@ enum { COMPLAINT_MAX = 200, LIFETIME_SECONDS_MAX = 366 * 24 * 3600 };
 
 /* RFC 6749, sections 4.4 and 6. A refresh names no scope, and so gets what was granted. */
 static bool write_oauth_request(const struct minting *minting, const struct key_parts *parts,
-                                struct buffer *parcel)
+                                struct buffer *packed_request)
 {
     struct buffer form = { 0 };
     const struct secret *refresh_token = parts->items[PART_REFRESH_TOKEN];
@@ -18,7 +18,8 @@ static bool write_oauth_request(const struct minting *minting, const struct key_
     if (!refresh_token)
         form_add_scopes(&form, minting);
     form_add_parameters(&form, minting);
-    return oauth_write_call(minting, minting->token_url, &form, parts->items[PART_CLIENT_SECRET], parcel);
+    return oauth_write_call(minting, minting->token_url, &form, parts->items[PART_CLIENT_SECRET],
+                            packed_request);
 }
 
 static void write_narrowing(const struct minting *minting, struct buffer *out)
@@ -38,7 +39,7 @@ static void write_narrowing(const struct minting *minting, struct buffer *out)
 
 /* GitHub takes a JWT of at most ten minutes, and advises backdating it by one. */
 static bool write_github_request(const struct minting *minting, struct slice pem, json_int_t now,
-                                 struct buffer *parcel)
+                                 struct buffer *packed_request)
 {
     struct buffer authorization = { .sensitive = true }, body = { 0 };
     buffer_add_text(&authorization, "Bearer ");
@@ -46,12 +47,12 @@ static bool write_github_request(const struct minting *minting, struct slice pem
         pem, SLICE(""), json_pack("{sI sI ss}", "iat", now - 60, "exp", now + 480, "iss", minting->app_id),
         &authorization);
     write_narrowing(minting, &body);
-    return call_write("POST", minting->token_url, "application/json", &authorization, &body, parcel);
+    return call_write("POST", minting->token_url, "application/json", &authorization, &body, packed_request);
 }
 
 /* RFC 7523. The file's own token_uri is ignored: the policy says where a key may go. */
 static bool write_google_request(const struct minting *minting, struct slice file, json_int_t now,
-                                 struct buffer *parcel)
+                                 struct buffer *packed_request)
 {
     slice_skip(&file, SLICE("\xef\xbb\xbf"));
     json_t *account = view_parse(file, 0, NULL);
@@ -68,25 +69,25 @@ static bool write_google_request(const struct minting *minting, struct slice fil
     json_decref(account);
     buffer_free(&scopes);
     buffer_free(&assertion);
-    return oauth_write_call(minting, minting->token_url, &form, NULL, parcel);
+    return oauth_write_call(minting, minting->token_url, &form, NULL, packed_request);
 }
 
 bool mint_write_request(const struct credential *credential, const struct secret *material,
-                        const struct key_parts *parts, millis now, struct buffer *parcel)
+                        const struct key_parts *parts, millis now, struct buffer *packed_request)
 {
     if (credential->type == TYPE_OAUTH2)
-        return write_oauth_request(&credential->minting, parts, parcel);
+        return write_oauth_request(&credential->minting, parts, packed_request);
     struct buffer plain = { 0 };
     secret_append_to(material, &plain);
     bool ok = (credential->type == TYPE_GOOGLE ? write_google_request : write_github_request)(
-        &credential->minting, buffer_slice(&plain), now / SECOND, parcel);
+        &credential->minting, buffer_slice(&plain), now / SECOND, packed_request);
     buffer_free(&plain);
     return ok;
 }
 
 /* RFC 7009, by which revoking a refresh token should end its access tokens too. */
 bool mint_write_revocation(const struct credential *credential, const struct key_parts *parts,
-                           struct buffer *parcel)
+                           struct buffer *packed_request)
 {
     const struct minting *minting = &credential->minting;
     const struct secret *refresh_token = parts->items[PART_REFRESH_TOKEN],
@@ -97,11 +98,12 @@ bool mint_write_revocation(const struct credential *credential, const struct key
     if (credential->type == TYPE_GITHUB_APP) {
         buffer_add_text(&text, "Bearer ");
         secret_append_to(token, &text);
-        return call_write("DELETE", minting->revoke_url, NULL, &text, &(struct buffer){ 0 }, parcel);
+        return call_write("DELETE", minting->revoke_url, NULL, &text, &(struct buffer){ 0 }, packed_request);
     }
     form_add_secret(&text, "token", token);
     form_add(&text, "token_type_hint", refresh_token ? SLICE("refresh_token") : SLICE("access_token"));
-    return oauth_write_call(minting, minting->revoke_url, &text, parts->items[PART_CLIENT_SECRET], parcel);
+    return oauth_write_call(minting, minting->revoke_url, &text, parts->items[PART_CLIENT_SECRET],
+                            packed_request);
 }
 
 static bool is_of_plain_word(char c)

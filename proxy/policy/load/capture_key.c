@@ -66,7 +66,7 @@ static bool has_variable_url(const struct rule *rule)
 {
     bool found = rule->host_templates.count > 0;
     for (size_t i = 0; rule->capture.places.count == 0 && i < rule->paths.count; i++)
-        found |= slice_has(rule->paths.items[i].readings[0], PATH_MARK);
+        found |= slice_has(rule->paths.items[i].readings[0], PATH_DELIMITER);
     return found;
 }
 
@@ -97,7 +97,7 @@ void finish_capture(struct loader *loader, struct rule *rule)
     credential->prefix = "kg_";
     credential->allows_foreign = true;
     credential->sourcing.from = FROM_CAPTURE;
-    credential->supply_fingerprint = hmac(&(struct digest){ { 0 } }, "capture", name);
+    credential->fetcher_fingerprint = hmac(&(struct digest){ { 0 } }, "capture", name);
     credential->issuers = rule->hosts;
     if (credential->hosts.count == 0)
         credential->hosts = rule->hosts;

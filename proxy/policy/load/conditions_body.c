@@ -14,7 +14,7 @@ static void add_pattern(struct loader *loader, struct slice pattern, struct stri
         LOADER_ERROR(loader, "a pattern has at most %d bytes", GLOB_MAX);
     else
         ARENA_PUSH(loader->arena, patterns,
-                   arena_string(loader->arena, loader_mark(loader, pattern, TEXT_MARK)));
+                   arena_string(loader->arena, loader_compile_variables(loader, pattern, TEXT_DELIMITER)));
 }
 
 struct slice loader_take_word(struct slice *rest)

@@ -51,11 +51,11 @@ static const char *path_pattern_fault(struct slice pattern)
 }
 
 /* One reading drops all from a semicolon to the next slash, which a value could bring. */
-static bool has_variable_in_parameters(struct slice marked)
+static bool has_variable_in_parameters(struct slice delimited)
 {
-    while (marked.len > 0) {
-        struct slice segment = slice_next(&marked, '/');
-        if (slice_has(slice_from(segment, slice_find(segment, SLICE(";"))), PATH_MARK))
+    while (delimited.len > 0) {
+        struct slice segment = slice_next(&delimited, '/');
+        if (slice_has(slice_from(segment, slice_find(segment, SLICE(";"))), PATH_DELIMITER))
             return true;
     }
     return false;
@@ -65,16 +65,16 @@ void read_path_pattern(struct loader *loader, struct slice value, void *field)
 {
     struct rule *rule = field;
     const char *fault = path_pattern_fault(loader_sample(loader, value));
-    struct slice marked = loader_mark(loader, value, PATH_MARK);
-    if (!fault && has_variable_in_parameters(marked))
+    struct slice delimited = loader_compile_variables(loader, value, PATH_DELIMITER);
+    if (!fault && has_variable_in_parameters(delimited))
         fault = "a variable cannot follow a ; in its segment";
     if (fault) {
         LOADER_ERROR(loader, "'%.*s' is not a path pattern: %s", SLICE_ARG(value), fault);
         return;
     }
     struct path_pattern pattern;
-    unsigned steps = path_ambiguities(marked);
-    if (slice_find(marked, SLICE(":encoded\\")) < marked.len)
+    unsigned steps = path_ambiguities(delimited);
+    if (slice_find(delimited, SLICE(":encoded\\")) < delimited.len)
         steps |= PATH_SPLIT_ESCAPED;
     for (unsigned reading = 0; reading < PATH_READINGS; reading++) {
         if (reading & ~steps) {
@@ -82,7 +82,7 @@ void read_path_pattern(struct loader *loader, struct slice value, void *field)
             continue;
         }
         struct buffer text = { 0 };
-        path_read(marked, reading, &text);
+        path_read(delimited, reading, &text);
         pattern.readings[reading] = loader_keep(loader, &text);
     }
     rule->path_ambiguities |= steps;
@@ -99,9 +99,10 @@ void read_query(struct loader *loader, struct slice value, void *field)
     else if (pattern.len > GLOB_MAX)
         LOADER_ERROR(loader, "a query pattern has at most %d bytes", GLOB_MAX);
     else if (!loader_refuse_variable(loader, name, "the name of a query parameter"))
-        ARENA_PUSH(loader->arena, &rule->queries,
-                   ((struct query_condition){ slice_trim(name),
-                                              loader_mark(loader, slice_trim(pattern), TEXT_MARK) }));
+        ARENA_PUSH(
+            loader->arena, &rule->queries,
+            ((struct query_condition){
+                slice_trim(name), loader_compile_variables(loader, slice_trim(pattern), TEXT_DELIMITER) }));
 }
 
 void read_country(struct loader *loader, struct slice value, void *field)

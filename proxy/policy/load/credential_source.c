@@ -2,7 +2,7 @@
 #include "loader.h"
 
 #include "keygate/base/encoding.h"
-#include "keygate/http/parcel.h"
+#include "keygate/http/packed_request.h"
 #include "keygate/inspect/json.h"
 #include "keygate/os/file.h"
 
@@ -91,7 +91,7 @@ void read_provider_url(struct loader *loader, struct slice value, void *field)
 {
     struct slice rest = value;
     bool tls;
-    if (!scheme_take(&rest, &tls) || !tls || !parcel_can_address(value))
+    if (!scheme_take(&rest, &tls) || !tls || !packed_request_can_address(value))
         LOADER_ERROR(loader, "'%.*s' is not an https:// URL; a secret travels only over TLS",
                      SLICE_ARG(value));
     read_text(loader, value, field);
@@ -160,10 +160,10 @@ void read_permission(struct loader *loader, struct slice value, void *field)
 #define FOR(type) (1U << TYPE_##type)
 
 /* Which types take each key, and which of those need it. With no types, it goes with a source. */
-static const struct supply_key {
+static const struct fetcher_key {
     const char *name;
     unsigned types, needed_by;
-} supply_keys[] = {
+} credential_source_keys[] = {
     { "source", ~0U, 0 },
     { "type", ~0U, 0 },
     { "refresh", 0, 0 },
@@ -188,10 +188,10 @@ static const struct supply_key {
     { "subject", FOR(GOOGLE), 0 },
 };
 
-bool key_is_about_supply(struct slice name)
+bool key_is_about_source(struct slice name)
 {
-    for (size_t i = 0; i < COUNT_OF(supply_keys); i++) {
-        if (slice_equal_nocase(name, slice_of(supply_keys[i].name)))
+    for (size_t i = 0; i < COUNT_OF(credential_source_keys); i++) {
+        if (slice_equal_nocase(name, slice_of(credential_source_keys[i].name)))
             return true;
     }
     return false;
@@ -200,7 +200,8 @@ bool key_is_about_supply(struct slice name)
 static void check_keys(struct loader *loader, const struct credential *credential)
 {
     const char *type = credential_type_names[credential->type];
-    for (const struct supply_key *key = supply_keys; key < supply_keys + COUNT_OF(supply_keys); key++) {
+    for (const struct fetcher_key *key = credential_source_keys;
+         key < credential_source_keys + COUNT_OF(credential_source_keys); key++) {
         const struct ini_entry *entry = ini_find(loader->section, slice_of(key->name));
         struct location at = { loader->at.file, entry ? entry->line : loader->at.line };
         if (entry && key->types == 0 && credential->sourcing.from == FROM_STORE)
@@ -218,7 +219,7 @@ static struct digest fingerprint(const struct ini_section *section)
     struct digest digest = { { 1 } }; /* all zeros stand for no credential */
     for (size_t i = 0; i < section->entries.count; i++) {
         const struct ini_entry *entry = &section->entries.items[i];
-        if (key_is_about_supply(entry->key)) {
+        if (key_is_about_source(entry->key)) {
             digest = hmac(&digest, "key", entry->key);
             digest = hmac(&digest, "value", entry->value);
         }
@@ -238,11 +239,11 @@ static void finish_aws(struct loader *loader, struct credential *credential)
         read_place(loader, slice_of(presigned[i]), &credential->foreign_places);
 }
 
-void finish_supply(struct loader *loader, struct credential *credential)
+void finish_fetch(struct loader *loader, struct credential *credential)
 {
     struct minting *minting = &credential->minting;
     check_keys(loader, credential);
-    credential->supply_fingerprint = fingerprint(loader->section);
+    credential->fetcher_fingerprint = fingerprint(loader->section);
     if (credential->sourcing.refresh < SECOND)
         LOADER_ERROR(loader, "'refresh' is at least 1s");
     if (minting->grant == GRANT_UNSTATED && (minting->auth_url || minting->device_url))

@@ -51,9 +51,9 @@ static unsigned find_rules_line(const struct profile *profile, struct slice file
 static bool draft_file(const char *path, bool is_main, const struct policy_addition *addition,
                        struct policy_edit *edit, struct error *error)
 {
-    struct file_draft *before = &edit->before[edit->count], *after = &edit->after[edit->count];
+    struct file_text *before = &edit->before[edit->count], *after = &edit->after[edit->count];
     edit->count++;
-    *before = *after = (struct file_draft){ .path = path, .text.cap = SIZE_MAX };
+    *before = *after = (struct file_text){ .path = path, .text.cap = SIZE_MAX };
     if (!file_read(path, &before->text, error))
         return false;
     struct slice file = buffer_slice(&before->text), rest = file;
@@ -74,8 +74,8 @@ static bool draft_file(const char *path, bool is_main, const struct policy_addit
     return !after->text.failed || FAIL(error, "out of memory");
 }
 
-bool policy_edit_draft(const struct policy *policy, const struct policy_addition *addition,
-                       struct policy_edit *edit, struct error *error)
+bool policy_edit_prepare(const struct policy *policy, const struct policy_addition *addition,
+                         struct policy_edit *edit, struct error *error)
 {
     const char *main_file = policy->files.items[0], *profile_file = addition->profile->location.file;
     bool is_one_file = strcmp(main_file, profile_file) == 0;

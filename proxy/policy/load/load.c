@@ -113,9 +113,9 @@ static void check_kind(struct loader *loader, const struct ini_section *section,
 
 static bool read_file(const struct loader *loader, const char *path, struct buffer *text, struct error *error)
 {
-    for (size_t i = 0; i < loader->draft_count; i++) {
-        if (strcmp(loader->drafts[i].path, path) == 0) {
-            buffer_add(text, buffer_slice(&loader->drafts[i].text));
+    for (size_t i = 0; i < loader->edited_count; i++) {
+        if (strcmp(loader->edited[i].path, path) == 0) {
+            buffer_add(text, buffer_slice(&loader->edited[i].text));
             return !text->failed || FAIL(error, "%s is too large", path);
         }
     }
@@ -316,10 +316,10 @@ struct policy *policy_load_with(const char *path, const char *extra, struct diag
     return load((struct loader){ .diagnostics = diagnostics, .extra = extra }, path);
 }
 
-struct policy *policy_load_drafts(const char *path, const struct file_draft *drafts, size_t count,
+struct policy *policy_load_edited(const char *path, const struct file_text *edited, size_t count,
                                   struct diagnostics *diagnostics)
 {
-    return load((struct loader){ .diagnostics = diagnostics, .drafts = drafts, .draft_count = count }, path);
+    return load((struct loader){ .diagnostics = diagnostics, .edited = edited, .edited_count = count }, path);
 }
 
 bool policy_is_edited(const struct policy *policy)

@@ -19,10 +19,10 @@ struct loader {
     struct policy *policy;
     struct arena *arena; /* the policy's */
     struct diagnostics *diagnostics;
-    struct location at;              /* the line being read */
-    const char *folder;              /* where relative paths start */
-    const struct file_draft *drafts; /* to be read in place of their files */
-    size_t draft_count;
+    struct location at;             /* the line being read */
+    const char *folder;             /* where relative paths start */
+    const struct file_text *edited; /* to be read in place of their files */
+    size_t edited_count;
     const char *extra; /* one more file to include, or NULL */
     struct strings includes;
     struct location includes_at;
@@ -121,7 +121,7 @@ MUST_USE bool loader_check_variable(struct loader *loader, const char *name, con
 /* marking.c. Patterns are given as written, and their variables go into `loader->wanted`. */
 value_reader read_rule_host; /* struct rule */
 /* The pattern as fill.h takes it. */
-struct slice loader_mark(struct loader *loader, struct slice pattern, enum mark mark);
+struct slice loader_compile_variables(struct loader *loader, struct slice pattern, enum delimiter delimiter);
 /* The same, for one that not every value suits. `parameter` may be NULL. */
 const char *loader_demand(struct loader *loader, enum demand_kind kind, struct slice pattern,
                           const struct preset_parameter *parameter);
@@ -141,15 +141,15 @@ void check_mentions(struct loader *loader);
 value_reader read_bound_host; /* struct host_patterns */
 value_reader read_place;      /* struct places */
 
-/* supply.c */
+/* fetcher.c */
 value_reader read_source;                                            /* struct sourcing */
 value_reader read_type;                                              /* enum credential_type */
 value_reader read_grant;                                             /* struct minting */
 value_reader read_client_auth;                                       /* bool */
 value_reader read_pointer, read_provider_url, read_identifier;       /* const char * */
 value_reader read_token_parameter, read_repository, read_permission; /* struct strings */
-bool key_is_about_supply(struct slice name);
-void finish_supply(struct loader *loader, struct credential *credential);
+bool key_is_about_source(struct slice name);
+void finish_fetch(struct loader *loader, struct credential *credential);
 
 /* capture.c */
 value_reader read_captured_field, read_claim; /* struct strings */

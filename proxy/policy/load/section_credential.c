@@ -120,7 +120,7 @@ static void add_default_variable(struct loader *loader, struct credential *crede
 static void end_credential(struct loader *loader, void *object)
 {
     struct credential *credential = object;
-    finish_supply(loader, credential);
+    finish_fetch(loader, credential);
     loader->policy->has_owners |= credential->is_per_owner;
     if (credential->is_per_owner && credential->sourcing.from != FROM_STORE)
         LOADER_ERROR(loader, "'per_owner' cannot go with a 'source', which gives one key to all");

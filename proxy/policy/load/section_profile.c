@@ -150,7 +150,7 @@ static void read_record(struct loader *loader, struct slice value, void *field)
     static const char *const words[] = {
         [RECORD_BLOCKED] = "blocked", [RECORD_NO] = "no", [RECORD_YES] = "yes", NULL
     };
-    ((struct profile *)field)->record = (enum recording)loader_choose(loader, value, words);
+    ((struct profile *)field)->record = (enum record_setting)loader_choose(loader, value, words);
 }
 
 static void read_set(struct loader *loader, struct slice value, void *field)

@@ -2,7 +2,7 @@
 #include "loader.h"
 
 #include "keygate/base/encoding.h"
-#include "keygate/http/parcel.h"
+#include "keygate/http/packed_request.h"
 
 enum { WORKERS_MAX = 1024, LISTENERS_MAX = 32, INSPECT_MAX = 1024 * 1024 * 1024 };
 
@@ -115,7 +115,7 @@ static void read_notify(struct loader *loader, struct slice value, void *field)
     webhook->source = slice_skip_nocase(&value, SLICE("file:"))  ? SOURCE_FILE
                       : slice_skip_nocase(&value, SLICE("env:")) ? SOURCE_VARIABLE
                                                                  : SOURCE_WRITTEN;
-    if (webhook->source == SOURCE_WRITTEN ? !parcel_can_address(value) : value.len == 0)
+    if (webhook->source == SOURCE_WRITTEN ? !packed_request_can_address(value) : value.len == 0)
         LOADER_ERROR(
             loader,
             "'notify' takes an https:// or http:// URL with no login, or file:PATH or env:NAME, which holds one");

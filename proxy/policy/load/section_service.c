@@ -28,7 +28,7 @@ static void note_variables(struct loader *loader, const struct preset_parameter 
     else if (parameter->segments > 0 || parameter->refused_endings.count > 0)
         loader_demand(loader, DEMAND_PARAMETER, item, parameter);
     else
-        loader_mark(loader, item, TEXT_MARK);
+        loader_compile_variables(loader, item, TEXT_DELIMITER);
 }
 
 static void read_argument(struct loader *loader, const struct preset_parameter *parameter,
@@ -74,7 +74,7 @@ static void read_entry(struct loader *loader, struct expansion *expansion, const
             return;
         }
     }
-    if (key_is_about_supply(entry->key)) {
+    if (key_is_about_source(entry->key)) {
         ARENA_PUSH(loader->arena, &expansion->overrides.entries, *entry);
         return;
     }

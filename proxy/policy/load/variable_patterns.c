@@ -16,7 +16,7 @@ static void add_name(struct loader *loader, struct strings *names, struct slice 
         read_texts(loader, name, names);
 }
 
-struct slice loader_mark(struct loader *loader, struct slice pattern, enum mark mark)
+struct slice loader_compile_variables(struct loader *loader, struct slice pattern, enum delimiter delimiter)
 {
     struct buffer text = { 0 };
     struct slice rest = pattern, before;
@@ -28,8 +28,8 @@ struct slice loader_mark(struct loader *loader, struct slice pattern, enum mark 
             continue;
         }
         bool is_encoded = variable.form == FORM_ENCODED;
-        buffer_printf(&text, "%c%.*s%s%c", (char)mark, SLICE_ARG(variable.name), is_encoded ? ":encoded" : "",
-                      (char)mark);
+        buffer_printf(&text, "%c%.*s%s%c", (char)delimiter, SLICE_ARG(variable.name),
+                      is_encoded ? ":encoded" : "", (char)delimiter);
         growth += is_encoded ? 2 * VALUE_MAX : VALUE_MAX; /* at most every other byte is a slash */
         add_name(loader, &loader->wanted->names, variable.name);
         add_name(loader, &loader->variables, variable.name);
@@ -71,9 +71,10 @@ static void add_demand(struct loader *loader, struct wanted_values *wanted, stru
 const char *loader_demand(struct loader *loader, enum demand_kind kind, struct slice pattern,
                           const struct preset_parameter *parameter)
 {
-    const char *marked = arena_string(loader->arena, loader_mark(loader, pattern, TEXT_MARK));
-    add_demand(loader, loader->wanted, (struct demand){ kind, marked, parameter });
-    return marked;
+    const char *delimited =
+        arena_string(loader->arena, loader_compile_variables(loader, pattern, TEXT_DELIMITER));
+    add_demand(loader, loader->wanted, (struct demand){ kind, delimited, parameter });
+    return delimited;
 }
 
 void loader_want_also(struct loader *loader, struct wanted_values *wanted, const struct wanted_values *more)
@@ -90,7 +91,7 @@ static void widen_host(struct host_pattern *host, struct slice template)
     struct slice tail = template, skipped;
     struct host parent;
     uint16_t port;
-    while (slice_take_until(&tail, TEXT_MARK, &skipped))
+    while (slice_take_until(&tail, TEXT_DELIMITER, &skipped))
         continue;
     tail = slice_head(tail, slice_find(tail, SLICE("/")));
     bool has_parent = slice_take_until(&tail, '.', &skipped) && authority_split(tail, &tail, &port) &&

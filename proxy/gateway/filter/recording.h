@@ -7,7 +7,7 @@
 
 #include <jansson.h>
 
-struct tape {
+struct recording {
     size_t body_max, memory_max;
     size_t reserved; /* of its sandbox's memory for recordings */
     millis started, started_steady;
@@ -20,17 +20,17 @@ struct tape {
 };
 
 /* If the profile records such a request. All of its body so far must still be held. */
-void tape_start(struct exchange *exchange, bool is_blocked);
-/* These do nothing without a tape. */
-void tape_request_body(struct exchange *exchange, struct slice bytes);
-void tape_response_head(struct exchange *exchange, const struct response *response);
-void tape_response_body(struct exchange *exchange, struct slice bytes);
+void recording_start(struct exchange *exchange, bool is_blocked);
+/* These do nothing without a recording. */
+void recording_request_body(struct exchange *exchange, struct slice bytes);
+void recording_response_head(struct exchange *exchange, const struct response *response);
+void recording_response_body(struct exchange *exchange, struct slice bytes);
 /* Whether a refusal should wait a moment more for the body. */
-bool tape_awaits_body(const struct exchange *exchange);
-void tape_discard(struct exchange *exchange);
+bool recording_awaits_body(const struct exchange *exchange);
+void recording_discard(struct exchange *exchange);
 /* Leaves the entry for the store. */
-void tape_finish(struct exchange *exchange);
+void recording_finish(struct exchange *exchange);
 
-/* tape_har.c. The first makes `head`. */
+/* recording_har.c. The first makes `head`. */
 json_t *har_response_head(const struct exchange *exchange, const struct response *response);
 void har_write_entry(const struct exchange *exchange, struct buffer *out);

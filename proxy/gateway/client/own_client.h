@@ -5,7 +5,7 @@
 #include "gateway/worker.h"
 
 /* Starts whatever has been dispatched. */
-void couriers_start(struct gateway *gateway);
+void own_clients_start(struct gateway *gateway);
 /* Those that a stopping server should wait for. */
-size_t couriers_worth_waiting_for(const struct gateway *gateway);
-void couriers_stop(struct gateway *gateway);
+size_t own_clients_worth_waiting_for(const struct gateway *gateway);
+void own_clients_stop(struct gateway *gateway);

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "keygate/control/errands.h"
+#include "keygate/control/tasks.h"
 #include "keygate/keys/material.h"
 #include "keygate/store/fleet.h"
 
@@ -33,7 +33,7 @@ struct recall {
 #define COMMAND_NEEDS_RESTART \
     "a new or changed 'command:' source needs a restart, since the server can run only those that it started with"
 
-struct supply {
+struct fetcher {
     /* Workers read these. Times are the wall clock's. */
     bool is_used;      /* otherwise the rest is idle, and the stored key is what is sent */
     bool is_elsewhere; /* the policy names a source, or its keys are captured */
@@ -49,7 +49,7 @@ struct supply {
     _Atomic(struct secret *) unsaved; /* a refresh token that the store has yet to take; never read through */
 
     /* These are the control thread's alone. */
-    struct digest settings; /* the credential's supply_fingerprint */
+    struct digest settings; /* the credential's fetcher_fingerprint */
     millis grace_end;       /* of the last reading that succeeded, even if that has been dropped since */
     uint64_t revocations;
     struct secret *material;
@@ -64,39 +64,39 @@ struct supply {
     struct recall recall;
 };
 
-/* How long a stream that was opened with a supply's key may go on. */
-struct supply_term {
-    uint64_t generation; /* of the secret; 0 if the key came from no supply */
+/* How long a stream that was opened with a fetcher's key may go on. */
+struct fetcher_term {
+    uint64_t generation; /* of the secret; 0 if the key came from no fetcher */
     millis expires;
 };
 
 /* Any thread may call these. A key that is not fresh should be waited for, but may be sent if that fails. */
-bool supply_can_send(const struct supply *supply, millis now);
-bool supply_is_fresh(const struct supply *supply, millis now);
+bool fetcher_can_send(const struct fetcher *fetcher, millis now);
+bool fetcher_is_fresh(const struct fetcher *fetcher, millis now);
 /* For a key that is about to be sent. */
-struct supply_term supply_term_of(const struct supply *supply);
+struct fetcher_term fetcher_term_of(const struct fetcher *fetcher);
 /*
  * Refuses a stream whose secret has expired, or been withdrawn at its source. Another secret from the source,
  * or another token minted with it, is only a rotation. It keeps `term` up to date.
  */
-struct refusal supply_check_term(const struct supply *supply, struct supply_term *term, millis now);
+struct refusal fetcher_check_term(const struct fetcher *fetcher, struct fetcher_term *term, millis now);
 /* An origin has answered 401 to the key with this serial. */
-void supply_doubt(struct supply *supply, uint64_t serial);
+void fetcher_doubt(struct fetcher *fetcher, uint64_t serial);
 /* It is done once the key is fresh, or no better one is on its way. */
-MUST_USE struct errand *errand_to_supply(struct sandbox *sandbox, struct stored_secret *secret);
+MUST_USE struct control_task *control_task_to_fetch(struct sandbox *sandbox, struct stored_secret *secret);
 
-/* These two while the crew is held, after the policy or one secret has changed. Advance afterwards. */
-void supplies_follow_policy(struct control *control);
-void supply_restart(struct control *control, struct stored_secret *secret);
+/* These two while the workers is held, after the policy or one secret has changed. Advance afterwards. */
+void fetchers_follow_policy(struct control *control);
+void fetcher_restart(struct control *control, struct stored_secret *secret);
 /* Starts whatever is due. With no server, it reads only what is in the store. */
-void supplies_advance(struct control *control);
-void supply_advance(struct control *control, struct stored_secret *secret);
+void fetchers_advance(struct control *control);
+void fetcher_advance(struct control *control, struct stored_secret *secret);
 /* Ends the reading of every source, and waits for that. */
-void supplies_stop(struct control *control);
+void fetchers_stop(struct control *control);
 
 /* False if it names a command that this server cannot run. */
-bool supply_can_read(const struct control *control, const struct sourcing *sourcing);
+bool fetcher_can_read(const struct control *control, const struct sourcing *sourcing);
 /* Why the last attempt failed, or NULL. */
-const char *supply_problem(const struct supply *supply);
+const char *fetcher_problem(const struct fetcher *fetcher);
 /* "pending", "revoked" or "failed"; or NULL if the provider has not been asked to revoke anything. */
-const char *supply_recall_name(const struct supply *supply);
+const char *fetcher_recall_name(const struct fetcher *fetcher);

@@ -1,4 +1,4 @@
-/* A tape as an entry of HAR 1.2. Bodies are decoded, and whatever is or could be a key is masked. */
+/* A recording as an entry of HAR 1.2. Bodies are decoded, and whatever is or could be a key is masked. */
 #include "gateway/exchange/exchange_internal.h"
 #include "gateway/redact.h"
 
@@ -53,11 +53,12 @@ static json_t *view_type(const struct exchange *exchange, struct fields fields)
 static void set_text(const struct exchange *exchange, json_t *holder, const struct track *track,
                      bool has_ended)
 {
-    const struct tape *tape = exchange->tape;
-    bool is_request = track == &tape->request;
+    const struct recording *recording = exchange->recording;
+    bool is_request = track == &recording->request;
     struct buffer content = { .cap = SIZE_MAX, .sensitive = true }, encoded = { .cap = SIZE_MAX };
-    bool is_whole = coding_decode(track->coding, buffer_slice(&track->bytes), tape->body_max, &content) &&
-                    has_ended && track->size == track->bytes.len;
+    bool is_whole =
+        coding_decode(track->coding, buffer_slice(&track->bytes), recording->body_max, &content) &&
+        has_ended && track->size == track->bytes.len;
     bool is_withheld = is_request && content.len > 0 &&
                        !credentials_mask_body(exchange->gateway->state->policy->credentials,
                                               exchange->request, content.data, content.len);
@@ -110,10 +111,10 @@ static json_t *view_request(const struct exchange *exchange)
         view_text(buffer_slice(&url)), "httpVersion", "HTTP/1.1", "cookies", "headers",
         view_fields(exchange, request->fields), "queryString", view_query(buffer_slice(&url)), "headersSize",
         -1, "bodySize",
-        (json_int_t)(request->length > 0 ? (uint64_t)request->length : exchange->tape->request.size));
+        (json_int_t)(request->length > 0 ? (uint64_t)request->length : exchange->recording->request.size));
     if (request->length != 0) {
         json_t *data = json_pack("{so}", "mimeType", view_type(exchange, request->fields));
-        set_text(exchange, data, &exchange->tape->request, exchange->request_received);
+        set_text(exchange, data, &exchange->recording->request, exchange->request_received);
         json_object_set_new(view, "postData", data);
     }
     buffer_free(&url);
@@ -132,12 +133,12 @@ json_t *har_response_head(const struct exchange *exchange, const struct response
 
 static json_t *view_response(const struct exchange *exchange)
 {
-    const struct tape *tape = exchange->tape;
+    const struct recording *recording = exchange->recording;
     json_t *view =
-        tape->head ? json_incref(tape->head) : har_response_head(exchange, &(struct response){ 0 });
-    set_text(exchange, json_object_get(view, "content"), &tape->response,
-             exchange->response_ended || !tape->head);
-    json_object_set_new(view, "bodySize", json_integer((json_int_t)tape->response.size));
+        recording->head ? json_incref(recording->head) : har_response_head(exchange, &(struct response){ 0 });
+    set_text(exchange, json_object_get(view, "content"), &recording->response,
+             exchange->response_ended || !recording->head);
+    json_object_set_new(view, "bodySize", json_integer((json_int_t)recording->response.size));
     return view;
 }
 
@@ -151,10 +152,10 @@ void har_write_entry(const struct exchange *exchange, struct buffer *out)
                   "rule", verdict->rule ? verdict->rule->name : NULL, "effect", effect_name(verdict->effect));
     if (exchange->finding.len > 0)
         json_object_set_new(ours, "cause", view_masked(exchange, buffer_slice(&exchange->finding)));
-    json_t *entry =
-        json_pack("{so sI so so s{} s{si sI si} so}", "startedDateTime", view_time(exchange->tape->started),
-                  "time", time, "request", view_request(exchange), "response", view_response(exchange),
-                  "cache", "timings", "send", 0, "wait", time, "receive", 0, "_keygate", ours);
+    json_t *entry = json_pack("{so sI so so s{} s{si sI si} so}", "startedDateTime",
+                              view_time(exchange->recording->started), "time", time, "request",
+                              view_request(exchange), "response", view_response(exchange), "cache", "timings",
+                              "send", 0, "wait", time, "receive", 0, "_keygate", ours);
     view_dump(entry, JSON_COMPACT, out);
     json_decref(entry);
 }

@@ -2,7 +2,7 @@
 #include "exchange_internal.h"
 #include "gateway/redact.h"
 
-#include "keygate/audit/draft.h"
+#include "keygate/audit/line.h"
 #include "keygate/control/notify.h"
 #include "keygate/http/query.h"
 #include "keygate/inspect/operations.h"
@@ -13,7 +13,7 @@
 enum { ITEMS_MAX = 64, OPERATION_MAX = 256 };
 
 /* A parameter with no `=` is as likely a value as a name, as in ?0123abcd, so only a short word is kept. */
-static void draft_query_names(struct buffer *line, struct redactor *redactor, struct slice query)
+static void write_query_names(struct buffer *line, struct redactor *redactor, struct slice query)
 {
     struct query_cursor cursor = { .rest = query };
     struct parameter parameter;
@@ -22,11 +22,11 @@ static void draft_query_names(struct buffer *line, struct redactor *redactor, st
         bool is_name = parameter.has_equals ? !slice_has(parameter.name, ';') : parameter.name.len < 16;
         bool is_listed = !parameter.after_semicolon && count < ITEMS_MAX;
         if (is_listed)
-            draft_item(line, "query_names", count++,
-                       is_name ? redact(redactor, parameter.name) : SLICE("***"));
+            audit_line_item(line, "query_names", count++,
+                            is_name ? redact(redactor, parameter.name) : SLICE("***"));
         is_cut |= !is_listed || !is_name;
     }
-    draft_flag(line, "query_cut", is_cut);
+    audit_line_flag(line, "query_cut", is_cut);
 }
 
 static bool is_logged(const struct rule *rule, const struct parameter *parameter)
@@ -39,7 +39,7 @@ static bool is_logged(const struct rule *rule, const struct parameter *parameter
 }
 
 /* Some servers see another parameter after a semicolon, and that one was not named. */
-static void draft_query_values(struct buffer *line, struct redactor *redactor, const struct request *request,
+static void write_query_values(struct buffer *line, struct redactor *redactor, const struct request *request,
                                const struct rule *rule)
 {
     struct query_cursor cursor = { .rest = request->query };
@@ -55,59 +55,59 @@ static void draft_query_values(struct buffer *line, struct redactor *redactor, c
         buffer_truncate(&pair, 0);
         buffer_printf(&pair, "%.*s=%.*s%s", SLICE_ARG(parameter.name), SLICE_ARG(value),
                       value.len < parameter.value.len ? "***" : "");
-        draft_item(line, "query", count++, redact(redactor, buffer_slice(&pair)));
+        audit_line_item(line, "query", count++, redact(redactor, buffer_slice(&pair)));
     }
     buffer_free(&pair);
 }
 
-static void draft_body(struct buffer *line, struct redactor *redactor, const struct exchange *exchange,
+static void write_body(struct buffer *line, struct redactor *redactor, const struct exchange *exchange,
                        bool is_brief)
 {
     const struct request *request = exchange->request;
     if (request->length > 0 ||
         (request->length == 0 && request->path.len > 0 && !method_is_safe(request->method)))
-        draft_number(line, "body_bytes", (uint64_t)request->length);
-    draft_flag(line, "chunked", request->length == LENGTH_UNKNOWN);
-    draft_flag(line, "websocket", request->wants_websocket);
+        audit_line_number(line, "body_bytes", (uint64_t)request->length);
+    audit_line_flag(line, "chunked", request->length == LENGTH_UNKNOWN);
+    audit_line_flag(line, "websocket", request->wants_websocket);
 
     struct slice names;
     enum protocol protocol = inspection_protocol(&exchange->inspection, &names);
     bool is_cut = false;
-    draft_text(line, "protocol", protocol_name(protocol));
+    audit_line_text(line, "protocol", protocol_name(protocol));
     for (size_t count = 0; protocol && names.len > 0 && count < (is_brief ? 1 : ITEMS_MAX); count++) {
         struct slice name = redact(redactor, slice_next(&names, '\0'));
-        draft_item(line, "operation", count, slice_head(name, OPERATION_MAX));
+        audit_line_item(line, "operation", count, slice_head(name, OPERATION_MAX));
         is_cut |= name.len > OPERATION_MAX;
     }
-    draft_flag(line, "operation_cut", protocol && (is_cut || names.len > 0));
+    audit_line_flag(line, "operation_cut", protocol && (is_cut || names.len > 0));
 }
 
-static void draft_caller(struct buffer *line, const struct caller *caller, const struct sandbox *sandbox)
+static void write_caller(struct buffer *line, const struct caller *caller, const struct sandbox *sandbox)
 {
     if (caller_is_keygate(caller)) {
-        draft_text(line, "actor", "keygate");
+        audit_line_text(line, "actor", "keygate");
     } else if (sandbox) {
-        draft_text(line, "sandbox", sandbox->record.name);
-        draft_number(line, "sandbox_id", sandbox->record.id);
-        draft_text(line, "owner", sandbox->record.owner);
-        draft_text(line, "profile", sandbox->record.profile);
-        draft_text(line, "ceiling", effect_name(sandbox->record.ceiling));
+        audit_line_text(line, "sandbox", sandbox->record.name);
+        audit_line_number(line, "sandbox_id", sandbox->record.id);
+        audit_line_text(line, "owner", sandbox->record.owner);
+        audit_line_text(line, "profile", sandbox->record.profile);
+        audit_line_text(line, "ceiling", effect_name(sandbox->record.ceiling));
     }
-    draft_text(line, "client", caller->address.text);
+    audit_line_text(line, "client", caller->address.text);
 }
 
-static void draft_origin(struct buffer *line, struct redactor *redactor, const struct origin *origin)
+static void write_origin(struct buffer *line, struct redactor *redactor, const struct origin *origin)
 {
     if (origin->port == 0)
         return;
-    draft_slice(line, "host", redact(redactor, slice_of(origin->host.name)));
-    draft_number(line, "port", origin->port);
+    audit_line_slice(line, "host", redact(redactor, slice_of(origin->host.name)));
+    audit_line_number(line, "port", origin->port);
 }
 
-static void draft_refusal(struct buffer *line, struct refusal refusal)
+static void write_refusal(struct buffer *line, struct refusal refusal)
 {
-    draft_text(line, "code", refusal_kind(refusal.code)->code);
-    draft_text(line, "detail", refusal.cause);
+    audit_line_text(line, "code", refusal_kind(refusal.code)->code);
+    audit_line_text(line, "detail", refusal.cause);
 }
 
 static struct log_share *log_share_of(const struct caller *caller, struct sandbox *sandbox)
@@ -151,23 +151,23 @@ static void record_alarm(const struct exchange *exchange, enum alarm alarm, cons
         return;
     struct redactor redactor = redactor_for(exchange->caller, exchange->sandbox);
     struct buffer *line = journal_begin_report(&exchange->gateway->journal, "alarm");
-    draft_text(line, "id", exchange->id.text);
-    draft_text(line, "sandbox", exchange->sandbox->record.name);
-    draft_text(line, "code", event.code);
-    draft_text(line, "target", target);
-    draft_text(line, "credential", credential);
+    audit_line_text(line, "id", exchange->id.text);
+    audit_line_text(line, "sandbox", exchange->sandbox->record.name);
+    audit_line_text(line, "code", event.code);
+    audit_line_text(line, "target", target);
+    audit_line_text(line, "credential", credential);
     if (credential)
-        draft_origin(line, &redactor, origin);
+        write_origin(line, &redactor, origin);
     end_line(exchange->caller, exchange->sandbox, line, true);
     buffer_free(&redactor.text);
 }
 
-void record_quarantine(const struct exchange *exchange)
+void log_quarantine(const struct exchange *exchange)
 {
     record_alarm(exchange, ALARM_QUARANTINE, NULL, NULL);
 }
 
-void record_key_found(const struct exchange *exchange, enum alarm alarm, const char *credential)
+void log_key_found(const struct exchange *exchange, enum alarm alarm, const char *credential)
 {
     record_alarm(exchange, alarm, credential, NULL);
 }
@@ -176,7 +176,7 @@ void record_key_found(const struct exchange *exchange, enum alarm alarm, const c
 static void record_stranger(const struct exchange *exchange)
 {
     const struct sandbox *owner =
-        state_sandbox_by_mark(exchange->gateway->state, slice_of(exchange->swap.stranger));
+        state_sandbox_by_code(exchange->gateway->state, slice_of(exchange->swap.stranger));
     if (owner)
         record_alarm(exchange, ALARM_FOREIGN_PLACEHOLDER, NULL, owner->record.name);
 }
@@ -237,108 +237,108 @@ static void count(const struct exchange *exchange, enum tallied outcome, enum re
 
 enum { BRIEF_PATH_MAX = 200 };
 
-static void draft_target(struct buffer *line, struct redactor *redactor, const struct exchange *exchange,
+static void write_target(struct buffer *line, struct redactor *redactor, const struct exchange *exchange,
                          bool is_brief)
 {
     const struct request *request = exchange->request;
     if (caller_is_keygate(exchange->caller) && !caller_calls_provider(exchange->caller)) {
-        draft_text(line, "path", "/***");
+        audit_line_text(line, "path", "/***");
         return;
     }
     struct buffer path = { 0 };
     struct slice shown = redact_path(redactor, request, &path);
-    draft_slice(line, "path", is_brief ? slice_head(shown, BRIEF_PATH_MAX) : shown);
+    audit_line_slice(line, "path", is_brief ? slice_head(shown, BRIEF_PATH_MAX) : shown);
     if (is_brief) {
-        draft_flag(line, "path_cut", shown.len > BRIEF_PATH_MAX);
-        draft_flag(line, "query_cut", request->query.len > 0);
+        audit_line_flag(line, "path_cut", shown.len > BRIEF_PATH_MAX);
+        audit_line_flag(line, "query_cut", request->query.len > 0);
     } else {
-        draft_query_names(line, redactor, request->query);
-        draft_query_values(line, redactor, request, exchange->verdict.rule);
+        write_query_names(line, redactor, request->query);
+        write_query_values(line, redactor, request, exchange->verdict.rule);
     }
     buffer_free(&path);
 }
 
-static void draft_consent(struct buffer *line, const struct exchange *exchange)
+static void write_consent(struct buffer *line, const struct exchange *exchange)
 {
-    const struct dispatch *dispatch = exchange->caller->dispatch;
+    const struct own_request *own_request = exchange->caller->own_request;
     if (exchange->approval) {
-        draft_text(line, "approval", dispatch && dispatch->is_edited ? "edited" : "approved");
-        draft_text(line, "approver", exchange->approver);
+        audit_line_text(line, "approval", own_request && own_request->is_edited ? "edited" : "approved");
+        audit_line_text(line, "approver", exchange->approver);
     } else if (exchange->grant) {
-        draft_text(line, "approval", "granted");
-        draft_number(line, "grant", exchange->grant->id);
+        audit_line_text(line, "approval", "granted");
+        audit_line_number(line, "grant", exchange->grant->id);
     }
-    draft_flag(line, "trifecta", exchange->marks_seen == BOTH_MARKS && !exchange->predates_trifecta);
+    audit_line_flag(line, "trifecta", exchange->marks_seen == BOTH_MARKS && !exchange->predates_trifecta);
 }
 
-static void draft_diagnosis(struct buffer *line, struct redactor *redactor, const struct diagnosis *diagnosis)
+static void write_diagnosis(struct buffer *line, struct redactor *redactor, const struct diagnosis *diagnosis)
 {
     struct buffer text = { 0 };
     diagnosis_write(diagnosis, NULL, &text);
-    draft_slice(line, "cause", redact(redactor, buffer_slice(&text)));
+    audit_line_slice(line, "cause", redact(redactor, buffer_slice(&text)));
     if (diagnosis->match.mismatch) {
-        draft_text(line, "nearest", diagnosis->rule->name);
-        draft_text(line, "differs_in", mismatch_key(diagnosis->match.mismatch));
+        audit_line_text(line, "nearest", diagnosis->rule->name);
+        audit_line_text(line, "differs_in", mismatch_key(diagnosis->match.mismatch));
     }
-    draft_text(line, "group", diagnosis->remedy ? diagnosis->remedy->name : NULL);
+    audit_line_text(line, "group", diagnosis->remedy ? diagnosis->remedy->name : NULL);
     buffer_free(&text);
 }
 
 /* Gives the sum of the versions, which rises if any of the keys is replaced. */
-static uint64_t draft_keys(struct buffer *line, const struct exchange *exchange)
+static uint64_t write_keys(struct buffer *line, const struct exchange *exchange)
 {
     const struct swap *swap = &exchange->swap;
     uint64_t sum = 0;
     for (size_t i = 0; i < swap->count; i++)
-        draft_item(line, "credentials", i, slice_of(swap->credentials[i]));
+        audit_line_item(line, "credentials", i, slice_of(swap->credentials[i]));
     for (size_t i = 0; i < swap->count; i++) {
         const struct stored_secret *secret =
             state_secret_for(exchange->gateway->state, exchange->sandbox, swap->credentials[i]);
         uint64_t current = secret ? secret->record.version : 0, sent = exchange->key_versions[i];
         uint64_t version = sent > 0 ? sent - 1 : current;
-        draft_number_item(line, "key_versions", i, version);
+        audit_line_number_item(line, "key_versions", i, version);
         sum += version;
     }
     for (size_t i = 0, listed = 0; i < swap->count; i++) {
         const struct stored_secret *secret =
             state_secret_for(exchange->gateway->state, exchange->sandbox, swap->credentials[i]);
         if (secret && secret->record.owner[0])
-            draft_item(line, "owners_keys", listed++, slice_of(swap->credentials[i]));
+            audit_line_item(line, "owners_keys", listed++, slice_of(swap->credentials[i]));
     }
     return sum;
 }
 
-static void draft_request(struct exchange *exchange, bool is_brief)
+static void write_request(struct exchange *exchange, bool is_brief)
 {
     const struct request *request = exchange->request;
     const struct verdict *verdict = &exchange->verdict;
     struct redactor redactor = redactor_for(exchange->caller, exchange->sandbox);
     struct buffer *line = journal_begin_permit(&exchange->gateway->journal, "request", &exchange->waiter);
-    draft_text(line, "id", exchange->id.text);
-    draft_caller(line, exchange->caller, exchange->sandbox);
-    draft_slice(line, "method", redact(&redactor, request->method));
-    draft_slice(line, "method_override", redact(&redactor, request->method_override));
+    audit_line_text(line, "id", exchange->id.text);
+    write_caller(line, exchange->caller, exchange->sandbox);
+    audit_line_slice(line, "method", redact(&redactor, request->method));
+    audit_line_slice(line, "method_override", redact(&redactor, request->method_override));
     if (request->path.len > 0 && request->origin.port != 0)
-        draft_text(line, "scheme", scheme_name(request->origin.tls));
-    draft_origin(line, &redactor, &request->origin);
-    draft_target(line, &redactor, exchange, is_brief);
-    draft_body(line, &redactor, exchange, is_brief);
-    draft_text(line, "decision", decision_name(verdict->decision));
-    draft_refusal(line, verdict->refusal);
+        audit_line_text(line, "scheme", scheme_name(request->origin.tls));
+    write_origin(line, &redactor, &request->origin);
+    write_target(line, &redactor, exchange, is_brief);
+    write_body(line, &redactor, exchange, is_brief);
+    audit_line_text(line, "decision", decision_name(verdict->decision));
+    write_refusal(line, verdict->refusal);
     if (exchange->finding.len > 0)
-        draft_diagnosis(line, &redactor, &exchange->diagnosis);
-    draft_text(line, "rule", verdict->rule ? verdict->rule->name : NULL);
+        write_diagnosis(line, &redactor, &exchange->diagnosis);
+    audit_line_text(line, "rule", verdict->rule ? verdict->rule->name : NULL);
     if (verdict->rule && verdict->refusal.code == REFUSAL_DENIED)
-        draft_text(line, "reason", verdict->rule->reason);
-    exchange->logged_key_versions = draft_keys(line, exchange);
+        audit_line_text(line, "reason", verdict->rule->reason);
+    exchange->logged_key_versions = write_keys(line, exchange);
     if (caller_calls_provider(exchange->caller))
-        draft_item(line, "credentials", 0, slice_of(exchange->caller->dispatch->credential));
-    draft_text(line, "placeholder_of", exchange->swap.refused);
+        audit_line_item(line, "credentials", 0, slice_of(exchange->caller->own_request->credential));
+    audit_line_text(line, "placeholder_of", exchange->swap.refused);
     if (request->path.len > 0 || request->is_tunnel)
-        draft_text(line, "effect", effect_name(verdict->effect));
-    draft_flag(line, "quiet", exchange_is_quiet(exchange));
-    draft_consent(line, exchange);
-    draft_text(line, "policy", exchange->gateway->state->policy->digest);
+        audit_line_text(line, "effect", effect_name(verdict->effect));
+    audit_line_flag(line, "quiet", exchange_is_quiet(exchange));
+    write_consent(line, exchange);
+    audit_line_text(line, "policy", exchange->gateway->state->policy->digest);
     end_line(exchange->caller, exchange->sandbox, line, verdict->decision == DECISION_DENY);
     buffer_free(&redactor.text);
 }
@@ -362,7 +362,7 @@ static enum log_form admit_request(const struct exchange *exchange)
     return admit(exchange->caller, exchange->sandbox, &event);
 }
 
-void record_request(struct exchange *exchange)
+void log_request(struct exchange *exchange)
 {
     const struct verdict *verdict = &exchange->verdict;
     enum log_form form = admit_request(exchange);
@@ -370,7 +370,7 @@ void record_request(struct exchange *exchange)
     if (form == LOG_COUNTED)
         journal_await(&exchange->gateway->journal, &exchange->waiter);
     else
-        draft_request(exchange, form == LOG_IN_BRIEF || !exchange->sandbox);
+        write_request(exchange, form == LOG_IN_BRIEF || !exchange->sandbox);
     if (exchange->swap.stranger[0])
         record_stranger(exchange);
 
@@ -388,7 +388,7 @@ void record_request(struct exchange *exchange)
     exchange->diagnosis = (struct diagnosis){ 0 };
 }
 
-void record_unwritten(const struct exchange *exchange)
+void log_unwritten(const struct exchange *exchange)
 {
     struct sandbox *sandbox = exchange->sandbox;
     struct log_event event = { .code = refusal_kind(REFUSAL_AUDIT_UNAVAILABLE)->code };
@@ -411,7 +411,7 @@ static void count_response(const struct exchange *exchange, millis duration)
 
 /* A key can be rotated between the `request` line and the sending. The log must still tell who used the new
  * one. */
-static void draft_replaced_keys(struct buffer *line, const struct exchange *exchange)
+static void write_replaced_keys(struct buffer *line, const struct exchange *exchange)
 {
     uint64_t sum = 0;
     for (size_t i = 0; i < exchange->swap.count; i++) {
@@ -422,39 +422,39 @@ static void draft_replaced_keys(struct buffer *line, const struct exchange *exch
     if (exchange->swap.count == 0 || sum == exchange->logged_key_versions)
         return;
     struct redactor redactor = redactor_for(exchange->caller, exchange->sandbox);
-    draft_caller(line, exchange->caller, exchange->sandbox);
-    draft_slice(line, "method", redact(&redactor, exchange->request->method));
-    draft_origin(line, &redactor, &exchange->request->origin);
-    draft_keys(line, exchange);
+    write_caller(line, exchange->caller, exchange->sandbox);
+    audit_line_slice(line, "method", redact(&redactor, exchange->request->method));
+    write_origin(line, &redactor, &exchange->request->origin);
+    write_keys(line, exchange);
     buffer_free(&redactor.text);
 }
 
-void record_response(const struct exchange *exchange)
+void log_response(const struct exchange *exchange)
 {
     millis duration = clock_steady() - exchange->started;
     struct buffer *line = journal_begin_aside(&exchange->gateway->journal, "response");
-    draft_text(line, "id", exchange->id.text);
+    audit_line_text(line, "id", exchange->id.text);
     if (exchange->status != 0)
-        draft_number(line, "status", (uint64_t)exchange->status);
-    draft_refusal(line, exchange->refusal);
-    draft_text(line, "end", end_name(exchange->end));
-    draft_number(line, "bytes_up", exchange->bytes_up);
-    draft_number(line, "bytes_down", exchange->bytes_down);
-    draft_number(line, "ms", (uint64_t)duration);
+        audit_line_number(line, "status", (uint64_t)exchange->status);
+    write_refusal(line, exchange->refusal);
+    audit_line_text(line, "end", end_name(exchange->end));
+    audit_line_number(line, "bytes_up", exchange->bytes_up);
+    audit_line_number(line, "bytes_down", exchange->bytes_down);
+    audit_line_number(line, "ms", (uint64_t)duration);
     if (exchange->endpoint.port != 0)
-        draft_text(line, "address", ip_format(&exchange->endpoint.ip).text);
+        audit_line_text(line, "address", ip_format(&exchange->endpoint.ip).text);
     struct whose whose = geo_lookup(exchange->endpoint.port != 0 ? exchange->gateway->state->geo : NULL,
                                     &exchange->endpoint.ip);
-    draft_text(line, "country", whose.country);
+    audit_line_text(line, "country", whose.country);
     if (whose.asn != 0)
-        draft_number(line, "asn", whose.asn);
+        audit_line_number(line, "asn", whose.asn);
     if (exchange->scrubbed > 0)
-        draft_number(line, "scrubbed", exchange->scrubbed);
+        audit_line_number(line, "scrubbed", exchange->scrubbed);
     if (exchange->tokens_captured > 0)
-        draft_number(line, "captured", exchange->tokens_captured);
+        audit_line_number(line, "captured", exchange->tokens_captured);
     if (exchange->refusal.code == REFUSAL_QUEUED)
-        draft_text(line, "item", exchange->item.text);
-    draft_replaced_keys(line, exchange);
+        audit_line_text(line, "item", exchange->item.text);
+    write_replaced_keys(line, exchange);
     end_line(exchange->caller, exchange->sandbox, line, false);
     count_response(exchange, duration);
     if (exchange->approval_sought)
@@ -462,17 +462,17 @@ void record_response(const struct exchange *exchange)
               exchange->refusal.code);
 }
 
-static void draft_refused_connection(const struct caller *caller, struct request_id id,
+static void write_refused_connection(const struct caller *caller, struct request_id id,
                                      const struct origin *origin, struct refusal refusal)
 {
     struct redactor redactor = redactor_for(caller, caller->sandbox);
     struct buffer *line = journal_begin_report(&caller->gateway->journal, "request");
-    draft_text(line, "id", id.text);
-    draft_caller(line, caller, caller->sandbox);
-    draft_text(line, "method", "CONNECT");
-    draft_origin(line, &redactor, origin);
-    draft_text(line, "decision", decision_name(DECISION_DENY));
-    draft_refusal(line, refusal);
+    audit_line_text(line, "id", id.text);
+    write_caller(line, caller, caller->sandbox);
+    audit_line_text(line, "method", "CONNECT");
+    write_origin(line, &redactor, origin);
+    audit_line_text(line, "decision", decision_name(DECISION_DENY));
+    write_refusal(line, refusal);
     end_line(caller, caller->sandbox, line, true);
     buffer_free(&redactor.text);
 }
@@ -487,7 +487,7 @@ void record_refused_connection(const struct caller *caller, const struct origin 
     millis now = clock_wall();
     snprintf(row.what, sizeof row.what, "%s", refusal.cause);
     if (admit(caller, caller->sandbox, &event) != LOG_COUNTED)
-        draft_refused_connection(caller, row.id, origin, refusal);
+        write_refused_connection(caller, row.id, origin, refusal);
     if (caller->sandbox && caller->sandbox->tally)
         tally_note(caller->sandbox->tally, TALLIED_REFUSED, &row);
     pulse_count(&caller->gateway->state->pulse, DECISION_DENY, now);

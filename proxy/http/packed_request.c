@@ -1,11 +1,11 @@
-#include "keygate/http/parcel.h"
+#include "keygate/http/packed_request.h"
 
 #include "keygate/base/wipe.h"
 #include "keygate/http/h1.h"
 
 #include <stdlib.h>
 
-void parcel_write(const struct request *request, struct slice body, struct buffer *out)
+void packed_request_write(const struct request *request, struct slice body, struct buffer *out)
 {
     struct request framed = *request;
     framed.declares_length |= request->length != 0;
@@ -24,24 +24,24 @@ static struct request *unless_refused(struct request *request)
     return NULL;
 }
 
-struct request *parcel_read(struct slice parcel, struct slice *body)
+struct request *packed_request_read(struct slice packed_request, struct slice *body)
 {
-    struct slice authority = slice_next(&parcel, '\n');
+    struct slice authority = slice_next(&packed_request, '\n');
     struct origin origin;
     struct h1_request parsed;
     size_t len;
     bool tls;
     if (!scheme_take(&authority, &tls) || !origin_parse(authority, tls, &origin) ||
-        h1_scan_head(&(struct h1_scanner){ 0 }, parcel, &len).code || len == 0)
+        h1_scan_head(&(struct h1_scanner){ 0 }, packed_request, &len).code || len == 0)
         return NULL;
-    h1_parse_request(slice_head(parcel, len), &parsed);
-    *body = slice_from(parcel, len);
+    h1_parse_request(slice_head(packed_request, len), &parsed);
+    *body = slice_from(packed_request, len);
     return parsed.parts.length == (int64_t)body->len ? unless_refused(request_new(&parsed.parts, &origin))
                                                      : NULL;
 }
 
-bool parcel_write_own(const char *method, struct slice url, struct fields fields, struct slice body,
-                      struct buffer *out)
+bool packed_request_write_own(const char *method, struct slice url, struct fields fields, struct slice body,
+                              struct buffer *out)
 {
     struct field all[9] = { { SLICE("User-Agent"), SLICE("keygate/" KEYGATE_VERSION) } };
     size_t count = 1;
@@ -55,15 +55,15 @@ bool parcel_write_own(const char *method, struct slice url, struct fields fields
     struct request *request = url.len <= TARGET_MAX ? unless_refused(request_new(&parts, NULL)) : NULL;
     if (!request)
         return false;
-    parcel_write(request, body, out);
+    packed_request_write(request, body, out);
     wiping_free(request);
     return !out->failed;
 }
 
-bool parcel_can_address(struct slice url)
+bool packed_request_can_address(struct slice url)
 {
     struct buffer trial = { .sensitive = true };
-    bool can = parcel_write_own("POST", url, (struct fields){ 0 }, SLICE(""), &trial);
+    bool can = packed_request_write_own("POST", url, (struct fields){ 0 }, SLICE(""), &trial);
     buffer_free(&trial);
     return can;
 }

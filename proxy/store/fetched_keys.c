@@ -1,4 +1,4 @@
-#include "keygate/store/supplies.h"
+#include "keygate/store/fetched_keys.h"
 
 #include "database.h"
 

@@ -4,20 +4,20 @@
 #include "keygate/brief/brief.h"
 #include "keygate/control/inbox.h"
 #include "keygate/control/marks.h"
-#include "keygate/http/parcel.h"
+#include "keygate/http/packed_request.h"
 #include "keygate/os/clock.h"
 
 #include <stdlib.h>
 
 enum { INFLATION_MAX = 20, INFLATED_AT_LEAST = 1024 * 1024 };
 
-/* Writes the parts of a petition that take a reading of the whole body. */
+/* Writes the parts of a approval request that take a reading of the whole body. */
 struct briefing_job {
     struct body_job job;
     struct verdict verdict;
     struct digest seed; /* the sandbox's */
     json_t *summary;
-    struct petition *petition; /* until the exchange takes it */
+    struct approval_request *approval_request; /* until the exchange takes it */
     bool can_be_stored;
 };
 
@@ -98,58 +98,62 @@ static json_t *view_summary(const struct exchange *exchange)
     return NULL;
 }
 
-static void after_queueing(struct exchange *exchange, struct errand *errand)
+static void after_queueing(struct exchange *exchange, struct control_task *control_task)
 {
-    exchange->item = errand->id;
+    exchange->item = control_task->id;
     exchange_stop(exchange,
-                  errand->refusal.code ? errand->refusal : REFUSE(QUEUED, "a person must approve it"),
+                  control_task->refusal.code ? control_task->refusal
+                                             : REFUSE(QUEUED, "a person must approve it"),
                   END_COMPLETE);
 }
 
 /* It is decided, routed and logged afresh. */
-static void after_asking(struct exchange *exchange, struct errand *errand)
+static void after_asking(struct exchange *exchange, struct control_task *control_task)
 {
-    if (errand->refusal.code) {
-        buffer_add(&exchange->rejection, buffer_slice(&errand->text));
-        exchange_stop(exchange, errand->refusal, END_CUT);
+    if (control_task->refusal.code) {
+        buffer_add(&exchange->rejection, buffer_slice(&control_task->text));
+        exchange_stop(exchange, control_task->refusal, END_CUT);
         return;
     }
-    memcpy(exchange->approver, CONTAINER_OF(errand, struct petition, errand)->approver, ACTOR_SIZE);
+    memcpy(exchange->approver, CONTAINER_OF(control_task, struct approval_request, control_task)->approver,
+           ACTOR_SIZE);
     exchange->approval = exchange->approval_sought;
     exchange->approval_sought = APPROVAL_NONE;
     exchange->recorded = exchange->permitted = false;
-    tape_discard(exchange);
+    recording_discard(exchange);
     exchange_start_over(exchange);
 }
 
-static bool can_be_read_back(struct slice parcel)
+static bool can_be_read_back(struct slice packed_request)
 {
     struct slice body;
-    struct request *request = parcel_read(parcel, &body);
+    struct request *request = packed_request_read(packed_request, &body);
     free(request);
     return request != NULL;
 }
 
-static void write_petition(struct body_job *job)
+static void write_approval_request(struct body_job *job)
 {
     struct briefing_job *briefing = CONTAINER_OF(job, struct briefing_job, job);
-    struct petition *petition = briefing->petition;
-    struct errand *errand = &petition->errand;
+    struct approval_request *approval_request = briefing->approval_request;
+    struct control_task *control_task = &approval_request->control_task;
     struct slice body = buffer_slice(&job->body);
-    parcel_write(job->request, body, &errand->parcel);
-    briefing->can_be_stored = errand->parcel.failed || can_be_read_back(buffer_slice(&errand->parcel));
+    packed_request_write(job->request, body, &control_task->packed_request);
+    briefing->can_be_stored =
+        control_task->packed_request.failed || can_be_read_back(buffer_slice(&control_task->packed_request));
 
     size_t limit = size_min(job->policy->settings.max_inspect, INFLATED_AT_LEAST + INFLATION_MAX * body.len);
     json_t *brief = brief_new(briefing->verdict.rule, briefing->verdict.effect, job->request, body, limit);
-    errand->text.failed |= json_object_update_new(briefing->summary, brief) != 0;
-    view_dump(briefing->summary, JSON_COMPACT, &errand->text);
-    errand->text.failed |= petition->is_queued && !write_likeness(briefing, &petition->likeness);
+    control_task->text.failed |= json_object_update_new(briefing->summary, brief) != 0;
+    view_dump(briefing->summary, JSON_COMPACT, &control_task->text);
+    control_task->text.failed |=
+        approval_request->is_queued && !write_likeness(briefing, &approval_request->likeness);
 }
 
-static void file_petition(struct exchange *exchange, struct body_job *job)
+static void file_approval_request(struct exchange *exchange, struct body_job *job)
 {
     struct briefing_job *briefing = CONTAINER_OF(job, struct briefing_job, job);
-    struct petition *petition = briefing->petition;
+    struct approval_request *approval_request = briefing->approval_request;
     if (job->policy != exchange->gateway->state->policy) {
         exchange_stop(exchange, POLICY_CHANGED, END_CUT);
         return;
@@ -158,26 +162,26 @@ static void file_petition(struct exchange *exchange, struct body_job *job)
         exchange_stop(exchange, REFUSE(HEAD_TOO_LARGE, "its head is too large to be stored"), END_CUT);
         return;
     }
-    briefing->petition = NULL;
+    briefing->approval_request = NULL;
     exchange_uncharge_held(exchange); /* the inbox has a limit of its own */
-    if (petition->is_queued)
-        exchange_await(exchange, &petition->errand, STEP_STORING, after_queueing);
+    if (approval_request->is_queued)
+        exchange_await(exchange, &approval_request->control_task, STEP_STORING, after_queueing);
     else
-        exchange_await(exchange, &petition->errand, STEP_ASKING, after_asking);
+        exchange_await(exchange, &approval_request->control_task, STEP_ASKING, after_asking);
 }
 
 static void briefing_free(struct body_job *job)
 {
     struct briefing_job *briefing = CONTAINER_OF(job, struct briefing_job, job);
     json_decref(briefing->summary);
-    errand_release(briefing->petition ? &briefing->petition->errand : NULL);
+    control_task_release(briefing->approval_request ? &briefing->approval_request->control_task : NULL);
     explicit_bzero(&briefing->seed, sizeof briefing->seed);
 }
 
-void exchange_petition(struct exchange *exchange)
+void exchange_approval_request(struct exchange *exchange)
 {
-    static const struct body_job_kind kind = { sizeof(struct briefing_job), write_petition, file_petition,
-                                               briefing_free };
+    static const struct body_job_kind kind = { sizeof(struct briefing_job), write_approval_request,
+                                               file_approval_request, briefing_free };
     exchange->step = STEP_BRIEFING;
     exchange->progressed = clock_steady();
     if (!decision_needs_person(exchange->verdict.decision)) {
@@ -190,11 +194,11 @@ void exchange_petition(struct exchange *exchange)
     briefing->verdict = exchange->verdict;
     briefing->seed = exchange->sandbox->identity.seed;
     briefing->summary = view_summary(exchange);
-    briefing->petition = petition_new(exchange->sandbox);
-    briefing->job.is_incomplete = !briefing->summary || !briefing->petition;
-    if (briefing->petition) {
-        briefing->petition->errand.id = exchange->id;
-        briefing->petition->is_queued = exchange->verdict.decision == DECISION_QUEUE;
+    briefing->approval_request = approval_request_new(exchange->sandbox);
+    briefing->job.is_incomplete = !briefing->summary || !briefing->approval_request;
+    if (briefing->approval_request) {
+        briefing->approval_request->control_task.id = exchange->id;
+        briefing->approval_request->is_queued = exchange->verdict.decision == DECISION_QUEUE;
     }
     if (body_job_start(&briefing->job))
         exchange->downstream->ops->resume(exchange->downstream); /* so that it sees what it now waits for */
@@ -216,6 +220,6 @@ void exchange_refer(struct exchange *exchange)
     bool is_seen_whole = !exchange->request->wants_websocket || exchange->verdict.in_trifecta;
     exchange->approval_sought = is_seen_whole ? APPROVAL_WHOLE : APPROVAL_TO_OPEN;
     exchange->grant = NULL;
-    tape_start(exchange, true);
+    recording_start(exchange, true);
     exchange_record(exchange);
 }

@@ -1,5 +1,5 @@
 /* Accepting connections on the first worker, and dealing them out. */
-#include "crew_internal.h"
+#include "workers_internal.h"
 
 #include "keygate/net/socket.h"
 
@@ -10,15 +10,15 @@
 /* On the first worker's loop. */
 struct listener {
     struct link link;
-    struct crew *crew;
+    struct workers *workers;
     struct event *event;
     void *tag;
 };
 
-void crew_watch_listeners(struct crew *crew, bool watch)
+void workers_watch_listeners(struct workers *workers, bool watch)
 {
-    crew->is_deaf = !watch;
-    LIST_EACH(link, &crew->listeners) {
+    workers->is_deaf = !watch;
+    LIST_EACH(link, &workers->listeners) {
         struct event *event = CONTAINER_OF(link, struct listener, link)->event;
         (void)(watch ? event_add(event, NULL) : event_del(event));
     }
@@ -28,34 +28,34 @@ static void on_listener(evutil_socket_t fd, short events, void *context)
 {
     (void)events;
     const struct listener *listener = context;
-    struct crew *crew = listener->crew;
+    struct workers *workers = listener->workers;
     for (int i = 0; i < ACCEPTS_PER_TURN; i++) {
         struct handover handover = { .tag = listener->tag };
         handover.fd = socket_accept(fd, &handover.peer);
         if (handover.fd < 0) {
             if (errno == EMFILE || errno == ENFILE || errno == ENOBUFS || errno == ENOMEM)
-                crew_watch_listeners(crew, false); /* until the next tick, or the loop would spin */
+                workers_watch_listeners(workers, false); /* until the next tick, or the loop would spin */
             return;
         }
-        struct worker *worker = &crew->workers[crew->next_worker++ % crew->count];
-        if (worker == crew->workers || !worker_hand(worker, &handover))
-            crew->job->accept(crew->workers[0].own, handover.fd, &handover.peer, handover.tag);
+        struct worker *worker = &workers->each[workers->next_worker++ % workers->count];
+        if (worker == workers->each || !worker_hand(worker, &handover))
+            workers->callbacks->accept(workers->each[0].own, handover.fd, &handover.peer, handover.tag);
     }
 }
 
-bool crew_add_listener(struct crew *crew, int fd, void *tag)
+bool workers_add_listener(struct workers *workers, int fd, void *tag)
 {
     struct listener *listener = malloc(sizeof *listener);
     struct event *event =
-        listener ? event_new(crew->workers[0].loop.base, fd, EV_READ | EV_PERSIST, on_listener, listener)
+        listener ? event_new(workers->each[0].loop.base, fd, EV_READ | EV_PERSIST, on_listener, listener)
                  : NULL;
     if (!event) {
         free(listener);
         close(fd);
         return false;
     }
-    *listener = (struct listener){ .crew = crew, .event = event, .tag = tag };
-    list_append(&crew->listeners, &listener->link);
+    *listener = (struct listener){ .workers = workers, .event = event, .tag = tag };
+    list_append(&workers->listeners, &listener->link);
     return event_add(event, NULL) == 0;
 }
 
@@ -68,19 +68,19 @@ static void remove_listener(struct listener *listener)
     free(listener);
 }
 
-void crew_remove_listeners(struct crew *crew, const void *tag)
+void workers_remove_listeners(struct workers *workers, const void *tag)
 {
-    LIST_EACH(link, &crew->listeners) {
+    LIST_EACH(link, &workers->listeners) {
         struct listener *listener = CONTAINER_OF(link, struct listener, link);
         if (listener->tag == tag)
             remove_listener(listener);
     }
 }
 
-void crew_stop_listening(struct crew *crew)
+void workers_stop_listening(struct workers *workers)
 {
-    if (!crew)
+    if (!workers)
         return;
-    LIST_EACH(link, &crew->listeners)
+    LIST_EACH(link, &workers->listeners)
         remove_listener(CONTAINER_OF(link, struct listener, link));
 }

@@ -1,8 +1,8 @@
 /* What the threads and the listeners share. */
 #pragma once
 
-#include "keygate/net/crew.h"
 #include "keygate/net/timer.h"
+#include "keygate/net/workers.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -17,7 +17,7 @@ struct handover {
 };
 
 struct worker {
-    struct crew *crew;
+    struct workers *workers;
     struct loop loop;
     void *own;
     pthread_t thread;
@@ -27,13 +27,13 @@ struct worker {
     struct timer tick;
 };
 
-struct crew {
-    const struct crew_job *job;
+struct workers {
+    const struct worker_callbacks *callbacks;
     struct list listeners;
     bool is_deaf; /* for want of descriptors */
     size_t next_worker;
 
-    pthread_mutex_t exclusion; /* for crew_lock(), which a hold includes */
+    pthread_mutex_t exclusion; /* for workers_lock(), which a hold includes */
     atomic_bool held;
     pthread_mutex_t mutex;
     pthread_cond_t changed;
@@ -42,8 +42,8 @@ struct crew {
     bool stopping;
 
     size_t count;
-    struct worker workers[];
+    struct worker each[];
 };
 
 bool worker_hand(struct worker *worker, const struct handover *handover);
-void crew_watch_listeners(struct crew *crew, bool watch);
+void workers_watch_listeners(struct workers *workers, bool watch);

@@ -1,0 +1,74 @@
+/*
+ * Work that crosses between a worker and the control thread, which alone may use the store. A worker posts an
+ * control task, and is woken when it is done. The control thread has a request sent by posting an own
+ * request, which comes back as a control task.
+ */
+#pragma once
+
+#include "keygate/base/list.h"
+#include "keygate/policy/decide.h"
+
+#include <pthread.h>
+
+#define STOPPING REFUSE(OVERLOADED, "the server is stopping")
+
+struct control;
+
+enum control_task_state { CONTROL_TASK_OPEN, CONTROL_TASK_DONE, CONTROL_TASK_ABANDONED };
+
+/* Each kind of control task has this as its first member. */
+struct control_task {
+    struct link link;
+    /* On the control thread, which must then call control_task_finish(), at once or later. */
+    void (*run)(struct control *control, struct control_task *control_task);
+    _Atomic enum control_task_state state;
+    atomic_int holders;
+
+    struct sandbox *sandbox;
+    struct request_id id;
+    struct buffer text, packed_request; /* each kind says what for */
+    struct refusal refusal;             /* its outcome */
+    struct refusal left_because;        /* none if the client hung up */
+};
+
+/* Zeroed but for what is given, and held by the caller. NULL if there is no memory. */
+MUST_USE void *control_task_new(size_t size, void (*run)(struct control *, struct control_task *),
+                                struct sandbox *sandbox);
+void control_task_release(struct control_task *control_task);
+/* Gives up the control thread's hold. False if the worker has stopped waiting. */
+bool control_task_finish(struct control_task *control_task, struct refusal refusal);
+/* For the worker, which still holds it afterwards. False if it is done already. */
+bool control_task_abandon(struct control_task *control_task, struct refusal why);
+
+/* A request for a worker to send. Its `packed request` goes out as the request, and comes back as the
+ * answer's body.
+ */
+struct own_request {
+    struct control_task control_task; /* its sandbox is the state's own for a call of keygate's */
+    char approver[ACTOR_SIZE];
+    bool is_edited;
+    char credential[NAME_SIZE]; /* whose provider keygate calls; empty for a notification, whose URL is secret
+                                 */
+
+    bool may_have_arrived;
+    int status; /* the origin's, or 0 */
+    bool is_cut;
+    char location[512];      /* the start of the answer's Location, or empty */
+    struct endpoint address; /* that was dialled; port 0 if none was */
+};
+
+enum queue { QUEUE_CONTROL_TASKS, QUEUE_OWN_REQUESTS, QUEUE_RECORDINGS, QUEUE_COUNT };
+
+struct task_queues {
+    pthread_mutex_t mutex;
+    struct list queues[QUEUE_COUNT];
+    atomic_size_t own_requests;
+    int bell; /* an eventfd that wakes the control thread */
+};
+
+void task_queues_init(struct task_queues *task_queues, int bell);
+void task_queues_signal(const struct task_queues *task_queues);
+/* The queue holds it too, and whoever takes it has that hold. Only QUEUE_CONTROL_TASKS rings the bell. */
+void task_queues_post(struct task_queues *task_queues, enum queue queue, struct control_task *control_task);
+/* The oldest, or NULL. */
+struct control_task *task_queues_take(struct task_queues *task_queues, enum queue queue);

@@ -1,0 +1,55 @@
+/*
+ * The worker threads. Each has its own loop; the first also accepts connections and deals them out in turn.
+ *
+ * Workers read shared state with no lock. It changes only between workers_suspend() and workers_resume(),
+ * while every worker stands still between two turns of its loop.
+ */
+#pragma once
+
+#include "keygate/base/error.h"
+#include "keygate/base/ip.h"
+#include "keygate/net/loop.h"
+
+struct census {
+    size_t connections, streams;
+};
+
+/* What a worker does. All but `start` and `count` run on the worker's thread. */
+struct worker_callbacks {
+    void *(*start)(struct loop *loop, size_t count, void *shared); /* the `own` of the rest, or NULL */
+    void (*accept)(void *own, int fd, const struct endpoint *peer, void *tag); /* its listener's tag */
+    void (*tick)(void *own);                                                   /* four times a second */
+    void (*wake)(void *own);                                                   /* after workers_wake() */
+    size_t (*review)(void *own); /* after a change: cuts what it forbids, and says how many streams */
+    void (*count)(void *own, struct census *census);
+    void (*stop)(void *own);
+};
+
+struct workers;
+
+/* Binds each address, filling in ports that were 0, and starts `count` threads, or one a core for 0. */
+MUST_USE struct workers *workers_start(struct endpoint *addresses, size_t address_count, size_t count,
+                                       const struct worker_callbacks *callbacks, void *shared,
+                                       struct error *error);
+/* Ends whatever is still open, and frees the workers. */
+void workers_stop(struct workers *workers);
+
+/* The rest take a NULL `workers`, for when no server runs. */
+
+/* Keeps every other thread from holding the workers, so that one which is no worker can read the state. */
+void workers_lock(struct workers *workers);
+void workers_unlock(struct workers *workers);
+/* One thread holds it at a time. Only the control thread may change the state, but for its stopgaps. */
+void workers_suspend(struct workers *workers);
+/* Returns once every worker has reviewed its traffic, with the number of streams cut. */
+size_t workers_resume(struct workers *workers);
+/* Tells the workers that something they wait for may be done. It does not wait for them. */
+void workers_wake(struct workers *workers);
+/* These three only while held. The first takes over `fd`. The listeners of workers_start() have no tag. */
+MUST_USE bool workers_add_listener(struct workers *workers, int fd, void *tag);
+void workers_remove_listeners(struct workers *workers, const void *tag);
+void workers_stop_listening(struct workers *workers);
+struct census workers_census(struct workers *workers);
+size_t workers_count(const struct workers *workers);
+/* What `start` gave for that worker, which is running: only its atomic parts may be read. */
+const void *workers_own(const struct workers *workers, size_t worker);
