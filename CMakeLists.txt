@@ -30,6 +30,9 @@ add_compile_options(
     -Wall -Wextra -Wconversion -Wshadow -Wformat=2 -Wvla -Wstrict-prototypes -Wmissing-prototypes
     -Wwrite-strings -Wundef $<$<BOOL:${KEYGATE_STRICT}>:-Werror>)
 include(tools/package/hardening.cmake)
+if(KEYGATE_TESTS OR KEYGATE_FUZZ OR KEYGATE_RACE)
+    add_compile_definitions(KEYGATE_INVARIANTS)
+endif()
 if(KEYGATE_SANITIZE)
     add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer -O1)
     add_compile_options(-ftrivial-auto-var-init=pattern) # so that using an unset pointer or length is a crash
