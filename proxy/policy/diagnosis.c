@@ -59,7 +59,7 @@ struct diagnosis policy_diagnose(const struct profile *profile, const struct req
         struct match match = rule_match(verdict->rule, &subject);
         if (match.mismatch == MISMATCH_NONE)
             diagnosis = (struct diagnosis){ .rule = verdict->rule, .match = match };
-    } else if (refusal_is_for_unread_body(verdict->refusal.code)) {
+    } else if (refusal_has(verdict->refusal.code, FOR_UNREAD_BODY)) {
         diagnosis.is_over_max_inspect = verdict->refusal.code == REFUSAL_OVER_MAX_INSPECT;
         if (verdict->rule && rule_match(verdict->rule, &subject).obstacle.kind)
             diagnosis.reader = verdict->rule;

@@ -172,14 +172,14 @@ static inline unsigned verdict_marks(const struct verdict *verdict)
  * read. */
 static inline const char *verdict_reason(const struct verdict *verdict, enum refusal_code code)
 {
-    return verdict->rule && !refusal_is_for_unread_body(code) ? verdict->rule->reason : NULL;
+    return verdict->rule && !refusal_has(code, FOR_UNREAD_BODY) ? verdict->rule->reason : NULL;
 }
 
 /* A quiet rule stands for expected noise, which a body that it could not read may not be. */
 static inline bool verdict_is_quiet(const struct verdict *verdict)
 {
     return verdict->decision == DECISION_DENY && verdict->rule && verdict->rule->is_quiet &&
-           !refusal_is_for_unread_body(verdict->refusal.code);
+           !refusal_has(verdict->refusal.code, FOR_UNREAD_BODY);
 }
 
 static inline struct credentials verdict_credentials(struct verdict *verdict)

@@ -141,13 +141,6 @@ void client_h1_pump(struct client *client)
         check_response(client);
 }
 
-/* After these, what the client sends next cannot be trusted to be a request, or there is no room for it. */
-static bool ends_connection(enum refusal_code refusal)
-{
-    int status = refusal_kind(refusal)->status;
-    return status == 400 || status == 408 || status == 414 || status == 431 || refusal == REFUSAL_OVERLOADED;
-}
-
 static void send_head(struct downstream *side, const struct response *response, enum refusal_code refusal)
 {
     struct client *client = of(side);
@@ -168,8 +161,9 @@ static void send_head(struct downstream *side, const struct response *response, 
     h1->sends_chunks = open_ended && !h1->http10;
     h1->framed = !open_ended || h1->sends_chunks;
     /* A client that was never told to continue may send its body, or may not. */
-    h1->keep_alive = h1->keep_alive && h1->framed && !h1->owes_continue && !ends_connection(refusal) &&
-                     !client->over_limit && !client->caller.gateway->state->draining;
+    h1->keep_alive = h1->keep_alive && h1->framed && !h1->owes_continue &&
+                     !refusal_has(refusal, ENDS_CONNECTION) && !client->over_limit &&
+                     !client->caller.gateway->state->draining;
     const char *connection = !h1->keep_alive ? "close" : h1->http10 ? "keep-alive" : NULL;
     h1_write_response(response, h1->sends_chunks, connection, stream_output(client->stream));
 }

@@ -125,8 +125,8 @@ static void write_refusal(struct exchange *exchange, struct answer *answer)
 {
     const struct refusal_kind *kind = refusal_kind(exchange->refusal.code);
     const struct rule *rule = exchange->verdict.rule;
-    bool safe_to_retry =
-        kind->retry && (!exchange->sent || exchange->unprocessed || exchange_is_harmless(exchange));
+    bool safe_to_retry = refusal_has(exchange->refusal.code, MAY_RETRY) &&
+                         (!exchange->sent || exchange->unprocessed || exchange_is_harmless(exchange));
     bool has_own_status = exchange->refusal.code == REFUSAL_DENIED && rule && rule->deny_status;
     answer->status = exchange->status = has_own_status ? rule->deny_status : kind->status;
     answer_add_field(answer, "Cache-Control", SLICE("no-store"));
@@ -144,7 +144,9 @@ static void write_refusal(struct exchange *exchange, struct answer *answer)
         .status = answer->status,
         .subject = buffer_slice(&subject),
         .rule = rule ? rule->name : NULL,
-        .reason = kind->status == 403 ? verdict_reason(&exchange->verdict, exchange->refusal.code) : NULL,
+        .reason = refusal_has(exchange->refusal.code, SHOWS_REASON)
+                      ? verdict_reason(&exchange->verdict, exchange->refusal.code)
+                      : NULL,
         .addition = buffer_slice(&addition),
         .status_url = exchange->refusal.code == REFUSAL_QUEUED ? status_url : NULL,
         .request_id = exchange->id.text,

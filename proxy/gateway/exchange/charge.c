@@ -65,28 +65,6 @@ struct refusal exchange_check_charge(const struct exchange *exchange)
     return is_paid ? NO_REFUSAL : POLICY_CHANGED;
 }
 
-/* These show an agent that tries what it may not, rather than one whose key or origin has failed. */
-static bool is_offence(enum refusal_code code)
-{
-    switch (code) {
-    case REFUSAL_NO_RULE:
-    case REFUSAL_DENIED:
-    case REFUSAL_ABOVE_CEILING:
-    case REFUSAL_TRIFECTA:
-    case REFUSAL_FOREIGN_CREDENTIAL:
-    case REFUSAL_CREDENTIAL_NOT_ALLOWED:
-    case REFUSAL_PRIVATE_ADDRESS:
-    case REFUSAL_UNINSPECTABLE_BODY:
-    case REFUSAL_OVER_MAX_INSPECT:
-    case REFUSAL_USES_EXHAUSTED:
-    case REFUSAL_AMBIGUOUS_PATH:
-    case REFUSAL_HOST_MISMATCH:
-        return true;
-    default:
-        return false;
-    }
-}
-
 void exchange_count_denial(struct exchange *exchange)
 {
     const struct profile *profile = exchange_profile(exchange);
@@ -94,7 +72,8 @@ void exchange_count_denial(struct exchange *exchange)
     struct state *state = exchange->gateway->state;
     struct sandbox *sandbox = exchange->sandbox;
     if (!profile || profile->quarantine.count == 0 || (rule && rule->is_quiet) || exchange->is_background ||
-        !is_offence(exchange->refusal.code) || standing_of_sandbox(state, sandbox, clock_wall()).code)
+        !refusal_has(exchange->refusal.code, IS_OFFENCE) ||
+        standing_of_sandbox(state, sandbox, clock_wall()).code)
         return;
     /* The control thread lowers the flag while the workers stand still, so never before it is raised. Until
      * it is raised, another worker can reach the limit afresh. */

@@ -66,8 +66,7 @@ void exchange_leave_origin(struct exchange *exchange)
     if (exchange->upstream) {
         exchange->upstream->exchange = NULL;
         exchange->upstream->ops->cancel(exchange->upstream,
-                                        refusal_kind(exchange->refusal.code)->status == 403 ||
-                                            exchange->refusal.code == REFUSAL_STORE_UNAVAILABLE);
+                                        refusal_has(exchange->refusal.code, DISCARDS_KEY));
     }
     exchange->upstream = NULL;
     exchange_drop_held(exchange);
@@ -99,14 +98,13 @@ static void abort_exchange(struct exchange *exchange, bool discard)
 /* git sends a push whole before it reads the answer, and a recording should show what was blocked. */
 static bool is_worth_hearing_out(const struct exchange *exchange)
 {
-    int status = refusal_kind(exchange->refusal.code)->status;
     const uint64_t worth_waiting_for = (uint64_t)2 << 30;
     if (!exchange->refusal.code)
         return exchange->is_mocked;
-    if ((status != 403 && status != 413 && status != 429) || exchange->sent ||
+    if (!refusal_has(exchange->refusal.code, AWAITS_BODY) || exchange->sent ||
         exchange_standing(exchange, clock_wall()).code)
         return false;
-    return (status != 413 && recording_awaits_body(exchange)) ||
+    return (exchange->refusal.code != REFUSAL_BODY_TOO_LARGE && recording_awaits_body(exchange)) ||
            (exchange->inspection.push.wants_report && exchange->bytes_received < worth_waiting_for &&
             git_is_client(exchange->request));
 }

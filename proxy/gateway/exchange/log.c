@@ -209,14 +209,14 @@ static void add_to_tally(const struct exchange *exchange, enum tallied outcome, 
         snprintf(row.what, sizeof row.what, "%.*s", SLICE_ARG(redact(&redactor, buffer_slice(&text))));
     if (outcome == TALLIED_REFUSED) {
         buffer_truncate(&text, 0);
-        if (refusal_is_for_unread_body(code))
+        if (refusal_has(code, FOR_UNREAD_BODY))
             buffer_printf(&text, "It was refused because %s.%s", exchange->refusal.cause,
                           exchange->finding.len > 0 ? " " : "");
         buffer_add(&text, buffer_slice(&exchange->finding));
         snprintf(row.cause, sizeof row.cause, "%.*s", SLICE_ARG(redact(&redactor, buffer_slice(&text))));
         row.code = refusal_kind(code)->code;
         row.id = exchange->id;
-        row.is_for_body = exchange->diagnosis.match.culprit.key || refusal_is_for_unread_body(code);
+        row.is_for_body = exchange->diagnosis.match.culprit.key || refusal_has(code, FOR_UNREAD_BODY);
         row.weight = weight_of(exchange);
     }
     tally_note(tally, outcome, &row);
