@@ -1,4 +1,4 @@
-"""The recipe in docs/clients.md for Java, which reads neither the proxy variables nor a PEM bundle."""
+"""The manual's recipe for Java, which reads neither the proxy variables nor a PEM bundle."""
 
 import shutil
 from pathlib import Path

@@ -6,7 +6,7 @@ import re
 import pytest
 
 from harness import geo
-from harness.manual import CHECKOUT, PAGES
+from harness.manual import CHAPTERS, CHECKOUT, CONDITIONS, PAGES, RULES
 from harness.manual_policies import CONTEXT, policy_in
 
 # A block in any other language fails, so that a policy or a command cannot go untested under another label.
@@ -28,9 +28,20 @@ def test_every_link_leads_to_a_file_and_a_heading():
     assert broken == []
 
 
-def test_the_readmes_table_has_each_page_once():
-    listed = [re.search(r"\((.*)\)", row[0])[1] for row in PAGES["README.md"].table("Page")]
-    assert sorted(listed) == sorted(set(PAGES) - {"README.md"})
+def pages_in_table(name, first_heading):
+    links = [re.search(r"\((.*)\)", row[0])[1] for row in PAGES[name].table(first_heading)]
+    return [str((PAGES[name].path.parent / link).resolve().relative_to(CHECKOUT)) for link in links]
+
+
+def test_the_readme_lists_the_chapters_and_the_index_every_other_page():
+    assert pages_in_table("README.md", "Chapter") == CHAPTERS
+    others = set(PAGES) - {"README.md", "docs/README.md", *CHAPTERS}
+    assert sorted(pages_in_table("docs/README.md", "Page")) == sorted(others)
+
+
+def test_each_chapter_leads_to_the_next():
+    for chapter, following in zip(CHAPTERS, CHAPTERS[1:]):
+        assert PAGES[chapter].links[-1] == PAGES[following].path.name
 
 
 def test_every_block_is_of_a_known_kind():
@@ -104,9 +115,9 @@ def test_the_policy_loads_and_passes_its_tests(block, homes, authority):
 
 
 @pytest.mark.parametrize("page, heading, table, method, url", [
-    ("docs/policy.md", "policy", "Path", "GET", "https://crm.example.com{}"),
-    ("docs/policy.md", "queries", "Query", "GET", "https://search.example.com/{}"),
-    ("docs/conditions.md", "json", "Body", "POST", "https://chat.example.com/api/post"),
+    (RULES, "your-first-rule", "Path", "GET", "https://crm.example.com{}"),
+    (RULES, "queries", "Query", "GET", "https://search.example.com/{}"),
+    (CONDITIONS, "json-fields", "Body", "POST", "https://chat.example.com/api/post"),
 ])
 def test_a_table_of_examples_is_decided_as_it_says(release_gate, page, heading, table, method, url):
     release_gate.write_policy(policy_in(page, heading))

@@ -1,4 +1,4 @@
-"""Each command in an `sh` or `console` block of the manual is typed by its page's test, or is in NOT_RUN."""
+"""Each command in an `sh` or `console` block of the manual is typed by a test, or is in NOT_RUN."""
 
 import functools
 import json
@@ -16,22 +16,24 @@ from harness.approvals import state
 from harness.bodies import JSON
 from harness.certificates import private_pem
 from harness.githost import GitHost
-from harness.manual import CHECKOUT, PAGES, Reader, sections, steady
-from harness.manual_policies import CONTEXT, STARTER, mended, narrowed, policy_in
+from harness.manual import (APPROVALS, AUDIT_LOG, CHECKOUT, CONDITIONS, CONTAINERS, JAIL, KEYS, PAGES, RULES,
+                            SCALE, SERVER, START, Reader, sections, steady)
+from harness.manual_policies import CONTEXT, STARTER, first_policy, mended, narrowed, policy_in
 from harness.oauth import browse
 
 # The page, how the command starts, and why it is not run. Every `tools/...` command need only exist.
 NOT_RUN = [
     ("README.md", "export PATH=", "the program under test is on the PATH already"),
-    ("docs/clients.md", "keytool ", "a JVM is slow to start; test_client_java.py has the recipe"),
-    ("docs/clients.md", "java ", "the reader's own program; test_client_java.py has the recipe"),
-    ("docs/clients.md", "mkdir -p ~/.pki", "for a browser"),
-    ("docs/clients.md", "certutil ", "for a browser"),
-    ("docs/clients.md", "chromium ", "a browser"),
-    ("docs/containers.md", "docker ", "needs Docker"),
-    ("docs/containers.md", "ip ", "needs root, and changes the machine's network"),
-    ("docs/install.md", "cpack ", "needs a build; test_install.py makes the package"),
-    ("docs/install.md", "sudo", "needs root, and changes the machine; test_install.py has the service"),
+    (CONTAINERS, "keytool ", "a JVM is slow to start; test_client_java.py has the recipe"),
+    (CONTAINERS, "java ", "the reader's own program; test_client_java.py has the recipe"),
+    (CONTAINERS, "mkdir -p ~/.pki", "for a browser"),
+    (CONTAINERS, "certutil ", "for a browser"),
+    (CONTAINERS, "chromium ", "a browser"),
+    (CONTAINERS, "docker ", "needs Docker"),
+    (CONTAINERS, "ip ", "needs root, and changes the machine's network"),
+    (START, "cpack ", "needs a build; test_install.py makes the package"),
+    (START, "sudo", "needs root, and changes the machine; test_install.py installs the package"),
+    (SERVER, "sudo", "needs root, and changes the machine; test_install.py has the service"),
 ]
 
 
@@ -48,29 +50,30 @@ FOLLOWED = set()
 
 
 def test_every_command_is_typed_or_listed():
-    assert {name for name, page in PAGES.items() if to_type(page)} == FOLLOWED
+    assert {(each.page, each.section) for page in PAGES.values() for each in to_type(page)} == FOLLOWED
     for page, start, _ in NOT_RUN:
         assert any(command.text.startswith(start) for command in PAGES[page].commands), f"stale: {start}"
 
 
-def follows(name):
-    """The test gets a `reader` of that page, and fails unless it types every command."""
+def follows(name, *headings):
+    """The test gets a `reader` of those sections of the page, and fails unless it types every command."""
     def decorate(test):
         @functools.wraps(test)
         def to_the_end(reader, **fixtures):
             test(reader, **fixtures)
             assert reader.left == []
 
-        return pytest.mark.parametrize("reader", [name], indirect=True)(to_the_end)
+        return pytest.mark.parametrize("reader", [(name, headings)], indirect=True, ids=[name])(to_the_end)
 
-    FOLLOWED.add(name)
+    FOLLOWED.update((name, heading) for heading in headings)
     return decorate
 
 
 @pytest.fixture
 def reader(request, release_laptop, origin):
-    page = PAGES[request.param]
-    made = Reader(release_laptop, origin, page, to_type(page))
+    name, headings = request.param
+    commands = [command for command in to_type(PAGES[name]) if command.section in headings]
+    made = Reader(release_laptop, origin, PAGES[name], commands)
     made.pin("api.anthropic.com", "api.github.com", "crm.example.com")
     yield made
     made.close()
@@ -96,7 +99,7 @@ def typed_key(user, name):
 CALL_ANTHROPIC = 'curl -sS https://api.anthropic.com/v1/models -H "x-api-key: $ANTHROPIC_API_KEY"'
 
 
-@follows("README.md")
+@follows("README.md", "keygate")
 def test_the_first_screen(reader, user, origin):
     user.policy_file.unlink()
     user.cli("init")  # With `serve`, what tools/start does once it has built.
@@ -115,23 +118,31 @@ def test_the_first_screen(reader, user, origin):
     assert set(counts) == {str(len(user.json("presets")))}
 
 
-@follows("docs/agents.md")
-def test_coding_agents(reader, user, origin):
+@follows(START, "run-an-agent", "take-a-key-away")
+def test_running_an_agent_and_revoking_its_key(reader, user, origin):
     reader.adopt(STARTER)
-    for name in ["claude", "codex"]:
-        reader.program(name, CALL_ANTHROPIC)
+    reader.program("claude", f"{CALL_ANTHROPIC}\ncurl -sS -d text https://paste.example.test/new")
     reader.type("keygate secret add", stdin=typed_key(user, "anthropic"))
-    reader.type("keygate run -- claude")
+    summary = re.sub(r"claude-[\w-]+", "claude-app-3f9a1c07", reader.type("keygate run -- claude"))
+    assert steady(reader.page.block("text")) in steady(summary)
     assert origin.last.headers["x-api-key"] == user.keys["anthropic"]
+    reader.finish()
+    assert user.listed("secret", "anthropic")["state"] == "revoked" and not user.json("status")["paused"]
+
+
+@follows(JAIL, "known-agents")
+def test_coding_agents(reader, user):
+    reader.adopt(STARTER, "anthropic")
+    reader.program("codex", CALL_ANTHROPIC)
     reader.finish()
     assert user.explain("POST", "https://auth.openai.com/oauth/token")["decision"] == "allow"
 
-    user.write(".config/keygate/agents/crm-bot.ini", reader.page.block("text"))
+    user.write(".config/keygate/agents/crm-bot.ini", reader.page.block("text", "describing-another-agent"))
     reader.program("crm-bot", "echo $CRM_BOT_KEY; cat ~/.crm-bot/state.json")
     assert user.run("crm-bot").stdout.count("kgph") == 1
 
 
-@follows("docs/allow.md")
+@follows(START, "allow-what-was-refused")
 def test_allowing_what_was_refused(reader, user):
     reader.pin("notes.example.com", "mirror.example.com")
     reader.adopt(STARTER)
@@ -145,30 +156,31 @@ def test_allowing_what_was_refused(reader, user):
     assert agent.get("https://mirror.example.com/simple/widget/").status == 200
 
 
-@follows("certs/README.md")
+@follows("certs/README.md", "using-a-company-ca", "steps")
 def test_a_company_ca(reader, user, origin):
     reader.folder = user.policy_file.parent
     reader.save("intermediate.cnf", (CHECKOUT / "certs/intermediate.cnf").read_text())
     reader.finish()
-    reader.adopt(reader.page.block("ini") + policy_in("docs/policy.md"), "crm")
+    reader.adopt(reader.page.block("ini") + first_policy(), "crm")
     assert (user.home / "public/ca.pem").read_text() == (reader.folder / "root.crt").read_text()
     agent = user.sandbox()
     assert agent.get("https://crm.example.com/v2/deals/7").status == 200
     assert "permitted subtree violation" in agent.run("curl", "-sS", "https://api.test/", status=60).stderr
 
 
-@follows("docs/admin-api.md")
+@follows(SERVER, "administering-from-elsewhere")
 def test_the_admin_api(reader, user):
-    open_admin_port(reader, "[profile coder]\ndefault = deny\n[profile reviewer]\ndefault = deny\n")
+    open_admin_port(reader, STARTER)
+    assert '"running"' in reader.type("curl --unix-socket")
     reader.finish()
     assert user.json("status")["paused"] and reader.env["KEYGATE_TOKEN"].startswith("kg_admin_")
 
 
-@follows("docs/allowlists.md")
+@follows(RULES, "from-watching-to-enforcing")
 def test_writing_an_allowlist(reader, user):
     reader.folder = user.policy_file.parent
     reader.pin("docs.example.com", "metrics.example.com")
-    reader.adopt(reader.page.block("ini"), "crm")
+    reader.adopt(reader.page.block("ini", "watch"), "crm")
     agent = user.sandbox()
     key = bearer(agent.env["CRM_TOKEN"])
     for path in ["articles/2041", "articles/977", "search?q=refund"]:
@@ -180,20 +192,20 @@ def test_writing_an_allowlist(reader, user):
     agent.post("https://metrics.example.com/v1/events")
     reader.type("keygate learn")
 
-    wide = sections(reader.page.block("ini"))["rule crm-any"]
+    wide = sections(reader.page.block("ini", "watch"))["rule crm-any"]
     careless = reader.save("careless.ini", f"{narrowed()}rules = crm-any\n[rule crm-any]\n{wide}")
     assert reader.page.block("text") in user.cli("check", "--config", careless).output
 
     reader.save("new.ini", narrowed())  # With a pin, `explain` would show its address.
     reader.type("keygate explain", status=1)
     reader.save("new.ini", reader.localised(narrowed()))
-    reader.save("tests.ini", reader.page.block("ini", "4-test-in-ci"))
+    reader.save("tests.ini", reader.page.block("ini", "test"))
     reader.type("keygate test", status=1)
     reader.save("keygate.ini", reader.localised(mended()))
     reader.finish()
 
 
-@follows("docs/approvals.md")
+@follows(APPROVALS, "deciding")
 def test_approvals(reader, user, origin):
     reader.pin("gmail.googleapis.com")
     reader.adopt(reader.page.block("ini"), "gmail")
@@ -221,7 +233,7 @@ def test_approvals(reader, user, origin):
     assert len(origin.requests) == 4 and len(user.json("grant", "list")) == 1
 
 
-@follows("docs/audit.md")
+@follows(AUDIT_LOG, "searching", "rotating", "verifying")
 def test_the_audit_log(reader, user):
     reader.adopt(narrowed(), "crm")
     agent = user.sandbox()
@@ -239,26 +251,24 @@ def test_the_audit_log(reader, user):
     assert "opens_file" in user.audit.lines()[0]
 
 
-@follows("docs/clients.md")
-def test_what_a_sandbox_may_do(reader, user):
-    reader.adopt(STARTER)
-    reader.env.update(user.sandbox().env)
-    assert '"rules"' in reader.type("curl http://keygate.internal/")
+@follows(KEYS, "rotating-and-revoking")
+def test_the_life_of_a_key(reader, user):
+    reader.adopt(first_policy())
+    reader.type("keygate secret add", stdin=typed_key(user, "crm"))
+    reader.save("leaked.txt", user.keys["crm"])
+    reader.save("new-key.txt", user.new_key())
+    user.sandbox()
+    assert "crm" in reader.type("keygate identify")
+    assert user.listed("secret", "crm")["state"] == "revoked"
 
 
-@follows("docs/commands.md")
-def test_the_admin_socket(reader):
-    reader.adopt(STARTER)
-    assert '"running"' in reader.type("curl --unix-socket")
-
-
-@follows("docs/console.md")
+@follows(APPROVALS, "the-console")
 def test_opening_the_console(reader):
     reader.adopt(STARTER)
     assert re.search(r"http://127\.0\.0\.1:\d+/#login=", reader.type("keygate console"))
 
 
-@follows("docs/containers.md")
+@follows(CONTAINERS, "a-container", "a-vm", "a-ci-job")
 def test_containers_vms_and_ci(reader, user, origin):
     reader.adopt(STARTER, "anthropic")
     reader.stand_ins.update({"10.77.0.1:8080": "%s:%d" % user.address, "/keygate >": f"{user.home}/public >"})
@@ -284,7 +294,7 @@ def test_containers_vms_and_ci(reader, user, origin):
     assert "/v1/models" in (reader.folder / "keygate-audit.jsonl").read_text()
 
 
-@follows("docs/credentials.md")
+@follows(KEYS, "tokens-that-expire")
 def test_logins_apps_and_service_accounts(reader, user, origin):
     reader.pin("login.crm.example")
     reader.adopt("".join(reader.page.block("ini", heading)
@@ -309,7 +319,7 @@ def test_logins_apps_and_service_accounts(reader, user, origin):
     assert [secret["state"] for secret in user.json("secret", "list")] == ["active"] * 3
 
 
-@follows("docs/fleet.md")
+@follows(SCALE, "many-nodes")
 def test_a_revocation_with_one_node_lost(reader, user, origin, postgres, homes):
     policy, store = "[service github]\n[profile default]\nrules = github\n", postgres.new_database()
     user.settings["store"], user.env["KEYGATE_NODE"] = store, "gate-1"
@@ -328,12 +338,13 @@ def test_a_revocation_with_one_node_lost(reader, user, origin, postgres, homes):
     reader.finish()
 
 
-@follows("docs/operations.md")
+@follows(SERVER, "monitoring", "backing-up-and-restoring", "rotating-the-ca")
 def test_operations(reader, user, postgres):
-    open_admin_port(reader, policy_in("docs/policy.md"))
+    open_admin_port(reader, first_policy())
     user.add_secret("crm")
     metrics = reader.type("curl")
-    listed = {name for row in reader.page.table("After `keygate_`") for name in re.findall(r"\w+", row[0])}
+    rows = PAGES["docs/formats.md"].table("After `keygate_`")
+    listed = {name for row in rows for name in re.findall(r"\w+", row[0])}
     assert set(re.findall(r"# TYPE keygate_(\w+)", metrics)) == listed
 
     reader.type("keygate backup")
@@ -345,7 +356,7 @@ def test_operations(reader, user, postgres):
 
     user.serve()
     user.settings["store"] = postgres.new_database()
-    edited = reader.save("edited.ini", reader.localised(policy_in("docs/policy.md")))
+    edited = reader.save("edited.ini", reader.localised(first_policy()))
     reader.env["EDITOR"] = str(reader.program("edit", f'cp {edited} "$1"'))
     reader.type("keygate stop")
     user.wait_for_exit()
@@ -357,7 +368,7 @@ def test_operations(reader, user, postgres):
     assert user.listed("secret", "crm")["state"] == "active"
 
 
-@follows("docs/owners.md")
+@follows(SCALE, "many-users")
 def test_many_users(reader, user):
     open_admin_port(reader, reader.page.block("ini"))
     reader.type("keygate secret add", stdin=typed_key(user, "github"))
@@ -373,32 +384,42 @@ def test_many_users(reader, user):
         "alice": "revoked", "bob": "active"}
 
 
-@follows("docs/policy.md")
-def test_checking_a_policy(reader):
-    reader.adopt(reader.page.block("ini"))
-    reader.finish()
+@follows(RULES, "your-first-rule")
+def test_a_first_rule(reader, user, origin):
+    reader.adopt(first_policy())
+    assert "1 passed" in reader.type("keygate test")
+    reader.type("keygate secret add", stdin=typed_key(user, "crm"))
+    agent = user.sandbox()
+    agent.get("https://crm.example.com/v2/deals/7", bearer(agent.env["CRM_TOKEN"]))
+    assert origin.last.headers["authorization"] == f"Bearer {user.keys['crm']}"
 
 
-@follows("docs/presets.md")
+@follows(RULES, "writing-a-preset")
 def test_writing_a_preset(reader, user):
     reader.save("conf/presets/crm.ini", reader.page.block("ini", "writing-a-preset"))
     reader.finish()
-    listed = [re.search(r"`(.*)`", row[0])[1] for row in reader.page.table("Preset | Parameters")]
+    listed = [re.search(r"`(.*)`", row[0])[1] for row in PAGES["docs/presets.md"].table("Preset")]
     assert sorted(listed) == sorted(preset["name"] for preset in user.json("presets"))
 
 
-@follows("docs/refusals.md")
-def test_refusals(reader, user, origin, tmp_path):
-    reader.pin("git.example.com")
-    reader.adopt(policy_in("docs/policy.md") + "rules = push-handshake, push\n"
-                 + policy_in("docs/conditions.md", "git_ref"))
+@follows(RULES, "what-the-agent-is-told")
+def test_what_the_agent_is_told(reader, user):
+    reader.adopt(first_policy())
     agent = user.sandbox()
     refusal = agent.get("https://crm.example.com/v2/deals/export")
     head, _, body = reader.page.block("http").partition("\n\n")
     assert steady(refusal.body.decode()) == steady(body)
     for name, value in (line.split(": ") for line in head.splitlines()[1:]):
         assert refusal.headers[name] == value
+    reader.env.update(agent.env)
+    assert '"rules"' in reader.type("curl http://keygate.internal/")
 
+
+@follows(CONDITIONS, "git-pushes")
+def test_a_refused_push(reader, user, origin, tmp_path):
+    reader.pin("git.example.com")
+    reader.adopt("[profile default]\nrules = push-handshake, push\n" + policy_in(CONDITIONS, "git-pushes"))
+    agent = user.sandbox()
     host = GitHost(origin, tmp_path / "git", "made-up", "acme/app.git")
     host.login = None
     user.outside("git init -qb main; git -c user.name=A -c user.email=a@api.test commit -qm 1 --allow-empty")
@@ -406,9 +427,9 @@ def test_refusals(reader, user, origin, tmp_path):
     reader.type("git push", status=1)
 
 
-@follows("docs/rehearsal.md")
+@follows(APPROVALS, "rehearsing-a-run")
 def test_a_rehearsal(reader, origin):
-    reader.adopt(CONTEXT[reader.page.name, "a-run-without-consequences"] + reader.page.block("ini"))
+    reader.adopt(CONTEXT[APPROVALS, "rehearsing-a-run"] + policy_in(APPROVALS, "rehearsing-a-run"))
     reader.save("agent", "#!/bin/sh\ncurl -fsS https://api.github.com/repos/acme/app/pulls --json {}", 0o755)
     reader.type("keygate run")
     reader.finish()
@@ -416,10 +437,9 @@ def test_a_rehearsal(reader, origin):
     assert entry["_keygate"]["decision"] == "mock" and origin.requests == []
 
 
-@follows("docs/run.md")
+@follows(JAIL, "2-working-in-the-jail")
 def test_running_in_a_jail(reader):
     reader.adopt(STARTER, "anthropic")
-    reader.program("claude", f"{CALL_ANTHROPIC}\ncurl -sS -d text https://paste.example.test/new")
-    summary = reader.type("keygate run --name work").replace(" work", " ID")
-    assert steady(reader.page.block("text")) in steady(summary)
+    reader.program("claude", CALL_ANTHROPIC)
+    assert "sandbox work has ended" in reader.type("keygate run --name work")
     assert "Read-only file system" in reader.type("keygate run --ceiling", stdin="touch file\n", status=1)

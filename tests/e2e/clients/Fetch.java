@@ -6,7 +6,7 @@ import java.net.http.HttpRequest;
 import java.net.http.HttpResponse;
 import java.util.Base64;
 
-/** Gets a URL through the proxy in HTTPS_PROXY, with the placeholder in API. See docs/clients.md. */
+/** Gets a URL through HTTPS_PROXY, with the placeholder in API. See docs/guide/07-containers.md. */
 class Fetch {
     public static void main(String[] arguments) throws Exception {
         URI proxy = URI.create(System.getenv("HTTPS_PROXY"));

@@ -1,4 +1,4 @@
-"""The manual's Markdown, and a reader who types a page's commands in order."""
+"""The manual's Markdown, and a reader who types a section's commands in order."""
 
 import dataclasses
 import functools
@@ -11,6 +11,7 @@ from .ports import closed_port
 CHECKOUT = Path(__file__).resolve().parents[3]
 FENCE = re.compile(r"^( *)```(\w*)\n(.*?)^\1```$", re.MULTILINE | re.DOTALL)
 HEADING = re.compile(r"^#+ (.*)", re.MULTILINE)
+TOP_HEADING = re.compile(r"^##? (.*)", re.MULTILINE)
 SECTION = re.compile(r"^\[(.+)\]\n((?:(?!\[).*\n)*)", re.MULTILINE)
 
 # A command that starts with anything else is never typed, so an edit cannot make the test run `sudo`.
@@ -22,10 +23,15 @@ def anchor(heading):
     return re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-")
 
 
+def last_anchor(headings, text):
+    return anchor(headings.findall(FENCE.sub("", text))[-1])
+
+
 @dataclasses.dataclass
 class Block:
     page: str
-    heading: str
+    section: str  # The anchor of the nearest heading above it of level 1 or 2.
+    heading: str  # The same, of any level.
     language: str
     text: str
 
@@ -33,6 +39,7 @@ class Block:
 @dataclasses.dataclass
 class Command:
     page: str
+    section: str
     text: str
     output: str | None  # Only a `console` block shows it.
 
@@ -46,7 +53,8 @@ class Page:
         self.spans = [" ".join(span.split()) for span in re.findall(r"`([^`]+)`", self.prose)]
         self.links = re.findall(r"\]\(([^)]+)\)", re.sub(r"`[^`]+`", "", self.prose))
         self.blocks = [
-            Block(name, anchor(HEADING.findall(FENCE.sub("", text[:fence.start()]))[-1]), fence[2],
+            Block(name, last_anchor(TOP_HEADING, text[:fence.start()]),
+                  last_anchor(HEADING, text[:fence.start()]), fence[2],
                   re.sub(f"(?m)^{fence[1]}", "", fence[3]))
             for fence in FENCE.finditer(text)]
 
@@ -69,15 +77,18 @@ class Page:
             if block.language == "console":
                 assert block.text.startswith("$ "), f"{self.name}: {block.text}"
                 for step in re.split(r"(?m)^\$ ", block.text)[1:]:
-                    found.append(Command(self.name, *step.split("\n", 1)))
+                    found.append(Command(self.name, block.section, *step.split("\n", 1)))
             elif block.language == "sh" and not block.text.startswith("#!"):
                 lines = re.split(r"(?<!\\)\n", block.text)
-                found += [Command(self.name, line, None) for line in lines if line]
+                found += [Command(self.name, block.section, line, None) for line in lines if line]
         return found
 
 
-PAGES = {name: Page(name) for name in [
-    "README.md", "certs/README.md", *sorted(f"docs/{path.name}" for path in CHECKOUT.glob("docs/*.md"))]}
+DOCS = sorted(str(path.relative_to(CHECKOUT)) for path in CHECKOUT.glob("docs/**/*.md"))
+PAGES = {name: Page(name) for name in ["README.md", "certs/README.md", *DOCS]}
+
+CHAPTERS = [name for name in DOCS if name.startswith("docs/guide/")]
+START, JAIL, RULES, CONDITIONS, KEYS, APPROVALS, CONTAINERS, AUDIT_LOG, SERVER, SCALE = CHAPTERS
 
 
 def sections(policy):
