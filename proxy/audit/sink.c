@@ -166,9 +166,8 @@ static void consider(const struct digest *key, struct slice line, struct checkpo
 }
 
 /* Those that keygate may not read are passed over: the checkpoint then has to do. */
-static bool consider_rotated(const struct sink *sink, const struct digest *key, struct checkpoint *head)
+static void consider_rotated(const struct sink *sink, const struct digest *key, struct checkpoint *head)
 {
-    unsigned shortages = shortage_count();
     struct error ignored;
     struct log_reader *reader = log_reader_open(sink->path.text, &ignored);
     if (reader)
@@ -176,13 +175,12 @@ static bool consider_rotated(const struct sink *sink, const struct digest *key, 
     for (struct log_line line; reader && log_reader_next(reader, &line, &ignored) == LOG_LINE;)
         consider(key, line.text, head);
     log_reader_close(reader);
-    return shortage_count() == shortages;
 }
 
 bool sink_recover_head(const struct sink *sink, const struct digest *key, struct checkpoint *head)
 {
     if (sink->size == 0)
-        return consider_rotated(sink, key, head);
+        return HAD_MEMORY_FOR(consider_rotated(sink, key, head));
     struct buffer tail = { 0 };
     struct slice text = read_tail(sink, &tail);
     bool ok = !tail.failed;
@@ -204,7 +202,7 @@ bool sink_follows_rotation(const struct sink *sink, const struct digest *key, co
     struct checkpoint kept = { 0 };
     if (sink->size != 0 || head->seq == 0)
         return false;
-    return sink->moved || (consider_rotated(sink, key, &kept) && kept.seq == head->seq);
+    return sink->moved || (HAD_MEMORY_FOR(consider_rotated(sink, key, &kept)) && kept.seq == head->seq);
 }
 
 void sink_close(struct sink *sink)

@@ -36,7 +36,8 @@ static bool grow(struct buffer *buffer, size_t needed, size_t cap)
 static bool make_room(struct buffer *buffer, size_t count)
 {
     size_t cap = buffer->cap ? buffer->cap : BUFFER_DEFAULT_CAP;
-    if (buffer->len > cap || count > cap - buffer->len)
+    buffer->is_over_cap = buffer->len > cap || count > cap - buffer->len;
+    if (buffer->is_over_cap)
         return false;
     if (!buffer->data || buffer->len + count > buffer->size)
         return grow(buffer, buffer->len + count, cap);
@@ -119,6 +120,7 @@ void buffer_truncate(struct buffer *buffer, size_t len)
 {
     buffer->len = size_min(len, buffer->len);
     buffer->failed = false;
+    buffer->is_over_cap = false;
 }
 
 void buffer_free(struct buffer *buffer)

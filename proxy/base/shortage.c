@@ -2,19 +2,27 @@
 
 #include <stdlib.h>
 
-static _Thread_local unsigned count;
+/* A bit for each open HAD_MEMORY_FOR(), the innermost lowest, which is set once memory has run short. */
+static _Thread_local uint64_t short_scopes;
 static void (*handle)(void);
 
 void shortage_note(void)
 {
-    count++;
+    short_scopes = UINT64_MAX;
     if (handle)
         handle();
 }
 
-unsigned shortage_count(void)
+void shortage_scope_open(void)
 {
-    return count;
+    short_scopes <<= 1;
+}
+
+bool shortage_scope_close(void)
+{
+    bool had_memory = (short_scopes & 1) == 0;
+    short_scopes >>= 1;
+    return had_memory;
 }
 
 void shortage_handle_with(void (*handler)(void))

@@ -26,14 +26,16 @@ json_t *view_text(struct slice text)
  */
 static _Thread_local struct parse {
     struct slice rest;
-    unsigned shortages;
     void *spare;
     size_t spare_size;
+    bool is_short; /* of memory */
 } parse;
 
 void *view_allocate(size_t size)
 {
     void *memory = noting_malloc(size);
+    if (!memory)
+        parse.is_short = true;
     if (!memory && size <= parse.spare_size) {
         memory = parse.spare;
         parse.spare = NULL;
@@ -45,7 +47,7 @@ static size_t feed_byte(void *out, size_t room, void *context)
 {
     (void)room;
     (void)context;
-    if (parse.rest.len == 0 || shortage_count() != parse.shortages)
+    if (parse.rest.len == 0 || parse.is_short)
         return 0;
     *(char *)out = parse.rest.ptr[0];
     parse.rest = slice_from(parse.rest, 1);
@@ -55,13 +57,14 @@ static size_t feed_byte(void *out, size_t room, void *context)
 json_t *view_parse(struct slice text, size_t flags, json_error_t *fault)
 {
     enum { LEXER_BUFFER_MIN = 16 }; /* it doubles from there */
-    unsigned shortages = shortage_count();
     size_t spare_size = 2 * (text.len + LEXER_BUFFER_MIN);
-    parse = (struct parse){ text, shortages, noting_malloc(spare_size), spare_size };
+    void *spare = noting_malloc(spare_size);
+    parse = (struct parse){ text, spare, spare_size, .is_short = !spare };
     json_t *value = json_load_callback(feed_byte, NULL, flags, fault);
+    bool was_short = parse.is_short;
     free(parse.spare);
     parse = (struct parse){ 0 };
-    if (shortage_count() == shortages)
+    if (!was_short)
         return value;
     json_decref(value);
     if (fault)

@@ -28,8 +28,8 @@ bool mime_parameter(struct slice value, struct slice name, struct buffer *out);
 
 /* Each writes what it can, and is false if that is not certain. */
 /* Takes either alphabet, and passes over line ends. */
-bool mime_decode_base64(struct slice text, struct buffer *out);
-bool mime_decode_transfer(struct slice encoding, struct slice body, struct buffer *out);
+MUST_USE bool mime_decode_base64(struct slice text, struct buffer *out);
+MUST_USE bool mime_decode_transfer(struct slice encoding, struct slice body, struct buffer *out);
 /* A header's value as UTF-8: unfolded, and with its encoded words decoded. */
 bool mime_decode_words(struct slice value, struct buffer *out);
 

@@ -14,11 +14,11 @@ MUST_USE enum status ask(const struct invocation *invocation, const char *route,
                          json_t *input, json_t **reply);
 
 /* The same with the first argument as the name, and then prints the reply, or only its `member`, as asked. */
-enum status ask_and_print(const struct invocation *invocation, const char *route, json_t *input,
-                          const char *member, reply_printer *print);
+MUST_USE enum status ask_and_print(const struct invocation *invocation, const char *route, json_t *input,
+                                   const char *member, reply_printer *print);
 
 /* An object of the command's own options that were given, but for `except`. A dash in a name becomes `_`. */
-json_t *options_as_input(const struct invocation *invocation, const char *except);
+MUST_USE json_t *options_as_input(const struct invocation *invocation, const char *except);
 /* An array of those of an option that may be repeated. */
 json_t *option_values(const struct invocation *invocation, const char *name);
 void input_set(json_t *input, const char *key, const char *text);

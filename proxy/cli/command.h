@@ -94,5 +94,6 @@ extern const struct command *const commands[];
 const char *option_value(const struct invocation *invocation, const char *name);
 
 /* Both print the message and return their status. */
-PRINTF_LIKE(2, 3) enum status usage_error(const struct invocation *invocation, const char *format, ...);
-enum status failure(const struct error *error);
+MUST_USE PRINTF_LIKE(2, 3) enum status
+    usage_error(const struct invocation *invocation, const char *format, ...);
+MUST_USE enum status failure(const struct error *error);

@@ -11,9 +11,9 @@ extern const struct option remote_options[];
 extern const char help_purpose[], help_first_run[];
 
 /* Help that was not asked for goes to standard error, and is a usage error. */
-enum status help_overview(bool asked);
-enum status help_command(const struct command *command);
+MUST_USE enum status help_overview(bool asked);
+MUST_USE enum status help_command(const struct command *command);
 
 /* Whether the words start with a group, such as "secret", but name no command in it. */
 bool help_is_group(char **words);
-enum status help_group(char **words, bool asked);
+MUST_USE enum status help_group(char **words, bool asked);

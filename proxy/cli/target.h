@@ -10,6 +10,6 @@
 #define TOKEN_VARIABLE "KEYGATE_TOKEN"
 
 /* Fills in the invocation's home, which may then point to `remote`; or prints a usage error. */
-enum status target_choose(struct invocation *invocation, struct remote *remote);
+MUST_USE enum status target_choose(struct invocation *invocation, struct remote *remote);
 /* Whether it names one of the three. */
 bool target_is_variable(struct slice name);

@@ -42,11 +42,11 @@ void alarm_raise_with(struct control *control, const struct server_alarm_facts *
     if (facts->expires != 0)
         audit_line_text(&unchained, "expires", time_format(facts->expires).text);
     audit_line_end(&unchained);
-    (void)!audit_write_batch(
+    IGNORE_RESULT(audit_write_batch(
         control->audit,
         (struct audit_batch){ .reports = unchained.failed ? SLICE("") : buffer_slice(&unchained),
                               .is_short = unchained.failed },
-        &ignored);
+        &ignored));
     buffer_free(&unchained);
 
     control->alarms_raised[facts->alarm]++;

@@ -18,18 +18,19 @@ MUST_USE bool commit_permission(struct control *control, struct change *change,
 MUST_USE bool commit_refusal(struct control *control, struct change *change,
                              struct admin_action admin_action);
 /* For a change that takes away, and is in force already. False if it is not durable. */
-bool commit_restriction(struct control *control, struct change *change, struct admin_action admin_action);
+MUST_USE bool commit_restriction(struct control *control, struct change *change,
+                                 struct admin_action admin_action);
 /* Corrects the error that it left, once the change is durable outside the store. */
 void commit_note_kept(struct change *change);
 
 /* change_sandbox_create(), for one that may take over the home of the last sandbox of its name, and so its
  * marks. */
-bool create_sandbox(struct control *control, struct change *change, const struct sandbox_record *wanted,
-                    bool inherits_marks);
+MUST_USE bool create_sandbox(struct control *control, struct change *change,
+                             const struct sandbox_record *wanted, bool inherits_marks);
 
 /* Gives a sandbox a new record, in whichever of those two ways `restricts` says, and puts it in force. */
-bool commit_sandbox(struct control *control, struct change *change, struct sandbox *sandbox,
-                    const struct sandbox_record *record, const char *action, bool restricts);
+MUST_USE bool commit_sandbox(struct control *control, struct change *change, struct sandbox *sandbox,
+                             const struct sandbox_record *record, const char *action, bool restricts);
 
 /* Writes and syncs the line alone. If `already_done`, a line that cannot be written is kept for later. */
 MUST_USE bool log_admin_action(struct control *control, const char *actor, struct admin_action admin_action,

@@ -91,7 +91,8 @@ void disk_write_summaries(struct control *control, bool is_last)
     if (is_last || audit_is_healthy(control->audit, &error))
         log_space_summarise(&control->state.log_space, is_last, &lines);
     if (lines.len > 0)
-        (void)!audit_write(control->audit, SLICE(""), buffer_slice(&lines), &error); /* it keeps them */
+        IGNORE_RESULT(
+            audit_write(control->audit, SLICE(""), buffer_slice(&lines), &error)); /* it keeps them */
     buffer_free(&lines);
 }
 

@@ -46,6 +46,6 @@ struct meters {
 };
 
 /* NULL if there is no memory. */
-struct meter *meter_for(struct meters *meters, uint64_t kind, uint64_t sandbox_id, const char *name);
+MUST_USE struct meter *meter_for(struct meters *meters, uint64_t kind, uint64_t sandbox_id, const char *name);
 uint64_t meter_stored_uses(const struct meter *meter);
 void meter_note_unsaved(struct meters *meters, struct meter *meter);

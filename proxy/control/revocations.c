@@ -36,7 +36,7 @@ static void repeat_secret(struct control *control, struct change *change, struct
     const struct stored_secret *secret = state_secret(&control->state, secret_label(name, owner).text);
     if (secret && !secret_is_revoked(secret) &&
         (secret->is_unstored || (secret->record.version <= version && secret->record.added <= (millis)added)))
-        change_secret_revoke(control, change, (struct secret_id){ name, owner });
+        IGNORE_RESULT(change_secret_revoke(control, change, (struct secret_id){ name, owner }));
 }
 
 static void repeat_sandbox(struct control *control, struct change *change, struct slice line)
@@ -46,9 +46,9 @@ static void repeat_sandbox(struct control *control, struct change *change, struc
     if (!sandbox || sandbox->record.revoked || !slice_to_string(line, credential, sizeof credential))
         return;
     if (!credential[0])
-        change_sandbox_revoke(control, change, sandbox);
+        IGNORE_RESULT(change_sandbox_revoke(control, change, sandbox));
     else if (!named_link_find(&sandbox->withdrawn, credential))
-        change_sandbox_withdraw(control, change, sandbox, credential);
+        IGNORE_RESULT(change_sandbox_withdraw(control, change, sandbox, credential));
 }
 
 static void repeat_grant(struct control *control, struct change *change, struct slice line)
@@ -61,7 +61,7 @@ static void repeat_grant(struct control *control, struct change *change, struct 
     LIST_EACH(link, &sandbox->grants) {
         struct grant *grant = CONTAINER_OF(link, struct grant, link);
         if (grant->id == id && grant->created == (millis)created && !grant->is_revoked)
-            change_grant_revoke(control, change, sandbox, grant);
+            IGNORE_RESULT(change_grant_revoke(control, change, sandbox, grant));
     }
 }
 
@@ -74,7 +74,7 @@ static void repeat_token(struct control *control, struct change *change, struct 
         return;
     struct token *token = tokens_named(control->tokens, name);
     if (token && token->record.created == (millis)created && !token->record.revoked)
-        change_token_revoke(control, change, token);
+        IGNORE_RESULT(change_token_revoke(control, change, token));
 }
 
 static bool is_resumed(struct slice target, struct slice later_lines)
@@ -91,10 +91,10 @@ static void repeat_pause(struct control *control, struct change *change, struct 
     struct sandbox *sandbox = state_sandbox_by_code(&control->state, slice_next(&line, ':'));
     char credential[NAME_SIZE];
     if (sandbox && !sandbox->record.paused)
-        change_sandbox_pause(control, change, sandbox, true);
+        IGNORE_RESULT(change_sandbox_pause(control, change, sandbox, true));
     else if (line.len > 0 && slice_to_string(line, credential, sizeof credential) &&
              !named_link_find(&control->state.paused, credential))
-        change_credential_pause(control, change, credential, true);
+        IGNORE_RESULT(change_credential_pause(control, change, credential, true));
 }
 
 /* On a full disk this fails, and the room that is left serves. */

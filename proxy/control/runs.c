@@ -96,7 +96,7 @@ struct tally *change_run_end(struct control *control, struct change *change, str
     fleet_lock(control);
     struct sandbox_record record = sandbox->record;
     record.expires = record.expires < now ? record.expires : now;
-    commit_sandbox(control, change, sandbox, &record, "sandbox.end", true);
+    IGNORE_RESULT(commit_sandbox(control, change, sandbox, &record, "sandbox.end", true));
     captures_end(control, sandbox);
     fleet_unlock(control);
     return tally;

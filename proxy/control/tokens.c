@@ -136,6 +136,6 @@ void tokens_save_use(struct control *control)
         token->saved_use = token->record.last_use;
         store_begin(control->store);
         store_put_token_use(control->store, &token->record);
-        (void)!control_commit(control, &error);
+        IGNORE_RESULT(control_commit(control, &error));
     }
 }

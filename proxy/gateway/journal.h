@@ -29,11 +29,11 @@ MUST_USE bool journal_init(struct journal *journal, struct loop *loop, struct au
 void journal_free(struct journal *journal);
 
 /* Both begin a line in the buffer that they return. With a waiter it is a permit; see audit_write(). */
-struct buffer *journal_begin_permit(struct journal *journal, const char *event,
-                                    struct journal_waiter *waiter);
-struct buffer *journal_begin_report(struct journal *journal, const char *event);
+MUST_USE struct buffer *journal_begin_permit(struct journal *journal, const char *event,
+                                             struct journal_waiter *waiter);
+MUST_USE struct buffer *journal_begin_report(struct journal *journal, const char *event);
 /* A report that may wait 10 ms for another line to share its write, or for journal_hurry(). */
-struct buffer *journal_begin_aside(struct journal *journal, const char *event);
+MUST_USE struct buffer *journal_begin_aside(struct journal *journal, const char *event);
 void journal_hurry(struct journal *journal);
 /* Ends the latest line, and gives its length. */
 size_t journal_end(const struct journal *journal, struct buffer *lines);

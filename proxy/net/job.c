@@ -35,8 +35,7 @@ static void *run(void *context)
     struct timespec spent;
     setpriority(PRIO_PROCESS, 0,
                 getpriority(PRIO_PROCESS, 0) + NICENESS); /* on Linux, of this thread alone */
-    job->work(job);
-    job->is_whole = shortage_count() == 0;
+    job->is_whole = HAD_MEMORY_FOR(job->work(job));
     clock_gettime(CLOCK_THREAD_CPUTIME_ID, &spent);
     job->nanoseconds = spent.tv_sec * 1000000000LL + spent.tv_nsec;
     announce_end(job);

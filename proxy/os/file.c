@@ -1,7 +1,5 @@
 #include "keygate/os/file.h"
 
-#include "keygate/base/shortage.h"
-
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -60,13 +58,12 @@ bool file_read_from(int fd, const char *name, struct buffer *out, struct error *
 {
     char block[16 * 1024];
     ssize_t got;
-    unsigned shortages = shortage_count();
     do {
         got = read(fd, block, sizeof block);
         buffer_add(out, (struct slice){ block, got > 0 ? (size_t)got : 0 });
     } while (!out->failed && (got > 0 || (got < 0 && errno == EINTR)));
     explicit_bzero(block, sizeof block);
-    if (got < 0 || shortage_count() != shortages)
+    if (got < 0 || (out->failed && !out->is_over_cap))
         return FAIL_ERRNO(error, "cannot read %s", name);
     return !out->failed || FAIL(error, "%s is too large", name);
 }

@@ -1,6 +1,5 @@
 #include "keygate/os/intake.h"
 
-#include "keygate/base/shortage.h"
 #include "keygate/os/clock.h"
 #include "keygate/os/command.h"
 
@@ -24,7 +23,6 @@ static bool glance(struct reader *reader, struct error *error)
 {
     struct buffer *out = reader->intake->out;
     char bytes[4096];
-    unsigned shortages = shortage_count();
     ssize_t got = poll(&(struct pollfd){ reader->fd, POLLIN, 0 }, !reader->has_ended, GLANCE_MS);
     if (got > 0) {
         while (!out->failed && (got = read(reader->fd, bytes, sizeof bytes)) > 0)
@@ -32,7 +30,7 @@ static bool glance(struct reader *reader, struct error *error)
         reader->has_ended = got == 0;
     }
     explicit_bzero(bytes, sizeof bytes);
-    if ((got < 0 && errno != EAGAIN && errno != EINTR) || shortage_count() != shortages)
+    if ((got < 0 && errno != EAGAIN && errno != EINTR) || (out->failed && !out->is_over_cap))
         return FAIL_ERRNO(error, "cannot read %s", reader->name);
     return !out->failed || FAIL(error, "%s gave more than %zu KiB", reader->name, out->cap / 1024);
 }

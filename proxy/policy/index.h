@@ -18,7 +18,7 @@ struct shortlist {
 };
 
 /* NULL if there is no memory. Its memory is the arena's, except what rule_index_free() gives back. */
-struct rule_index *rule_index_build(const struct rules *rules, struct arena *arena);
+MUST_USE struct rule_index *rule_index_build(const struct rules *rules, struct arena *arena);
 void rule_index_free(struct rule_index *index);
 
 /* `address` is where the name leads, or NULL. A tunnel has an empty path, and gets all of its host's rules.

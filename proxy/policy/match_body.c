@@ -179,9 +179,9 @@ static struct match recall_or_conclude(const struct rule *rule, const struct fac
         if (conclusion.fingerprint == fingerprint)
             return conclusion.match;
     }
-    unsigned shortages = shortage_count();
-    conclusion = (struct conclusion){ fingerprint, conclude(&rule->body, facts, is_wide) };
-    if (conclusion.match.obstacle.kind != OBSTACLE_UNSEEN && shortage_count() == shortages)
+    conclusion.fingerprint = fingerprint;
+    bool is_whole = HAD_MEMORY_FOR(conclusion.match = conclude(&rule->body, facts, is_wide));
+    if (is_whole && conclusion.match.obstacle.kind != OBSTACLE_UNSEEN)
         buffer_add(&body->conclusions, (struct slice){ (const char *)&conclusion, sizeof conclusion });
     return conclusion.match;
 }

@@ -13,6 +13,7 @@ struct named {
 /* NULL if there is none. */
 void *named_find(const struct table *table, struct slice name);
 /* The same, with an error that suggests the nearest name. `kind` is the section's, such as "rule". */
-void *named_require(const struct table *table, const char *kind, struct slice name, struct error *error);
+MUST_USE void *named_require(const struct table *table, const char *kind, struct slice name,
+                             struct error *error);
 struct location named_location(const struct table *table, const char *name);
 void named_suggest(const struct table *table, struct suggestion *suggestion);

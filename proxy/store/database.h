@@ -79,7 +79,7 @@ MUST_USE bool store_finish_file(struct store *store, const char *temporary, cons
 /* data_key.c. These give any failure to the store. The first also brings it up to date. */
 void store_unlock_data(struct store *store, const struct digest *master_key);
 /* Whether it is the newest master key. If so, the data key is in use. */
-bool store_try_master_key(struct store *store, const struct digest *master_key);
+MUST_USE bool store_try_master_key(struct store *store, const struct digest *master_key);
 void store_use_data_key(struct store *store, const struct digest *data_key);
 struct buffer store_wrap_data_key(struct store *store, const struct digest *master_key);
 

@@ -21,4 +21,4 @@ void chain_append(const struct digest *key, struct checkpoint *head, bool opens_
 MUST_USE bool chain_parse(struct slice line, struct chained *chained);
 /* For a line that chain_parse() accepted. */
 bool chain_is_authentic(const struct digest *key, struct slice line);
-bool chain_follows(const struct chained *chained, const struct checkpoint *previous);
+MUST_USE bool chain_follows(const struct chained *chained, const struct checkpoint *previous);

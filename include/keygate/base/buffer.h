@@ -19,7 +19,8 @@ struct buffer {
     size_t size;
     size_t cap;
     bool failed;
-    bool sensitive; /* wipe memory before giving it back */
+    bool is_over_cap; /* it failed at its cap, and not for want of memory */
+    bool sensitive;   /* wipe memory before giving it back */
 };
 
 static inline struct slice buffer_slice(const struct buffer *buffer)

@@ -5,7 +5,14 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/* Marks a function that can fail, so that a call which drops its result does not compile. */
 #define MUST_USE __attribute__((warn_unused_result))
+/* Drops a result that could be a failure, on purpose. */
+#define IGNORE_RESULT(...)                                \
+    do {                                                  \
+        __typeof__(__VA_ARGS__) dropped_ = (__VA_ARGS__); \
+        (void)dropped_;                                   \
+    } while (0)
 #define PRINTF_LIKE(format_at, first_argument) __attribute__((format(printf, format_at, first_argument)))
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))

@@ -1,11 +1,13 @@
 /* Leaving no copy of a key behind in memory that keygate does not manage itself. */
 #pragma once
 
+#include "keygate/base/compiler.h"
+
 #include <stdlib.h>
 
 /* As free() and realloc(), for libraries that keys pass through. */
 void wiping_free(void *memory);
-void *wiping_realloc(void *memory, size_t size);
+MUST_USE void *wiping_realloc(void *memory, size_t size);
 
 /*
  * Wipes the stack below the caller. Parts of keys are left there whenever registers are saved, as they are

@@ -19,7 +19,7 @@ MUST_USE bool authority_publish(const struct home *home, const struct settings *
 void authority_tick(struct control *control);
 
 /* A new CA is trusted from now, and signs after `overlap`. It replaces any that has yet to take over. */
-bool change_ca_rotate(struct control *control, struct change *change, millis overlap);
+MUST_USE bool change_ca_rotate(struct control *control, struct change *change, millis overlap);
 /* `text` is the new key, or has no pointer for one that is made and put in the home. */
-bool change_master_key_rotate(struct control *control, struct change *change, struct slice text,
-                              millis overlap);
+MUST_USE bool change_master_key_rotate(struct control *control, struct change *change, struct slice text,
+                                       millis overlap);

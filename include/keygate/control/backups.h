@@ -12,5 +12,5 @@ MUST_USE bool backup_make(const struct store_place *place, const char *path, str
  * For the holder of the home's lock. `key_path` is the file of the master key that opens the backup, or NULL
  * for the store's own. It returns once every node has what was restored.
  */
-bool backup_restore(const struct store_place *place, struct change *change, const char *path,
-                    const char *key_path, struct backup_summary *summary);
+MUST_USE bool backup_restore(const struct store_place *place, struct change *change, const char *path,
+                             const char *key_path, struct backup_summary *summary);

@@ -42,24 +42,24 @@ struct new_key {
 };
 
 /* Stores all or none. There is at least one, and their names differ. */
-bool change_secrets_add(struct control *control, struct change *change, const struct new_key *keys,
-                        size_t count, millis expires);
-bool change_secret_rotate(struct control *control, struct change *change, struct secret_id id,
-                          struct slice key, millis expires, bool cut);
-bool change_secret_revoke(struct control *control, struct change *change, struct secret_id id);
+MUST_USE bool change_secrets_add(struct control *control, struct change *change, const struct new_key *keys,
+                                 size_t count, millis expires);
+MUST_USE bool change_secret_rotate(struct control *control, struct change *change, struct secret_id id,
+                                   struct slice key, millis expires, bool cut);
+MUST_USE bool change_secret_revoke(struct control *control, struct change *change, struct secret_id id);
 
 /* Revokes all that is an owner's, in one change. */
-bool change_owner_revoke(struct control *control, struct change *change, const char *owner);
+MUST_USE bool change_owner_revoke(struct control *control, struct change *change, const char *owner);
 
 /* Reads name, profile, ttl, ceiling, owner, values and source from `wanted`. A live sandbox made the same way
  * is left as it is. */
-bool change_sandbox_create(struct control *control, struct change *change,
-                           const struct sandbox_record *wanted);
-bool change_sandbox_renew(struct control *control, struct change *change, struct sandbox *sandbox,
-                          millis ttl);
-bool change_sandbox_revoke(struct control *control, struct change *change, struct sandbox *sandbox);
-bool change_sandbox_withdraw(struct control *control, struct change *change, struct sandbox *sandbox,
-                             const char *credential);
+MUST_USE bool change_sandbox_create(struct control *control, struct change *change,
+                                    const struct sandbox_record *wanted);
+MUST_USE bool change_sandbox_renew(struct control *control, struct change *change, struct sandbox *sandbox,
+                                   millis ttl);
+MUST_USE bool change_sandbox_revoke(struct control *control, struct change *change, struct sandbox *sandbox);
+MUST_USE bool change_sandbox_withdraw(struct control *control, struct change *change, struct sandbox *sandbox,
+                                      const char *credential);
 
 /* What a run says of itself, beside its sandbox's record. */
 struct run_facts {
@@ -71,28 +71,29 @@ struct run_facts {
  * Makes the sandbox of a `keygate run`, or wakes the one that an earlier run of that name left. That one then
  * has the keys that were revoked and added again, but not those that were taken from it by name.
  */
-bool change_run_begin(struct control *control, struct change *change, const struct sandbox_record *wanted,
-                      struct run_facts facts);
+MUST_USE bool change_run_begin(struct control *control, struct change *change,
+                               const struct sandbox_record *wanted, struct run_facts facts);
 /* For a run that has outlived the last server. It changes nothing in the record, which may have ended
  * meanwhile. */
-bool change_run_rejoin(struct control *control, struct change *change, struct sandbox *sandbox,
-                       const struct sandbox_record *as_begun, struct slice background);
+MUST_USE bool change_run_rejoin(struct control *control, struct change *change, struct sandbox *sandbox,
+                                const struct sandbox_record *as_begun, struct slice background);
 /* Takes over `listener`. Whoever connects there is this sandbox. */
-bool change_run_admit(struct control *control, struct change *change, struct sandbox *sandbox, int listener,
-                      const struct run_ports *ports);
+MUST_USE bool change_run_admit(struct control *control, struct change *change, struct sandbox *sandbox,
+                               int listener, const struct run_ports *ports);
 /* Returns the run's tally, which is then the caller's. */
-struct tally *change_run_end(struct control *control, struct change *change, struct sandbox *sandbox);
+MUST_USE struct tally *change_run_end(struct control *control, struct change *change,
+                                      struct sandbox *sandbox);
 
 #define QUARANTINE_ACTOR "quarantine"
 
-bool change_sandbox_pause(struct control *control, struct change *change, struct sandbox *sandbox,
-                          bool paused);
+MUST_USE bool change_sandbox_pause(struct control *control, struct change *change, struct sandbox *sandbox,
+                                   bool paused);
 /* `credential` may be PAUSE_ALL. */
-bool change_credential_pause(struct control *control, struct change *change, const char *credential,
-                             bool paused);
+MUST_USE bool change_credential_pause(struct control *control, struct change *change, const char *credential,
+                                      bool paused);
 
 /* For a server. The reading is left with the policy that is not in force. The policy's errors and warnings
  * are left in `control->diagnostics`. Unless it is forced, a policy is refused if a live sandbox lacks a
  * value that it needs. */
-bool change_reload(struct control *control, struct change *change, struct policy_reading *reading,
-                   bool is_forced);
+MUST_USE bool change_reload(struct control *control, struct change *change, struct policy_reading *reading,
+                            bool is_forced);

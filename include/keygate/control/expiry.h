@@ -35,5 +35,5 @@ millis secret_expiry(const struct stored_secret *secret, millis now);
 /* Of the one that a running server has in force. */
 struct lifetime certificate_lifetime(const struct control *control, enum certificate which);
 /* False unless it has expired, or soon will. `sentence` then says so, and what to do. */
-bool certificate_needs_renewal(enum certificate which, struct lifetime lifetime,
-                               const struct settings *settings, millis now, struct error *sentence);
+MUST_USE bool certificate_needs_renewal(enum certificate which, struct lifetime lifetime,
+                                        const struct settings *settings, millis now, struct error *sentence);

@@ -79,7 +79,8 @@ struct fetcher_term fetcher_term_of(const struct fetcher *fetcher);
  * Refuses a stream whose secret has expired, or been withdrawn at its source. Another secret from the source,
  * or another token minted with it, is only a rotation. It keeps `term` up to date.
  */
-struct refusal fetcher_check_term(const struct fetcher *fetcher, struct fetcher_term *term, millis now);
+MUST_USE struct refusal fetcher_check_term(const struct fetcher *fetcher, struct fetcher_term *term,
+                                           millis now);
 /* An origin has answered 401 to the key with this serial. */
 void fetcher_doubt(struct fetcher *fetcher, uint64_t serial);
 /* It is done once the key is fresh, or no better one is on its way. */

@@ -49,13 +49,13 @@ struct item *inbox_find(const struct control *control, const char *id);
 millis item_expiry(const struct control *control, const struct item *item);
 
 /* A part that is JSON, or NULL if there is none or it cannot be read. */
-json_t *inbox_read_part(const struct control *control, const char *id, enum item_part part);
+MUST_USE json_t *inbox_read_part(const struct control *control, const char *id, enum item_part part);
 /* Sets `body`, `body_encoding` (text or base64) and `body_cut`. */
 void inbox_set_body(json_t *object, struct slice body, bool is_cut);
 
 /* `edit` is the item's editable text as a person has changed it; its pointer is NULL if they have not.
  * `*grant` is one to make with the approval, or NULL; it becomes the one that was made, or NULL. */
-bool change_item_approve(struct control *control, struct change *change, struct item *item, struct slice edit,
-                         const struct grant **grant);
-bool change_item_reject(struct control *control, struct change *change, struct item *item,
-                        struct slice reason);
+MUST_USE bool change_item_approve(struct control *control, struct change *change, struct item *item,
+                                  struct slice edit, const struct grant **grant);
+MUST_USE bool change_item_reject(struct control *control, struct change *change, struct item *item,
+                                 struct slice reason);

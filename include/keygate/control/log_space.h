@@ -48,8 +48,8 @@ struct log_event {
 enum log_form { LOG_IN_FULL, LOG_IN_BRIEF, LOG_COUNTED };
 
 /* Any thread may call these. `sandbox` is the share's own, or NULL for the anonymous one. */
-enum log_form log_space_admit(struct log_space *space, struct log_share *share,
-                              const struct sandbox_record *sandbox, const struct log_event *event);
+MUST_USE enum log_form log_space_admit(struct log_space *space, struct log_share *share,
+                                       const struct sandbox_record *sandbox, const struct log_event *event);
 /* Counts one whose line could not be written. */
 void log_space_count(struct log_space *space, struct log_share *share, const struct sandbox_record *sandbox,
                      const struct log_event *event);

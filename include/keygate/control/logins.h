@@ -18,14 +18,14 @@ struct login_order {
 };
 
 /* A new login ends any other for the same secret. `*id` is the caller's to json_decref(). */
-bool login_begin(struct control *control, struct change *change, const struct login_order *order,
-                 json_t **id);
+MUST_USE bool login_begin(struct control *control, struct change *change, const struct login_order *order,
+                          json_t **id);
 /*
  * `code` is what the redirect brought, or empty. The result, which is the caller's, has `state` ("starting",
  * "waiting" or "done") and, once they are known, `url` and `user_code`. NULL if the login has failed.
  */
-json_t *login_advance(struct control *control, struct change *change, const char *label, const char *id,
-                      struct slice code);
+MUST_USE json_t *login_advance(struct control *control, struct change *change, const char *label,
+                               const char *id, struct slice code);
 void logins_end(struct control *control, const char *label);
 void logins_end_for_owner(struct control *control, const char *owner);
 /* Ends those that were last asked about before this time on the steady clock. */

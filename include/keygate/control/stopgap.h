@@ -24,6 +24,6 @@ size_t stopgap_apply(struct control *control, struct stopgap *stopgap);
 void stopgap_lift(struct control *control, struct stopgap *stopgap);
 
 /* For workers only. With a NULL credential, it asks about the sandbox as a whole. */
-struct refusal stopgaps_check(const struct state *state, const struct sandbox *sandbox,
-                              const char *credential);
+MUST_USE struct refusal stopgaps_check(const struct state *state, const struct sandbox *sandbox,
+                                       const char *credential);
 bool stopgaps_cover_grant(const struct state *state, const struct grant *grant);

@@ -64,12 +64,14 @@ void tokens_save_use(struct control *control);
 
 /* The changes that make a token return it, or NULL. A name is free again once its token has ended. The first
  * reads the name, role and scope from `wanted`. */
-struct token *change_token_create(struct control *control, struct change *change, struct tokens *tokens,
-                                  const struct token_record *wanted, millis ttl, struct token_text *text);
+MUST_USE struct token *change_token_create(struct control *control, struct change *change,
+                                           struct tokens *tokens, const struct token_record *wanted,
+                                           millis ttl, struct token_text *text);
 /* A code that change_session_begin() takes once. */
-struct token *change_login_offer(struct control *control, struct change *change, struct tokens *tokens,
-                                 struct slice user, struct token_text *text);
-struct token *change_session_begin(struct control *control, struct change *change, struct tokens *tokens,
-                                   struct token *login, struct token_text *text);
+MUST_USE struct token *change_login_offer(struct control *control, struct change *change,
+                                          struct tokens *tokens, struct slice user, struct token_text *text);
+MUST_USE struct token *change_session_begin(struct control *control, struct change *change,
+                                            struct tokens *tokens, struct token *login,
+                                            struct token_text *text);
 /* Of any kind. */
-bool change_token_revoke(struct control *control, struct change *change, struct token *token);
+MUST_USE bool change_token_revoke(struct control *control, struct change *change, struct token *token);

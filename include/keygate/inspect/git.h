@@ -11,7 +11,7 @@ bool git_is_client(const struct request *request);
 bool git_asks_for_refs(const struct request *request);
 
 /* For inspection_operations(). It needs only the commands, which come before the pack. */
-struct obstacle git_read_push(struct inspection *inspection, struct operations *operations);
+MUST_USE struct obstacle git_read_push(struct inspection *inspection, struct operations *operations);
 
 struct git_command {
     enum git_change { GIT_CREATES, GIT_UPDATES, GIT_DELETES, GIT_CHANGES } change;

@@ -18,6 +18,6 @@ struct graphql_reader {
 MUST_USE struct obstacle graphql_find_documents(struct inspection *inspection, struct graphql_reader *reader);
 
 /* For inspection_operations(). */
-struct obstacle graphql_read_request(struct inspection *inspection, struct operations *operations);
+MUST_USE struct obstacle graphql_read_request(struct inspection *inspection, struct operations *operations);
 /* Adds those of every operation in the document, whichever of them `operationName` picks. */
 MUST_USE struct obstacle graphql_read_document(struct slice document, struct operations *operations);

@@ -12,6 +12,6 @@ enum recipient_kind recipient_kind_of(struct slice header_name);
 
 /* For inspection_operations(): a message/rfc822 body or part, or JSON with the message in base64 under `raw`.
  */
-struct obstacle mail_read_request(struct inspection *inspection, struct operations *operations);
+MUST_USE struct obstacle mail_read_request(struct inspection *inspection, struct operations *operations);
 /* Adds the addresses of one header's value. */
 MUST_USE struct obstacle mail_read_addresses(struct slice list, struct operations *operations);

@@ -4,7 +4,7 @@
 #include "keygate/inspect/inspection.h"
 
 /* For inspection_operations(). */
-struct obstacle mcp_read_request(struct inspection *inspection, struct operations *operations);
+MUST_USE struct obstacle mcp_read_request(struct inspection *inspection, struct operations *operations);
 
 /* Whether the operation only keeps a session going. */
 bool mcp_is_set_up(struct slice operation);

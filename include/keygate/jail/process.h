@@ -9,8 +9,8 @@ MUST_USE bool process_capture(const char *const arguments[], struct buffer *out)
 
 /* The same from /, with these variables alone and more patience. With `wants_errors` it takes standard error
  * too. */
-bool process_ask(const char *const arguments[], const char *const environment[], bool wants_errors,
-                 struct buffer *out);
+MUST_USE bool process_ask(const char *const arguments[], const char *const environment[], bool wants_errors,
+                          struct buffer *out);
 
 /* In a child: runs the user's command with the signals that any program expects, or exits as a shell would.
  */

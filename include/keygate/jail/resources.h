@@ -16,7 +16,7 @@ struct resources resources_by_default(void);
 
 /* For the jail's first process: sets the kernel's limits, and says whether the jail is past its own. */
 void resources_limit(const struct resources *limits);
-enum excess resources_check(const struct resources *limits, const char *home);
+MUST_USE enum excess resources_check(const struct resources *limits, const char *home);
 
 /* Moves a process into a new cgroup beside this one's, if the user may make one. Gives its path, or an empty
  * one. */

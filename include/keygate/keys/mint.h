@@ -24,4 +24,4 @@ MUST_USE bool mint_write_revocation(const struct credential *credential, const s
 MUST_USE bool mint_read_answer(enum credential_type type, millis lifetime, int status, const json_t *answer,
                                millis asked, struct key_parts *minted, struct error *error);
 /* The provider's own words for a failure. It is false, like FAIL. */
-bool mint_read_failure(int status, const json_t *answer, struct error *error);
+MUST_USE bool mint_read_failure(int status, const json_t *answer, struct error *error);

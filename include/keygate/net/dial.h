@@ -52,4 +52,4 @@ void dial_cancel(struct dial *dial);
  * Why TLS has ended a dialled connection before an answer; no refusal if TLS was not the cause. In TLS 1.3 an
  * origin rejects a client only after the client has finished its handshake, and so after the dial.
  */
-struct refusal dial_late_tls_failure(const struct stream *stream, bool is_first_request);
+MUST_USE struct refusal dial_late_tls_failure(const struct stream *stream, bool is_first_request);

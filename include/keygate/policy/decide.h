@@ -141,8 +141,8 @@ struct verdict {
 #define OVER_MAX_BODY REFUSE(BODY_TOO_LARGE, "the body is larger than the rule's max_body")
 
 /* A NULL profile, which a reload can leave a sandbox with, allows nothing. */
-struct verdict policy_decide(const struct profile *profile, const struct request *request,
-                             const struct facts *facts);
+MUST_USE struct verdict policy_decide(const struct profile *profile, const struct request *request,
+                                      const struct facts *facts);
 
 /* Whether a CONNECT to this host and port is for a tunnel rule to decide, and so is not intercepted. */
 bool policy_tunnels(const struct profile *profile, const struct origin *target, millis now,

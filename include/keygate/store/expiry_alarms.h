@@ -7,8 +7,8 @@
 enum expiry_stage { EXPIRY_FAR, EXPIRY_NEAR, EXPIRY_PAST };
 
 /* False if the store had that stage already, or a later one. True if the store fails. */
-bool store_raise_expiry_stage(struct store *store, const char *subject, millis expires,
-                              enum expiry_stage stage);
+MUST_USE bool store_raise_expiry_stage(struct store *store, const char *subject, millis expires,
+                                       enum expiry_stage stage);
 void store_lower_expiry_stage(struct store *store, const char *subject, millis expires,
                               enum expiry_stage stage);
 void store_forget_expiry_stages(struct store *store, millis expired_before);

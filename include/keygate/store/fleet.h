@@ -49,7 +49,7 @@ struct node_record {
 bool store_is_shared(const struct store *store);
 
 /* The rest are only for a shared store. The descriptor is readable when there is news, and never changes. */
-int store_watch(const struct store *store);
+MUST_USE int store_watch(const struct store *store);
 enum store_news { NEWS_OF_CHANGES = 1, NEWS_OF_NODES = 2 };
 unsigned store_take_news(struct store *store);
 /* Makes the descriptor readable. */

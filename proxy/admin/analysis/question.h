@@ -21,5 +21,6 @@ void asked_free(struct asked *asked);
  * As the proxy does: before the name is resolved, which gives `*unresolved`, and then, if that passes and the
  * address is known, at the address.
  */
-struct verdict asked_decide(const struct state *state, const struct profile *profile,
-                            const struct asked *asked, struct facts facts, struct verdict *unresolved);
+MUST_USE struct verdict asked_decide(const struct state *state, const struct profile *profile,
+                                     const struct asked *asked, struct facts facts,
+                                     struct verdict *unresolved);

@@ -20,7 +20,7 @@ static bool check_token(struct call *call, const struct digest *as_shown)
                "this node has lost touch with the store, and takes no token until it has caught up; try another");
 }
 
-static bool own_request(struct call *call, const struct route_entry *route)
+static bool run_handler(struct call *call, const struct route_entry *route)
 {
     const struct token *token = call->requester->token;
     struct digest as_shown = token ? token->record.fingerprint : (struct digest){ { 0 } };
@@ -34,6 +34,22 @@ static bool own_request(struct call *call, const struct route_entry *route)
     return ok;
 }
 
+/* Runs the handler of the request's route, which fills the call's output. Returns the route, or NULL if the
+ * call was refused or failed. */
+static const struct route_entry *run_call(struct call *call, const struct admin_call *request)
+{
+    const struct route_entry *route;
+    call->output = json_object();
+    bool ok = route_find(call, request, &route) && run_handler(call, route);
+    if (!ok)
+        output(call, "error", view_text(slice_of(call->change.error.text)));
+    if (call->change.warning.text[0])
+        output(call, "warning", view_text(slice_of(call->change.warning.text)));
+    tokens_free(&call->stored_tokens);
+    buffer_free(&call->values);
+    return ok ? route : NULL;
+}
+
 static struct admin_reply handle_for(struct control *control, const struct admin_call *request,
                                      const struct requester *requester)
 {
@@ -41,32 +57,24 @@ static struct admin_reply handle_for(struct control *control, const struct admin
         [CHANGE_DONE] = 200,    [CHANGE_INVALID] = 400, [CHANGE_NOT_FOUND] = 404,
         [CHANGE_REFUSED] = 409, [CHANGE_FAILED] = 500,
     };
-    unsigned shortages = shortage_count();
     struct call call = {
         .control = control,
         .state = &control->state,
         .input = request->input,
-        .output = json_object(),
         .run = request->run,
         .change.actor = requester->actor,
         .requester = requester,
     };
     const struct route_entry *route;
-    bool ok = route_find(&call, request, &route) && own_request(&call, route);
-    if (!ok)
-        output(&call, "error", view_text(slice_of(call.change.error.text)));
-    if (call.change.warning.text[0])
-        output(&call, "warning", view_text(slice_of(call.change.warning.text)));
-    tokens_free(&call.stored_tokens);
-    buffer_free(&call.values);
-    if (shortage_count() != shortages) {
+    if (!HAD_MEMORY_FOR(route = run_call(&call, request))) {
         json_decref(call.output); /* a reply with a part missing could mislead */
         return admin_refusal(500,
                              "the server ran out of memory; if this was a change, it may have been made");
     }
-    bool is_search = ok && (route->traits & SEARCHES);
+    bool is_search = route && (route->traits & SEARCHES);
+    bool is_shared_change = route && (route->traits & CHANGES) && control->fleet.is_shared;
     struct admin_reply reply = { call.status ? call.status : statuses[call.change.result], call.output,
-                                 ok && (route->traits & CHANGES) && control->fleet.is_shared, is_search };
+                                 is_shared_change, is_search };
     if (is_search && !requester->web) {
         atomic_bool is_unwanted = false;
         reply = traffic_search(control->log_path.text, call.output, &is_unwanted);
@@ -107,11 +115,12 @@ struct admin_reply admin_handle(struct control *control, const struct admin_call
 struct admin_reply admin_handle_text(struct control *control, const char *method, const char *path,
                                      struct slice body, const struct requester *requester)
 {
-    unsigned shortages = shortage_count();
-    json_t *input = body.len ? view_parse(body, JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL, NULL) : NULL;
+    const size_t flags = JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL;
+    json_t *input = NULL;
+    if (body.len > 0 && !HAD_MEMORY_FOR(input = view_parse(body, flags, NULL)))
+        return admin_refusal(503, "the server is out of memory");
     struct admin_reply reply =
-        shortage_count() != shortages ? admin_refusal(503, "the server is out of memory")
-        : body.len > 0 && !json_is_object(input)
+        body.len > 0 && !json_is_object(input)
             ? admin_refusal(400, "the body is not a JSON object")
             : handle_for(control, &(struct admin_call){ method, path, input, NULL }, requester);
     json_decref(input);

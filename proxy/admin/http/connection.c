@@ -5,7 +5,6 @@
  */
 #include "internal.h"
 
-#include "keygate/base/shortage.h"
 #include "keygate/http/h1_body.h"
 #include "keygate/net/stream.h"
 #include "keygate/os/clock.h"
@@ -132,15 +131,14 @@ static void read_body(struct connection *connection)
 {
     struct slice input = stream_input(connection->stream), rest = input;
     struct h1_piece piece;
-    unsigned shortages = shortage_count();
     while ((piece = h1_body_next(&connection->framing, &rest)).kind == H1_PIECE_DATA)
         buffer_add(&connection->body, piece.bytes);
     stream_consume(connection->stream, input.len - rest.len);
 
-    if (shortage_count() != shortages) {
-        turn_away(connection, HTTP_ERROR(503, "out of memory"));
-    } else if (connection->body.failed) {
+    if (connection->body.is_over_cap) {
         turn_away(connection, HTTP_ERROR(413, "the body is too large"));
+    } else if (connection->body.failed) {
+        turn_away(connection, HTTP_ERROR(503, "out of memory"));
     } else if (piece.kind == H1_PIECE_ERROR) {
         turn_away(connection, http_error_for(piece.refusal));
     } else if (piece.kind == H1_PIECE_END) {

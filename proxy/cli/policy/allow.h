@@ -39,6 +39,6 @@ MUST_USE bool propose_registries(struct proposal *proposal, const struct invocat
 
 /* allow_apply.c. Checks the edited policy, asks about any key, saves, reloads and reports. It prints any
  * error. */
-enum status proposal_apply(const struct proposal *proposal, const struct invocation *invocation);
+MUST_USE enum status proposal_apply(const struct proposal *proposal, const struct invocation *invocation);
 /* The lines, as they would be added. */
 void proposal_print(const struct proposal *proposal, const char *lead);

@@ -246,7 +246,7 @@ enum status proposal_apply(const struct proposal *proposal, const struct invocat
     if (proposal->is_needless)
         status = apply_edit(proposal, &edit, proposal->state, invocation);
     else if (!policy_edit_prepare(policy, &proposal->addition, &edit, &error))
-        leave_to_user(proposal, &error);
+        IGNORE_RESULT(leave_to_user(proposal, &error));
     else if (offline_adopt(&edited,
                            policy_load_edited(policy->files.items[0], edit.after, edit.count, &diagnostics),
                            &diagnostics))

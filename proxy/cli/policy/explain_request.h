@@ -3,4 +3,4 @@
 
 #include "cli/command.h"
 
-enum status explain_request(const struct invocation *invocation);
+MUST_USE enum status explain_request(const struct invocation *invocation);

@@ -98,7 +98,7 @@ static enum status report(struct admin_reply reply)
     struct error error;
     if (succeeded(reply, &error))
         return STATUS_DONE;
-    failure(&error);
+    IGNORE_RESULT(failure(&error));
     return reply.status == 400 ? STATUS_USAGE : STATUS_FAILED;
 }
 

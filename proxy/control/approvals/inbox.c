@@ -217,8 +217,8 @@ static void pass_on_decision(struct control *control, struct item *item, const s
         return;
     memcpy(approval_request->approver, record->decided_by, ACTOR_SIZE);
     if (record->state == ITEM_REJECTED)
-        (void)!store_get_part(control->store, record->id.text, PART_NOTE,
-                              &approval_request->control_task.text, &ignored);
+        IGNORE_RESULT(store_get_part(control->store, record->id.text, PART_NOTE,
+                                     &approval_request->control_task.text, &ignored));
     item->approval_request = NULL;
     control_task_finish(
         &approval_request->control_task,

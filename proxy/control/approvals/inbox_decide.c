@@ -70,7 +70,8 @@ bool item_end_grant(struct control *control, struct item *item)
     struct grant *grant = item->grant;
     item->grant = NULL;
     if (grant)
-        change_grant_revoke(control, &(struct change){ .actor = "keygate" }, item->sandbox, grant);
+        IGNORE_RESULT(
+            change_grant_revoke(control, &(struct change){ .actor = "keygate" }, item->sandbox, grant));
     return grant != NULL;
 }
 

@@ -16,8 +16,8 @@ bool item_end(struct control *control, struct item *item, enum item_state state,
  * inbox_draft.c. The request, edited, if the policy would let it go now; its `text` is then the edit's brief.
  * Otherwise NULL, and `change` says why.
  */
-struct own_request *draft_prepare(struct control *control, struct change *change, const struct item *item,
-                                  struct slice edit);
+MUST_USE struct own_request *draft_prepare(struct control *control, struct change *change,
+                                           const struct item *item, struct slice edit);
 
 /* Revokes the grant that was made with an approval that has failed. False if none was. */
 bool item_end_grant(struct control *control, struct item *item);

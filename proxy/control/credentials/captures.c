@@ -143,7 +143,7 @@ static void erase(struct control *control, struct sandbox *sandbox, bool all)
         if (must_end(state, sandbox, token_at(link), all))
             store_drop_capture(control->store, sandbox->record.id, token_at(link));
     }
-    (void)!control_commit(control, &error);
+    IGNORE_RESULT(control_commit(control, &error));
 
     workers_suspend(control->workers);
     LIST_EACH(link, &sandbox->captured) {

@@ -93,10 +93,10 @@ static bool take(struct control *control, struct stored_secret *secret, struct s
     if (ok && !is_same) {
         struct error ignored; /* the line is kept until it can be written */
         if (fetcher->is_elsewhere)
-            (void)!log_admin_action(
+            IGNORE_RESULT(log_admin_action(
                 control, "keygate",
                 (struct admin_action){ .action = "secret.read", .target = secret->record.name }, true,
-                &ignored);
+                &ignored));
         if (fetcher->is_elsewhere && !fetcher->material && material_trim(text).len < SECRET_MASKED_MIN)
             notice("warning: the key of '%s' has under %d bytes, so it is not masked if an origin echoes it",
                    secret->label.text, SECRET_MASKED_MIN);

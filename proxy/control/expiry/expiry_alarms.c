@@ -162,5 +162,5 @@ void expiries_check(struct control *control)
             check_token(&round, CONTAINER_OF(link, struct token, link));
     }
     if (round.has_transaction)
-        (void)!control_commit(control, &ignored);
+        IGNORE_RESULT(control_commit(control, &ignored));
 }

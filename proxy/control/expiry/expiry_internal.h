@@ -14,5 +14,5 @@ enum expiry_stage expiry_stage_of(struct lifetime lifetime, millis warning, mill
 /* "expires in 3d, at TIME" or "expired at TIME" */
 struct error expiry_describe(millis expires, millis now);
 /* As certificate_needs_renewal(), but false for a CA whose successor takes over in time. */
-bool certificate_in_force_needs_renewal(const struct control *control, enum certificate which, millis now,
-                                        struct error *sentence);
+MUST_USE bool certificate_in_force_needs_renewal(const struct control *control, enum certificate which,
+                                                 millis now, struct error *sentence);

@@ -151,7 +151,7 @@ void fleet_attend(struct control *control)
         catch_up(control, &fleet->problem))
         report_progress(control);
     if (fleet->confirmations.count > 0 && (news & NEWS_OF_NODES))
-        (void)!peers_read(control);
+        IGNORE_RESULT(peers_read(control));
     confirmations_settle(control);
 }
 

@@ -196,7 +196,7 @@ void confirmations_settle(struct control *control)
     struct fleet *fleet = &control->fleet;
     if (fleet->confirmations.last &&
         !CONTAINER_OF(fleet->confirmations.last, struct confirmation, link)->knows_nodes)
-        (void)!peers_read(control);
+        IGNORE_RESULT(peers_read(control));
     LIST_EACH(link, &fleet->confirmations) {
         struct confirmation *confirmation = CONTAINER_OF(link, struct confirmation, link);
         json_t *nodes = view_outcome(fleet, confirmation, clock_since_boot());

@@ -218,5 +218,5 @@ void control_refresh_usage(struct control *control, enum change_topic topic)
 {
     struct error ignored; /* then the figures are this node's */
     if (control->fleet.is_shared)
-        (void)!follow(control, &(struct change_note){ .topic = topic }, &ignored);
+        IGNORE_RESULT(follow(control, &(struct change_note){ .topic = topic }, &ignored));
 }

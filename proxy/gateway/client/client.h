@@ -85,7 +85,7 @@ void client_expect_request(struct client *client, bool begun);
  */
 MUST_USE bool client_seat(struct client *client, struct sandbox *sandbox);
 void client_unseat(struct client *client);
-struct refusal client_lack_of_room(const struct client *client);
+MUST_USE struct refusal client_lack_of_room(const struct client *client);
 /* `login` is NAME:TOKEN, or empty. `*offered` says whether the fields had a login at all. */
 MUST_USE struct refusal client_log_in(struct client *client, struct slice login);
 MUST_USE struct refusal client_log_in_by_header(struct client *client, struct fields fields, bool *offered);
@@ -110,7 +110,7 @@ bool client_h2_has_backlog(struct client *client);
 void client_h2_stop(struct client *client, enum end end);
 
 /* client_relay.c */
-struct downstream *client_relay_start(struct client *client);
+MUST_USE struct downstream *client_relay_start(struct client *client);
 void client_relay_pump(struct client *client);
 
 /* client_tls.c */

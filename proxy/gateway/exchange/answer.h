@@ -20,4 +20,4 @@ static inline void answer_add_field(struct answer *answer, const char *name, str
 }
 
 /* mock.c */
-struct refusal mock_write(struct exchange *exchange, struct answer *answer);
+MUST_USE struct refusal mock_write(struct exchange *exchange, struct answer *answer);

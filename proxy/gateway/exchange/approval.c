@@ -69,14 +69,12 @@ static json_t *view_marks(const struct sandbox *sandbox)
     return marks;
 }
 
-/* NULL if there is no memory. */
-static json_t *view_summary(const struct exchange *exchange)
+static json_t *build_summary(const struct exchange *exchange)
 {
     const struct request *request = exchange->request;
     const struct verdict *verdict = &exchange->verdict;
     const struct rule *rule = verdict->rule;
     struct buffer url = { 0 }, subject = { 0 };
-    unsigned shortages = shortage_count();
     request_write_url(request, &url);
     describe_request(exchange, &subject);
     json_t *credentials = json_array();
@@ -92,7 +90,14 @@ static json_t *view_summary(const struct exchange *exchange)
                   verdict->in_trifecta ? view_marks(exchange->sandbox) : json_null());
     buffer_free(&url);
     buffer_free(&subject);
-    if (shortage_count() == shortages)
+    return summary;
+}
+
+/* NULL if there is no memory. */
+static json_t *view_summary(const struct exchange *exchange)
+{
+    json_t *summary;
+    if (HAD_MEMORY_FOR(summary = build_summary(exchange)))
         return summary;
     json_decref(summary);
     return NULL;

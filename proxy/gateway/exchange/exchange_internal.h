@@ -138,19 +138,20 @@ static inline struct share *exchange_share(const struct exchange *exchange)
 
 /* judge.c. The profile is NULL if a reload has removed it. */
 const struct profile *exchange_profile(const struct exchange *exchange);
-struct refusal exchange_standing(const struct exchange *exchange, millis now);
+MUST_USE struct refusal exchange_standing(const struct exchange *exchange, millis now);
 /* Whether its verdict may no longer hold, though the policy is the same. */
 bool exchange_is_overtaken(const struct exchange *exchange, millis now);
 /* `endpoint` may be NULL, or have no port. Otherwise it fills `*candidate`, which must outlive the facts. */
 struct facts exchange_facts(struct exchange *exchange, const struct endpoint *endpoint, millis now,
                             struct candidate *candidate);
 /* The decision with what is known now. `endpoint` may be NULL, or have no port. */
-struct verdict exchange_judge(struct exchange *exchange, const struct endpoint *endpoint, millis now);
+MUST_USE struct verdict exchange_judge(struct exchange *exchange, const struct endpoint *endpoint,
+                                       millis now);
 /* The same at each address of the route. It is that of the first to pass or, if none does, of the first. */
-struct verdict exchange_judge_route(struct exchange *exchange, struct route *passing, millis now);
+MUST_USE struct verdict exchange_judge_route(struct exchange *exchange, struct route *passing, millis now);
 /* Whether the planned credentials are granted by the verdict and usable. `secrets` may be NULL. */
-struct refusal exchange_check_credentials(struct exchange *exchange, millis now,
-                                          struct stored_secret *secrets[]);
+MUST_USE struct refusal exchange_check_credentials(struct exchange *exchange, millis now,
+                                                   struct stored_secret *secrets[]);
 /* Why the verdict refuses it. The body must still be held. */
 struct diagnosis exchange_diagnose(struct exchange *exchange);
 /* Whether its refusal is expected, and so is no news to a person. */
@@ -202,7 +203,7 @@ void exchange_hold(struct exchange *exchange, struct slice bytes);
 /* Charges its sandbox for that many bytes beside `held`. False if that is more than it may hold. */
 MUST_USE bool exchange_may_keep(struct exchange *exchange, size_t kept, uint64_t least_allowance);
 /* After a reload: decides, plans and routes again. The verdict no longer points into the old policy. */
-struct refusal exchange_readmit(struct exchange *exchange, millis now);
+MUST_USE struct refusal exchange_readmit(struct exchange *exchange, millis now);
 
 /* await.c. Takes over `control task`, which may be NULL for want of memory. */
 void exchange_await(struct exchange *exchange, struct control_task *control_task, enum step step,
@@ -226,9 +227,9 @@ void exchange_mock(struct exchange *exchange);
 /* charge.c. The first goes on to exchange_record(), or refuses. */
 void exchange_charge(struct exchange *exchange);
 /* Whether its limits have room now. Nothing is counted. */
-struct refusal exchange_quote(struct exchange *exchange);
+MUST_USE struct refusal exchange_quote(struct exchange *exchange);
 /* Whether the rule that decides now is the one that was charged. */
-struct refusal exchange_check_charge(const struct exchange *exchange);
+MUST_USE struct refusal exchange_check_charge(const struct exchange *exchange);
 void exchange_count_denial(struct exchange *exchange);
 
 /* keys.c. The first waits for whichever of its keys is not at hand, and goes on to exchange_connect(). */

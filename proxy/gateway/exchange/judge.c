@@ -83,10 +83,9 @@ struct verdict exchange_judge(struct exchange *exchange, const struct endpoint *
     struct candidate candidate;
     exchange->marks_seen = exchange->sandbox ? exchange->sandbox->marks : 0;
     struct facts facts = exchange_facts(exchange, endpoint, now, &candidate);
-    unsigned shortages = shortage_count();
-    struct verdict verdict = policy_decide(exchange_profile(exchange), exchange->request, &facts);
-    if (shortage_count() != shortages) { /* a rule may have judged a part for the whole */
-        verdict_refuse(&verdict, OUT_OF_MEMORY);
+    struct verdict verdict;
+    if (!HAD_MEMORY_FOR(verdict = policy_decide(exchange_profile(exchange), exchange->request, &facts))) {
+        verdict_refuse(&verdict, OUT_OF_MEMORY); /* a rule may have judged a part for the whole */
         verdict.needs = 0;
     }
     /* One that is retried will be put before a person, so it is not denied. */

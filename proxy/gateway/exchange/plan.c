@@ -26,9 +26,8 @@ static struct refusal make_plan(struct exchange *exchange, struct slice body, st
 {
     struct swap_input input = swap_input_for(exchange->gateway->state, exchange->sandbox, exchange->request,
                                              body, &exchange->verdict);
-    unsigned shortages = shortage_count();
-    struct refusal refusal = swap_plan(&input, swap);
-    return shortage_count() != shortages ? OUT_OF_MEMORY : refusal;
+    struct refusal refusal;
+    return HAD_MEMORY_FOR(refusal = swap_plan(&input, swap)) ? refusal : OUT_OF_MEMORY;
 }
 
 static struct slice unsent_body(const struct exchange *exchange)
@@ -127,9 +126,8 @@ bool exchange_plan(struct exchange *exchange)
 void exchange_note_placeholders(struct exchange *exchange)
 {
     exchange->swap.refused[0] = '\0';
-    (void)!make_plan(exchange, exchange_has_costly_body(exchange) ? SLICE("") : unsent_body(exchange),
-                     &exchange->swap)
-        .code;
+    IGNORE_RESULT(make_plan(exchange, exchange_has_costly_body(exchange) ? SLICE("") : unsent_body(exchange),
+                            &exchange->swap));
     exchange_drop_plan(exchange);
 }
 

@@ -30,7 +30,7 @@ static void work(struct body_job *job)
     struct reading_job *reading = CONTAINER_OF(job, struct reading_job, job);
     struct slice refs;
     if (git_path_is_push(job->request->path)) /* the worker asks for these, whatever the rules do */
-        (void)!inspection_operations(&job->inspection, PROTOCOL_GIT, &refs).kind;
+        IGNORE_RESULT(inspection_operations(&job->inspection, PROTOCOL_GIT, &refs));
     if (reading->address_count == 0)
         decide(reading, NULL);
     for (size_t i = 0; i < reading->address_count; i++)

@@ -177,10 +177,9 @@ bool exchange_wants_response_body(struct exchange *exchange)
 static struct refusal filter_tools(struct tool_filter *filter, struct slice bytes, bool last,
                                    struct buffer *kept)
 {
-    unsigned shortages = shortage_count();
-    bool ok = tool_filter_pass(filter, bytes, last, kept);
-    if (shortage_count() != shortages) /* a tool may have been misjudged */
-        return OUT_OF_MEMORY;
+    bool ok;
+    if (!HAD_MEMORY_FOR(ok = tool_filter_pass(filter, bytes, last, kept)))
+        return OUT_OF_MEMORY; /* a tool may have been misjudged */
     return ok ? NO_REFUSAL : REFUSE(UPSTREAM_PROTOCOL, "a list of tools is malformed or too large");
 }
 

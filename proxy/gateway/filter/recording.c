@@ -102,10 +102,8 @@ void recording_finish(struct exchange *exchange)
     size_t memory_max = exchange->recording->memory_max;
     struct buffer entry = { .cap = memory_max };
     entry.failed = exchange->sandbox->recorded_bytes >= memory_max; /* so that a flood costs little */
-    unsigned shortages = shortage_count();
-    if (!entry.failed)
-        har_write_entry(exchange, &entry);
-    entry.failed |= shortage_count() != shortages;
+    if (!entry.failed && !HAD_MEMORY_FOR(har_write_entry(exchange, &entry)))
+        entry.failed = true;
     recording_discard(exchange);
     recordings_add(exchange->gateway->state, exchange->sandbox, &entry, memory_max);
 }

@@ -141,9 +141,8 @@ bool material_read(const struct credential *credential, struct slice material, s
         return FAIL(error, "the secret is over 16 KiB");
     slice_skip(&material, SLICE("\xef\xbb\xbf"));
     bool is_object = json_opens_with(json_skip_space(material), '{');
-    unsigned shortages = shortage_count();
-    json_t *object = is_object ? view_parse(material, JSON_REJECT_DUPLICATES, NULL) : NULL;
-    if (shortage_count() != shortages)
+    json_t *object = NULL;
+    if (is_object && !HAD_MEMORY_FOR(object = view_parse(material, JSON_REJECT_DUPLICATES, NULL)))
         return FAIL(error, "out of memory");
     bool ok = (!is_object || object || FAIL(error, "the secret starts like JSON, and is not valid JSON")) &&
               read_typed(credential, material, object, parts, error);

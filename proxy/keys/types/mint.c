@@ -160,10 +160,11 @@ bool mint_read_answer(enum credential_type type, millis lifetime, int status, co
     *minted = (struct key_parts){ .expires = read_expiry(answer, asked, lifetime) };
     if (status / 100 != 2 || (!slice_at(answer, name).ptr && slice_at(answer, "error").ptr))
         return mint_read_failure(status, answer, error);
-    unsigned shortages = shortage_count();
-    if (type == TYPE_OAUTH2)
-        minted->items[PART_REFRESH_TOKEN] = read_token(answer, "refresh_token", error);
+    struct secret **refresh = &minted->items[PART_REFRESH_TOKEN], **sent = &minted->items[PART_SENT];
+    if (type == TYPE_OAUTH2 && !HAD_MEMORY_FOR(*refresh = read_token(answer, "refresh_token", error)))
+        return FAIL(error, "out of memory");
     error_format(error, "the provider's answer is not JSON with a usable '%s'", name);
-    minted->items[PART_SENT] = read_token(answer, name, error);
-    return shortage_count() == shortages ? minted->items[PART_SENT] != NULL : FAIL(error, "out of memory");
+    if (!HAD_MEMORY_FOR(*sent = read_token(answer, name, error)))
+        return FAIL(error, "out of memory");
+    return *sent != NULL;
 }

@@ -251,20 +251,20 @@ static void compile(struct loader *loader, const char *path, struct slice text)
 static struct policy *build(struct loader loader, const char *path, struct slice text)
 {
     struct diagnostics *diagnostics = loader.diagnostics;
-    unsigned shortages = shortage_count();
     struct policy *policy = calloc(1, sizeof *policy);
     struct file_path folder = file_path_folder(path);
+    bool is_whole = false;
     if (policy) {
         loader.policy = policy;
         loader.arena = &policy->arena;
         loader.folder = folder.text;
-        compile(&loader, path, text);
-    }
-    if (!policy)
+        is_whole = HAD_MEMORY_FOR(compile(&loader, path, text));
+    } else {
         shortage_note(); /* or a command would go on as it does with an invalid policy */
-    if (shortage_count() != shortages)
+    }
+    if (!is_whole)
         diagnostics_error(diagnostics, (struct location){ path, 0 }, "out of memory");
-    else if (policy && policy->arena.failed)
+    else if (policy->arena.failed)
         diagnostics_error(diagnostics, (struct location){ path, 0 }, "a value comes to more than %d MiB",
                           BUFFER_DEFAULT_CAP >> 20);
     if (diagnostics->errors == 0)
