@@ -4,7 +4,7 @@
 #include "keygate/base/buffer.h"
 #include "keygate/base/name.h"
 #include "keygate/base/view.h"
-#include "keygate/policy/diagnostics.h"
+#include "keygate/ini/diagnostics.h"
 
 #include <jansson.h>
 

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "keygate/base/view.h"
+#include "keygate/ini/diagnostics.h"
 #include "keygate/keys/credential.h"
-#include "keygate/policy/diagnostics.h"
 
 #include <sys/types.h>
 

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "keygate/base/error.h"
+#include "keygate/ini/diagnostics.h"
 #include "keygate/keys/credential.h"
-#include "keygate/policy/diagnostics.h"
 
 struct preset_file {
     const char *name;

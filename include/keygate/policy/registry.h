@@ -2,8 +2,8 @@
  * field. */
 #pragma once
 
+#include "keygate/ini/diagnostics.h"
 #include "keygate/keys/source.h"
-#include "keygate/policy/diagnostics.h"
 
 struct registry {
     const char *tool, *name;

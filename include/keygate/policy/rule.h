@@ -3,9 +3,9 @@
 
 #include "keygate/base/view.h"
 #include "keygate/http/path.h"
+#include "keygate/ini/diagnostics.h"
 #include "keygate/inspect/inspection.h"
 #include "keygate/keys/credential.h"
-#include "keygate/policy/diagnostics.h"
 
 /* From ALLOW on, each is at least as strict as the one before. */
 enum decision {

@@ -1,8 +1,8 @@
 /* The server process: it starts the threads, runs the control thread's loop, and stops on a signal. */
 #pragma once
 
+#include "keygate/ini/diagnostics.h"
 #include "keygate/os/home.h"
-#include "keygate/policy/diagnostics.h"
 
 enum server_end {
     SERVER_STOPPED,    /* by a signal */

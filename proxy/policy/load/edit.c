@@ -1,6 +1,6 @@
 #include "keygate/policy/edit.h"
 
-#include "sections.h"
+#include "keygate/ini/sections.h"
 
 #include "keygate/os/file.h"
 

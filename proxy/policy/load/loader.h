@@ -1,9 +1,9 @@
 /* What the files that compile a policy share: the loader's state, and the tables of sections and keys. */
 #pragma once
 
+#include "keygate/ini/sections.h"
 #include "policy/fill.h"
 #include "policy/named.h"
-#include "sections.h"
 
 #include "keygate/policy/policy.h"
 

@@ -3,7 +3,7 @@
  * a new one, cut section names, join indented lines, split at colons, and give no line numbers. So a reader
  * of ours feeds it one cleaned line at a time, and keeps the whole text.
  */
-#include "sections.h"
+#include "keygate/ini/sections.h"
 
 #include "keygate/base/encoding.h"
 

@@ -1,6 +1,6 @@
 #include "keygate/keys/material.h"
 
-#include "jwt.h"
+#include "keys/provider/jwt.h"
 
 #include "keygate/base/encoding.h"
 #include "keygate/base/shortage.h"

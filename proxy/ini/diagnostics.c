@@ -1,4 +1,4 @@
-#include "keygate/policy/diagnostics.h"
+#include "keygate/ini/diagnostics.h"
 
 #include "keygate/base/buffer.h"
 

@@ -1,7 +1,7 @@
 /* A policy file as sections and entries, each with its line. This layer knows no key. */
 #pragma once
 
-#include "keygate/policy/diagnostics.h"
+#include "keygate/ini/diagnostics.h"
 
 struct ini_entry {
     struct slice key, value; /* the value keeps its quotes */
