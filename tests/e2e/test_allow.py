@@ -338,6 +338,13 @@ def test_no_shape_of_request_widens_a_rule_past_a_condition(gate):
     assert post_json(agent, "https://api.test/api/chat", {"channel": "C2"}).status == 403
 
 
+def test_a_new_rule_does_not_widen_past_query_only(gate):
+    agent = gate.launch(rule("search", "path = /api/search", "query_only = page"))
+    gate.cli("allow", refused(agent.get("https://api.test/api/12345")))
+    assert agent.get("https://api.test/api/12345").status == 200
+    assert agent.get("https://api.test/api/search?other=1").status == 403
+
+
 def test_a_rule_made_from_another_reaches_no_further(gate, origin):
     gate.hosts["api.github.com"] = origin.address
     gate.launch("[service github]\nrepo = acme/2024\n" + profile("default", "rules = github"))

@@ -279,6 +279,7 @@ def test_a_tunnel_that_would_bypass_the_policy_is_an_error(gate):
          "credential 'login.token'"),
         (reads + tunnel_to("site.test"), "rule 'reads'"),
         (tunnel_to("*.test") + reads, "rule 'reads'"),
+        (rule("reads", "query_only = page", host="site.test") + tunnel_to("site.test"), "rule 'reads'"),
         (rule("reads", "path = /a", host="http://site.test") + tunnel_to("site.test:80"), "rule 'reads'"),
         (rule("no", "path = /a", "action = deny", host="site.test") + tunnel_to("site.test:22"), "rule 'no'"),
     ]:

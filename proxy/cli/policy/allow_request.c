@@ -191,7 +191,8 @@ static bool has_conditions_at(const struct profile *profile, const json_t *line)
     bool is_host = host_parse(slice_at(line, "host"), &host);
     for (size_t i = 0; i < profile->rules.count; i++) {
         const struct rule *rule = profile->rules.items[i];
-        bool has_conditions = rule->queries.count > 0 || rule->headers.count > 0 || rule_reads_body(rule);
+        bool has_conditions = rule->queries.count > 0 || rule->query_names.count > 0 ||
+                              rule->headers.count > 0 || rule_reads_body(rule);
         for (size_t j = 0; has_conditions && rule->action != DECISION_DENY && j < rule->hosts.count; j++) {
             if (!is_host || host_pattern_names(&rule->hosts.items[j], &host))
                 return true;
