@@ -48,26 +48,26 @@ static void read_object(struct loader *loader, struct slice value, void *field)
 #define AT(member) offsetof(struct agent, member)
 
 static const struct key agent_keys[] = {
-    { "keys", KEY_LIST, read_texts, AT(keys) },
-    { "login_advice", KEY_SINGLE, read_text, AT(login_advice) },
-    { "set", KEY_LIST, read_setting, AT(set) },
-    { "unset", KEY_LIST, read_texts, AT(unset) },
-    { "arguments", KEY_LIST, read_texts, AT(arguments) },
-    { "copy", KEY_LIST, read_home_path, AT(copied) },
-    { "login", KEY_LIST, read_home_path, AT(logins) },
-    { "background", KEY_LIST, read_texts, AT(background) },
-    { "netrc", KEY_SINGLE, read_flag, AT(needs_netrc) },
+    { "keys", KEY_LIST, read_texts, AT(keys), NULL },
+    { "login_advice", KEY_SINGLE, read_text, AT(login_advice), NULL },
+    { "set", KEY_LIST, read_setting, AT(set), NULL },
+    { "unset", KEY_LIST, read_texts, AT(unset), NULL },
+    { "arguments", KEY_LIST, read_texts, AT(arguments), NULL },
+    { "copy", KEY_LIST, read_home_path, AT(copied), NULL },
+    { "login", KEY_LIST, read_home_path, AT(logins), NULL },
+    { "background", KEY_LIST, read_texts, AT(background), NULL },
+    { "netrc", KEY_SINGLE, read_flag, AT(needs_netrc), NULL },
     { 0 },
 };
 
 #define IN_FILE(member) offsetof(struct agent_file, member)
 
 static const struct key file_keys[] = {
-    { "when", KEY_SINGLE, read_text, IN_FILE(when) },
-    { "text", KEY_SINGLE, read_text, IN_FILE(text) },
-    { "default", KEY_LINES, read_object, IN_FILE(defaults) },
-    { "take", KEY_LIST, read_texts, IN_FILE(taken) },
-    { "drop", KEY_LIST, read_texts, IN_FILE(dropped) },
+    { "when", KEY_SINGLE, read_text, IN_FILE(when), NULL },
+    { "text", KEY_SINGLE, read_text, IN_FILE(text), NULL },
+    { "default", KEY_LINES, read_object, IN_FILE(defaults), NULL },
+    { "take", KEY_LIST, read_texts, IN_FILE(taken), NULL },
+    { "drop", KEY_LIST, read_texts, IN_FILE(dropped), NULL },
     { 0 },
 };
 
@@ -83,12 +83,12 @@ struct agent agent_read(const char *path, struct slice text, struct arena *arena
         struct agent_file *file;
         loader.at = section->location;
         if (ini_is_kind(section, "agent")) {
-            loader_read_keys(&loader, agent_keys, section, &agent);
+            loader_read_keys(&loader, agent_keys, NULL, section, &agent);
         } else if (!ini_is_kind(section, "file")) {
             LOADER_ERROR(&loader, "an agent's file has only [agent] and [file PATH]");
         } else if (check_home_path(&loader, section->name) && (file = arena_alloc(arena, sizeof *file))) {
             file->path = arena_string(arena, section->name);
-            loader_read_keys(&loader, file_keys, section, file);
+            loader_read_keys(&loader, file_keys, NULL, section, file);
             ARENA_PUSH(arena, &agent.files, (const struct agent_file *)file);
         }
     }

@@ -89,7 +89,7 @@ void finish_capture(struct loader *loader, struct rule *rule)
     struct slice name = loader_printf(loader, "%s.token", rule->name);
     if (rule->action == DECISION_DENY || rule->action == DECISION_TUNNEL || rule->allows_websocket)
         LOADER_ERROR(loader, "'capture' reads a response, so it cannot go with deny, tunnel or 'websocket'");
-    if (!name_is_valid(name) || policy_credential(loader->policy, name.ptr))
+    if (!name_is_valid(name) || policy_credential(loader_policy(loader), name.ptr))
         LOADER_ERROR(loader,
                      "the captured tokens would be the credential '%s', but that name is taken or too long",
                      name.ptr);
@@ -110,13 +110,14 @@ void finish_capture(struct loader *loader, struct rule *rule)
 
 void register_capture(struct loader *loader, const struct rule *rule)
 {
+    struct policy *policy = loader_policy(loader);
     const struct credential *credential = &rule->capture;
-    if (!credential->name || policy_credential(loader->policy, credential->name))
+    if (!credential->name || policy_credential(policy, credential->name))
         return;
     struct named *named = arena_alloc(loader->arena, sizeof *named);
     if (!named)
         return;
     *named = (struct named){ .location = rule->location, .object = (void *)credential };
-    table_add(&loader->policy->named_credentials, &named->entry, slice_of(credential->name));
-    ARENA_PUSH(loader->arena, &loader->policy->credentials, credential);
+    table_add(&policy->named_credentials, &named->entry, slice_of(credential->name));
+    ARENA_PUSH(loader->arena, &policy->credentials, credential);
 }

@@ -34,7 +34,7 @@ void check_tunnel_rule(struct loader *loader, const struct rule *tunnel)
 
 static void check_against_credentials(struct loader *loader, const struct rule *tunnel)
 {
-    struct credentials credentials = loader->policy->credentials;
+    struct credentials credentials = loader_policy(loader)->credentials;
     loader->at = tunnel->location;
     for (size_t i = 0; i < credentials.count; i++) {
         if (shares_a_port(&tunnel->hosts, &credentials.items[i]->hosts, false))
@@ -48,9 +48,10 @@ static void check_against_credentials(struct loader *loader, const struct rule *
 
 void check_tunnels_against_credentials(struct loader *loader)
 {
-    for (size_t i = 0; i < loader->policy->rules.count; i++) {
-        if (loader->policy->rules.items[i]->action == DECISION_TUNNEL)
-            check_against_credentials(loader, loader->policy->rules.items[i]);
+    struct policy *policy = loader_policy(loader);
+    for (size_t i = 0; i < policy->rules.count; i++) {
+        if (policy->rules.items[i]->action == DECISION_TUNNEL)
+            check_against_credentials(loader, policy->rules.items[i]);
     }
 }
 

@@ -27,7 +27,7 @@ void loader_mention(struct loader *loader, struct slice text, const char *key, b
 {
     struct slice before;
     for (struct rule_variable variable; variable_take(&text, &before, &variable);)
-        ARENA_PUSH(loader->arena, &loader->mentions,
+        ARENA_PUSH(loader->arena, &policy_loader(loader)->mentions,
                    ((struct mention){ loader->at, key, variable.name, is_in_brief }));
 }
 
@@ -44,7 +44,7 @@ bool loader_admits_variables(struct loader *loader, const struct ini_section *se
 {
     struct slice name = variable_first_name(value);
     if (name.len == 0 || ini_is_kind(section, "test") || ini_is_kind(section, "preset") ||
-        ini_is_kind(section, "parameter") || !loader->policy)
+        ini_is_kind(section, "parameter"))
         return true;
     if (is_free_text(section, key, ini_unquote(value))) {
         loader_mention(loader, value, key, false);
@@ -65,9 +65,10 @@ bool loader_admits_variables(struct loader *loader, const struct ini_section *se
 
 void check_mentions(struct loader *loader)
 {
-    for (size_t i = 0; i < loader->mentions.count; i++) {
-        const struct mention *mention = &loader->mentions.items[i];
-        bool is_variable = names_contain(loader->variables, mention->name);
+    struct policy_loader *state = policy_loader(loader);
+    for (size_t i = 0; i < state->mentions.count; i++) {
+        const struct mention *mention = &state->mentions.items[i];
+        bool is_variable = names_contain(state->variables, mention->name);
         loader->at = mention->location;
         if (mention->is_in_brief && !is_variable)
             report_unknown_blank(loader, mention->name);

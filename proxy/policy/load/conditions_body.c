@@ -115,7 +115,7 @@ void read_header_condition(struct loader *loader, struct slice value, void *fiel
         slice_equal_nocase(condition.field, SLICE("expect")))
         LOADER_ERROR(loader, "keygate writes %.*s itself, so a rule cannot test it",
                      SLICE_ARG(condition.field));
-    read_texts(loader, condition.field, &loader->policy->judged_headers);
+    read_texts(loader, condition.field, &loader_policy(loader)->judged_headers);
     ARENA_PUSH(loader->arena, (struct field_conditions *)field, condition);
 }
 

@@ -3,7 +3,6 @@
 
 #include "keygate/base/encoding.h"
 #include "keygate/http/packed_request.h"
-#include "keygate/inspect/json.h"
 #include "keygate/os/file.h"
 
 /* As a shell would, but with no expansion and no escapes. */
@@ -27,13 +26,14 @@ static void name_file_of_command(struct loader *loader, const char *word, bool i
 {
     if (!is_program && word[0] == '-' && strchr(word, '='))
         word = strchr(word, '=') + 1;
-    struct file_path path = file_path_join(loader->folder, word);
+    struct file_path path = file_path_join(policy_loader(loader)->folder, word);
     struct slice text = slice_of(path.text);
     bool is_systems = slice_starts_with(text, SLICE("/usr/")) || slice_starts_with(text, SLICE("/bin/")) ||
                       slice_starts_with(text, SLICE("/dev/"));
     if (!is_systems && (!is_program || strchr(word, '/')))
         read_texts(loader, text,
-                   is_program ? &loader->policy->named_files : &loader->policy->source_arguments);
+                   is_program ? &loader_policy(loader)->named_files
+                              : &loader_policy(loader)->source_arguments);
 }
 
 static void read_command(struct loader *loader, struct slice line, struct strings *words)
@@ -58,7 +58,7 @@ static void read_command(struct loader *loader, struct slice line, struct string
 void read_source(struct loader *loader, struct slice value, void *field)
 {
     struct sourcing *sourcing = field;
-    sourcing->folder = arena_string(loader->arena, slice_of(loader->folder));
+    sourcing->folder = arena_string(loader->arena, slice_of(policy_loader(loader)->folder));
     sourcing->from = slice_skip_nocase(&value, SLICE("file:"))      ? FROM_FILE
                      : slice_skip_nocase(&value, SLICE("env:"))     ? FROM_VARIABLE
                      : slice_skip_nocase(&value, SLICE("command:")) ? FROM_COMMAND
@@ -71,14 +71,7 @@ void read_source(struct loader *loader, struct slice value, void *field)
     else if (sourcing->from != FROM_STORE)
         (sourcing->from == FROM_FILE ? read_paths : read_texts)(loader, value, &sourcing->words);
     if (sourcing->from == FROM_FILE && sourcing->words.count > 0)
-        ARENA_PUSH(loader->arena, &loader->policy->source_files, sourcing->words.items[0]);
-}
-
-void read_pointer(struct loader *loader, struct slice value, void *field)
-{
-    if (!json_pointer_is_valid(value))
-        LOADER_ERROR(loader, "'%.*s' is not a JSON pointer, such as /data/key", SLICE_ARG(value));
-    read_text(loader, value, field);
+        ARENA_PUSH(loader->arena, &loader_policy(loader)->source_files, sourcing->words.items[0]);
 }
 
 void read_type(struct loader *loader, struct slice value, void *field)

@@ -34,7 +34,7 @@ static struct table *names_of(struct policy *policy, const struct section_kind *
 static bool check_header(struct loader *loader, const struct section_kind *kind,
                          const struct ini_section *section, const struct ini_section *earlier)
 {
-    const struct table *names = names_of(loader->policy, kind);
+    const struct table *names = names_of(loader_policy(loader), kind);
     const struct table_entry *twin = names ? table_find(names, section->name) : NULL;
     const struct location *first = twin                ? &CONTAINER_OF(twin, struct named, entry)->location
                                    : earlier && !names ? &earlier->location
@@ -64,15 +64,15 @@ static void compile_section(struct loader *loader, const struct section_kind *ki
     const char *name = arena_string(loader->arena, section->name);
     struct named *named = arena_alloc(loader->arena, sizeof *named);
     loader->section = section;
-    void *object =
-        kind == &service_section ? expand_service(loader, section, &loader->made) : kind->begin(loader, name);
+    void *object = kind == &service_section ? expand_service(loader, section, &policy_loader(loader)->made)
+                                            : kind->begin(loader, name);
     if (!named || !object)
         return;
     *named = (struct named){ .location = section->location, .object = object };
-    if (names_of(loader->policy, kind) && !section->service)
-        table_add(names_of(loader->policy, kind), &named->entry, slice_of(name));
+    if (names_of(loader_policy(loader), kind) && !section->service)
+        table_add(names_of(loader_policy(loader), kind), &named->entry, slice_of(name));
     if (kind->keys)
-        loader_read_keys(loader, kind->keys, section, object);
+        loader_read_keys(loader, kind->keys, kind->kind_keys, section, object);
     if (kind->end && !loader->arena->failed)
         kind->end(loader, object);
 }
@@ -111,11 +111,12 @@ static void check_kind(struct loader *loader, const struct ini_section *section,
                  suggestion.nearest);
 }
 
-static bool read_file(const struct loader *loader, const char *path, struct buffer *text, struct error *error)
+static bool read_file(struct loader *loader, const char *path, struct buffer *text, struct error *error)
 {
-    for (size_t i = 0; i < loader->edited_count; i++) {
-        if (strcmp(loader->edited[i].path, path) == 0) {
-            buffer_add(text, buffer_slice(&loader->edited[i].text));
+    struct policy_loader *state = policy_loader(loader);
+    for (size_t i = 0; i < state->edited_count; i++) {
+        if (strcmp(state->edited[i].path, path) == 0) {
+            buffer_add(text, buffer_slice(&state->edited[i].text));
             return !text->failed || FAIL(error, "%s is too large", path);
         }
     }
@@ -124,8 +125,9 @@ static bool read_file(const struct loader *loader, const char *path, struct buff
 
 static void note_file(struct loader *loader, const char *path, struct slice text)
 {
-    read_texts(loader, slice_of(path), &loader->policy->files);
-    loader->policy->text_digest = hmac(&loader->policy->text_digest, "file", text);
+    struct policy *policy = loader_policy(loader);
+    read_texts(loader, slice_of(path), &policy->files);
+    policy->text_digest = hmac(&policy->text_digest, "file", text);
 }
 
 static void include_file(struct loader *loader, const char *path, struct ini_sections *sections)
@@ -135,7 +137,7 @@ static void include_file(struct loader *loader, const char *path, struct ini_sec
     if (read_file(loader, path, &text, &error))
         ini_read(path, buffer_slice(&text), loader->arena, sections, loader->diagnostics);
     else
-        diagnostics_error(loader->diagnostics, loader->includes_at, "%s", error.text);
+        diagnostics_error(loader->diagnostics, policy_loader(loader)->includes_at, "%s", error.text);
     note_file(loader, path, buffer_slice(&text));
     buffer_free(&text);
 }
@@ -143,27 +145,28 @@ static void include_file(struct loader *loader, const char *path, struct ini_sec
 /* A folder that cannot be read may hold deny rules, so it is an error and not an empty match. */
 static void include_pattern(struct loader *loader, const char *pattern, struct ini_sections *sections)
 {
+    struct policy_loader *state = policy_loader(loader);
+    struct policy *policy = loader_policy(loader);
     if (!strpbrk(pattern, "*?[")) {
-        include_file(loader, file_path_join(loader->folder, pattern).text, sections);
+        include_file(loader, file_path_join(state->folder, pattern).text, sections);
         return;
     }
     struct slice fixed = slice_head(slice_of(pattern), strcspn(pattern, "*?["));
     struct file_path stem =
-        file_path_join(loader->folder, loader_printf(loader, "%.*sx", SLICE_ARG(fixed)).ptr);
-    read_texts(loader, slice_of(file_path_folder(stem.text).text), &loader->policy->include_folders);
+        file_path_join(state->folder, loader_printf(loader, "%.*sx", SLICE_ARG(fixed)).ptr);
+    read_texts(loader, slice_of(file_path_folder(stem.text).text), &policy->include_folders);
 
     struct buffer folder = { 0 };
-    file_path_quote_glob(loader->folder, &folder);
+    file_path_quote_glob(state->folder, &folder);
     glob_t found;
     struct file_path whole = file_path_join(buffer_string(&folder), pattern);
     int result = glob(whole.text, GLOB_ERR, NULL, &found);
-    read_texts(loader, slice_of(whole.text), &loader->policy->include_patterns);
-    loader->policy->pattern_matches += result == 0 ? found.gl_pathc : 0;
+    read_texts(loader, slice_of(whole.text), &policy->include_patterns);
+    policy->pattern_matches += result == 0 ? found.gl_pathc : 0;
     if (result == GLOB_NOMATCH && !folder.failed)
-        diagnostics_warn(loader->diagnostics, loader->includes_at, "no file matches '%s'", pattern);
+        diagnostics_warn(loader->diagnostics, state->includes_at, "no file matches '%s'", pattern);
     else if (result != 0 || folder.failed)
-        diagnostics_error(loader->diagnostics, loader->includes_at, "cannot read the folder of '%s'",
-                          pattern);
+        diagnostics_error(loader->diagnostics, state->includes_at, "cannot read the folder of '%s'", pattern);
     for (size_t i = 0; result == 0 && i < found.gl_pathc; i++)
         include_file(loader, found.gl_pathv[i], sections);
     globfree(&found);
@@ -181,7 +184,8 @@ static struct ini_sections set_templates_aside(struct loader *loader, struct ini
         bool is_template = false;
         for (size_t t = 0; t < COUNT_OF(templates); t++)
             is_template |= ini_is_kind(&sections.items[i], templates[t]);
-        ARENA_PUSH(loader->arena, is_template ? &loader->own_preset : &examples, sections.items[i]);
+        ARENA_PUSH(loader->arena, is_template ? &policy_loader(loader)->own_preset : &examples,
+                   sections.items[i]);
     }
     return examples;
 }
@@ -216,6 +220,7 @@ static struct digest digest_of(const struct ini_sections *sections)
 
 static void compile(struct loader *loader, const char *path, struct slice text)
 {
+    struct policy_loader *state = policy_loader(loader);
     struct ini_sections sections = { 0 };
     note_file(loader, path, text);
     ini_read(path, text, loader->arena, &sections, loader->diagnostics);
@@ -227,38 +232,39 @@ static void compile(struct loader *loader, const char *path, struct slice text)
     compile_kind(loader, &proxy_section, &sections, own);
     settings_complete(loader, settings);
 
-    for (size_t i = 0; i < loader->includes.count; i++)
-        include_pattern(loader, loader->includes.items[i], &sections);
-    if (loader->extra)
-        include_file(loader, loader->extra, &sections);
+    for (size_t i = 0; i < state->includes.count; i++)
+        include_pattern(loader, state->includes.items[i], &sections);
+    if (state->extra)
+        include_file(loader, state->extra, &sections);
     struct digest digest = digest_of(&sections);
-    hex_encode(slice_head(digest_slice(&digest), POLICY_DIGEST_LEN / 2), loader->policy->digest);
+    hex_encode(slice_head(digest_slice(&digest), POLICY_DIGEST_LEN / 2), loader_policy(loader)->digest);
     for (size_t i = 0; i < sections.count; i++)
         check_kind(loader, &sections.items[i], i >= own);
     for (size_t k = 1; k < COUNT_OF(kinds); k++) {
-        compile_kind(loader, kinds[k], &loader->made, loader->made.count);
+        compile_kind(loader, kinds[k], &state->made, state->made.count);
         compile_kind(loader, kinds[k], &sections, own);
     }
     check_mentions(loader);
     check_tunnels_against_credentials(loader);
 
-    if (loader->policy->profiles.count == 0 && loader->diagnostics->errors == 0)
+    if (loader_policy(loader)->profiles.count == 0 && loader->diagnostics->errors == 0)
         diagnostics_warn(loader->diagnostics, (struct location){ path, 0 },
                          "there is no [profile], so no sandbox can be created");
 }
 
-/* `loader` has its diagnostics, and any drafts or extra file. */
-static struct policy *build(struct loader loader, const char *path, struct slice text)
+/* `state` has the diagnostics, and any edited or extra file. */
+static struct policy *build(struct policy_loader state, const char *path, struct slice text)
 {
-    struct diagnostics *diagnostics = loader.diagnostics;
+    struct diagnostics *diagnostics = state.loader.diagnostics;
     struct policy *policy = calloc(1, sizeof *policy);
     struct file_path folder = file_path_folder(path);
     bool is_whole = false;
     if (policy) {
-        loader.policy = policy;
-        loader.arena = &policy->arena;
-        loader.folder = folder.text;
-        is_whole = HAD_MEMORY_FOR(compile(&loader, path, text));
+        state.policy = policy;
+        state.loader.arena = &policy->arena;
+        state.loader.admits = loader_admits_variables;
+        state.folder = folder.text;
+        is_whole = HAD_MEMORY_FOR(compile(&state.loader, path, text));
     } else {
         shortage_note(); /* or a command would go on as it does with an invalid policy */
     }
@@ -275,7 +281,7 @@ static struct policy *build(struct loader loader, const char *path, struct slice
 
 struct policy *policy_compile(const char *path, struct slice text, struct diagnostics *diagnostics)
 {
-    return build((struct loader){ .diagnostics = diagnostics }, path, text);
+    return build((struct policy_loader){ .loader.diagnostics = diagnostics }, path, text);
 }
 
 bool policy_file_holds_only_tests(const char *path)
@@ -293,33 +299,35 @@ bool policy_file_holds_only_tests(const char *path)
     return only_tests;
 }
 
-static struct policy *load(struct loader loader, const char *path)
+static struct policy *load(struct policy_loader state, const char *path)
 {
     struct buffer text = { .cap = FILE_MAX };
     struct policy *policy = NULL;
     struct error error;
-    if (read_file(&loader, path, &text, &error))
-        policy = build(loader, path, buffer_slice(&text));
+    if (read_file(&state.loader, path, &text, &error))
+        policy = build(state, path, buffer_slice(&text));
     else
-        diagnostics_error(loader.diagnostics, (struct location){ path, 0 }, "%s", error.text);
+        diagnostics_error(state.loader.diagnostics, (struct location){ path, 0 }, "%s", error.text);
     buffer_free(&text);
     return policy;
 }
 
 struct policy *policy_load(const char *path, struct diagnostics *diagnostics)
 {
-    return load((struct loader){ .diagnostics = diagnostics }, path);
+    return load((struct policy_loader){ .loader.diagnostics = diagnostics }, path);
 }
 
 struct policy *policy_load_with(const char *path, const char *extra, struct diagnostics *diagnostics)
 {
-    return load((struct loader){ .diagnostics = diagnostics, .extra = extra }, path);
+    return load((struct policy_loader){ .loader.diagnostics = diagnostics, .extra = extra }, path);
 }
 
 struct policy *policy_load_edited(const char *path, const struct file_text *edited, size_t count,
                                   struct diagnostics *diagnostics)
 {
-    return load((struct loader){ .diagnostics = diagnostics, .edited = edited, .edited_count = count }, path);
+    return load(
+        (struct policy_loader){ .loader.diagnostics = diagnostics, .edited = edited, .edited_count = count },
+        path);
 }
 
 bool policy_is_edited(const struct policy *policy)

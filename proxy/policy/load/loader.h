@@ -1,66 +1,16 @@
-/* What the files that compile a policy share: the loader's state, and the tables of sections and keys. */
+/* What the files that compile a policy's sections share. */
 #pragma once
 
-#include "keygate/ini/sections.h"
-#include "policy/fill.h"
 #include "policy/named.h"
+#include "policy/policy_loader.h"
 
 #include "keygate/policy/policy.h"
-
-/* A {NAME} in free text. Whether it is meant as a variable is known only once all rules have been read. */
-struct mention {
-    struct location location;
-    const char *key;
-    struct slice name;
-    bool is_in_brief;
-};
-
-struct loader {
-    struct policy *policy;
-    struct arena *arena; /* the policy's */
-    struct diagnostics *diagnostics;
-    struct location at;             /* the line being read */
-    const char *folder;             /* where relative paths start */
-    const struct file_text *edited; /* to be read in place of their files */
-    size_t edited_count;
-    const char *extra; /* one more file to include, or NULL */
-    struct strings includes;
-    struct location includes_at;
-    const struct ini_section *section; /* the one being read */
-    struct ini_sections made;          /* by the services */
-    struct ini_sections own_preset;    /* if the policy is a preset's file: its templates */
-    struct wanted_values *wanted;      /* of the rule or service being read */
-    struct strings variables;          /* the names of all so far */
-    struct {
-        struct mention *items;
-        size_t count;
-    } mentions;
-};
-
-/* Reports an error at the line being read. */
-#define LOADER_ERROR(loader, ...) diagnostics_error((loader)->diagnostics, (loader)->at, __VA_ARGS__)
-
-/* Reads one value, or one item of a list, into `field`. */
-typedef void value_reader(struct loader *loader, struct slice value, void *field);
-
-struct key {
-    const char *name;
-    enum {
-        KEY_SINGLE,
-        KEY_REQUIRED_SINGLE,
-        KEY_LINES, /* may be repeated, and each line is one value */
-        KEY_LIST,
-        KEY_REQUIRED_LIST,
-        KEY_OPTIONAL_LIST, /* may be written empty */
-    } form;
-    value_reader *read;
-    size_t offset; /* of `field` in the section's object */
-};
 
 struct section_kind {
     const char *name;
     bool includable;
-    const struct key *keys; /* ends with a zeroed key */
+    const struct key *keys;            /* ends with a zeroed key */
+    const struct kind_keys *kind_keys; /* further keys, or NULL */
     /* For sections whose keys are not known in advance. */
     void (*read_entry)(struct loader *loader, const struct ini_entry *entry);
     /* Returns the object, with its defaults, that the keys fill in. */
@@ -75,23 +25,12 @@ extern const struct section_kind proxy_section, hosts_section, credential_sectio
 /* Gives [proxy] the defaults that depend on what it has set. */
 void settings_complete(struct loader *loader, struct settings *settings);
 
-/* NULL if there is none. */
-const struct key *keys_find(const struct key *keys, struct slice name);
-void loader_read_keys(struct loader *loader, const struct key *keys, const struct ini_section *section,
-                      void *object);
-/* Moves the text into the policy's memory. */
-struct slice loader_keep(struct loader *loader, struct buffer *text);
-/* Text in the policy's memory. */
-PRINTF_LIKE(2, 3) struct slice loader_printf(struct loader *loader, const char *format, ...);
-
 struct preset loader_read_preset(struct loader *loader, const struct ini_sections *sections);
 /* Returns the service, and appends the sections that it stands for to `made`. */
 void *expand_service(struct loader *loader, const struct ini_section *written, struct ini_sections *made);
 
 /* The object of that name. Otherwise reports that there is no such `kind`, and returns NULL. */
 void *loader_find(struct loader *loader, const struct table *table, const char *kind, struct slice name);
-/* The index of `value` among `words`, which end with NULL. Otherwise reports it, and returns 0. */
-size_t loader_choose(struct loader *loader, struct slice value, const char *const words[]);
 
 /* Reads one of the decisions given into an enum decision. */
 #define READ_DECISION(loader, value, field, ...) \
@@ -103,37 +42,17 @@ void check_tunnel_rule(struct loader *loader, const struct rule *tunnel);
 void check_tunnels_against_credentials(struct loader *loader);
 void check_tunnels_in_profile(struct loader *loader, const struct profile *profile);
 
-value_reader read_flag;                /* bool */
-value_reader read_text;                /* const char * */
-value_reader read_texts;               /* struct strings */
-value_reader read_path;                /* const char * */
-value_reader read_paths;               /* struct strings */
-value_reader read_count;               /* unsigned */
-value_reader read_duration, read_time; /* millis */
-value_reader read_rate;                /* struct rate */
-value_reader read_effect;              /* enum effect */
-value_reader read_host;                /* struct host_patterns */
+value_reader read_path;   /* const char *; it is made absolute, and noted among the policy's files */
+value_reader read_paths;  /* struct strings, of the same */
+value_reader read_effect; /* enum effect */
 void read_address(struct loader *loader, struct slice value, uint16_t default_port, struct endpoints *list);
 
 /* Reports a name that cannot be a variable's, or that keygate sets itself. `key` is where it was written. */
 MUST_USE bool loader_check_variable(struct loader *loader, const char *name, const char *key);
 
-/* marking.c. Patterns are given as written, and their variables go into `loader->wanted`. */
-value_reader read_rule_host; /* struct rule */
-/* The pattern as fill.h takes it. */
-struct slice loader_compile_variables(struct loader *loader, struct slice pattern, enum delimiter delimiter);
-/* The same, for one that not every value suits. `parameter` may be NULL. */
-const char *loader_demand(struct loader *loader, enum demand_kind kind, struct slice pattern,
-                          const struct preset_parameter *parameter);
-/* With a letter for each variable, to check the rest of it by. */
-struct slice loader_sample(struct loader *loader, struct slice pattern);
-void loader_want_also(struct loader *loader, struct wanted_values *wanted, const struct wanted_values *more);
-bool names_contain(struct strings names, struct slice name);
-
-/* check_variables.c. The first two report a variable that cannot be there. */
+/* check_variables.c. The first is the loader's `admits`: it reports a variable that cannot be there. */
 MUST_USE bool loader_admits_variables(struct loader *loader, const struct ini_section *section,
                                       const char *key, struct slice value);
-bool loader_refuse_variable(struct loader *loader, struct slice text, const char *where);
 void loader_mention(struct loader *loader, struct slice text, const char *key, bool is_in_brief);
 void check_mentions(struct loader *loader);
 
@@ -146,7 +65,7 @@ value_reader read_source;                                            /* struct s
 value_reader read_type;                                              /* enum credential_type */
 value_reader read_grant;                                             /* struct minting */
 value_reader read_client_auth;                                       /* bool */
-value_reader read_pointer, read_provider_url, read_identifier;       /* const char * */
+value_reader read_provider_url, read_identifier;                     /* const char * */
 value_reader read_token_parameter, read_repository, read_permission; /* struct strings */
 bool key_is_about_source(struct slice name);
 void finish_fetch(struct loader *loader, struct credential *credential);

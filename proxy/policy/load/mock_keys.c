@@ -18,13 +18,13 @@ void read_mock_status(struct loader *loader, struct slice value, void *field)
 }
 
 /* An included file may be another team's, so it cannot have keygate serve its own files, or any other's. */
-static bool is_within_reach(const struct loader *loader, const char *path)
+static bool is_within_reach(struct loader *loader, const char *path)
 {
     struct file_path real, own, folder = file_path_folder(loader->at.file);
-    if (strcmp(loader->at.file, loader->policy->files.items[0]) == 0 || !realpath(path, real.text))
+    if (strcmp(loader->at.file, loader_policy(loader)->files.items[0]) == 0 || !realpath(path, real.text))
         return true;
     struct slice rest = slice_of(real.text);
-    bool is_beside_policy = strcmp(folder.text, loader->folder) == 0;
+    bool is_beside_policy = strcmp(folder.text, policy_loader(loader)->folder) == 0;
     return !is_beside_policy && realpath(folder.text, own.text) && slice_skip(&rest, slice_of(own.text)) &&
            slice_starts_with(rest, SLICE("/"));
 }

@@ -20,19 +20,19 @@ const struct preset_file *preset_find(struct slice name, struct error *error)
 }
 
 static const struct key preset_keys[] = {
-    { "summary", KEY_REQUIRED_SINGLE, read_text, offsetof(struct preset, summary) },
+    { "summary", KEY_REQUIRED_SINGLE, read_text, offsetof(struct preset, summary), NULL },
     { 0 },
 };
 
 #define AT(member) offsetof(struct preset_parameter, member)
 
 static const struct key parameter_keys[] = {
-    { "help", KEY_REQUIRED_SINGLE, read_text, AT(help) },
-    { "default", KEY_LIST, read_texts, AT(fallback) },
-    { "choices", KEY_LIST, read_texts, AT(choices) },
-    { "segments", KEY_SINGLE, read_count, AT(segments) },
-    { "not_ending", KEY_LIST, read_texts, AT(refused_endings) },
-    { "required", KEY_SINGLE, read_flag, AT(is_required) },
+    { "help", KEY_REQUIRED_SINGLE, read_text, AT(help), NULL },
+    { "default", KEY_LIST, read_texts, AT(fallback), NULL },
+    { "choices", KEY_LIST, read_texts, AT(choices), NULL },
+    { "segments", KEY_SINGLE, read_count, AT(segments), NULL },
+    { "not_ending", KEY_LIST, read_texts, AT(refused_endings), NULL },
+    { "required", KEY_SINGLE, read_flag, AT(is_required), NULL },
     { 0 },
 };
 
@@ -43,11 +43,11 @@ struct preset loader_read_preset(struct loader *loader, const struct ini_section
         const struct ini_section *section = &sections->items[i];
         struct preset_parameter *parameter;
         if (ini_is_kind(section, "preset")) {
-            loader_read_keys(loader, preset_keys, section, &preset);
+            loader_read_keys(loader, preset_keys, NULL, section, &preset);
         } else if (ini_is_kind(section, "parameter") &&
                    (parameter = arena_alloc(loader->arena, sizeof *parameter))) {
             parameter->name = arena_string(loader->arena, section->name);
-            loader_read_keys(loader, parameter_keys, section, parameter);
+            loader_read_keys(loader, parameter_keys, NULL, section, parameter);
             ARENA_PUSH(loader->arena, &preset.parameters, (const struct preset_parameter *)parameter);
         }
     }

@@ -9,21 +9,21 @@ static const unsigned char text[] = {
 #define AT(member) offsetof(struct registry, member)
 
 static const struct key keys[] = {
-    { "tool", KEY_REQUIRED_SINGLE, read_text, AT(tool) },
-    { "program", KEY_REQUIRED_LIST, read_texts, AT(programs) },
-    { "arguments", KEY_REQUIRED_LIST, read_texts, AT(arguments) },
-    { "url_after", KEY_SINGLE, read_text, AT(url_after) },
-    { "ending", KEY_LIST, read_texts, AT(endings) },
-    { "bare_host", KEY_SINGLE, read_flag, AT(is_bare_host) },
-    { "optional", KEY_SINGLE, read_flag, AT(is_optional) },
-    { "variables", KEY_LIST, read_texts, AT(variables) },
-    { "path_variables", KEY_LIST, read_texts, AT(path_variables) },
-    { "files", KEY_LIST, read_texts, AT(files) },
-    { "probe", KEY_SINGLE, read_text, AT(probe) },
-    { "link_after", KEY_SINGLE, read_text, AT(link_after) },
-    { "set", KEY_SINGLE, read_text, AT(set) },
-    { "show", KEY_SINGLE, read_text, AT(shown_file) },
-    { "fetches", KEY_SINGLE, read_flag, AT(fetches) },
+    { "tool", KEY_REQUIRED_SINGLE, read_text, AT(tool), NULL },
+    { "program", KEY_REQUIRED_LIST, read_texts, AT(programs), NULL },
+    { "arguments", KEY_REQUIRED_LIST, read_texts, AT(arguments), NULL },
+    { "url_after", KEY_SINGLE, read_text, AT(url_after), NULL },
+    { "ending", KEY_LIST, read_texts, AT(endings), NULL },
+    { "bare_host", KEY_SINGLE, read_flag, AT(is_bare_host), NULL },
+    { "optional", KEY_SINGLE, read_flag, AT(is_optional), NULL },
+    { "variables", KEY_LIST, read_texts, AT(variables), NULL },
+    { "path_variables", KEY_LIST, read_texts, AT(path_variables), NULL },
+    { "files", KEY_LIST, read_texts, AT(files), NULL },
+    { "probe", KEY_SINGLE, read_text, AT(probe), NULL },
+    { "link_after", KEY_SINGLE, read_text, AT(link_after), NULL },
+    { "set", KEY_SINGLE, read_text, AT(set), NULL },
+    { "show", KEY_SINGLE, read_text, AT(shown_file), NULL },
+    { "fetches", KEY_SINGLE, read_flag, AT(fetches), NULL },
     { 0 },
 };
 
@@ -40,7 +40,7 @@ struct registries registries_of(const char *tool, struct arena *arena)
         if (!registry)
             break;
         registry->name = arena_string(arena, sections.items[i].name);
-        loader_read_keys(&loader, keys, &sections.items[i], registry);
+        loader_read_keys(&loader, keys, NULL, &sections.items[i], registry);
         if (diagnostics.errors == 0 && strcmp(registry->tool, tool) == 0)
             ARENA_PUSH(arena, &found, (const struct registry *)registry);
     }

@@ -103,7 +103,7 @@ static void *begin_credential(struct loader *loader, const char *name)
                                            .git_user = "x-access-token",
                                            .sourcing = { .refresh = 5 * MINUTE, .timeout = 30 * SECOND },
                                            .minting.lifetime = 15 * MINUTE };
-        ARENA_PUSH(loader->arena, &loader->policy->credentials, (const struct credential *)credential);
+        ARENA_PUSH(loader->arena, &loader_policy(loader)->credentials, (const struct credential *)credential);
     }
     return credential;
 }
@@ -121,7 +121,7 @@ static void end_credential(struct loader *loader, void *object)
 {
     struct credential *credential = object;
     finish_fetch(loader, credential);
-    loader->policy->has_owners |= credential->is_per_owner;
+    loader_policy(loader)->has_owners |= credential->is_per_owner;
     if (credential->is_per_owner && credential->sourcing.from != FROM_STORE)
         LOADER_ERROR(loader, "'per_owner' cannot go with a 'source', which gives one key to all");
     if (credential->variables.count == 0)
@@ -142,39 +142,39 @@ static void end_credential(struct loader *loader, void *object)
 #define AT(member) offsetof(struct credential, member)
 
 static const struct key keys[] = {
-    { "host", KEY_REQUIRED_LIST, read_bound_host, AT(hosts) },
-    { "env", KEY_LIST, read_variable, AT(variables) },
-    { "in", KEY_LIST, read_place, AT(places) },
-    { "prefix", KEY_SINGLE, read_prefix, AT(prefix) },
-    { "add", KEY_SINGLE, read_add, 0 },
-    { "foreign", KEY_SINGLE, read_foreign, AT(allows_foreign) },
-    { "foreign_in", KEY_LIST, read_place, AT(foreign_places) },
-    { "rate", KEY_SINGLE, read_rate, AT(rate) },
-    { "git_host", KEY_LIST, read_git_host, AT(git_hosts) },
-    { "git_user", KEY_SINGLE, read_git_user, AT(git_user) },
-    { "per_owner", KEY_SINGLE, read_flag, AT(is_per_owner) },
-    { "source", KEY_SINGLE, read_source, AT(sourcing) },
-    { "refresh", KEY_SINGLE, read_duration, AT(sourcing.refresh) },
-    { "source_timeout", KEY_SINGLE, read_duration, AT(sourcing.timeout) },
-    { "field", KEY_SINGLE, read_pointer, AT(sourcing.field) },
-    { "expiry_field", KEY_SINGLE, read_pointer, AT(sourcing.expiry_field) },
-    { "type", KEY_SINGLE, read_type, AT(type) },
-    { "token_url", KEY_SINGLE, read_provider_url, AT(minting.token_url) },
-    { "revoke_url", KEY_SINGLE, read_provider_url, AT(minting.revoke_url) },
-    { "scopes", KEY_LIST, read_texts, AT(minting.scopes) },
-    { "lifetime", KEY_SINGLE, read_duration, AT(minting.lifetime) },
-    { "client_id", KEY_SINGLE, read_text, AT(minting.client_id) },
-    { "auth_url", KEY_SINGLE, read_provider_url, AT(minting.auth_url) },
-    { "device_url", KEY_SINGLE, read_provider_url, AT(minting.device_url) },
-    { "grant", KEY_SINGLE, read_grant, AT(minting) },
-    { "client_auth", KEY_SINGLE, read_client_auth, AT(minting.sends_secret_in_body) },
-    { "token_param", KEY_LIST, read_token_parameter, AT(minting.token_parameters) },
-    { "app_id", KEY_SINGLE, read_identifier, AT(minting.app_id) },
-    { "installation_id", KEY_SINGLE, read_identifier, AT(minting.installation_id) },
-    { "api_url", KEY_SINGLE, read_provider_url, AT(minting.api_url) },
-    { "repositories", KEY_LIST, read_repository, AT(minting) },
-    { "permissions", KEY_LIST, read_permission, AT(minting.permissions) },
-    { "subject", KEY_SINGLE, read_text, AT(minting.subject) },
+    { "host", KEY_REQUIRED_LIST, read_bound_host, AT(hosts), NULL },
+    { "env", KEY_LIST, read_variable, AT(variables), NULL },
+    { "in", KEY_LIST, read_place, AT(places), NULL },
+    { "prefix", KEY_SINGLE, read_prefix, AT(prefix), NULL },
+    { "add", KEY_SINGLE, read_add, 0, NULL },
+    { "foreign", KEY_SINGLE, read_foreign, AT(allows_foreign), NULL },
+    { "foreign_in", KEY_LIST, read_place, AT(foreign_places), NULL },
+    { "rate", KEY_SINGLE, read_rate, AT(rate), NULL },
+    { "git_host", KEY_LIST, read_git_host, AT(git_hosts), NULL },
+    { "git_user", KEY_SINGLE, read_git_user, AT(git_user), NULL },
+    { "per_owner", KEY_SINGLE, read_flag, AT(is_per_owner), NULL },
+    { "source", KEY_SINGLE, read_source, AT(sourcing), NULL },
+    { "refresh", KEY_SINGLE, read_duration, AT(sourcing.refresh), NULL },
+    { "source_timeout", KEY_SINGLE, read_duration, AT(sourcing.timeout), NULL },
+    { "field", KEY_SINGLE, read_pointer, AT(sourcing.field), NULL },
+    { "expiry_field", KEY_SINGLE, read_pointer, AT(sourcing.expiry_field), NULL },
+    { "type", KEY_SINGLE, read_type, AT(type), NULL },
+    { "token_url", KEY_SINGLE, read_provider_url, AT(minting.token_url), NULL },
+    { "revoke_url", KEY_SINGLE, read_provider_url, AT(minting.revoke_url), NULL },
+    { "scopes", KEY_LIST, read_texts, AT(minting.scopes), NULL },
+    { "lifetime", KEY_SINGLE, read_duration, AT(minting.lifetime), NULL },
+    { "client_id", KEY_SINGLE, read_text, AT(minting.client_id), NULL },
+    { "auth_url", KEY_SINGLE, read_provider_url, AT(minting.auth_url), NULL },
+    { "device_url", KEY_SINGLE, read_provider_url, AT(minting.device_url), NULL },
+    { "grant", KEY_SINGLE, read_grant, AT(minting), NULL },
+    { "client_auth", KEY_SINGLE, read_client_auth, AT(minting.sends_secret_in_body), NULL },
+    { "token_param", KEY_LIST, read_token_parameter, AT(minting.token_parameters), NULL },
+    { "app_id", KEY_SINGLE, read_identifier, AT(minting.app_id), NULL },
+    { "installation_id", KEY_SINGLE, read_identifier, AT(minting.installation_id), NULL },
+    { "api_url", KEY_SINGLE, read_provider_url, AT(minting.api_url), NULL },
+    { "repositories", KEY_LIST, read_repository, AT(minting), NULL },
+    { "permissions", KEY_LIST, read_permission, AT(minting.permissions), NULL },
+    { "subject", KEY_SINGLE, read_text, AT(minting.subject), NULL },
     { 0 },
 };
 

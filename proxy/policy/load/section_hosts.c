@@ -21,7 +21,7 @@ static void read_pin(struct loader *loader, const struct ini_entry *entry)
         LOADER_ERROR(loader, "'%.*s' is not a host name, with or without a port", SLICE_ARG(entry->key));
         return;
     }
-    if (is_pinned(&loader->policy->pins, slice_of(host.name), pin->port))
+    if (is_pinned(&loader_policy(loader)->pins, slice_of(host.name), pin->port))
         LOADER_ERROR(loader, "'%.*s' is repeated; list its addresses on one line", SLICE_ARG(entry->key));
 
     size_t count = 0;
@@ -29,7 +29,8 @@ static void read_pin(struct loader *loader, const struct ini_entry *entry)
         read_address(loader, item, 0, &pin->addresses);
     if (count == 0 || count > PIN_ADDRESSES_MAX)
         LOADER_ERROR(loader, "'%.*s' needs from 1 to %d addresses", SLICE_ARG(entry->key), PIN_ADDRESSES_MAX);
-    table_add(&loader->policy->pins, &pin->entry, slice_of(arena_string(loader->arena, slice_of(host.name))));
+    table_add(&loader_policy(loader)->pins, &pin->entry,
+              slice_of(arena_string(loader->arena, slice_of(host.name))));
 }
 
 const struct section_kind hosts_section = { "hosts", .read_entry = read_pin };

@@ -77,7 +77,7 @@ static void note_service(struct loader *loader, struct profile *profile, const s
 static bool read_service_rules(struct loader *loader, struct slice value, millis until,
                                struct profile *profile)
 {
-    const struct table *services = &loader->policy->named_services;
+    const struct table *services = &loader_policy(loader)->named_services;
     const struct service *service = named_find(services, value);
     const char *dot = service || value.len == 0 ? NULL : memrchr(value.ptr, '.', value.len);
     struct slice group = dot ? slice_from(value, (size_t)(dot - value.ptr) + 1) : SLICE("");
@@ -115,7 +115,7 @@ static millis take_until(struct loader *loader, struct slice *value)
 static void read_rule(struct loader *loader, struct slice value, void *field)
 {
     millis until = take_until(loader, &value);
-    const struct policy *policy = loader->policy;
+    const struct policy *policy = loader_policy(loader);
     const struct rule *rule = named_find(&policy->named_rules, value);
     if (rule) {
         add_rule(loader, field, rule, until);
@@ -168,10 +168,13 @@ static void read_set(struct loader *loader, struct slice value, void *field)
 static void read_jail_path(struct loader *loader, struct slice value, void *field)
 {
     bool is_in_home = slice_equal(value, SLICE("~")) || slice_starts_with(value, SLICE("~/"));
-    read_texts(loader,
-               is_in_home ? value
-                          : slice_of(file_path_join(loader->folder, arena_string(loader->arena, value)).text),
-               field);
+    read_texts(
+        loader,
+        is_in_home
+            ? value
+            : slice_of(
+                  file_path_join(policy_loader(loader)->folder, arena_string(loader->arena, value)).text),
+        field);
 }
 
 static void read_folder(struct loader *loader, struct slice value, void *field)
@@ -199,7 +202,7 @@ static void *begin_profile(struct loader *loader, const char *name)
                                      .max_connections = 1024 };
         for (size_t i = 0; i < EFFECTS; i++)
             profile->for_effect[i] = DECISION_ALLOW;
-        ARENA_PUSH(loader->arena, &loader->policy->profiles, (const struct profile *)profile);
+        ARENA_PUSH(loader->arena, &loader_policy(loader)->profiles, (const struct profile *)profile);
     }
     return profile;
 }
@@ -243,22 +246,22 @@ static void end_profile(struct loader *loader, void *object)
 #define AT(member) offsetof(struct profile, member)
 
 static const struct key keys[] = {
-    { "rules", KEY_OPTIONAL_LIST, read_rule, 0 },
-    { "default", KEY_SINGLE, read_default, AT(fallback) },
-    { "read", KEY_SINGLE, read_effect_action, AT(for_effect[EFFECT_READ]) },
-    { "draft", KEY_SINGLE, read_effect_action, AT(for_effect[EFFECT_DRAFT]) },
-    { "submit", KEY_SINGLE, read_effect_action, AT(for_effect[EFFECT_SUBMIT]) },
-    { "irreversible", KEY_SINGLE, read_effect_action, AT(for_effect[EFFECT_IRREVERSIBLE]) },
-    { "trifecta", KEY_SINGLE, read_trifecta, AT(trifecta) },
-    { "record", KEY_SINGLE, read_record, 0 },
-    { "quarantine", KEY_SINGLE, read_rate, AT(quarantine) },
-    { "set", KEY_LIST, read_set, AT(variables) },
-    { "ro", KEY_LIST, read_jail_path, AT(readable) },
-    { "rw", KEY_LIST, read_jail_path, AT(writable) },
-    { "forward", KEY_LIST, read_port, AT(forward) },
-    { "publish", KEY_LIST, read_port, AT(publish) },
-    { "folder", KEY_LIST, read_folder, AT(folders) },
-    { "max_connections", KEY_SINGLE, read_count, AT(max_connections) },
+    { "rules", KEY_OPTIONAL_LIST, read_rule, 0, NULL },
+    { "default", KEY_SINGLE, read_default, AT(fallback), NULL },
+    { "read", KEY_SINGLE, read_effect_action, AT(for_effect[EFFECT_READ]), NULL },
+    { "draft", KEY_SINGLE, read_effect_action, AT(for_effect[EFFECT_DRAFT]), NULL },
+    { "submit", KEY_SINGLE, read_effect_action, AT(for_effect[EFFECT_SUBMIT]), NULL },
+    { "irreversible", KEY_SINGLE, read_effect_action, AT(for_effect[EFFECT_IRREVERSIBLE]), NULL },
+    { "trifecta", KEY_SINGLE, read_trifecta, AT(trifecta), NULL },
+    { "record", KEY_SINGLE, read_record, 0, NULL },
+    { "quarantine", KEY_SINGLE, read_rate, AT(quarantine), NULL },
+    { "set", KEY_LIST, read_set, AT(variables), NULL },
+    { "ro", KEY_LIST, read_jail_path, AT(readable), NULL },
+    { "rw", KEY_LIST, read_jail_path, AT(writable), NULL },
+    { "forward", KEY_LIST, read_port, AT(forward), NULL },
+    { "publish", KEY_LIST, read_port, AT(publish), NULL },
+    { "folder", KEY_LIST, read_folder, AT(folders), NULL },
+    { "max_connections", KEY_SINGLE, read_count, AT(max_connections), NULL },
     { 0 },
 };
 

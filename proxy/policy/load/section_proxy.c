@@ -154,14 +154,14 @@ static void read_master_key(struct loader *loader, struct slice value, void *fie
 static void read_include(struct loader *loader, struct slice value, void *field)
 {
     (void)field;
-    ARENA_PUSH(loader->arena, &loader->includes, arena_string(loader->arena, value));
-    loader->includes_at = loader->at;
+    ARENA_PUSH(loader->arena, &policy_loader(loader)->includes, arena_string(loader->arena, value));
+    policy_loader(loader)->includes_at = loader->at;
 }
 
 static void *begin_proxy(struct loader *loader, const char *name)
 {
     (void)name;
-    loader->policy->settings = (struct settings){
+    loader_policy(loader)->settings = (struct settings){
         .line = loader->at.line,
         .header_timeout = 30 * SECOND,
         .connect_timeout = 10 * SECOND,
@@ -173,7 +173,7 @@ static void *begin_proxy(struct loader *loader, const char *name)
         .max_inspect = INSPECT_DEFAULT,
         .is_confined = true,
     };
-    return &loader->policy->settings;
+    return &loader_policy(loader)->settings;
 }
 
 static void check_admin(struct loader *loader, const struct admin_settings *admin)
@@ -214,39 +214,39 @@ void settings_complete(struct loader *loader, struct settings *settings)
 #define AT(member) offsetof(struct settings, member)
 
 static const struct key proxy_keys[] = {
-    { "listen", KEY_LIST, read_listen, AT(listen) },
-    { "listen_cert", KEY_SINGLE, read_path, AT(listen_cert) },
-    { "listen_key", KEY_SINGLE, read_path, AT(listen_key) },
-    { "store", KEY_SINGLE, read_store, AT(store.url) },
-    { "master_key", KEY_SINGLE, read_master_key, AT(store) },
-    { "lease", KEY_SINGLE, read_duration, AT(store.lease) },
-    { "retention", KEY_SINGLE, read_duration, AT(store.retention) },
-    { "workers", KEY_SINGLE, read_workers, AT(workers) },
-    { "upstream_ca", KEY_LIST, read_paths, AT(upstream_ca) },
-    { "ca_cert", KEY_SINGLE, read_path, AT(ca_cert) },
-    { "ca_key", KEY_SINGLE, read_path, AT(ca_key) },
-    { "dns", KEY_LIST, read_dns, AT(dns) },
-    { "parent", KEY_SINGLE, read_parent, AT(parent) },
-    { "parent_login", KEY_SINGLE, read_parent_login, AT(parent) },
-    { "parent_resolves", KEY_SINGLE, read_flag, AT(parent.resolves) },
-    { "geo", KEY_LIST, read_paths, AT(geo) },
-    { "admin_listen", KEY_SINGLE, read_listen, AT(admin.listen) },
-    { "admin_cert", KEY_SINGLE, read_path, AT(admin.cert) },
-    { "admin_key", KEY_SINGLE, read_path, AT(admin.key) },
-    { "admin_url", KEY_SINGLE, read_admin_url, AT(admin.url) },
-    { "audit", KEY_SINGLE, read_audit, AT(audit) },
-    { "header_timeout", KEY_SINGLE, read_duration, AT(header_timeout) },
-    { "connect_timeout", KEY_SINGLE, read_duration, AT(connect_timeout) },
-    { "idle_timeout", KEY_SINGLE, read_duration, AT(idle_timeout) },
-    { "shutdown_timeout", KEY_SINGLE, read_duration, AT(shutdown_timeout) },
-    { "ask_timeout", KEY_SINGLE, read_duration, AT(ask_timeout) },
-    { "queue_ttl", KEY_SINGLE, read_duration, AT(queue_ttl) },
-    { "notify", KEY_SINGLE, read_notify, AT(notify) },
-    { "notify_key", KEY_SINGLE, read_path, AT(notify.key) },
-    { "max_inspect", KEY_SINGLE, read_max_inspect, AT(max_inspect) },
-    { "max_memory", KEY_SINGLE, read_max_memory, AT(max_memory) },
-    { "confine", KEY_SINGLE, read_flag, AT(is_confined) },
-    { "include", KEY_LIST, read_include, 0 },
+    { "listen", KEY_LIST, read_listen, AT(listen), NULL },
+    { "listen_cert", KEY_SINGLE, read_path, AT(listen_cert), NULL },
+    { "listen_key", KEY_SINGLE, read_path, AT(listen_key), NULL },
+    { "store", KEY_SINGLE, read_store, AT(store.url), NULL },
+    { "master_key", KEY_SINGLE, read_master_key, AT(store), NULL },
+    { "lease", KEY_SINGLE, read_duration, AT(store.lease), NULL },
+    { "retention", KEY_SINGLE, read_duration, AT(store.retention), NULL },
+    { "workers", KEY_SINGLE, read_workers, AT(workers), NULL },
+    { "upstream_ca", KEY_LIST, read_paths, AT(upstream_ca), NULL },
+    { "ca_cert", KEY_SINGLE, read_path, AT(ca_cert), NULL },
+    { "ca_key", KEY_SINGLE, read_path, AT(ca_key), NULL },
+    { "dns", KEY_LIST, read_dns, AT(dns), NULL },
+    { "parent", KEY_SINGLE, read_parent, AT(parent), NULL },
+    { "parent_login", KEY_SINGLE, read_parent_login, AT(parent), NULL },
+    { "parent_resolves", KEY_SINGLE, read_flag, AT(parent.resolves), NULL },
+    { "geo", KEY_LIST, read_paths, AT(geo), NULL },
+    { "admin_listen", KEY_SINGLE, read_listen, AT(admin.listen), NULL },
+    { "admin_cert", KEY_SINGLE, read_path, AT(admin.cert), NULL },
+    { "admin_key", KEY_SINGLE, read_path, AT(admin.key), NULL },
+    { "admin_url", KEY_SINGLE, read_admin_url, AT(admin.url), NULL },
+    { "audit", KEY_SINGLE, read_audit, AT(audit), NULL },
+    { "header_timeout", KEY_SINGLE, read_duration, AT(header_timeout), NULL },
+    { "connect_timeout", KEY_SINGLE, read_duration, AT(connect_timeout), NULL },
+    { "idle_timeout", KEY_SINGLE, read_duration, AT(idle_timeout), NULL },
+    { "shutdown_timeout", KEY_SINGLE, read_duration, AT(shutdown_timeout), NULL },
+    { "ask_timeout", KEY_SINGLE, read_duration, AT(ask_timeout), NULL },
+    { "queue_ttl", KEY_SINGLE, read_duration, AT(queue_ttl), NULL },
+    { "notify", KEY_SINGLE, read_notify, AT(notify), NULL },
+    { "notify_key", KEY_SINGLE, read_path, AT(notify.key), NULL },
+    { "max_inspect", KEY_SINGLE, read_max_inspect, AT(max_inspect), NULL },
+    { "max_memory", KEY_SINGLE, read_max_memory, AT(max_memory), NULL },
+    { "confine", KEY_SINGLE, read_flag, AT(is_confined), NULL },
+    { "include", KEY_LIST, read_include, 0, NULL },
     { 0 },
 };
 

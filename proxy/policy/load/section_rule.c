@@ -24,7 +24,7 @@ static void read_credential(struct loader *loader, struct slice value, void *fie
 {
     struct credentials *credentials = field;
     const struct credential *credential =
-        loader_find(loader, &loader->policy->named_credentials, "credential", value);
+        loader_find(loader, &loader_policy(loader)->named_credentials, "credential", value);
     if (!credential || credentials_contain(*credentials, credential))
         return;
     if (credentials->count == SWAP_USES_MAX)
@@ -70,8 +70,8 @@ static void *begin_rule(struct loader *loader, const char *name)
                            .action = DECISION_ALLOW,
                            .until = NEVER,
                            .limits.max_body = NO_MAX_BODY };
-    loader->wanted = &rule->wanted;
-    ARENA_PUSH(loader->arena, &loader->policy->rules, (const struct rule *)rule);
+    policy_loader(loader)->wanted = &rule->wanted;
+    ARENA_PUSH(loader->arena, &loader_policy(loader)->rules, (const struct rule *)rule);
     if (service)
         ARENA_PUSH(loader->arena, &service->rules, (const struct rule *)rule);
     for (size_t i = 0; i < loader->section->entries.count; i++) {
@@ -94,8 +94,9 @@ static void check_name(struct loader *loader, const struct rule *rule)
     if (rule->service && !is_group && rule->action != DECISION_DENY)
         LOADER_ERROR(loader,
                      "a preset's rule that is not named " LOGIN_GROUP ", " EFFECT_WORDS " must deny or mask");
-    const struct service *service = named_find(
-        &loader->policy->named_services, is_group ? slice_head(name, (size_t)(dot - rule->name)) : name);
+    const struct service *service =
+        named_find(&loader_policy(loader)->named_services,
+                   is_group ? slice_head(name, (size_t)(dot - rule->name)) : name);
     if (service && !rule->service)
         LOADER_ERROR(loader, "the name '%s' is taken by service '%s'", rule->name, service->name);
 }
@@ -134,11 +135,11 @@ static void end_rule(struct loader *loader, void *object)
         LOADER_ERROR(loader, "'query_only' lists what may pass, so it needs 'action = allow'");
     if (rule->action == DECISION_QUEUE && rule->allows_websocket)
         LOADER_ERROR(loader, "a WebSocket cannot be stored for later; use 'action = ask'");
-    if (rule_asks_whose_address(rule) && loader->policy->settings.geo.count == 0)
+    if (rule_asks_whose_address(rule) && loader_policy(loader)->settings.geo.count == 0)
         LOADER_ERROR(loader,
                      "rule '%s' has 'country' or 'asn', which need a database: set 'geo' under [proxy]",
                      rule->name);
-    if (loader->policy->settings.parent.resolves && judges_addresses(rule))
+    if (loader_policy(loader)->settings.parent.resolves && judges_addresses(rule))
         LOADER_ERROR(loader,
                      "rule '%s' depends on the address dialled, which keygate never learns with "
                      "'parent_resolves = yes'",
@@ -170,52 +171,52 @@ static void end_rule(struct loader *loader, void *object)
 #define AT(member) offsetof(struct rule, member)
 
 static const struct key keys[] = {
-    { "host", KEY_REQUIRED_LIST, read_rule_host, 0 },
-    { "method", KEY_LIST, read_method, AT(methods) },
-    { "path", KEY_LIST, read_path_pattern, 0 },
-    { "query", KEY_LIST, read_query, 0 },
-    { "query_only", KEY_LIST, read_texts, AT(query_names) },
-    { "header", KEY_LINES, read_header_condition, AT(headers) },
-    { "country", KEY_LIST, read_country, AT(countries) },
-    { "asn", KEY_LIST, read_asn, 0 },
-    { "json", KEY_LINES, read_json_condition, AT(body) },
-    { "form", KEY_LINES, read_form_condition, AT(body) },
-    { "mail_to", KEY_LIST, read_mail_to, AT(body) },
-    { "git_ref", KEY_LIST, read_git_ref, AT(body) },
-    { "git_delete", KEY_SINGLE, read_flag, AT(body.git_delete) },
-    { "git_option", KEY_LIST, read_git_option, AT(body) },
-    { "graphql", KEY_LIST, read_graphql, AT(body) },
-    { "graphql_field", KEY_LINES, read_graphql_field, AT(body.scope) },
-    { "graphql_argument", KEY_LINES, read_graphql_argument, AT(body.scope) },
-    { "graphql_gives_id", KEY_LIST, read_graphql_typed_field, AT(body.scope.id_givers) },
-    { "graphql_takes_id", KEY_LIST, read_graphql_typed_field, AT(body.scope.id_takers) },
-    { "graphql_not_id", KEY_LIST, read_graphql_name, AT(body.scope.plain_arguments) },
-    { "mcp_tool", KEY_LIST, read_mcp_tool, AT(body) },
-    { "until", KEY_SINGLE, read_time, AT(until) },
-    { "network", KEY_LIST, read_network, 0 },
-    { "action", KEY_SINGLE, read_action, AT(action) },
-    { "credential", KEY_LIST, read_credential, AT(credentials) },
-    { "websocket", KEY_SINGLE, read_flag, AT(allows_websocket) },
-    { "rate", KEY_SINGLE, read_rate, AT(limits.rate) },
-    { "max_uses", KEY_SINGLE, read_count, AT(limits.max_uses) },
-    { "max_body", KEY_SINGLE, read_max_body, AT(limits.max_body) },
-    { "effect", KEY_SINGLE, read_effect, AT(effect) },
-    { "exposes", KEY_LIST, read_exposes, AT(exposes) },
-    { "reason", KEY_SINGLE, read_text, AT(reason) },
-    { "quiet", KEY_SINGLE, read_flag, AT(is_quiet) },
-    { "deny_status", KEY_SINGLE, read_deny_status, AT(deny_status) },
-    { "log_query", KEY_LIST, read_texts, AT(log_query) },
-    { "mask", KEY_LIST, read_masked_field, AT(body.masked) },
-    { "capture", KEY_LIST, read_captured_field, AT(capture.captured_fields) },
-    { "capture_host", KEY_LIST, read_bound_host, AT(capture.hosts) },
-    { "capture_in", KEY_LIST, read_place, AT(capture.places) },
-    { "capture_claims", KEY_LIST, read_claim, AT(capture.shown_claims) },
-    { "mock_status", KEY_SINGLE, read_mock_status, AT(mock) },
-    { "mock_body", KEY_SINGLE, read_mock_body, AT(mock) },
-    { "mock_har", KEY_SINGLE, read_mock_har, AT(mock) },
-    { "audience", KEY_LIST, read_brief_source, AT(briefing.audience) },
-    { "content", KEY_LIST, read_brief_source, AT(briefing.content) },
-    { "impact", KEY_SINGLE, read_impact, AT(briefing.impact) },
+    { "host", KEY_REQUIRED_LIST, read_rule_host, 0, NULL },
+    { "method", KEY_LIST, read_method, AT(methods), NULL },
+    { "path", KEY_LIST, read_path_pattern, 0, NULL },
+    { "query", KEY_LIST, read_query, 0, NULL },
+    { "query_only", KEY_LIST, read_texts, AT(query_names), NULL },
+    { "header", KEY_LINES, read_header_condition, AT(headers), NULL },
+    { "country", KEY_LIST, read_country, AT(countries), NULL },
+    { "asn", KEY_LIST, read_asn, 0, NULL },
+    { "json", KEY_LINES, read_json_condition, AT(body), NULL },
+    { "form", KEY_LINES, read_form_condition, AT(body), NULL },
+    { "mail_to", KEY_LIST, read_mail_to, AT(body), NULL },
+    { "git_ref", KEY_LIST, read_git_ref, AT(body), NULL },
+    { "git_delete", KEY_SINGLE, read_flag, AT(body.git_delete), NULL },
+    { "git_option", KEY_LIST, read_git_option, AT(body), NULL },
+    { "graphql", KEY_LIST, read_graphql, AT(body), NULL },
+    { "graphql_field", KEY_LINES, read_graphql_field, AT(body.scope), NULL },
+    { "graphql_argument", KEY_LINES, read_graphql_argument, AT(body.scope), NULL },
+    { "graphql_gives_id", KEY_LIST, read_graphql_typed_field, AT(body.scope.id_givers), NULL },
+    { "graphql_takes_id", KEY_LIST, read_graphql_typed_field, AT(body.scope.id_takers), NULL },
+    { "graphql_not_id", KEY_LIST, read_graphql_name, AT(body.scope.plain_arguments), NULL },
+    { "mcp_tool", KEY_LIST, read_mcp_tool, AT(body), NULL },
+    { "until", KEY_SINGLE, read_time, AT(until), NULL },
+    { "network", KEY_LIST, read_network, 0, NULL },
+    { "action", KEY_SINGLE, read_action, AT(action), NULL },
+    { "credential", KEY_LIST, read_credential, AT(credentials), NULL },
+    { "websocket", KEY_SINGLE, read_flag, AT(allows_websocket), NULL },
+    { "rate", KEY_SINGLE, read_rate, AT(limits.rate), NULL },
+    { "max_uses", KEY_SINGLE, read_count, AT(limits.max_uses), NULL },
+    { "max_body", KEY_SINGLE, read_max_body, AT(limits.max_body), NULL },
+    { "effect", KEY_SINGLE, read_effect, AT(effect), NULL },
+    { "exposes", KEY_LIST, read_exposes, AT(exposes), NULL },
+    { "reason", KEY_SINGLE, read_text, AT(reason), NULL },
+    { "quiet", KEY_SINGLE, read_flag, AT(is_quiet), NULL },
+    { "deny_status", KEY_SINGLE, read_deny_status, AT(deny_status), NULL },
+    { "log_query", KEY_LIST, read_texts, AT(log_query), NULL },
+    { "mask", KEY_LIST, read_masked_field, AT(body.masked), NULL },
+    { "capture", KEY_LIST, read_captured_field, AT(capture.captured_fields), NULL },
+    { "capture_host", KEY_LIST, read_bound_host, AT(capture.hosts), NULL },
+    { "capture_in", KEY_LIST, read_place, AT(capture.places), NULL },
+    { "capture_claims", KEY_LIST, read_claim, AT(capture.shown_claims), NULL },
+    { "mock_status", KEY_SINGLE, read_mock_status, AT(mock), NULL },
+    { "mock_body", KEY_SINGLE, read_mock_body, AT(mock), NULL },
+    { "mock_har", KEY_SINGLE, read_mock_har, AT(mock), NULL },
+    { "audience", KEY_LIST, read_brief_source, AT(briefing.audience), NULL },
+    { "content", KEY_LIST, read_brief_source, AT(briefing.content), NULL },
+    { "impact", KEY_SINGLE, read_impact, AT(briefing.impact), NULL },
     { 0 },
 };
 

@@ -220,11 +220,11 @@ void *expand_service(struct loader *loader, const struct ini_section *written, s
         return NULL;
     *service =
         (struct service){ .name = arena_string(loader->arena, written->name), .location = written->location };
-    ARENA_PUSH(loader->arena, &loader->policy->services, (const struct service *)service);
+    ARENA_PUSH(loader->arena, &loader_policy(loader)->services, (const struct service *)service);
 
-    loader->wanted = &service->wanted;
+    policy_loader(loader)->wanted = &service->wanted;
     size_t errors = loader->diagnostics->errors;
-    struct ini_sections templates = loader->own_preset;
+    struct ini_sections templates = policy_loader(loader)->own_preset;
     struct expansion expansion = { .service = service, .written = written };
     if (templates.count > 0 || find_templates(loader, written, service, &templates)) {
         expansion.preset = loader_read_preset(loader, &templates);

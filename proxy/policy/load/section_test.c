@@ -24,7 +24,7 @@ static void read_body(struct loader *loader, struct slice value, void *field)
         read_text(loader,
                   slice_of(file_path_join(folder.text, arena_string(loader->arena, slice_trim(value))).text),
                   &test->body_path);
-        read_texts(loader, slice_of(test->body_path), &loader->policy->named_files);
+        read_texts(loader, slice_of(test->body_path), &loader_policy(loader)->named_files);
     } else {
         read_text(loader, value, &test->body);
     }
@@ -33,7 +33,7 @@ static void read_body(struct loader *loader, struct slice value, void *field)
 static void read_profile(struct loader *loader, struct slice value, void *field)
 {
     ((struct policy_test *)field)->profile =
-        loader_find(loader, &loader->policy->named_profiles, "profile", value);
+        loader_find(loader, &loader_policy(loader)->named_profiles, "profile", value);
 }
 
 static void read_expect(struct loader *loader, struct slice value, void *field)
@@ -49,7 +49,7 @@ static void *begin_test(struct loader *loader, const char *name)
     struct policy_test *test = arena_alloc(loader->arena, sizeof *test);
     if (test) {
         *test = (struct policy_test){ .name = name, .location = loader->at };
-        ARENA_PUSH(loader->arena, &loader->policy->tests, (const struct policy_test *)test);
+        ARENA_PUSH(loader->arena, &loader_policy(loader)->tests, (const struct policy_test *)test);
     }
     return test;
 }
@@ -66,18 +66,18 @@ static void end_test(struct loader *loader, void *object)
 #define AT(member) offsetof(struct policy_test, member)
 
 static const struct key keys[] = {
-    { "profile", KEY_SINGLE, read_profile, 0 },
-    { "request", KEY_REQUIRED_SINGLE, read_request, 0 },
-    { "header", KEY_LINES, read_texts, AT(headers) },
-    { "body", KEY_SINGLE, read_body, 0 },
-    { "push", KEY_LIST, read_texts, AT(pushes) },
-    { "set", KEY_LIST, read_texts, AT(assignments) },
-    { "address", KEY_SINGLE, read_text, AT(address) },
-    { "ceiling", KEY_SINGLE, read_effect, AT(ceiling) },
-    { "expect", KEY_REQUIRED_SINGLE, read_expect, AT(decision) },
-    { "code", KEY_SINGLE, read_text, AT(code) },
-    { "rule", KEY_SINGLE, read_text, AT(rule) },
-    { "effect", KEY_SINGLE, read_effect, AT(effect) },
+    { "profile", KEY_SINGLE, read_profile, 0, NULL },
+    { "request", KEY_REQUIRED_SINGLE, read_request, 0, NULL },
+    { "header", KEY_LINES, read_texts, AT(headers), NULL },
+    { "body", KEY_SINGLE, read_body, 0, NULL },
+    { "push", KEY_LIST, read_texts, AT(pushes), NULL },
+    { "set", KEY_LIST, read_texts, AT(assignments), NULL },
+    { "address", KEY_SINGLE, read_text, AT(address), NULL },
+    { "ceiling", KEY_SINGLE, read_effect, AT(ceiling), NULL },
+    { "expect", KEY_REQUIRED_SINGLE, read_expect, AT(decision), NULL },
+    { "code", KEY_SINGLE, read_text, AT(code), NULL },
+    { "rule", KEY_SINGLE, read_text, AT(rule), NULL },
+    { "effect", KEY_SINGLE, read_effect, AT(effect), NULL },
     { 0 },
 };
 

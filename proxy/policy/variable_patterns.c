@@ -1,5 +1,5 @@
 /* Compiling patterns that have variables, and noting what they want of a sandbox's values. */
-#include "loader.h"
+#include "policy_loader.h"
 
 bool names_contain(struct strings names, struct slice name)
 {
@@ -31,8 +31,8 @@ struct slice loader_compile_variables(struct loader *loader, struct slice patter
         buffer_printf(&text, "%c%.*s%s%c", (char)delimiter, SLICE_ARG(variable.name),
                       is_encoded ? ":encoded" : "", (char)delimiter);
         growth += is_encoded ? 2 * VALUE_MAX : VALUE_MAX; /* at most every other byte is a slash */
-        add_name(loader, &loader->wanted->names, variable.name);
-        add_name(loader, &loader->variables, variable.name);
+        add_name(loader, &policy_loader(loader)->wanted->names, variable.name);
+        add_name(loader, &policy_loader(loader)->variables, variable.name);
     }
     if (rest.len == pattern.len)
         return pattern;
@@ -73,7 +73,7 @@ const char *loader_demand(struct loader *loader, enum demand_kind kind, struct s
 {
     const char *delimited =
         arena_string(loader->arena, loader_compile_variables(loader, pattern, TEXT_DELIMITER));
-    add_demand(loader, loader->wanted, (struct demand){ kind, delimited, parameter });
+    add_demand(loader, policy_loader(loader)->wanted, (struct demand){ kind, delimited, parameter });
     return delimited;
 }
 

@@ -1,0 +1,63 @@
+/* The state of reading one policy, and how its patterns with {variables} are compiled. */
+#pragma once
+
+#include "fill.h"
+
+#include "keygate/ini/loader.h"
+#include "keygate/policy/policy.h"
+
+/* A {NAME} in free text. Whether it is meant as a variable is known only once all rules have been read. */
+struct mention {
+    struct location location;
+    const char *key;
+    struct slice name;
+    bool is_in_brief;
+};
+
+struct policy_loader {
+    struct loader loader; /* its arena is the policy's */
+    struct policy *policy;
+    const char *folder;             /* where relative paths start */
+    const struct file_text *edited; /* to be read in place of their files */
+    size_t edited_count;
+    const char *extra; /* one more file to include, or NULL */
+    struct strings includes;
+    struct location includes_at;
+    struct ini_sections made;       /* by the services */
+    struct ini_sections own_preset; /* if the policy is a preset's file: its templates */
+    struct rule *rule;              /* the one being read */
+    struct wanted_values *wanted;   /* of the rule or service being read */
+    struct strings variables;       /* the names of all so far */
+    struct {
+        struct mention *items;
+        size_t count;
+    } mentions;
+};
+
+/* The rest of the state, for a loader that is reading a policy. */
+static inline struct policy_loader *policy_loader(struct loader *loader)
+{
+    return CONTAINER_OF(loader, struct policy_loader, loader);
+}
+
+/* The policy being read. */
+static inline struct policy *loader_policy(struct loader *loader)
+{
+    return policy_loader(loader)->policy;
+}
+
+/* Turns a pattern as it was written into one that fill.h takes, and adds its variables to `wanted`. */
+struct slice loader_compile_variables(struct loader *loader, struct slice pattern, enum delimiter delimiter);
+/* The same, for a pattern that not every value suits. `parameter` may be NULL. */
+const char *loader_demand(struct loader *loader, enum demand_kind kind, struct slice pattern,
+                          const struct preset_parameter *parameter);
+/* The pattern with a letter in place of each variable, by which the rest of it can be checked. */
+struct slice loader_sample(struct loader *loader, struct slice pattern);
+/* Reports a variable in `text`, and returns whether there was one. `where` names the text in the error. */
+bool loader_refuse_variable(struct loader *loader, struct slice text, const char *where);
+/* Adds to `wanted` whatever of `more` it lacks. */
+void loader_want_also(struct loader *loader, struct wanted_values *wanted, const struct wanted_values *more);
+/* Reads an item of a rule's `host`, which may have variables, into the struct rule. */
+value_reader read_rule_host;
+/* Compares exactly. */
+bool names_contain(struct strings names, struct slice name);
