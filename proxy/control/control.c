@@ -171,6 +171,18 @@ static void run_control_tasks(struct control *control)
     }
 }
 
+static void pause_offender(struct control *control, struct sandbox *offender)
+{
+    struct change change = { .actor = QUARANTINE_ACTOR };
+    if (offender->record.paused)
+        return;
+    if (change_sandbox_pause(control, &change, offender, true))
+        notice("sandbox '%s' was denied too often, and is paused until `keygate resume %s`",
+               offender->record.name, offender->record.name);
+    else
+        notice("quarantine of sandbox '%s': %s", offender->record.name, change.error.text);
+}
+
 void control_attend(struct control *control)
 {
     struct error error;
@@ -180,14 +192,8 @@ void control_attend(struct control *control)
     run_control_tasks(control);
     workers_wake(control->workers);
     for (struct sandbox *offender; (offender = meters_take_offender(control->state.meters));) {
-        struct change change = { .actor = QUARANTINE_ACTOR };
-        if (offender->record.paused)
-            continue;
-        if (change_sandbox_pause(control, &change, offender, true))
-            notice("sandbox '%s' was denied too often, and is paused until `keygate resume %s`",
-                   offender->record.name, offender->record.name);
-        else
-            notice("quarantine of sandbox '%s': %s", offender->record.name, change.error.text);
+        pause_offender(control, offender);
+        sandbox_release(offender);
     }
     fleet_unlock(control);
 }

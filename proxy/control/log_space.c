@@ -1,8 +1,8 @@
 #include "keygate/control/log_space.h"
 
 #include "keygate/audit/line.h"
+#include "keygate/control/sandbox.h"
 #include "keygate/os/clock.h"
-#include "keygate/store/store.h"
 
 #include <stdio.h>
 
@@ -150,28 +150,31 @@ static enum log_form admit_in_flood(struct log_share *share, const struct log_ev
     return LOG_COUNTED;
 }
 
-enum log_form log_space_admit(struct log_space *space, struct log_share *share,
-                              const struct sandbox_record *sandbox, const struct log_event *event)
+static void join_floods(struct log_space *space, struct log_share *share)
+{
+    if (!share->link.list)
+        sandbox_hold(share->sandbox);
+    list_append(&space->floods, &share->link);
+}
+
+enum log_form log_space_admit(struct log_space *space, struct log_share *share, const struct log_event *event)
 {
     bool is_overdrawn = log_share_is_overdrawn(space, share);
     enum log_form form = LOG_IN_FULL;
     pthread_mutex_lock(&space->mutex);
     refill(share, clock_since_boot());
     if (is_overdrawn || share->spent >= FOR_REPEATS) {
-        share->sandbox = sandbox;
-        list_append(&space->floods, &share->link);
+        join_floods(space, share);
         form = admit_in_flood(share, event, is_overdrawn);
     }
     pthread_mutex_unlock(&space->mutex);
     return form;
 }
 
-void log_space_count(struct log_space *space, struct log_share *share, const struct sandbox_record *sandbox,
-                     const struct log_event *event)
+void log_space_count(struct log_space *space, struct log_share *share, const struct log_event *event)
 {
     pthread_mutex_lock(&space->mutex);
-    share->sandbox = sandbox;
-    list_append(&space->floods, &share->link);
+    join_floods(space, share);
     struct kind *kind = note_kind(share, event);
     if (kind)
         count_one(kind);
@@ -232,7 +235,7 @@ static bool summarise(struct log_space *space, struct log_share *share, millis n
         size_t start = lines->len;
         if (kinds[i].count == 0)
             continue;
-        write_summary(share->sandbox, &kinds[i], lines);
+        write_summary(share->sandbox ? &share->sandbox->record : NULL, &kinds[i], lines);
         if (lines->failed) {
             buffer_truncate(lines, start);
             return false;
@@ -256,15 +259,8 @@ void log_space_summarise(struct log_space *space, bool is_last, struct buffer *l
             buffer_free(&share->kinds);
             buffer_free(&share->seen);
             list_remove(link);
+            sandbox_release(share->sandbox);
         }
     }
     pthread_mutex_unlock(&space->mutex);
-}
-
-bool log_share_is_in_use(struct log_space *space, const struct log_share *share)
-{
-    pthread_mutex_lock(&space->mutex);
-    bool is_in_use = share->link.list != NULL;
-    pthread_mutex_unlock(&space->mutex);
-    return is_in_use;
 }

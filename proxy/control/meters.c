@@ -1,6 +1,7 @@
 /* Counting requests against rates and uses, and denials towards quarantine. */
 #include "meters_internal.h"
 
+#include "keygate/control/sandbox.h"
 #include "keygate/keys/swap.h"
 
 #include <stdlib.h>
@@ -199,6 +200,7 @@ bool meters_count_denial(struct meters *meters, struct sandbox *sandbox, uint64_
         reached = wait_for_room(meter, limit, now) > 0;
     }
     if (reached) {
+        sandbox_hold(sandbox);
         meter->offender = sandbox;
         list_append(&meters->offenders, &meter->link);
         eventfd_write(meters->bell, 1);

@@ -6,7 +6,7 @@ enum { KEPT_EACH = 256 * 1024 * 1024, COST_OF_ENTRY = 4 * 1024 };
 
 bool recordings_reserve(struct sandbox *sandbox, size_t bytes, size_t most)
 {
-    if (atomic_fetch_add(&sandbox->recorded_bytes, bytes) + bytes <= most)
+    if (atomic_fetch_add(&sandbox->recordings.bytes, bytes) + bytes <= most)
         return true;
     recordings_unreserve(sandbox, bytes);
     return false;
@@ -14,7 +14,12 @@ bool recordings_reserve(struct sandbox *sandbox, size_t bytes, size_t most)
 
 void recordings_unreserve(struct sandbox *sandbox, size_t bytes)
 {
-    sandbox->recorded_bytes -= bytes;
+    sandbox->recordings.bytes -= bytes;
+}
+
+void recordings_count_dropped(struct sandbox_recordings *recordings)
+{
+    recordings->dropped++;
 }
 
 void recordings_add(struct state *state, struct sandbox *sandbox, struct buffer *entry, size_t most)
@@ -28,7 +33,7 @@ void recordings_add(struct state *state, struct sandbox *sandbox, struct buffer 
         control_task->text = *entry;
         task_queues_post(&state->task_queues, QUEUE_RECORDINGS, control_task);
     } else {
-        sandbox->dropped_recordings++;
+        sandbox->recordings.dropped++;
         buffer_free(entry);
     }
     control_task_release(control_task);
@@ -49,24 +54,24 @@ void recordings_save(struct control *control)
     LIST_EACH(link, &batch) {
         const struct control_task *control_task = CONTAINER_OF(link, struct control_task, link);
         struct sandbox *sandbox = control_task->sandbox;
-        uint64_t dropped = atomic_exchange(&sandbox->dropped_recordings, 0);
+        uint64_t dropped = atomic_exchange(&sandbox->recordings.dropped, 0);
         store_add_recording(control->store, sandbox->record.id, dropped, clock_wall(),
                             buffer_slice(&control_task->text));
-        sandbox->recordings_at_stake += dropped + 1;
-        sandbox->needs_trim = true;
+        sandbox->recordings.at_stake += dropped + 1;
+        sandbox->recordings.needs_trim = true;
     }
     LIST_EACH(link, &batch) {
         struct sandbox *sandbox = CONTAINER_OF(link, struct control_task, link)->sandbox;
-        if (sandbox->needs_trim)
+        if (sandbox->recordings.needs_trim)
             store_trim_recordings(control->store, sandbox->record.id, KEPT_EACH);
-        sandbox->needs_trim = false;
+        sandbox->recordings.needs_trim = false;
     }
     struct error error;
     bool ok = control_commit(control, &error);
     for (struct link *link; (link = list_pop(&batch));) {
         struct control_task *control_task = CONTAINER_OF(link, struct control_task, link);
-        control_task->sandbox->dropped_recordings += ok ? 0 : control_task->sandbox->recordings_at_stake;
-        control_task->sandbox->recordings_at_stake = 0;
+        control_task->sandbox->recordings.dropped += ok ? 0 : control_task->sandbox->recordings.at_stake;
+        control_task->sandbox->recordings.at_stake = 0;
         recordings_unreserve(control_task->sandbox, control_task->text.len + COST_OF_ENTRY);
         control_task_release(control_task);
     }

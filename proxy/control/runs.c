@@ -15,6 +15,8 @@ static bool attend(struct control *control, struct change *change, struct sandbo
     workers_suspend(control->workers);
     sandbox->tally = tally;
     workers_resume(control->workers);
+    if (tally)
+        sandbox_hold(sandbox); /* for the run's channel, until change_run_end() */
     return tally || CHANGE_FAIL(change, CHANGE_FAILED, "out of memory");
 }
 
@@ -27,7 +29,7 @@ static bool restart(struct control *control, struct change *change, struct sandb
                            (struct admin_action){
                                .action = "sandbox.start", .target = record->name, .owner = record->owner }))
         return false;
-    list_remove(&sandbox->unstored_link);
+    state_set_unstored(&control->state, sandbox, false);
     workers_suspend(control->workers);
     sandbox_adopt(sandbox, record);
     state_note_serial(&control->state, sandbox);
@@ -99,5 +101,6 @@ struct tally *change_run_end(struct control *control, struct change *change, str
     IGNORE_RESULT(commit_sandbox(control, change, sandbox, &record, "sandbox.end", true));
     captures_end(control, sandbox);
     fleet_unlock(control);
+    sandbox_release(sandbox);
     return tally;
 }

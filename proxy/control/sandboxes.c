@@ -25,7 +25,7 @@ static bool check_source(const struct state *state, struct change *change, const
         return CHANGE_FAIL(change, CHANGE_INVALID,
                            "--from may not include loopback, which every local process can use");
     LIST_EACH(link, &state->by_source) {
-        const struct sandbox *other = CONTAINER_OF(link, struct sandbox, source_link);
+        const struct sandbox *other = CONTAINER_OF(link, struct sandbox, index.by_source);
         if (sandbox_is_live(other, now) && cidr_overlaps(source, &other->record.source))
             return CHANGE_FAIL(change, CHANGE_REFUSED, "%s overlaps %s, the range of sandbox '%s'",
                                cidr_format(source).text, cidr_format(&other->record.source).text,
@@ -115,9 +115,9 @@ bool commit_sandbox(struct control *control, struct change *change, struct sandb
     bool ok = restricts ? commit_restriction(control, change, admin_action)
                         : commit_permission(control, change, admin_action);
     if (ok)
-        list_remove(&sandbox->unstored_link);
+        state_set_unstored(&control->state, sandbox, false);
     else if (restricts && control->workers) /* no person is there to repeat a quarantine */
-        list_append(&control->state.unstored, &sandbox->unstored_link);
+        state_set_unstored(&control->state, sandbox, true);
     if (ok && !restricts)
         publish(control, change, sandbox, record);
     return ok;
@@ -170,11 +170,26 @@ static bool publish_name(struct control *control, struct change *change, struct 
     return true;
 }
 
+static bool publish_withdrawal(struct control *control, struct change *change, struct sandbox *sandbox,
+                               const char *credential)
+{
+    if (named_link_find(&sandbox->withdrawn, credential))
+        return true;
+    struct named_link *named = named_link_new(credential);
+    if (!named)
+        return CHANGE_FAIL(change, CHANGE_FAILED, "out of memory");
+    workers_suspend(control->workers);
+    sandbox_withdraw(sandbox, named);
+    change->streams_cut = workers_resume(control->workers);
+    return true;
+}
+
 bool change_sandbox_withdraw(struct control *control, struct change *change, struct sandbox *sandbox,
                              const char *credential)
 {
-    if (!require_credential(control, change, credential) ||
-        !publish_name(control, change, &sandbox->withdrawn, credential))
+    if (!require_credential(control, change, credential))
+        return false;
+    if (!publish_withdrawal(control, change, sandbox, credential))
         return false;
     store_begin(control->store);
     store_put_withdrawal(control->store, sandbox->record.id, credential);

@@ -21,7 +21,7 @@ bool sandbox_runs_elsewhere(const struct sandbox *sandbox, millis now)
 static struct sandbox *find_by_source(const struct state *state, const struct ip *peer)
 {
     LIST_EACH(link, &state->by_source) {
-        struct sandbox *sandbox = CONTAINER_OF(link, struct sandbox, source_link);
+        struct sandbox *sandbox = CONTAINER_OF(link, struct sandbox, index.by_source);
         if (cidr_contains(&sandbox->record.source, peer))
             return sandbox;
     }

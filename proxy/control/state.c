@@ -1,97 +1,15 @@
 #include "keygate/control/state.h"
 
-#include "keygate/keys/capture.h"
 #include "keygate/net/socket.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 
-struct named_link *named_link_new(const char *name)
-{
-    struct named_link *named = calloc(1, sizeof *named);
-    if (named && slice_to_string(slice_of(name), named->name, sizeof named->name))
-        return named;
-    free(named);
-    return NULL;
-}
-
-struct named_link *named_link_find(const struct list *list, const char *name)
-{
-    LIST_EACH(link, list) {
-        struct named_link *named = CONTAINER_OF(link, struct named_link, link);
-        if (strcmp(named->name, name) == 0)
-            return named;
-    }
-    return NULL;
-}
-
-void named_links_free(struct list *list)
-{
-    for (struct link *link; (link = list_pop(list));)
-        free(CONTAINER_OF(link, struct named_link, link));
-}
-
-void sandbox_adopt(struct sandbox *sandbox, const struct sandbox_record *record)
-{
-    struct usage saved = sandbox->record.usage;
-    if (!slice_equal(record->values, sandbox->record.values)) {
-        free(sandbox->values);
-        sandbox->values = record->values.len > 0 ? strndup(record->values.ptr, record->values.len) : NULL;
-    }
-    sandbox->record = *record;
-    sandbox->record.usage = saved;
-    sandbox->record.values = slice_of(sandbox->values);
-    if (record->paused)
-        sandbox->is_quarantined = false;
-}
-
-void sandbox_take_usage(struct sandbox *sandbox, const struct usage *stored)
-{
-    sandbox->allowed += stored->allowed - sandbox->record.usage.allowed;
-    sandbox->denied += stored->denied - sandbox->record.usage.denied;
-    if (stored->last_use > sandbox->last_use)
-        sandbox->last_use = stored->last_use;
-    sandbox->record.usage = *stored;
-}
-
-struct sandbox *sandbox_new(const struct sandbox_record *record)
-{
-    struct sandbox *sandbox = calloc(1, sizeof *sandbox);
-    if (!sandbox)
-        return NULL;
-    sandbox_adopt(sandbox, record);
-    if (sandbox->record.values.len < record->values.len) {
-        sandbox_free(sandbox);
-        return NULL;
-    }
-    sandbox_take_usage(sandbox, &record->usage);
-    sandbox->identity = identity_from_seed(&record->seed);
-    sandbox->token = identity_token(&sandbox->identity);
-    return sandbox;
-}
-
-void sandbox_free(struct sandbox *sandbox)
-{
-    if (!sandbox)
-        return;
-    named_links_free(&sandbox->withdrawn);
-    free(sandbox->values);
-    for (struct link *link; (link = list_pop(&sandbox->grants));)
-        free(CONTAINER_OF(link, struct grant, link));
-    for (size_t i = 0; i < MARKS; i++)
-        free(sandbox->causes[i]);
-    captured_free_all(&sandbox->captured);
-    tally_free(sandbox->tally);
-    holding_release(&sandbox->known_ids_holding);
-    free(sandbox->known_ids);
-    explicit_bzero(sandbox, sizeof *sandbox);
-    free(sandbox);
-}
-
-/* It could give way only by being revoked, even if the store failed to record that. */
+/* One that gave way before its expiry must have been revoked, even if the store failed to record that. */
 static void supersede(struct sandbox *old, const struct sandbox *successor)
 {
-    old->record.revoked |= old->record.expires > successor->record.created;
+    if (old->record.expires > successor->record.created)
+        sandbox_set_revoked(old);
 }
 
 void state_note_serial(struct state *state, const struct sandbox *sandbox)
@@ -106,11 +24,11 @@ void state_add_sandbox(struct state *state, struct sandbox *sandbox)
     sandbox->account.ledger = &state->ledger;
     if (namesake) {
         supersede(namesake, sandbox);
-        table_remove(&state->sandboxes_by_name, &namesake->by_name);
+        table_remove(&state->sandboxes_by_name, &namesake->index.by_name);
     }
-    table_add(&state->sandboxes_by_name, &sandbox->by_name, slice_of(sandbox->record.name));
-    table_add(&state->sandboxes_by_code, &sandbox->by_code, slice_of(sandbox->identity.code));
-    table_add(&state->sandboxes_by_id, &sandbox->by_id,
+    table_add(&state->sandboxes_by_name, &sandbox->index.by_name, slice_of(sandbox->record.name));
+    table_add(&state->sandboxes_by_code, &sandbox->index.by_code, slice_of(sandbox->identity.code));
+    table_add(&state->sandboxes_by_id, &sandbox->index.by_id,
               (struct slice){ (const char *)&sandbox->record.id, sizeof sandbox->record.id });
     list_append(&state->sandboxes, &sandbox->link);
     state_note_serial(state, sandbox);
@@ -118,27 +36,35 @@ void state_add_sandbox(struct state *state, struct sandbox *sandbox)
         return;
     /* Any that it overlaps has ended, and its addresses now mean the new one. */
     LIST_EACH(link, &state->by_source) {
-        struct sandbox *other = CONTAINER_OF(link, struct sandbox, source_link);
+        struct sandbox *other = CONTAINER_OF(link, struct sandbox, index.by_source);
         if (cidr_overlaps(&other->record.source, &sandbox->record.source)) {
             supersede(other, sandbox);
             list_remove(link);
         }
     }
-    list_append(&state->by_source, &sandbox->source_link);
+    list_append(&state->by_source, &sandbox->index.by_source);
+}
+
+void state_set_unstored(struct state *state, struct sandbox *sandbox, bool is_unstored)
+{
+    if (is_unstored)
+        list_append(&state->unstored, &sandbox->index.unstored);
+    else
+        list_remove(&sandbox->index.unstored);
 }
 
 void state_forget_sandbox(struct state *state, struct sandbox *sandbox)
 {
     if (state_sandbox(state, sandbox->record.name) == sandbox)
-        table_remove(&state->sandboxes_by_name, &sandbox->by_name);
-    table_remove(&state->sandboxes_by_code, &sandbox->by_code);
-    table_remove(&state->sandboxes_by_id, &sandbox->by_id);
-    list_remove(&sandbox->source_link);
+        table_remove(&state->sandboxes_by_name, &sandbox->index.by_name);
+    table_remove(&state->sandboxes_by_code, &sandbox->index.by_code);
+    table_remove(&state->sandboxes_by_id, &sandbox->index.by_id);
+    list_remove(&sandbox->index.by_source);
     list_remove(&sandbox->capturing_link);
-    list_remove(&sandbox->unstored_link);
+    list_remove(&sandbox->index.unstored);
     list_append(&state->forgotten, &sandbox->link);
-    sandbox->record.revoked = true;
-    sandbox->forgotten = clock_since_boot();
+    sandbox_set_revoked(sandbox);
+    sandbox->index.forgotten_at = clock_since_boot();
 }
 
 static bool is_known(void *state, uint64_t sandbox_id)
@@ -146,17 +72,14 @@ static bool is_known(void *state, uint64_t sandbox_id)
     return state_sandbox_by_id(state, sandbox_id) != NULL;
 }
 
-/* Whatever points to a sandbox that has ended is counted in one of these, or is over within moments. */
+/* The minute is for a DNS query, which counts itself in the sandbox and may outlive its exchange. */
 void state_free_forgotten(struct state *state, millis now)
 {
     if (state->forgotten.count > 0)
         meters_forget(state->meters, is_known, state);
     LIST_EACH(link, &state->forgotten) {
         struct sandbox *sandbox = CONTAINER_OF(link, struct sandbox, link);
-        if (now - sandbox->forgotten < MINUTE || sandbox->connections || sandbox->streams ||
-            sandbox->account.used || sandbox->unsaved || sandbox->recorded_bytes || sandbox->look_ups ||
-            sandbox->alarms_posted || sandbox->tally || sandbox->items.count ||
-            log_share_is_in_use(&state->log_space, &sandbox->log_share))
+        if (now - sandbox->index.forgotten_at < MINUTE || sandbox_is_referenced(sandbox))
             continue;
         list_remove(link);
         sandbox_free(sandbox);
@@ -202,20 +125,20 @@ struct stored_secret *state_secret_for(const struct state *state, const struct s
 struct sandbox *state_sandbox(const struct state *state, const char *name)
 {
     struct table_entry *entry = table_find(&state->sandboxes_by_name, slice_of(name));
-    return entry ? CONTAINER_OF(entry, struct sandbox, by_name) : NULL;
+    return entry ? CONTAINER_OF(entry, struct sandbox, index.by_name) : NULL;
 }
 
 struct sandbox *state_sandbox_by_code(const struct state *state, struct slice minted)
 {
     struct table_entry *entry = table_find(&state->sandboxes_by_code, slice_head(minted, SANDBOX_CODE_LEN));
-    return entry ? CONTAINER_OF(entry, struct sandbox, by_code) : NULL;
+    return entry ? CONTAINER_OF(entry, struct sandbox, index.by_code) : NULL;
 }
 
 struct sandbox *state_sandbox_by_id(const struct state *state, uint64_t id)
 {
     struct table_entry *entry =
         table_find(&state->sandboxes_by_id, (struct slice){ (const char *)&id, sizeof id });
-    return entry ? CONTAINER_OF(entry, struct sandbox, by_id) : NULL;
+    return entry ? CONTAINER_OF(entry, struct sandbox, index.by_id) : NULL;
 }
 
 struct console_url console_url(const struct state *state)
@@ -229,18 +152,6 @@ struct console_url console_url(const struct state *state)
              buffer_string(&authority));
     buffer_free(&authority);
     return url;
-}
-
-void state_count_request(struct state *state, struct sandbox *sandbox, bool allowed, millis now)
-{
-    atomic_fetch_add(allowed ? &sandbox->allowed : &sandbox->denied, 1);
-    atomic_store_explicit(&sandbox->last_use, now, memory_order_relaxed);
-    if (atomic_load(&sandbox->unsaved) || atomic_exchange(&sandbox->unsaved, true))
-        return;
-    struct sandbox *top = atomic_load(&state->unsaved);
-    do
-        sandbox->next_unsaved = top;
-    while (!atomic_compare_exchange_weak(&state->unsaved, &top, sandbox));
 }
 
 bool state_init(struct state *state, struct error *error)

@@ -1,5 +1,7 @@
 #include "keygate/control/tasks.h"
 
+#include "keygate/control/sandbox.h"
+
 #include <stdlib.h>
 #include <sys/eventfd.h>
 
@@ -8,10 +10,12 @@ void *control_task_new(size_t size, void (*run)(struct control *, struct control
 {
     struct control_task *control_task = calloc(1, size);
     struct buffer empty = { .cap = SIZE_MAX, .sensitive = true };
-    if (control_task)
-        *control_task = (struct control_task){
-            .run = run, .holders = 1, .sandbox = sandbox, .text = empty, .packed_request = empty
-        };
+    if (!control_task)
+        return NULL;
+    sandbox_hold(sandbox);
+    *control_task = (struct control_task){
+        .run = run, .holders = 1, .sandbox = sandbox, .text = empty, .packed_request = empty
+    };
     return control_task;
 }
 
@@ -21,6 +25,7 @@ void control_task_release(struct control_task *control_task)
         return;
     buffer_free(&control_task->text);
     buffer_free(&control_task->packed_request);
+    sandbox_release(control_task->sandbox);
     free(control_task);
 }
 

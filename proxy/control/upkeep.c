@@ -49,20 +49,23 @@ static void put_secrets_use(struct control *control)
     }
 }
 
+struct usage_batch {
+    struct store *store;
+    struct buffer *saved; /* of struct saved_usage */
+};
+
 /* Counts that fail to be saved stay right in memory, and are saved with the next request. */
-static void put_sandboxes_use(struct control *control, struct buffer *saved)
+static void put_sandbox_use(void *context, struct sandbox *sandbox)
 {
-    for (struct sandbox *next = atomic_exchange(&control->state.unsaved, NULL), *sandbox; (sandbox = next);) {
-        next = sandbox->next_unsaved;
-        sandbox->unsaved = false;
-        struct saved_usage now = { sandbox, { sandbox->allowed, sandbox->denied, sandbox->last_use } };
-        const struct usage *before = &sandbox->record.usage;
-        buffer_add(saved, (struct slice){ (const char *)&now, sizeof now });
-        if (!saved->failed)
-            store_add_sandbox_usage(control->store, sandbox->record.id,
-                                    &(struct usage){ now.usage.allowed - before->allowed,
-                                                     now.usage.denied - before->denied, now.usage.last_use });
-    }
+    struct usage_batch *batch = context;
+    struct saved_usage now = { sandbox,
+                               { sandbox->usage.allowed, sandbox->usage.denied, sandbox->usage.last_use } };
+    const struct usage *before = &sandbox->record.usage;
+    buffer_add(batch->saved, (struct slice){ (const char *)&now, sizeof now });
+    if (!batch->saved->failed)
+        store_add_sandbox_usage(batch->store, sandbox->record.id,
+                                &(struct usage){ now.usage.allowed - before->allowed,
+                                                 now.usage.denied - before->denied, now.usage.last_use });
 }
 
 void save_progress(struct control *control, const struct checkpoint *head)
@@ -76,15 +79,16 @@ void save_progress(struct control *control, const struct checkpoint *head)
     if (advanced)
         store_put_checkpoint(control->store, head, control->log_path.text);
     put_secrets_use(control);
-    put_sandboxes_use(control, &saved);
+    state_take_unsaved_usage(&control->state, put_sandbox_use,
+                             &(struct usage_batch){ control->store, &saved });
     LIST_EACH(link, &control->state.unstored)
-        store_update_sandbox(control->store, &CONTAINER_OF(link, struct sandbox, unstored_link)->record);
+        store_update_sandbox(control->store, &CONTAINER_OF(link, struct sandbox, index.unstored)->record);
     bool ok = store_commit(control->store, &error);
     while (ok && list_pop(&control->state.unstored))
         continue;
     for (size_t i = 0; ok && i < saved.len / sizeof(struct saved_usage); i++) {
         const struct saved_usage *each = (const struct saved_usage *)(const void *)saved.data + i;
-        each->sandbox->record.usage = each->usage;
+        sandbox_note_usage_saved(each->sandbox, &each->usage);
     }
     LIST_EACH(link, &control->state.secrets)
         CONTAINER_OF(link, struct stored_secret, link)->is_unstored &= !ok;
@@ -96,10 +100,10 @@ void save_progress(struct control *control, const struct checkpoint *head)
 
 static bool has_needless_ids(const struct sandbox *sandbox, millis now)
 {
-    if (!sandbox->known_ids)
+    if (!sandbox->ids.known)
         return false;
     return sandbox->record.revoked || now >= expiry_time(sandbox->record.expires) ||
-           now - sandbox->last_use > HOUR;
+           now - sandbox->usage.last_use > HOUR;
 }
 
 /* A sandbox is kept long after it has ended, and its GraphQL ids would count against the cap on memory. */
@@ -112,10 +116,8 @@ static void free_needless_ids(struct control *control, const struct list *sandbo
             workers_suspend(control->workers);
             is_held = true;
         }
-        if (is_held && has_needless_ids(sandbox, now)) {
-            holding_release(&sandbox->known_ids_holding);
-            free(atomic_exchange(&sandbox->known_ids, NULL));
-        }
+        if (is_held && has_needless_ids(sandbox, now))
+            sandbox_ids_free(&sandbox->ids);
     }
     if (is_held)
         workers_resume(control->workers);

@@ -235,8 +235,8 @@ void rig_check_idle(struct rig *rig)
     gateway_callbacks.count(rig->worker, &census);
     HOLDS(census.connections == 0);
     HOLDS(census.streams == 0);
-    HOLDS(sandbox->connections == 0 && sandbox->streams == 0);
-    HOLDS(sandbox->origin_slots == 0 && sandbox->queries == 0 && sandbox->held_bytes == 0);
+    HOLDS(sandbox->load.connections == 0 && sandbox->load.streams == 0);
+    HOLDS(sandbox->load.origin_slots == 0 && sandbox->load.dns_queries == 0 && sandbox->load.held_bytes == 0);
     HOLDS(count_descriptors() == rig->descriptors);
     HOLDS(recv(rig->name_server, &(char){ 0 }, 1, 0) < 0);
 }

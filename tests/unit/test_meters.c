@@ -2,6 +2,7 @@
 #include "support.h"
 
 #include "keygate/control/meters.h"
+#include "keygate/control/sandbox.h"
 
 #include <poll.h>
 #include <pthread.h>
@@ -175,7 +176,7 @@ TEST(the_denial_that_reaches_the_limit_names_its_sandbox_once)
     } rows[] = { { 0, 1, false },      { 1000, 1, false },  { 1000, 2, false },
                  { MINUTE, 1, false }, { MINUTE, 1, true }, { MINUTE, 1, false } };
     struct rate limit = { 3, MINUTE };
-    struct sandbox *sandbox = (struct sandbox *)&limit; /* only ever handed back */
+    struct sandbox *sandbox = &(struct sandbox){ 0 };
     start();
     for (size_t i = 0; i < COUNT_OF(rows); i++)
         assert_int_equal(meters_count_denial(meters, sandbox, rows[i].sandbox_id, limit, rows[i].now),

@@ -46,7 +46,7 @@ struct control {
     struct own_request *fetch; /* the latest that a command asked for, or NULL */
     millis next_clean_up;      /* since boot */
     uint64_t alarms_raised[SERVER_ALARMS];
-    struct telling told_of_alarms;
+    struct notification_count told_of_alarms;
 
     struct file_path log_path;    /* or "stdout" */
     struct settings started_with; /* only what needs a restart */

@@ -13,17 +13,17 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-struct sandbox_record;
+struct sandbox;
 
 /* A zeroed one is ready for use. */
 struct log_share {
+    struct sandbox *sandbox; /* whose it is; NULL for the anonymous share */
     _Atomic uint64_t logged; /* bytes of all its lines and recordings, halved each day */
 
     /* The rest is under the space's mutex. */
     uint64_t spent;                /* of its allowance */
     millis refilled, next_summary; /* since boot */
     struct link link;              /* in the space's list, while the fields below are in use */
-    const struct sandbox_record *sandbox;
     struct buffer kinds, seen;
 };
 
@@ -33,7 +33,7 @@ struct log_space {
     _Atomic int64_t low;  /* the disk is low with less than this free; 0 if the log is not in a file */
     struct log_share anonymous;
     pthread_mutex_t mutex;
-    struct list floods; /* shares whose refusals are being counted */
+    struct list floods; /* shares whose refusals are being counted; it holds their sandboxes */
 };
 
 /* A refusal or an alarm. Those with the same first five fields are of one kind. */
@@ -47,12 +47,11 @@ struct log_event {
 
 enum log_form { LOG_IN_FULL, LOG_IN_BRIEF, LOG_COUNTED };
 
-/* Any thread may call these. `sandbox` is the share's own, or NULL for the anonymous one. */
+/* Says how much of the event to log. Any thread may call this, and the four below. */
 MUST_USE enum log_form log_space_admit(struct log_space *space, struct log_share *share,
-                                       const struct sandbox_record *sandbox, const struct log_event *event);
+                                       const struct log_event *event);
 /* Counts one whose line could not be written. */
-void log_space_count(struct log_space *space, struct log_share *share, const struct sandbox_record *sandbox,
-                     const struct log_event *event);
+void log_space_count(struct log_space *space, struct log_share *share, const struct log_event *event);
 /* Counts a line of `bytes` that is about to be written. The second is for one that had to be admitted. */
 void log_space_charge(struct log_space *space, struct log_share *share, size_t bytes);
 void log_space_spend(struct log_space *space, struct log_share *share, size_t bytes);
@@ -61,5 +60,3 @@ bool log_share_is_overdrawn(const struct log_space *space, const struct log_shar
 
 /* Writes the summaries that are due. With `is_last` it writes all, and frees what the shares hold. */
 void log_space_summarise(struct log_space *space, bool is_last, struct buffer *lines);
-/* Whether the space still points to it, so that it may not be freed. */
-bool log_share_is_in_use(struct log_space *space, const struct log_share *share);

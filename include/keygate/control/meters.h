@@ -57,7 +57,7 @@ bool meters_count_denial(struct meters *meters, struct sandbox *sandbox, uint64_
 int meters_bell(const struct meters *meters);
 /* Stores the uses that have changed. Call it first: it silences the bell. False if the store failed. */
 MUST_USE bool meters_save(struct meters *meters, struct store *store, struct error *error);
-/* The next sandbox whose denials have reached their limit, or NULL. */
+/* The next sandbox whose denials have reached their limit, or NULL. The caller must release it. */
 struct sandbox *meters_take_offender(struct meters *meters);
 
 /* Sets the count that the store has. */

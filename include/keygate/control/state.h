@@ -11,7 +11,7 @@
 #include "keygate/control/log_space.h"
 #include "keygate/control/meters.h"
 #include "keygate/control/pulse.h"
-#include "keygate/control/tally.h"
+#include "keygate/control/sandbox.h"
 #include "keygate/control/tasks.h"
 #include "keygate/net/geo.h"
 #include "keygate/net/tls.h"
@@ -45,56 +45,6 @@ struct retired_key {
     struct link link, secret_link;
     struct secret *key;
     millis until; /* since boot */
-};
-
-/* A credential's name, in a list of paused or withdrawn ones. */
-struct named_link {
-    struct link link;
-    char name[NAME_SIZE];
-};
-
-/* How many notifications of one kind a sandbox has caused this minute. */
-struct telling {
-    millis until;
-    unsigned count;
-};
-
-struct sandbox {
-    struct table_entry by_name, by_code, by_id;
-    struct link link, source_link, capturing_link, unstored_link;
-    struct sandbox_record record; /* its usage is as last saved */
-    char *values;                 /* what the record's point to */
-    struct identity identity;
-    struct minted token;
-    struct list withdrawn, grants, captured;
-    struct tally *tally; /* while a `keygate run` holds it */
-
-    atomic_uint connections, streams, origin_slots, queries;
-    struct account account;
-    struct known_ids *_Atomic known_ids; /* NULL until a response has had some */
-    struct holding known_ids_holding;
-    struct log_share log_share;
-    _Atomic uint64_t held_bytes; /* of bodies in memory */
-    _Atomic uint64_t allowed, denied;
-    _Atomic millis last_use;
-    atomic_bool is_quarantined; /* from the denial that earns it until the control thread has paused it */
-    atomic_bool unsaved;
-    struct sandbox *next_unsaved;
-
-    atomic_uint marks, stored_marks; /* the second are durable, and in force on every node */
-    atomic_uint marks_posted;        /* by requests that did not wait for them */
-    struct mark *causes[MARKS];
-    atomic_uint look_ups, alarms_posted; /* control tasks that the control thread has yet to take */
-    _Atomic uint64_t recorded_bytes, dropped_recordings;
-
-    /* These are the control thread's alone. */
-    struct list items;
-    uint64_t items_filed;
-    struct telling told_of_items, told_of_alarms;
-    uint64_t recordings_at_stake; /* those that count as dropped if the open transaction fails */
-    bool needs_trim, is_accounted_for;
-    unsigned saved_marks;
-    millis forgotten; /* since boot */
 };
 
 struct state {
@@ -147,24 +97,18 @@ void state_free(struct state *state);
 void state_set_policy(struct state *state, struct policy *policy);
 bool state_until_is_final(const struct state *state, millis until);
 
-/* Making is apart from adding, which cannot fail: so a change is never durable but out of force. */
-MUST_USE struct sandbox *sandbox_new(const struct sandbox_record *record);
-void sandbox_free(struct sandbox *sandbox);
+/* Takes over a sandbox from sandbox_new(). It cannot fail, so a change is never stored but not in force. */
 void state_add_sandbox(struct state *state, struct sandbox *sandbox);
-/* Gives it a new record of the same id. Without memory for new values it has none, and so is denied. */
-void sandbox_adopt(struct sandbox *sandbox, const struct sandbox_record *record);
-/* After that, if the record is of a new run. */
+/* Call it after sandbox_adopt(), if the record may be of a new run. */
 void state_note_serial(struct state *state, const struct sandbox *sandbox);
-/* Adds to its counts what the store has and it has not. */
-void sandbox_take_usage(struct sandbox *sandbox, const struct usage *stored);
-/* For one that the store no longer has. The second frees those that have been unreachable for a while. */
+/* Notes whether the store has yet to take the sandbox's pause or revocation. */
+void state_set_unstored(struct state *state, struct sandbox *sandbox, bool is_unstored);
+/* Revokes a sandbox that the store no longer has, and takes it out of the tables. */
 void state_forget_sandbox(struct state *state, struct sandbox *sandbox);
+/* Frees the forgotten sandboxes to which nothing refers any more. `now` is on the clock since boot. */
 void state_free_forgotten(struct state *state, millis now);
 MUST_USE struct stored_secret *stored_secret_new(const char *name, const char *owner);
 void state_add_secret(struct state *state, struct stored_secret *secret);
-MUST_USE struct named_link *named_link_new(const char *name);
-struct named_link *named_link_find(const struct list *list, const char *name);
-void named_links_free(struct list *list);
 
 /* Each gives NULL if there is none. By name, it is the newest sandbox of that name. */
 struct stored_secret *state_secret(const struct state *state, const char *label);
@@ -206,9 +150,6 @@ void state_replace_part(struct state *state, struct stored_secret *secret, enum 
 /* Whether the oldest retired key's time is up; and dropping all whose time is. */
 bool state_has_stale_keys(const struct state *state, millis now);
 void state_drop_stale_keys(struct state *state, millis now);
-
-/* Any thread may call it. */
-void state_count_request(struct state *state, struct sandbox *sandbox, bool allowed, millis now);
 
 /* Where the proxy listens, or would. It needs a policy. */
 static inline struct endpoints state_listeners(const struct state *state)

@@ -24,7 +24,7 @@ struct control_task {
     _Atomic enum control_task_state state;
     atomic_int holders;
 
-    struct sandbox *sandbox;
+    struct sandbox *sandbox; /* to which it holds a reference; or NULL */
     struct request_id id;
     struct buffer text, packed_request; /* each kind says what for */
     struct refusal refusal;             /* its outcome */

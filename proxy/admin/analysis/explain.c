@@ -174,8 +174,8 @@ static bool answer_question(const struct state *state, const struct profile *pro
     if (sandbox) {
         facts.standing = standing_of_sandbox(state, sandbox, now);
         facts.ceiling = sandbox->record.ceiling;
-        facts.marks = sandbox->marks;
-        facts.known_ids = sandbox->known_ids;
+        facts.marks = sandbox->marks.in_force;
+        facts.known_ids = sandbox->ids.known;
         facts.grants = &sandbox->grants;
     }
     struct verdict early, verdict = asked_decide(state, profile, asked, facts, &early);

@@ -29,7 +29,7 @@ bool handle_sandbox_har(struct call *call)
     }
     output(call, "entries", entries);
     output(call, "after", page.has_more ? json_sprintf("%" PRIu64, page.after) : json_null());
-    page.dropped += sandbox->dropped_recordings;
+    page.dropped += sandbox->recordings.dropped;
     output(call, "dropped", json_integer((json_int_t)page.dropped));
     buffer_free(&page.entries);
     call->change.result = ok ? CHANGE_DONE : CHANGE_FAILED;

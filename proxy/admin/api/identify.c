@@ -207,7 +207,7 @@ static void output_finding(struct call *call, const struct finding *finding)
     output(call, "sandbox", sandbox ? json_string(sandbox->record.name) : json_null());
     output(call, "state", json_string(state));
     output(call, "last_use",
-           view_time(sandbox            ? sandbox->last_use
+           view_time(sandbox            ? sandbox->usage.last_use
                      : finding->current ? finding->current->last_use
                                         : finding->key.last_use));
 }

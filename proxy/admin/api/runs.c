@@ -188,7 +188,7 @@ bool handle_run_watch(struct call *call)
     if (!require_channel(call, true))
         return false;
     call->run->is_watching = true;
-    call->run->items_told = call->run->sandbox->items_filed;
+    call->run->items_told = call->run->sandbox->inbox.filed;
     return true;
 }
 

@@ -22,16 +22,16 @@ static json_t *view_sandbox(const struct call *call, const struct sandbox *sandb
     json_t *withdrawn = json_array();
     LIST_EACH(link, &sandbox->withdrawn)
         json_array_append_new(withdrawn, json_string(CONTAINER_OF(link, struct named_link, link)->name));
-    return json_pack("{ss sI ss so so ss? ss so so ss? so si sI sI so so sI ss?}", "name", record->name, "id",
-                     (json_int_t)record->id, "profile", record->profile, "owner", view_owner(record->owner),
-                     "set", view_values(record->values), "ceiling", effect_name(record->ceiling), "state",
-                     sandbox_state_name(call->state, sandbox, call->now), "created",
-                     view_time(record->created), "expires", view_time(record->expires), "from",
-                     record->has_source ? cidr_format(&record->source).text : NULL, "revoked_credentials",
-                     withdrawn, "connections", (int)sandbox->connections, "allowed",
-                     (json_int_t)sandbox->allowed, "denied", (json_int_t)sandbox->denied, "last_use",
-                     view_time(sandbox->last_use), "marks", view_exposures(sandbox->marks), "waiting",
-                     (json_int_t)sandbox->items.count, "paused_by", pausers[record->paused]);
+    return json_pack(
+        "{ss sI ss so so ss? ss so so ss? so si sI sI so so sI ss?}", "name", record->name, "id",
+        (json_int_t)record->id, "profile", record->profile, "owner", view_owner(record->owner), "set",
+        view_values(record->values), "ceiling", effect_name(record->ceiling), "state",
+        sandbox_state_name(call->state, sandbox, call->now), "created", view_time(record->created), "expires",
+        view_time(record->expires), "from", record->has_source ? cidr_format(&record->source).text : NULL,
+        "revoked_credentials", withdrawn, "connections", (int)sandbox->load.connections, "allowed",
+        (json_int_t)sandbox->usage.allowed, "denied", (json_int_t)sandbox->usage.denied, "last_use",
+        view_time(sandbox->usage.last_use), "marks", view_exposures(sandbox->marks.in_force), "waiting",
+        (json_int_t)sandbox->inbox.items.count, "paused_by", pausers[record->paused]);
 }
 
 bool output_sandbox(struct call *call, const struct sandbox *sandbox)

@@ -52,7 +52,7 @@ static void output_counts(struct call *call)
         const struct sandbox *sandbox = CONTAINER_OF(link, struct sandbox, link);
         if (scope_has_sandbox(call, sandbox)) {
             live += sandbox_is_live(sandbox, call->now);
-            waiting += (json_int_t)sandbox->items.count;
+            waiting += (json_int_t)sandbox->inbox.items.count;
         }
     }
     output(call, "sandboxes", json_integer(live));

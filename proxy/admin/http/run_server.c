@@ -85,12 +85,12 @@ static void on_tick(evutil_socket_t fd, short events, void *context)
     LIST_EACH(link, &((struct run_server *)context)->channels) {
         struct channel *channel = CONTAINER_OF(link, struct channel, link);
         struct run_slot *slot = &channel->slot;
-        if (!slot->sandbox || !slot->is_watching || slot->items_told == slot->sandbox->items_filed)
+        if (!slot->sandbox || !slot->is_watching || slot->items_told == slot->sandbox->inbox.filed)
             continue;
         char news[48];
-        snprintf(news, sizeof news, "{\"waiting\":%zu}", slot->sandbox->items.count);
+        snprintf(news, sizeof news, "{\"waiting\":%zu}", slot->sandbox->inbox.items.count);
         if (channel_send(event_get_fd(channel->readable), slice_of(news), -1))
-            slot->items_told = slot->sandbox->items_filed;
+            slot->items_told = slot->sandbox->inbox.filed;
     }
 }
 

@@ -25,9 +25,10 @@ static void add_item(struct control *control, struct item *item, const struct it
 {
     *item = (struct item){ .record = *record,
                            .sandbox = state_sandbox_by_id(&control->state, record->sandbox_id) };
+    sandbox_hold(item->sandbox);
     table_add(&control->items_by_id, &item->entry, slice_of(item->record.id.text));
     list_append(&control->items, &item->link);
-    list_append(&item->sandbox->items, &item->sandbox_link);
+    list_append(&item->sandbox->inbox.items, &item->sandbox_link);
 }
 
 static void drop_item(struct control *control, struct item *item)
@@ -37,6 +38,7 @@ static void drop_item(struct control *control, struct item *item)
     list_remove(&item->sandbox_link);
     if (item->approval_request)
         control_task_release(&item->approval_request->control_task);
+    sandbox_release(item->sandbox);
     free(item);
 }
 
@@ -130,7 +132,7 @@ static struct refusal survey(const struct control *control, const struct sandbox
                              const struct item_record *record, struct item **original)
 {
     uint64_t size = record->size, count = 0;
-    LIST_EACH(link, &sandbox->items) {
+    LIST_EACH(link, &sandbox->inbox.items) {
         struct item *item = CONTAINER_OF(link, struct item, sandbox_link);
         if (record->is_queued && item->record.is_queued &&
             slice_equal(digest_slice(&item->record.fingerprint), digest_slice(&record->fingerprint))) {
@@ -179,7 +181,7 @@ static struct refusal file(struct control *control, struct approval_request *app
         return CANNOT_STORE;
     }
     add_item(control, *item = fresh, &record);
-    control_task->sandbox->items_filed++;
+    control_task->sandbox->inbox.filed++;
     notify_of_item(control, fresh);
     return NO_REFUSAL;
 }
@@ -189,10 +191,10 @@ static void run_approval_request(struct control *control, struct control_task *c
     struct approval_request *approval_request =
         CONTAINER_OF(control_task, struct approval_request, control_task);
     struct item *item = NULL;
-    uint64_t filed_before = control_task->sandbox->items_filed;
+    uint64_t filed_before = control_task->sandbox->inbox.filed;
     struct refusal refusal =
         control_task->state == CONTROL_TASK_OPEN ? file(control, approval_request, &item) : NO_REFUSAL;
-    bool is_new = control_task->sandbox->items_filed > filed_before;
+    bool is_new = control_task->sandbox->inbox.filed > filed_before;
     buffer_free(&control_task->text);
     buffer_free(&control_task->packed_request);
     if (item)

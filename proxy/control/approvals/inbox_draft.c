@@ -56,7 +56,7 @@ static struct refusal foresee(const struct state *state, struct own_request *own
                            .standing = standing_of_drafts(state, sandbox),
                            .ceiling = sandbox->record.ceiling,
                            .values = sandbox->record.values,
-                           .marks = sandbox->marks,
+                           .marks = sandbox->marks.in_force,
                            .approval = APPROVAL_WHOLE,
                            .body = &inspection };
     const struct profile *profile = policy_profile(state->policy, sandbox->record.profile);

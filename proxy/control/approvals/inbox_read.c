@@ -59,7 +59,7 @@ static struct refusal look_up(struct control *control, struct control_task *cont
 
 static void run_look_up(struct control *control, struct control_task *control_task)
 {
-    control_task->sandbox->look_ups--;
+    load_remove_look_up(&control_task->sandbox->load);
     control_task_finish(
         control_task, control_task->state == CONTROL_TASK_OPEN ? look_up(control, control_task) : NO_REFUSAL);
 }
@@ -69,7 +69,7 @@ struct control_task *control_task_to_look_up(struct sandbox *sandbox, struct req
     struct control_task *control_task = control_task_new(sizeof *control_task, run_look_up, sandbox);
     if (control_task) {
         control_task->id = id;
-        sandbox->look_ups++;
+        load_add_look_up(&sandbox->load);
     }
     return control_task;
 }

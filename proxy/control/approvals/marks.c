@@ -12,20 +12,31 @@ struct marking {
 
 const struct mark *sandbox_mark(const struct sandbox *sandbox, unsigned exposure)
 {
-    return sandbox->marks & exposure ? sandbox->causes[exposure == EXPOSES_UNTRUSTED] : NULL;
+    return sandbox->marks.in_force & exposure ? sandbox->marks.causes[exposure == EXPOSES_UNTRUSTED] : NULL;
+}
+
+bool marks_note_posted(struct sandbox_marks *marks, unsigned exposures)
+{
+    return exposures & ~atomic_fetch_or(&marks->posted, exposures);
+}
+
+void marks_free(struct sandbox_marks *marks)
+{
+    for (size_t i = 0; i < MARKS; i++)
+        free(marks->causes[i]);
 }
 
 /* The cause is in place before the mark shows. */
 static bool add_mark(struct sandbox *sandbox, const struct mark *mark)
 {
-    if (sandbox->marks & mark->exposure)
+    if (sandbox->marks.in_force & mark->exposure)
         return true;
     struct mark *kept = malloc(sizeof *kept);
     if (!kept)
         return false;
     *kept = *mark;
-    sandbox->causes[mark->exposure == EXPOSES_UNTRUSTED] = kept;
-    sandbox->marks |= mark->exposure;
+    sandbox->marks.causes[mark->exposure == EXPOSES_UNTRUSTED] = kept;
+    sandbox->marks.in_force |= mark->exposure;
     return true;
 }
 
@@ -35,7 +46,7 @@ static bool put_in_force(struct control *control, struct marking *marking)
     const struct profile *profile = policy_profile(control->state.policy, sandbox->record.profile);
     struct mark mark = { .id = marking->control_task.id, .time = clock_wall() };
     snprintf(mark.request, sizeof mark.request, "%s", buffer_string(&marking->control_task.text));
-    bool ok = true, is_new = marking->marks & ~sandbox->marks;
+    bool ok = true, is_new = marking->marks & ~sandbox->marks.in_force;
     for (mark.exposure = EXPOSES_PRIVATE; mark.exposure <= EXPOSES_UNTRUSTED; mark.exposure <<= 1)
         ok &= !(marking->marks & mark.exposure) || add_mark(sandbox, &mark);
     if (is_new && profile && profile->trifecta != DECISION_ALLOW) {
@@ -48,16 +59,16 @@ static bool put_in_force(struct control *control, struct marking *marking)
 static bool store_marks(struct control *control, struct sandbox *sandbox)
 {
     struct error error;
-    if (sandbox->saved_marks == sandbox->marks)
+    if (sandbox->marks.saved == sandbox->marks.in_force)
         return true;
     store_begin(control->store);
     for (size_t i = 0; i < MARKS; i++) {
-        if (sandbox->causes[i])
-            store_put_mark(control->store, sandbox->record.id, sandbox->causes[i]);
+        if (sandbox->marks.causes[i])
+            store_put_mark(control->store, sandbox->record.id, sandbox->marks.causes[i]);
     }
     if (!control_commit(control, &error))
         return false;
-    sandbox->saved_marks = sandbox->marks;
+    sandbox->marks.saved = sandbox->marks.in_force;
     return true;
 }
 
@@ -74,14 +85,14 @@ bool marks_inherit(struct store *store, struct sandbox *heir, const struct sandb
         if (mark)
             store_put_mark(store, heir->record.id, mark);
     }
-    heir->saved_marks = heir->marks;
+    heir->marks.saved = heir->marks.in_force;
     return true;
 }
 
 static void finish_marking(struct control *control, struct control_task *control_task)
 {
     (void)control;
-    control_task->sandbox->stored_marks |= CONTAINER_OF(control_task, struct marking, control_task)->marks;
+    control_task->sandbox->marks.confirmed |= CONTAINER_OF(control_task, struct marking, control_task)->marks;
     control_task_finish(control_task, NO_REFUSAL);
 }
 
@@ -92,7 +103,7 @@ static void run_marking(struct control *control, struct control_task *control_ta
         control_task_finish(control_task, REFUSE(STORE_UNAVAILABLE, "what it would read cannot be noted"));
         return;
     }
-    marking->marks = control_task->sandbox->saved_marks;
+    marking->marks = control_task->sandbox->marks.saved;
     control_task_confirm(control, control_task, finish_marking);
 }
 
@@ -113,10 +124,10 @@ static bool follow_mark(void *context, uint64_t sandbox_id, const struct mark *m
     struct sandbox *sandbox = state_sandbox_by_id(&follower->control->state, sandbox_id);
     if (!sandbox)
         return true;
-    if (!(sandbox->marks & mark->exposure))
+    if (!(sandbox->marks.in_force & mark->exposure))
         follower_hold(follower);
-    sandbox->saved_marks |= mark->exposure;
-    sandbox->stored_marks |= follower->control->fleet.is_shared ? 0 : mark->exposure;
+    sandbox->marks.saved |= mark->exposure;
+    sandbox->marks.confirmed |= follower->control->fleet.is_shared ? 0 : mark->exposure;
     return add_mark(sandbox, mark);
 }
 

@@ -17,11 +17,11 @@ struct alarm {
 };
 
 /* So that one sandbox cannot drown the rest. Sets `*is_last` for the one that uses up the minute. */
-static bool may_tell(const struct control *control, struct telling *telling, bool *is_last)
+static bool may_tell(const struct control *control, struct notification_count *telling, bool *is_last)
 {
     millis now = clock_steady();
     if (now >= telling->until)
-        *telling = (struct telling){ .until = now + MINUTE };
+        *telling = (struct notification_count){ .until = now + MINUTE };
     if (!control->state.policy->settings.notify.url || telling->count >= TOLD_EACH_MINUTE)
         return false;
     *is_last = ++telling->count == TOLD_EACH_MINUTE;
@@ -107,7 +107,7 @@ void notify_of_item(struct control *control, const struct item *item)
 {
     const char *id = item->record.id.text, *name = item->sandbox->record.name;
     bool is_last;
-    if (!may_tell(control, &item->sandbox->told_of_items, &is_last))
+    if (!may_tell(control, &item->sandbox->notifications.of_items, &is_last))
         return;
     json_t *summary = inbox_read_part(control, id, PART_SUMMARY);
     json_t *facts = json_pack("{ss ss ss ss sO? sO? so so so so}", "event", "pending", "id", id, "kind",
@@ -130,8 +130,8 @@ static void run_alarm(struct control *control, struct control_task *control_task
     const char *code = CONTAINER_OF(control_task, struct alarm, control_task)->code,
                *name = control_task->sandbox->record.name;
     bool is_last;
-    control_task->sandbox->alarms_posted--;
-    if (may_tell(control, &control_task->sandbox->told_of_alarms, &is_last)) {
+    control_task->sandbox->notifications.alarms_posted--;
+    if (may_tell(control, &control_task->sandbox->notifications.of_alarms, &is_last)) {
         json_t *facts =
             json_pack("{ss ss ss ss so}", "event", "alarm", "id", control_task->id.text, "sandbox", name,
                       "code", code, "url", view_link(&control->state, "traffic", ""));
@@ -146,14 +146,14 @@ static void run_alarm(struct control *control, struct control_task *control_task
 void notify_of_alarm(struct state *state, struct sandbox *sandbox, struct request_id id, const char *code)
 {
     if (!state->policy->settings.notify.url || sandbox == state->own ||
-        sandbox->alarms_posted >= ALARMS_POSTED_MAX)
+        sandbox->notifications.alarms_posted >= ALARMS_POSTED_MAX)
         return;
     struct alarm *alarm = control_task_new(sizeof *alarm, run_alarm, sandbox);
     if (!alarm)
         return;
     alarm->control_task.id = id;
     alarm->code = code;
-    sandbox->alarms_posted++;
+    sandbox->notifications.alarms_posted++;
     task_queues_post(&state->task_queues, QUEUE_CONTROL_TASKS, &alarm->control_task);
     control_task_release(&alarm->control_task);
 }

@@ -168,7 +168,7 @@ static void erase(struct control *control, struct sandbox *sandbox, bool all)
 /* A draft that is approved later needs the token that it names, and so does the next run of a name. */
 static bool may_need_tokens(const struct sandbox *sandbox)
 {
-    return sandbox->items.count > 0 ||
+    return sandbox->inbox.items.count > 0 ||
            (sandbox->record.is_run && !name_is_made_up(slice_of(sandbox->record.name)));
 }
 

@@ -43,12 +43,12 @@ static bool follow_sandbox(void *context, const struct sandbox_record *stored)
         follower_hold(following->follower);
         state_add_sandbox(state, sandbox);
     }
-    sandbox->is_accounted_for = true;
+    sandbox->is_seen_in_store = true;
     following->has_diverged |= !slice_equal(digest_slice(&stored->seed), digest_slice(&sandbox->record.seed));
     sandbox_take_usage(sandbox, &stored->usage);
     struct sandbox_record record = *stored;
     record.revoked |= sandbox->record.revoked;
-    if (!record.paused && sandbox->unstored_link.list)
+    if (!record.paused && sandbox->index.unstored.list)
         record.paused = sandbox->record.paused;
     if (differs(&record, &sandbox->record) && !following->has_diverged) {
         follower_hold(following->follower);
@@ -60,11 +60,11 @@ static bool follow_sandbox(void *context, const struct sandbox_record *stored)
 
 static void forget_unless_accounted_for(struct follower *follower, struct sandbox *sandbox, bool is_sure)
 {
-    if (is_sure && !sandbox->is_accounted_for) {
+    if (is_sure && !sandbox->is_seen_in_store) {
         follower_hold(follower);
         state_forget_sandbox(&follower->control->state, sandbox);
     }
-    sandbox->is_accounted_for = false;
+    sandbox->is_seen_in_store = false;
 }
 
 static bool follow_sandboxes(struct follower *follower, struct error *error)
@@ -168,7 +168,10 @@ static bool follow_withdrawal(void *context, uint64_t sandbox_id, const char *cr
     if (!sandbox || named_link_find(&sandbox->withdrawn, credential))
         return true;
     follower_hold(follower);
-    return add_name(&sandbox->withdrawn, credential);
+    struct named_link *named = named_link_new(credential);
+    if (named)
+        sandbox_withdraw(sandbox, named);
+    return named != NULL;
 }
 
 static bool follow_withdrawals(struct follower *follower, struct error *error)

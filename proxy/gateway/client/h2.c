@@ -56,7 +56,7 @@ static void drop(struct served *served, enum end end, uint32_t error_code)
 {
     if (served->side.exchange)
         exchange_downstream_gone(served->side.exchange, end);
-    served->client->caller.sandbox->streams -= served->weight;
+    load_remove_streams(&served->client->caller.sandbox->load, served->weight);
     h2_stream_release(&served->stream, error_code);
     loop_defer(served->client->caller.gateway->loop, STAGE_FREE, &served->release);
 }
@@ -178,8 +178,7 @@ static bool weigh(struct served *served)
     if (served->weight > 0)
         return true;
     served->weight = 1 + (unsigned)(served->stream.heads.len / HEAD_BYTES_EACH_STREAM);
-    return atomic_fetch_add(&caller->sandbox->streams, served->weight) <
-           stream_limit(caller) + COURTESY_STREAMS;
+    return load_add_streams(&caller->sandbox->load, served->weight) < stream_limit(caller) + COURTESY_STREAMS;
 }
 
 /* nghttp2 lets a Host through that differs from :authority. */
@@ -199,7 +198,7 @@ static struct refusal check_head(const struct served *served, struct h2_head *he
         return REFUSE(HOST_MISMATCH, ":scheme, :authority and Host do not name the origin that CONNECT did");
 
     const struct caller *caller = &served->client->caller;
-    return caller->sandbox->streams > stream_limit(caller)
+    return caller->sandbox->load.streams > stream_limit(caller)
                ? REFUSE(OVERLOADED, "this sandbox has too many open streams")
                : NO_REFUSAL;
 }

@@ -13,8 +13,10 @@ enum {
 
 void client_unseat(struct client *client)
 {
-    if (client->caller.sandbox)
-        client->caller.sandbox->connections--;
+    if (!client->caller.sandbox)
+        return;
+    load_remove_connection(&client->caller.sandbox->load);
+    sandbox_release(client->caller.sandbox);
     client->caller.sandbox = NULL;
 }
 
@@ -30,7 +32,9 @@ bool client_seat(struct client *client, struct sandbox *sandbox)
         stream_work_for(client->stream, gateway_share(gateway, NULL));
         return true;
     }
-    unsigned limit = sandbox_connection_limit(gateway->state, sandbox), count = ++sandbox->connections;
+    unsigned limit = sandbox_connection_limit(gateway->state, sandbox);
+    unsigned count = load_add_connection(&sandbox->load);
+    sandbox_hold(sandbox);
     client->caller.sandbox = sandbox;
     client->over_limit = count > limit;
     client->over_limit |= account_is_low_on_sockets(&sandbox->account);

@@ -141,7 +141,8 @@ static bool locate(struct exchange *exchange)
         exchange_stop(exchange, NO_SUCH_HOST, END_UPSTREAM_FAILED);
     else if ((refusal = exchange_quote(exchange)).code)
         refuse(exchange, refusal); /* a query would carry the name out, though the request cannot go */
-    else if (!resolver_start(resolver, origin->host.name, &exchange->sandbox->queries, &exchange->lookup))
+    else if (!resolver_start(resolver, origin->host.name, &exchange->sandbox->load.dns_queries,
+                             &exchange->lookup))
         refuse(exchange, REFUSE(OVERLOADED, "too many name lookups are under way"));
     return exchange->route.count > 0;
 }
@@ -153,7 +154,7 @@ bool exchange_may_keep(struct exchange *exchange, size_t kept, uint64_t least_al
         return true;
     size_t more = kept - exchange->kept_charged;
     exchange->kept_charged = kept;
-    uint64_t total = atomic_fetch_add(&exchange->sandbox->held_bytes, more) + more;
+    uint64_t total = load_add_held_bytes(&exchange->sandbox->load, more);
     return total <= least_allowance ||
            total <= HELD_BODIES_EACH * gateway_settings(exchange->gateway)->max_inspect;
 }
@@ -242,7 +243,7 @@ void exchange_hold(struct exchange *exchange, struct slice bytes)
     exchange->held.cap = limit + BUFFER_DEFAULT_CAP;
     buffer_add(&exchange->held, bytes);
     exchange->held_charged += bytes.len;
-    uint64_t held_by_sandbox = atomic_fetch_add(&exchange->sandbox->held_bytes, bytes.len) + bytes.len;
+    uint64_t held_by_sandbox = load_add_held_bytes(&exchange->sandbox->load, bytes.len);
     exchange->inspection.limit = limit;
     inspection_receive(&exchange->inspection, buffer_slice(&exchange->held), exchange->request_received);
 

@@ -79,6 +79,6 @@ void exchange_count_denial(struct exchange *exchange)
      * it is raised, another worker can reach the limit afresh. */
     if (meters_count_denial(state->meters, sandbox, sandbox->record.id, profile->quarantine,
                             clock_steady()) &&
-        !atomic_exchange(&sandbox->is_quarantined, true))
+        sandbox_quarantine(sandbox))
         log_quarantine(exchange);
 }

@@ -18,7 +18,7 @@ static unsigned marks_earned(const struct exchange *exchange)
 
 bool exchange_completes_trifecta(const struct exchange *exchange)
 {
-    unsigned marks = exchange->sandbox->marks;
+    unsigned marks = exchange->sandbox->marks.in_force;
     return marks != BOTH_MARKS && (marks | marks_earned(exchange)) == BOTH_MARKS;
 }
 
@@ -32,8 +32,8 @@ static bool is_guarded(const struct exchange *exchange)
 static unsigned marks_owed(const struct exchange *exchange)
 {
     const struct sandbox *sandbox = exchange->sandbox;
-    unsigned owed = marks_earned(exchange) & ~(sandbox->stored_marks | exchange->marks_posted);
-    return owed == 0 || is_guarded(exchange) ? owed : owed & ~sandbox->marks;
+    unsigned owed = marks_earned(exchange) & ~(sandbox->marks.confirmed | exchange->marks_posted);
+    return owed == 0 || is_guarded(exchange) ? owed : owed & ~sandbox->marks.in_force;
 }
 
 static void after_marking(struct exchange *exchange, struct control_task *control_task)
@@ -66,9 +66,8 @@ static unsigned marks_to_await(struct exchange *exchange)
     unsigned marks = marks_owed(exchange);
     if (marks == 0 || state->lease_until == NEVER || is_guarded(exchange))
         return marks;
-    struct control_task *control_task = marks & ~atomic_fetch_or(&exchange->sandbox->marks_posted, marks)
-                                            ? control_task_for(exchange, marks)
-                                            : NULL;
+    struct control_task *control_task =
+        marks_note_posted(&exchange->sandbox->marks, marks) ? control_task_for(exchange, marks) : NULL;
     if (control_task)
         task_queues_post(&state->task_queues, QUEUE_CONTROL_TASKS, control_task);
     control_task_release(control_task);

@@ -40,12 +40,10 @@ static bool take_slot(struct exchange *exchange)
     struct sandbox *sandbox = exchange->sandbox;
     if (exchange->holds_slot)
         return true;
-    exchange->holds_slot = atomic_fetch_add(&sandbox->origin_slots, 1) <
-                           sandbox_connection_limit(exchange->gateway->state, sandbox);
-    if (!exchange->holds_slot) {
-        sandbox->origin_slots--;
+    exchange->holds_slot =
+        load_take_origin_slot(&sandbox->load, sandbox_connection_limit(exchange->gateway->state, sandbox));
+    if (!exchange->holds_slot)
         list_append(&exchange->gateway->starved, &exchange->reconnect.link);
-    }
     return exchange->holds_slot;
 }
 
@@ -55,7 +53,7 @@ static void give_slot_back(struct exchange *exchange)
     if (!exchange->holds_slot)
         return;
     exchange->holds_slot = false;
-    exchange->sandbox->origin_slots--;
+    load_return_origin_slot(&exchange->sandbox->load);
     struct link *link = exchange->gateway->starved.first;
     for (int searched = 0; link && searched < STARVED_SEARCHED; searched++, link = link->next) {
         if (waiter_of(link)->sandbox == exchange->sandbox) {

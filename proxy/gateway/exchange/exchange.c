@@ -12,7 +12,7 @@
 void exchange_uncharge_held(struct exchange *exchange)
 {
     if (exchange->held_charged > 0)
-        exchange->sandbox->held_bytes -= exchange->held_charged;
+        load_remove_held_bytes(&exchange->sandbox->load, exchange->held_charged);
     exchange->held_charged = 0;
 }
 
@@ -34,7 +34,7 @@ static void release(struct task *task)
     buffer_free(&exchange->rejection);
     buffer_free(&exchange->finding);
     if (exchange->kept_charged > 0)
-        exchange->sandbox->held_bytes -= exchange->kept_charged;
+        load_remove_held_bytes(&exchange->sandbox->load, exchange->kept_charged);
     inspection_free(&exchange->inspection);
     if (exchange->tool_filter)
         buffer_free(&exchange->tool_filter->pending);

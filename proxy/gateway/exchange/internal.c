@@ -85,12 +85,12 @@ static void describe_sandbox(const struct exchange *exchange, struct buffer *out
         if (now < profile->rules.items[seen]->until)
             json_array_append_new(rules, view_rule(exchange, profile->rules.items[seen], &size));
     }
-    json_t *view =
-        json_pack("{ss ss ss ss? ss ss so so so so sI}", "sandbox", record->name, "profile", profile->name,
-                  "expires", time_format(record->expires).text, "ceiling", effect_name(record->ceiling),
-                  "default", decision_name(profile->fallback), "trifecta", decision_name(profile->trifecta),
-                  "marks", view_exposures(exchange->sandbox->marks), "effects", effects, "credentials",
-                  credentials, "rules", rules, "rules_left_out", (json_int_t)(profile->rules.count - seen));
+    json_t *view = json_pack(
+        "{ss ss ss ss? ss ss so so so so sI}", "sandbox", record->name, "profile", profile->name, "expires",
+        time_format(record->expires).text, "ceiling", effect_name(record->ceiling), "default",
+        decision_name(profile->fallback), "trifecta", decision_name(profile->trifecta), "marks",
+        view_exposures(exchange->sandbox->marks.in_force), "effects", effects, "credentials", credentials,
+        "rules", rules, "rules_left_out", (json_int_t)(profile->rules.count - seen));
     if (record->values.len > 0)
         json_object_set_new(view, "values", view_values(record->values));
     view_dump(view, JSON_INDENT(1), out);
@@ -117,7 +117,7 @@ void exchange_serve_internal(struct exchange *exchange)
         exchange_reply(exchange);
     } else if (!slice_to_string(path, id.text, sizeof id.text)) {
         exchange_stop(exchange, NO_SUCH_ITEM, END_COMPLETE);
-    } else if (exchange->sandbox->look_ups >= LOOK_UPS_AT_ONCE) {
+    } else if (exchange->sandbox->load.look_ups >= LOOK_UPS_AT_ONCE) {
         exchange_stop(exchange, REFUSE(OVERLOADED, "this sandbox asks after too many requests at once"),
                       END_CUT);
     } else {

@@ -35,7 +35,7 @@ bool exchange_is_overtaken(const struct exchange *exchange, millis now)
     if (verdict->rule && now >= verdict->rule->until)
         return true;
     return exchange->is_cleared && !exchange->response_ended &&
-           ((verdict->is_guarded && exchange->marks_seen != exchange->sandbox->marks) ||
+           ((verdict->is_guarded && exchange->marks_seen != exchange->sandbox->marks.in_force) ||
             has_lost_grant(exchange, verdict));
 }
 
@@ -61,7 +61,7 @@ struct facts exchange_facts(struct exchange *exchange, const struct endpoint *en
         facts.standing = exchange_standing(exchange, now);
         facts.ceiling = sandbox->record.ceiling;
         facts.values = sandbox->record.values;
-        facts.known_ids = sandbox->known_ids;
+        facts.known_ids = sandbox->ids.known;
         facts.is_run_port = exchange_run_port(exchange) != 0;
     }
     if (endpoint && endpoint->port != 0) {
@@ -81,7 +81,7 @@ const struct profile *exchange_profile(const struct exchange *exchange)
 struct verdict exchange_judge(struct exchange *exchange, const struct endpoint *endpoint, millis now)
 {
     struct candidate candidate;
-    exchange->marks_seen = exchange->sandbox ? exchange->sandbox->marks : 0;
+    exchange->marks_seen = exchange->sandbox ? exchange->sandbox->marks.in_force : 0;
     struct facts facts = exchange_facts(exchange, endpoint, now, &candidate);
     struct verdict verdict;
     if (!HAD_MEMORY_FOR(verdict = policy_decide(exchange_profile(exchange), exchange->request, &facts))) {

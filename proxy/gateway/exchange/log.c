@@ -118,8 +118,7 @@ static struct log_share *log_share_of(const struct caller *caller, struct sandbo
 static enum log_form admit(const struct caller *caller, struct sandbox *sandbox,
                            const struct log_event *event)
 {
-    return log_space_admit(&caller->gateway->state->log_space, log_share_of(caller, sandbox),
-                           sandbox ? &sandbox->record : NULL, event);
+    return log_space_admit(&caller->gateway->state->log_space, log_share_of(caller, sandbox), event);
 }
 
 /* Ends the line, and charges its sender for the room. `was_admitted` is for a refusal or an alarm. */
@@ -394,7 +393,7 @@ void log_unwritten(const struct exchange *exchange)
     struct log_event event = { .code = refusal_kind(REFUSAL_AUDIT_UNAVAILABLE)->code };
     if (!caller_is_keygate(exchange->caller))
         log_space_count(&exchange->gateway->state->log_space, log_share_of(exchange->caller, sandbox),
-                        sandbox ? &sandbox->record : NULL, &event);
+                        &event);
 }
 
 static void count_response(const struct exchange *exchange, millis duration)

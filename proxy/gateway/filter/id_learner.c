@@ -13,30 +13,11 @@ struct id_learner {
     const struct inspection *inspection;
 };
 
-/* Most sandboxes never need one. Two workers may get here at once, and only one's is kept. */
-static struct known_ids *known_ids_of(struct sandbox *sandbox)
-{
-    struct known_ids *kept = sandbox->known_ids;
-    if (kept)
-        return kept;
-    struct known_ids *made = calloc(1, sizeof *made);
-    if (!made)
-        return NULL;
-    made->key = hmac(&sandbox->identity.seed, "known ids", SLICE(""));
-    if (!atomic_compare_exchange_strong(&sandbox->known_ids, &kept, made)) {
-        free(made);
-        return kept;
-    }
-    sandbox->known_ids_holding.account = &sandbox->account;
-    holding_set(&sandbox->known_ids_holding, sizeof *made);
-    return made;
-}
-
 static void learn(struct json_picker *picker, struct slice id)
 {
     struct id_learner *learner = CONTAINER_OF(picker, struct id_learner, picker);
     const struct inspection *inspection = learner->inspection;
-    struct known_ids *known = known_ids_of(learner->sandbox);
+    struct known_ids *known = sandbox_ids_obtain(learner->sandbox);
     if (known && id.len > 0 && !slice_has(id, '\\'))
         known_ids_add(known, inspection->graphql.scope, &inspection->request->origin, id);
 }

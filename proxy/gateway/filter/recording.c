@@ -24,7 +24,7 @@ void recording_start(struct exchange *exchange, bool is_blocked)
         exchange_standing(exchange, clock_wall()).code)
         return;
     if (!(exchange->recording = malloc(sizeof *exchange->recording))) {
-        exchange->sandbox->dropped_recordings++;
+        recordings_count_dropped(&exchange->sandbox->recordings);
         return;
     }
     bool is_wanted = profile->record == RECORD_YES;
@@ -101,7 +101,7 @@ void recording_finish(struct exchange *exchange)
         return;
     size_t memory_max = exchange->recording->memory_max;
     struct buffer entry = { .cap = memory_max };
-    entry.failed = exchange->sandbox->recorded_bytes >= memory_max; /* so that a flood costs little */
+    entry.failed = exchange->sandbox->recordings.bytes >= memory_max; /* so that a flood costs little */
     if (!entry.failed && !HAD_MEMORY_FOR(har_write_entry(exchange, &entry)))
         entry.failed = true;
     recording_discard(exchange);
