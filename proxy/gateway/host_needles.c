@@ -1,5 +1,5 @@
 /* The keys that each host may know, made ready for searching, and kept until a key or the policy changes. */
-#include "gateway/worker.h"
+#include "worker.h"
 
 #include "keygate/keys/capture.h"
 #include "keygate/os/clock.h"
