@@ -46,8 +46,8 @@ static struct refusal cause_of_failure(const struct tls *tls)
 void client_check_handshake(struct client *client)
 {
     if (stream_tls_failure(client->stream)) {
-        record_refused_connection(&client->caller, &client->tunnel,
-                                  cause_of_failure(client->caller.gateway->state->tls));
+        log_refused_connection(&client->caller, &client->tunnel,
+                               cause_of_failure(client->caller.gateway->state->tls));
     } else if (!stream_is_handshaking(client->stream)) {
         client->phase = tls_speaks_h2(stream_tls(client->stream)) ? CLIENT_H2 : CLIENT_HTTP;
         client_expect_request(client, false);

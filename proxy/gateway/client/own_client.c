@@ -1,6 +1,7 @@
 #include "own_client.h"
 #include "gateway/exchange/exchange_internal.h"
 
+#include "keygate/http/coding.h"
 #include "keygate/http/packed_request.h"
 
 #include <stdio.h>
@@ -46,15 +47,16 @@ static void finish(struct own_client *own_client, struct refusal otherwise)
 {
     const struct exchange *exchange = own_client->exchange;
     struct own_request *own_request = own_client->own_request;
-    own_request->may_have_arrived = exchange && exchange->has_reached_origin && !exchange->unprocessed;
+    own_request->may_have_arrived =
+        exchange && exchange->sending.has_reached_origin && !exchange->connection.was_unprocessed;
     if (exchange)
-        own_request->address = exchange->endpoint;
+        own_request->address = exchange->connection.endpoint;
     buffer_free(&own_request->control_task.packed_request);
     own_request->is_cut |= !coding_decode(own_client->coding, buffer_slice(&own_client->answer), ANSWER_KEPT,
                                           &own_request->control_task.packed_request) ||
                            !own_client->response_ended;
     hand_back(own_client->caller.gateway, own_request,
-              exchange && exchange->refusal.code ? exchange->refusal : otherwise);
+              exchange && exchange->outcome.refusal.code ? exchange->outcome.refusal : otherwise);
     list_remove(&own_client->link);
     task_cancel(&own_client->pump);
     loop_defer(own_client->caller.gateway->loop, STAGE_FREE, &own_client->release);

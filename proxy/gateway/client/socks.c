@@ -5,7 +5,7 @@
 
 static void turn_away(struct client *client, const struct origin *target, struct refusal refusal)
 {
-    record_refused_connection(&client->caller, target, refusal);
+    log_refused_connection(&client->caller, target, refusal);
     client_finish(client, true);
 }
 

@@ -9,7 +9,7 @@
 /* The hint is in the reason phrase, which is all that most clients show of a failed CONNECT. */
 static void refuse_plain(struct client *client)
 {
-    record_refused_connection(&client->caller, NO_TARGET, REFUSE(BAD_REQUEST, "the proxy takes only TLS"));
+    log_refused_connection(&client->caller, NO_TARGET, REFUSE(BAD_REQUEST, "the proxy takes only TLS"));
     stream_write(client->stream, SLICE("HTTP/1.1 400 This proxy's URL starts with https://\r\n"
                                        "Content-Length: 0\r\nConnection: close\r\n\r\n"));
     client_finish(client, true);
@@ -48,8 +48,8 @@ static struct refusal cause_of_failure(const struct tls *tls)
 void client_tls_check(struct client *client)
 {
     if (stream_tls_failure(client->stream))
-        record_refused_connection(&client->caller, NO_TARGET,
-                                  cause_of_failure(client->caller.gateway->state->tls));
+        log_refused_connection(&client->caller, NO_TARGET,
+                               cause_of_failure(client->caller.gateway->state->tls));
     else if (!stream_is_handshaking(client->stream))
         client->phase = CLIENT_NEW;
 }

@@ -1,23 +1,19 @@
-/* A response that keygate writes itself. */
+/* The responses that keygate writes itself: refusals, mocks, and the pages of keygate.internal. */
 #pragma once
 
-#include "exchange_internal.h"
+#include "steps.h"
 
-struct answer {
-    int status;
-    const char *type; /* or NULL */
-    struct field fields[FIELDS_MAX + 2];
-    size_t field_count;
-    struct buffer value; /* of one of those fields */
-    struct buffer body;
-    struct slice borrowed; /* a body that lies in the policy, and may be large */
-    struct fields trailers;
-};
+MUST_USE enum step step_reply(struct exchange *exchange);
 
-static inline void answer_add_field(struct answer *answer, const char *name, struct slice value)
-{
-    answer->fields[answer->field_count++] = (struct field){ slice_of(name), value };
-}
+/* Whether the answer should wait for more of the request's body. */
+bool answer_awaits_body(const struct exchange *exchange);
+/* Sends as much more of a mock's body as the client has room for. */
+MUST_USE enum step answer_send_more(struct exchange *exchange);
 
 /* mock.c */
-MUST_USE struct refusal mock_write(struct exchange *exchange, struct answer *answer);
+MUST_USE enum step step_mock(struct exchange *exchange);
+
+/* internal.c */
+MUST_USE enum step step_serve_internal(struct exchange *exchange);
+MUST_USE enum step after_look_up(struct exchange *exchange, struct control_task *done);
+void internal_free(struct exchange *exchange);

@@ -1,5 +1,7 @@
-/* Putting a whole request before a person. Its name is not looked up until they approve. */
+#include "approval.h"
+
 #include "body_job.h"
+#include "gateway/filter/recording.h"
 
 #include "keygate/brief/brief.h"
 #include "keygate/control/inbox.h"
@@ -11,7 +13,7 @@
 
 enum { INFLATION_MAX = 20, INFLATED_AT_LEAST = 1024 * 1024 };
 
-/* Writes the parts of a approval request that take a reading of the whole body. */
+/* Writes the parts of an approval request that take a reading of the whole body. */
 struct briefing_job {
     struct body_job job;
     struct verdict verdict;
@@ -78,15 +80,15 @@ static json_t *build_summary(const struct exchange *exchange)
     request_write_url(request, &url);
     describe_request(exchange, &subject);
     json_t *credentials = json_array();
-    for (size_t i = 0; i < exchange->swap.count; i++)
-        json_array_append_new(credentials, json_string(exchange->swap.credentials[i]));
+    for (size_t i = 0; i < exchange->plan.swap.count; i++)
+        json_array_append_new(credentials, json_string(exchange->plan.swap.credentials[i]));
     json_t *summary =
         json_pack("{so so so ss ss? ss? ss ss so sI so}", "method", view_text(request->method), "url",
                   view_text(buffer_slice(&url)), "subject", view_text(buffer_slice(&subject)), "profile",
                   exchange->sandbox->record.profile, "rule", rule ? rule->name : NULL, "reason",
                   rule ? rule->reason : NULL, "scope", scope_of(rule, request->method, &request->origin).text,
                   "effect", effect_name(verdict->effect), "credentials", credentials, "body_bytes",
-                  (json_int_t)exchange->held.len, "trifecta",
+                  (json_int_t)exchange->body.held.len, "trifecta",
                   verdict->in_trifecta ? view_marks(exchange->sandbox) : json_null());
     buffer_free(&url);
     buffer_free(&subject);
@@ -101,32 +103,6 @@ static json_t *view_summary(const struct exchange *exchange)
         return summary;
     json_decref(summary);
     return NULL;
-}
-
-static void after_queueing(struct exchange *exchange, struct control_task *control_task)
-{
-    exchange->item = control_task->id;
-    exchange_stop(exchange,
-                  control_task->refusal.code ? control_task->refusal
-                                             : REFUSE(QUEUED, "a person must approve it"),
-                  END_COMPLETE);
-}
-
-/* It is decided, routed and logged afresh. */
-static void after_asking(struct exchange *exchange, struct control_task *control_task)
-{
-    if (control_task->refusal.code) {
-        buffer_add(&exchange->rejection, buffer_slice(&control_task->text));
-        exchange_stop(exchange, control_task->refusal, END_CUT);
-        return;
-    }
-    memcpy(exchange->approver, CONTAINER_OF(control_task, struct approval_request, control_task)->approver,
-           ACTOR_SIZE);
-    exchange->approval = exchange->approval_sought;
-    exchange->approval_sought = APPROVAL_NONE;
-    exchange->recorded = exchange->permitted = false;
-    recording_discard(exchange);
-    exchange_start_over(exchange);
 }
 
 static bool can_be_read_back(struct slice packed_request)
@@ -155,24 +131,18 @@ static void write_approval_request(struct body_job *job)
         approval_request->is_queued && !write_likeness(briefing, &approval_request->likeness);
 }
 
-static void file_approval_request(struct exchange *exchange, struct body_job *job)
+static enum step file_approval_request(struct exchange *exchange, struct body_job *job)
 {
     struct briefing_job *briefing = CONTAINER_OF(job, struct briefing_job, job);
     struct approval_request *approval_request = briefing->approval_request;
-    if (job->policy != exchange->gateway->state->policy) {
-        exchange_stop(exchange, POLICY_CHANGED, END_CUT);
-        return;
-    }
-    if (!briefing->can_be_stored) {
-        exchange_stop(exchange, REFUSE(HEAD_TOO_LARGE, "its head is too large to be stored"), END_CUT);
-        return;
-    }
+    if (job->policy != exchange->gateway->state->policy)
+        return exchange_refuse(exchange, POLICY_CHANGED);
+    if (!briefing->can_be_stored)
+        return exchange_refuse(exchange, REFUSE(HEAD_TOO_LARGE, "its head is too large to be stored"));
     briefing->approval_request = NULL;
-    exchange_uncharge_held(exchange); /* the inbox has a limit of its own */
-    if (approval_request->is_queued)
-        exchange_await(exchange, &approval_request->control_task, STEP_STORING, after_queueing);
-    else
-        exchange_await(exchange, &approval_request->control_task, STEP_ASKING, after_asking);
+    body_uncharge_held(exchange); /* the inbox has a limit of its own */
+    return await_task(exchange, &approval_request->control_task,
+                      approval_request->is_queued ? STEP_QUEUE : STEP_ASK);
 }
 
 static void briefing_free(struct body_job *job)
@@ -183,19 +153,15 @@ static void briefing_free(struct body_job *job)
     explicit_bzero(&briefing->seed, sizeof briefing->seed);
 }
 
-void exchange_approval_request(struct exchange *exchange)
+enum step step_brief(struct exchange *exchange)
 {
     static const struct body_job_kind kind = { sizeof(struct briefing_job), write_approval_request,
                                                file_approval_request, briefing_free };
-    exchange->step = STEP_BRIEFING;
-    exchange->progressed = clock_steady();
-    if (!decision_needs_person(exchange->verdict.decision)) {
-        exchange_stop(exchange, POLICY_CHANGED, END_CUT);
-        return;
-    }
+    if (!decision_needs_person(exchange->verdict.decision))
+        return exchange_refuse(exchange, POLICY_CHANGED);
     struct briefing_job *briefing = body_job_new(exchange, &kind);
     if (!briefing)
-        return;
+        return exchange_refuse(exchange, OUT_OF_MEMORY);
     briefing->verdict = exchange->verdict;
     briefing->seed = exchange->sandbox->identity.seed;
     briefing->summary = view_summary(exchange);
@@ -205,26 +171,62 @@ void exchange_approval_request(struct exchange *exchange)
         briefing->approval_request->control_task.id = exchange->id;
         briefing->approval_request->is_queued = exchange->verdict.decision == DECISION_QUEUE;
     }
-    if (body_job_start(&briefing->job))
+    enum step next = body_job_start(&briefing->job);
+    if (next == STEP_WAIT)
         exchange->downstream->ops->resume(exchange->downstream); /* so that it sees what it now waits for */
+    return next;
 }
 
 bool exchange_waits_for_person(const struct exchange *exchange)
 {
-    return exchange->step == STEP_BRIEFING || exchange->step == STEP_ASKING;
+    return exchange->progress.step == STEP_BRIEF || exchange->progress.step == STEP_ASK;
 }
 
-void exchange_refer(struct exchange *exchange)
+enum step step_refer(struct exchange *exchange)
 {
     /* Only the trifecta holds back what has been approved, and an item cannot wait twice. */
-    struct refusal refusal = exchange->approval ? IN_TRIFECTA : exchange_quote(exchange);
-    if (refusal.code) {
-        exchange_stop(exchange, refusal, END_CUT);
-        return;
-    }
+    struct refusal refusal = exchange->approval.given ? IN_TRIFECTA : charge_quote(exchange);
+    if (refusal.code)
+        return exchange_refuse(exchange, refusal);
     bool is_seen_whole = !exchange->request->wants_websocket || exchange->verdict.in_trifecta;
-    exchange->approval_sought = is_seen_whole ? APPROVAL_WHOLE : APPROVAL_TO_OPEN;
-    exchange->grant = NULL;
+    exchange->approval.sought = is_seen_whole ? APPROVAL_WHOLE : APPROVAL_TO_OPEN;
+    clearance_drop_grant(exchange);
     recording_start(exchange, true);
-    exchange_record(exchange);
+    return STEP_LOG;
+}
+
+enum step after_queueing(struct exchange *exchange, struct control_task *done)
+{
+    struct refusal refusal = done->refusal.code ? done->refusal : REFUSE(QUEUED, "a person must approve it");
+    exchange->approval.item = done->id;
+    return exchange_stop(exchange, refusal, END_COMPLETE);
+}
+
+enum step after_asking(struct exchange *exchange, struct control_task *done)
+{
+    if (done->refusal.code) {
+        buffer_add(&exchange->approval.rejection, buffer_slice(&done->text));
+        return exchange_refuse(exchange, done->refusal);
+    }
+    const struct approval_request *approved = CONTAINER_OF(done, struct approval_request, control_task);
+    approval_take(exchange, exchange->approval.sought, approved->approver);
+
+    /* It is decided, planned, routed and logged afresh. */
+    log_start_over(exchange);
+    recording_discard(exchange);
+    plan_drop(exchange);
+    destination_forget(exchange);
+    return STEP_DECIDE;
+}
+
+void approval_take(struct exchange *exchange, enum approval given, const char approver[ACTOR_SIZE])
+{
+    exchange->approval.sought = APPROVAL_NONE;
+    exchange->approval.given = given;
+    memcpy(exchange->approval.approver, approver, ACTOR_SIZE);
+}
+
+void approval_free(struct exchange *exchange)
+{
+    buffer_free(&exchange->approval.rejection);
 }

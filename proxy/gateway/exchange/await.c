@@ -1,43 +1,53 @@
-/* Waiting for the control thread. */
+#include "await.h"
+
 #include "exchange_internal.h"
 
-#include "keygate/os/clock.h"
-
-static void look_at_control_task(struct task *task)
+static void look(struct task *woken)
 {
-    struct exchange *exchange = CONTAINER_OF(task, struct exchange, storing);
-    struct control_task *control_task = exchange->control_task;
-    if (control_task->state != CONTROL_TASK_DONE) {
-        list_append(&exchange->gateway->storing, &task->link);
+    struct exchange *exchange = CONTAINER_OF(woken, struct exchange, awaited.look);
+    struct control_task *task = exchange->awaited.task;
+    if (task && task->state != CONTROL_TASK_DONE) {
+        list_append(&exchange->gateway->storing, &woken->link);
         return;
     }
-    exchange->control_task = NULL;
-    exchange->after_control_task(exchange, control_task);
-    control_task_release(control_task);
+    exchange->awaited.task = NULL;
+    enum step next = step_resume(exchange, task);
+    control_task_release(task);
+    exchange_go(exchange, next);
 }
 
-void exchange_await(struct exchange *exchange, struct control_task *control_task, enum step step,
-                    control_task_sequel *sequel)
+enum step await_store(struct exchange *exchange)
 {
-    exchange->step = step; /* first, or a stop could wait for a log line that has been written */
-    if (!control_task || control_task->text.failed || control_task->packed_request.failed) {
-        control_task_release(control_task);
-        exchange_stop(exchange, OUT_OF_MEMORY, END_CUT);
-        return;
+    exchange->awaited.look.run = look;
+    list_append(&exchange->gateway->storing, &exchange->awaited.look.link);
+    return STEP_WAIT;
+}
+
+enum step await_task(struct exchange *exchange, struct control_task *task, enum step step)
+{
+    INVARIANT(!exchange->awaited.task);
+    if (!task || task->text.failed || task->packed_request.failed) {
+        control_task_release(task);
+        return exchange_refuse(exchange, OUT_OF_MEMORY);
     }
-    exchange->control_task = control_task;
-    exchange->after_control_task = sequel;
-    exchange->progressed = clock_steady();
-    exchange->storing.run = look_at_control_task;
-    list_append(&exchange->gateway->storing, &exchange->storing.link);
-    task_queues_post(&exchange->gateway->state->task_queues, QUEUE_CONTROL_TASKS, control_task);
+    exchange->awaited.task = task;
+    exchange->awaited.look.run = look;
+    list_append(&exchange->gateway->storing, &exchange->awaited.look.link);
+    task_queues_post(&exchange->gateway->state->task_queues, QUEUE_CONTROL_TASKS, task);
+    return step;
 }
 
-void exchange_stop_awaiting(struct exchange *exchange)
+bool await_give_up(struct exchange *exchange, struct refusal why)
 {
-    task_cancel(&exchange->storing);
-    if (exchange->control_task)
-        control_task_abandon(exchange->control_task, exchange->refusal);
-    control_task_release(exchange->control_task);
-    exchange->control_task = NULL;
+    return !exchange->awaited.task || control_task_abandon(exchange->awaited.task, why);
+}
+
+void await_cancel(struct exchange *exchange)
+{
+    struct control_task *task = exchange->awaited.task;
+    task_cancel(&exchange->awaited.look);
+    if (task)
+        control_task_abandon(task, exchange->outcome.refusal);
+    control_task_release(task);
+    exchange->awaited.task = NULL;
 }

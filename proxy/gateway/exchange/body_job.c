@@ -1,23 +1,6 @@
 #include "body_job.h"
 
-#include "keygate/http/coding.h"
-#include "keygate/inspect/git.h"
-
 #include <stdlib.h>
-
-/* No policy takes more than a few milliseconds over this much. */
-enum { QUICK_BODY_MAX = 64 * 1024 };
-
-bool exchange_has_costly_body(const struct exchange *exchange)
-{
-    const struct request *request = exchange->request;
-    if (exchange->held.len == 0)
-        return false;
-    /* Only a push is read before it is whole. */
-    if (coding_of(request->fields, SLICE("content-encoding")) != CODING_IDENTITY)
-        return exchange->request_received || git_type_is_push(request);
-    return exchange->request_received && exchange->held.len > QUICK_BODY_MAX;
-}
 
 static void work(struct job *started)
 {
@@ -38,9 +21,7 @@ static void body_job_free(struct body_job *job)
 static void give_body_back(struct body_job *job)
 {
     job->exchange->job = NULL;
-    inspection_free(&job->exchange->inspection);
-    job->exchange->inspection = job->inspection;
-    job->exchange->held = job->body;
+    body_take_back(job->exchange, &job->body, &job->inspection);
 }
 
 static void done(struct job *ended)
@@ -51,26 +32,22 @@ static void done(struct job *ended)
         exchange->job = NULL;
         inspection_free(&job->inspection);
         buffer_free(&job->body);
-        if (exchange->step == STEP_CLOSED)
-            loop_defer(exchange->gateway->loop, STAGE_FREE, &exchange->release);
-    } else {
-        give_body_back(job);
-        if (ended->is_whole)
-            job->kind->sequel(exchange, job);
-        else
-            exchange_stop(exchange, OUT_OF_MEMORY, END_CUT);
-        exchange_fits(exchange);
+        body_job_free(job);
+        exchange_release_if_done(exchange);
+        return;
     }
+    give_body_back(job);
+    enum step next =
+        ended->is_whole ? job->kind->sequel(exchange, job) : exchange_refuse(exchange, OUT_OF_MEMORY);
     body_job_free(job);
+    exchange_go(exchange, next);
 }
 
 void *body_job_new(struct exchange *exchange, const struct body_job_kind *kind)
 {
     struct body_job *job = calloc(1, kind->size);
-    if (!job) {
-        exchange_stop(exchange, OUT_OF_MEMORY, END_CUT);
+    if (!job)
         return NULL;
-    }
     *job = (struct body_job){
         .job = { .share = exchange_share(exchange), .work = work, .done = done },
         .kind = kind,
@@ -81,24 +58,21 @@ void *body_job_new(struct exchange *exchange, const struct body_job_kind *kind)
     return job;
 }
 
-bool body_job_start(struct body_job *job)
+enum step body_job_start(struct body_job *job)
 {
     struct exchange *exchange = job->exchange;
+    INVARIANT(!exchange->job);
     if (job->is_incomplete || job->arena.failed) {
         body_job_free(job);
-        exchange_stop(exchange, OUT_OF_MEMORY, END_CUT);
-        return false;
+        return exchange_refuse(exchange, OUT_OF_MEMORY);
     }
-    job->body = exchange->held;
-    job->inspection = exchange->inspection;
-    exchange->held = (struct buffer){ 0 };
-    exchange->inspection = inspection_start(job->request, job->inspection.limit);
+    body_lend(exchange, &job->body, &job->inspection);
     exchange->job = job;
     jobs_add(exchange->gateway->jobs, &job->job);
-    return true;
+    return STEP_WAIT;
 }
 
-void exchange_abandon_job(struct exchange *exchange)
+void body_job_abandon(struct exchange *exchange)
 {
     struct body_job *job = exchange->job;
     if (!job)

@@ -13,7 +13,7 @@ struct body_job_kind {
     /* On the job's thread, so it may use only the job and its policy. */
     void (*work)(struct body_job *job);
     /* On the worker's, with the body back in the exchange. It is skipped if the exchange has stopped. */
-    void (*sequel)(struct exchange *exchange, struct body_job *job);
+    enum step (*sequel)(struct exchange *exchange, struct body_job *job);
     void (*free)(struct body_job *job); /* whatever else the job has; may be NULL */
 };
 
@@ -31,7 +31,11 @@ struct body_job {
     bool is_incomplete; /* some other allocation for it failed */
 };
 
-/* Zeroed but for its body_job. If there is no memory, it stops the exchange and gives NULL. */
+/* Zeroed but for its body_job. NULL if there is no memory. */
 MUST_USE void *body_job_new(struct exchange *exchange, const struct body_job_kind *kind);
-/* False if memory ran out while it was made. It is then freed, and the exchange stopped. */
-bool body_job_start(struct body_job *job);
+/* Gives STEP_WAIT. If memory ran out while the job was made, it frees the job and stops the exchange. */
+MUST_USE enum step body_job_start(struct body_job *job);
+/* Withdraws the exchange's job, if it has one. One that has started goes on, and its result is dropped. */
+void body_job_abandon(struct exchange *exchange);
+/* It takes NULL. */
+size_t body_job_memory(const struct body_job *job);

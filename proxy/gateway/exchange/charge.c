@@ -1,22 +1,9 @@
-/* Counting an allowed request against its rates and uses, and a denied one towards quarantine. */
+#include "charge.h"
+
 #include "exchange_internal.h"
+#include "gateway/filter/recording.h"
 
 #include "keygate/os/clock.h"
-
-static void look_at_store(struct task *task)
-{
-    struct exchange *exchange = CONTAINER_OF(task, struct exchange, storing);
-    enum use_state state = meters_use_state(exchange->gateway->state->meters, &exchange->receipt);
-    if (state == USE_UNSTORED)
-        list_append(&exchange->gateway->storing, &task->link);
-    else if (state == USE_STORED)
-        exchange_record(exchange);
-    else if (state == USE_OUTRUN)
-        exchange_stop(exchange, OVER_MAX_USES, END_CUT);
-    else
-        exchange_stop(exchange, REFUSE(STORE_UNAVAILABLE, "its use of the rule could not be stored"),
-                      END_CUT);
-}
 
 static struct refusal present_bill(struct exchange *exchange, bool pays)
 {
@@ -24,56 +11,76 @@ static struct refusal present_bill(struct exchange *exchange, bool pays)
     const struct credential *used[SWAP_USES_MAX];
     struct bill bill = { exchange->sandbox->record.id,
                          verdict_counting_rule(&exchange->verdict),
-                         { used, exchange->swap.count } };
-    for (size_t i = 0; i < exchange->swap.count; i++)
-        used[i] = policy_credential(state->policy, exchange->swap.credentials[i]);
-    return (pays ? meters_charge : meters_quote)(state->meters, &bill, clock_steady(), &exchange->receipt);
+                         { used, exchange->plan.swap.count } };
+    for (size_t i = 0; i < exchange->plan.swap.count; i++)
+        used[i] = policy_credential(state->policy, exchange->plan.swap.credentials[i]);
+    return (pays ? meters_charge : meters_quote)(state->meters, &bill, clock_steady(),
+                                                 &exchange->charge.receipt);
 }
 
-struct refusal exchange_quote(struct exchange *exchange)
+struct refusal charge_quote(struct exchange *exchange)
 {
     const struct rule *rule = exchange->verdict.rule; /* other addresses may fall under another */
     return rule && rule_asks_whose_address(rule) ? NO_REFUSAL : present_bill(exchange, false);
 }
 
-void exchange_charge(struct exchange *exchange)
+enum step step_charge(struct exchange *exchange)
 {
     const struct rule *rule = verdict_counting_rule(&exchange->verdict);
     struct refusal refusal = present_bill(exchange, true);
-    exchange->is_cleared = true;
+    exchange->charge.is_done = true;
     recording_start(exchange, false);
-    if (rule && !slice_to_string(slice_of(rule->name), exchange->charged_to, NAME_SIZE))
+    if (rule && !slice_to_string(slice_of(rule->name), exchange->charge.rule, NAME_SIZE))
         refusal = OUT_OF_MEMORY;
+    if (refusal.code)
+        return exchange_refuse(exchange, refusal);
+    return exchange->charge.receipt.use ? await_store(exchange) : STEP_LOG;
+}
 
-    if (refusal.code) {
-        exchange_stop(exchange, refusal, END_CUT);
-    } else if (exchange->receipt.use) {
-        exchange->step = STEP_STORING;
-        exchange->progressed = clock_steady();
-        exchange->storing.run = look_at_store;
-        list_append(&exchange->gateway->storing, &exchange->storing.link);
-    } else {
-        exchange_record(exchange);
+enum step after_storing_use(struct exchange *exchange, struct control_task *done)
+{
+    (void)done;
+    switch (meters_use_state(exchange->gateway->state->meters, &exchange->charge.receipt)) {
+    case USE_UNSTORED:
+        return await_store(exchange);
+    case USE_STORED:
+        return STEP_LOG;
+    case USE_OUTRUN:
+        return exchange_refuse(exchange, OVER_MAX_USES);
+    default:
+        return exchange_refuse(exchange,
+                               REFUSE(STORE_UNAVAILABLE, "its use of the rule could not be stored"));
     }
 }
 
-struct refusal exchange_check_charge(const struct exchange *exchange)
+void charge_refund(struct exchange *exchange)
+{
+    meters_refund(exchange->gateway->state->meters, &exchange->charge.receipt);
+}
+
+void charge_free(struct exchange *exchange)
+{
+    meters_release(exchange->gateway->state->meters, &exchange->charge.receipt);
+}
+
+struct refusal charge_check(const struct exchange *exchange)
 {
     const struct rule *rule = verdict_counting_rule(&exchange->verdict);
-    bool is_paid = !rule || (strcmp(rule->name, exchange->charged_to) == 0 &&
-                             (rule->limits.max_uses == 0 || exchange->receipt.use));
+    bool is_paid = !rule || (strcmp(rule->name, exchange->charge.rule) == 0 &&
+                             (rule->limits.max_uses == 0 || exchange->charge.receipt.use));
     return is_paid ? NO_REFUSAL : POLICY_CHANGED;
 }
 
-void exchange_count_denial(struct exchange *exchange)
+void charge_count_denial(struct exchange *exchange)
 {
-    const struct profile *profile = exchange_profile(exchange);
-    const struct rule *rule = exchange->verdict.rule;
+    const struct profile *profile = judge_profile(exchange);
     struct state *state = exchange->gateway->state;
     struct sandbox *sandbox = exchange->sandbox;
-    if (!profile || profile->quarantine.count == 0 || (rule && rule->is_quiet) || exchange->is_background ||
-        !refusal_has(exchange->refusal.code, IS_OFFENCE) ||
-        standing_of_sandbox(state, sandbox, clock_wall()).code)
+    if (!profile || profile->quarantine.count == 0)
+        return;
+    if (!refusal_has(exchange->outcome.refusal.code, IS_OFFENCE) || explanation_is_noise(exchange))
+        return;
+    if (standing_of_sandbox(state, sandbox, clock_wall()).code)
         return;
     /* The control thread lowers the flag while the workers stand still, so never before it is raised. Until
      * it is raised, another worker can reach the limit afresh. */

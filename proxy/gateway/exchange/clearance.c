@@ -1,5 +1,5 @@
-/* What must be durable before a request that passes is charged: the marks it earns, and its use of a grant.
- */
+#include "clearance.h"
+
 #include "exchange_internal.h"
 
 #include "keygate/control/grants.h"
@@ -11,20 +11,20 @@ static unsigned marks_earned(const struct exchange *exchange)
 {
     const struct verdict *verdict = &exchange->verdict;
     unsigned marks = verdict_marks(verdict);
-    for (size_t i = 0; i < exchange->swap.count && !(verdict->rule && verdict->rule->exposes); i++)
-        marks |= exchange->swap.captured[i] ? EXPOSES_PRIVATE : 0;
+    for (size_t i = 0; i < exchange->plan.swap.count && !(verdict->rule && verdict->rule->exposes); i++)
+        marks |= exchange->plan.swap.captured[i] ? EXPOSES_PRIVATE : 0;
     return marks;
 }
 
-bool exchange_completes_trifecta(const struct exchange *exchange)
+bool clearance_completes_trifecta(const struct exchange *exchange)
 {
     unsigned marks = exchange->sandbox->marks.in_force;
     return marks != BOTH_MARKS && (marks | marks_earned(exchange)) == BOTH_MARKS;
 }
 
-static bool is_guarded(const struct exchange *exchange)
+bool clearance_relies_on_marks(const struct exchange *exchange)
 {
-    const struct profile *profile = exchange_profile(exchange);
+    const struct profile *profile = judge_profile(exchange);
     return profile && profile->trifecta != DECISION_ALLOW;
 }
 
@@ -32,21 +32,8 @@ static bool is_guarded(const struct exchange *exchange)
 static unsigned marks_owed(const struct exchange *exchange)
 {
     const struct sandbox *sandbox = exchange->sandbox;
-    unsigned owed = marks_earned(exchange) & ~(sandbox->marks.confirmed | exchange->marks_posted);
-    return owed == 0 || is_guarded(exchange) ? owed : owed & ~sandbox->marks.in_force;
-}
-
-static void after_marking(struct exchange *exchange, struct control_task *control_task)
-{
-    if (control_task->refusal.code && is_guarded(exchange))
-        exchange_stop(exchange, control_task->refusal, END_CUT);
-    else
-        exchange_proceed(exchange);
-}
-
-bool exchange_can_skip_marking(const struct exchange *exchange)
-{
-    return exchange->control_task && exchange->after_control_task == after_marking && !is_guarded(exchange);
+    unsigned owed = marks_earned(exchange) & ~(sandbox->marks.confirmed | exchange->clearance.marks_posted);
+    return owed == 0 || clearance_relies_on_marks(exchange) ? owed : owed & ~sandbox->marks.in_force;
 }
 
 static struct control_task *control_task_for(const struct exchange *exchange, unsigned marks)
@@ -64,7 +51,7 @@ static unsigned marks_to_await(struct exchange *exchange)
 {
     struct state *state = exchange->gateway->state;
     unsigned marks = marks_owed(exchange);
-    if (marks == 0 || state->lease_until == NEVER || is_guarded(exchange))
+    if (marks == 0 || state->lease_until == NEVER || clearance_relies_on_marks(exchange))
         return marks;
     struct control_task *control_task =
         marks_note_posted(&exchange->sandbox->marks, marks) ? control_task_for(exchange, marks) : NULL;
@@ -74,47 +61,64 @@ static unsigned marks_to_await(struct exchange *exchange)
     return 0;
 }
 
-static void mark(struct exchange *exchange, unsigned marks)
+/* Whether the request would take one of a grant's counted uses. */
+static bool spends_grant(const struct exchange *exchange)
 {
-    /* It was written whole before the sandbox could have read both kinds, so it cannot carry them out. */
-    exchange->predates_trifecta |= exchange->request_received && !request_is_duplex(exchange->request) &&
-                                   !exchange->verdict.in_trifecta &&
-                                   (exchange->marks_seen | marks) == BOTH_MARKS;
-    exchange->marks_posted |= marks;
-    exchange_await(exchange, control_task_for(exchange, marks), STEP_STORING, after_marking);
+    const struct grant *grant = exchange->verdict.grant;
+    return grant && !exchange->clearance.grant && grant->uses_left != USES_UNCOUNTED;
 }
 
-static void after_spending(struct exchange *exchange, struct control_task *control_task)
+enum step step_mark(struct exchange *exchange)
 {
-    if (control_task->refusal.code)
-        exchange->grant = NULL;
-    if (control_task->refusal.code == REFUSAL_STORE_UNAVAILABLE)
-        exchange_stop(exchange, control_task->refusal, END_CUT);
-    else
-        exchange_proceed(exchange);
-}
-
-void exchange_clear(struct exchange *exchange)
-{
-    const struct verdict *verdict = &exchange->verdict;
-    bool mocks = verdict->decision == DECISION_MOCK;
-    bool spends = verdict->grant && !exchange->grant && verdict->grant->uses_left != USES_UNCOUNTED;
+    bool mocks = exchange->verdict.decision == DECISION_MOCK;
     unsigned marks = marks_to_await(exchange);
-    struct refusal refusal = mocks             ? (exchange->caller->own_request ? NOW_MOCKED : NO_REFUSAL)
-                             : marks || spends ? exchange_quote(exchange)
-                                               : NO_REFUSAL;
-    if (refusal.code) {
-        exchange_stop(exchange, refusal, END_CUT);
-    } else if (marks) {
-        mark(exchange, marks);
-    } else if (mocks) {
-        exchange_mock(exchange);
-    } else {
-        exchange->grant = verdict->grant;
-        if (spends)
-            exchange_await(exchange, control_task_to_spend(exchange->sandbox, verdict->grant), STEP_STORING,
-                           after_spending);
-        else
-            exchange_charge(exchange);
-    }
+    if (mocks && exchange->caller->own_request)
+        return exchange_refuse(exchange, NOW_MOCKED);
+    if (marks == 0)
+        return mocks ? STEP_MOCK : STEP_SPEND_GRANT;
+
+    /* A request that its limits would stop earns no mark. */
+    struct refusal refusal = mocks ? NO_REFUSAL : charge_quote(exchange);
+    if (refusal.code)
+        return exchange_refuse(exchange, refusal);
+    /* It was written whole before the sandbox could have read both kinds, so it cannot carry them out. */
+    bool is_whole = exchange->body.is_received && !request_is_duplex(exchange->request);
+    if (is_whole && !exchange->verdict.in_trifecta && (exchange->marks_seen | marks) == BOTH_MARKS)
+        exchange->clearance.predates_trifecta = true;
+    exchange->clearance.marks_posted |= marks;
+    return await_task(exchange, control_task_for(exchange, marks), STEP_WAIT);
+}
+
+enum step after_marking(struct exchange *exchange, struct control_task *done)
+{
+    if (done->refusal.code && clearance_relies_on_marks(exchange))
+        return exchange_refuse(exchange, done->refusal);
+    return STEP_DECIDE;
+}
+
+enum step step_spend_grant(struct exchange *exchange)
+{
+    const struct grant *grant = exchange->verdict.grant;
+    bool spends = spends_grant(exchange);
+    /* A request that its limits would stop takes no use. */
+    struct refusal refusal = spends ? charge_quote(exchange) : NO_REFUSAL;
+    if (refusal.code)
+        return exchange_refuse(exchange, refusal);
+    exchange->clearance.grant = grant;
+    return spends ? await_task(exchange, control_task_to_spend(exchange->sandbox, grant), STEP_WAIT)
+                  : STEP_CHARGE;
+}
+
+enum step after_spending(struct exchange *exchange, struct control_task *done)
+{
+    if (done->refusal.code)
+        clearance_drop_grant(exchange);
+    if (done->refusal.code == REFUSAL_STORE_UNAVAILABLE)
+        return exchange_refuse(exchange, done->refusal);
+    return STEP_DECIDE;
+}
+
+void clearance_drop_grant(struct exchange *exchange)
+{
+    exchange->clearance.grant = NULL;
 }

@@ -107,5 +107,4 @@ size_t exchanges_review(struct gateway *gateway, bool reloaded, bool keys_change
 void exchanges_tick(struct gateway *gateway, millis now);
 
 /* Logs a connection that was refused before it held any request. */
-void record_refused_connection(const struct caller *caller, const struct origin *origin,
-                               struct refusal refusal);
+void log_refused_connection(const struct caller *caller, const struct origin *origin, struct refusal refusal);

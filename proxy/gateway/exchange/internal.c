@@ -70,7 +70,7 @@ static json_t *view_values(struct slice values)
 static void describe_sandbox(const struct exchange *exchange, struct buffer *out)
 {
     const struct sandbox_record *record = &exchange->sandbox->record;
-    const struct profile *profile = exchange_profile(exchange);
+    const struct profile *profile = judge_profile(exchange);
     json_t *effects = json_object(), *credentials = json_array(), *rules = json_array();
     millis now = clock_wall();
     for (enum effect each = EFFECT_READ; each < EFFECTS; each++) {
@@ -98,29 +98,31 @@ static void describe_sandbox(const struct exchange *exchange, struct buffer *out
     json_decref(view);
 }
 
-static void after_look_up(struct exchange *exchange, struct control_task *control_task)
-{
-    buffer_add(&exchange->held, buffer_slice(&control_task->text));
-    if (control_task->refusal.code)
-        exchange_stop(exchange, control_task->refusal, END_COMPLETE);
-    else
-        exchange_reply(exchange);
-}
-
-void exchange_serve_internal(struct exchange *exchange)
+enum step step_serve_internal(struct exchange *exchange)
 {
     struct slice path = exchange->request->path;
     struct request_id id;
-    exchange->step = STEP_STORING;
     if (!slice_skip(&path, SLICE(INTERNAL_PENDING))) {
-        describe_sandbox(exchange, &exchange->held);
-        exchange_reply(exchange);
-    } else if (!slice_to_string(path, id.text, sizeof id.text)) {
-        exchange_stop(exchange, NO_SUCH_ITEM, END_COMPLETE);
-    } else if (exchange->sandbox->load.look_ups >= LOOK_UPS_AT_ONCE) {
-        exchange_stop(exchange, REFUSE(OVERLOADED, "this sandbox asks after too many requests at once"),
-                      END_CUT);
-    } else {
-        exchange_await(exchange, control_task_to_look_up(exchange->sandbox, id), STEP_STORING, after_look_up);
+        describe_sandbox(exchange, &exchange->page);
+        return STEP_REPLY;
     }
+    if (!slice_to_string(path, id.text, sizeof id.text))
+        return exchange_stop(exchange, NO_SUCH_ITEM, END_COMPLETE);
+    if (exchange->sandbox->load.look_ups >= LOOK_UPS_AT_ONCE)
+        return exchange_refuse(exchange,
+                               REFUSE(OVERLOADED, "this sandbox asks after too many requests at once"));
+    return await_task(exchange, control_task_to_look_up(exchange->sandbox, id), STEP_WAIT);
+}
+
+enum step after_look_up(struct exchange *exchange, struct control_task *done)
+{
+    if (done->refusal.code)
+        return exchange_stop(exchange, done->refusal, END_COMPLETE);
+    buffer_add(&exchange->page, buffer_slice(&done->text));
+    return STEP_REPLY;
+}
+
+void internal_free(struct exchange *exchange)
+{
+    buffer_free(&exchange->page);
 }

@@ -1,10 +1,11 @@
-/* Putting an exchange's questions to the policy and the state, with what is known at that moment. */
+#include "judge.h"
+
 #include "exchange_internal.h"
 
 #include "keygate/control/stopgap.h"
 #include "keygate/os/clock.h"
 
-struct refusal exchange_standing(const struct exchange *exchange, millis now)
+struct refusal judge_standing(const struct exchange *exchange, millis now)
 {
     const struct caller *caller = exchange->caller;
     const struct state *state = caller->gateway->state;
@@ -29,40 +30,40 @@ static bool has_lost_grant(const struct exchange *exchange, const struct verdict
            (verdict->grant->is_revoked || stopgaps_cover_grant(exchange->gateway->state, verdict->grant));
 }
 
-bool exchange_is_overtaken(const struct exchange *exchange, millis now)
+bool judge_is_overtaken(const struct exchange *exchange, millis now)
 {
     const struct verdict *verdict = &exchange->verdict;
     if (verdict->rule && now >= verdict->rule->until)
         return true;
-    return exchange->is_cleared && !exchange->response_ended &&
+    return exchange->charge.is_done && !exchange->response.has_ended &&
            ((verdict->is_guarded && exchange->marks_seen != exchange->sandbox->marks.in_force) ||
             has_lost_grant(exchange, verdict));
 }
 
-uint16_t exchange_run_port(const struct exchange *exchange)
+uint16_t judge_run_port(const struct exchange *exchange)
 {
     return exchange->request->is_tunnel ? sandbox_run_port(exchange->sandbox, &exchange->request->origin) : 0;
 }
 
-struct facts exchange_facts(struct exchange *exchange, const struct endpoint *endpoint, millis now,
-                            struct candidate *candidate)
+struct facts judge_facts(struct exchange *exchange, const struct endpoint *endpoint, millis now,
+                         struct candidate *candidate)
 {
     const struct state *state = exchange->gateway->state;
     const struct sandbox *sandbox = exchange->sandbox;
     struct facts facts = { .now = now,
-                           .approval = exchange->approval,
-                           .grant = exchange->grant,
+                           .approval = exchange->approval.given,
+                           .grant = exchange->clearance.grant,
                            .is_own = caller_is_keygate(exchange->caller),
-                           .body = &exchange->inspection,
-                           .body_bytes = exchange->bytes_received };
+                           .body = &exchange->body.inspection,
+                           .body_bytes = exchange->body.bytes_received };
     if (sandbox) {
-        facts.marks = exchange->predates_trifecta ? 0 : exchange->marks_seen;
-        facts.grants = exchange->is_cleared ? NULL : &sandbox->grants;
-        facts.standing = exchange_standing(exchange, now);
+        facts.marks = exchange->clearance.predates_trifecta ? 0 : exchange->marks_seen;
+        facts.grants = exchange->charge.is_done ? NULL : &sandbox->grants;
+        facts.standing = judge_standing(exchange, now);
         facts.ceiling = sandbox->record.ceiling;
         facts.values = sandbox->record.values;
         facts.known_ids = sandbox->ids.known;
-        facts.is_run_port = exchange_run_port(exchange) != 0;
+        facts.is_run_port = judge_run_port(exchange) != 0;
     }
     if (endpoint && endpoint->port != 0) {
         *candidate = standing_of_address(state, &exchange->request->origin, endpoint);
@@ -72,72 +73,80 @@ struct facts exchange_facts(struct exchange *exchange, const struct endpoint *en
     return facts;
 }
 
-const struct profile *exchange_profile(const struct exchange *exchange)
+const struct profile *judge_profile(const struct exchange *exchange)
 {
     const struct sandbox *sandbox = exchange->sandbox;
     return sandbox ? policy_profile(exchange->gateway->state->policy, sandbox->record.profile) : NULL;
 }
 
-struct verdict exchange_judge(struct exchange *exchange, const struct endpoint *endpoint, millis now)
+/* For a request that has been charged, and so can no longer be put before a person or mocked. */
+static struct refusal refusal_when_too_late(const struct exchange *exchange, const struct verdict *verdict)
+{
+    if (verdict->in_trifecta)
+        return IN_TRIFECTA;
+    if (exchange->sending.is_head_sent)
+        return REFUSE(DENIED, "it now needs a person's approval, or is to be mocked");
+    return POLICY_CHANGED;
+}
+
+static struct verdict verdict_at(struct exchange *exchange, const struct endpoint *endpoint, millis now)
 {
     struct candidate candidate;
     exchange->marks_seen = exchange->sandbox ? exchange->sandbox->marks.in_force : 0;
-    struct facts facts = exchange_facts(exchange, endpoint, now, &candidate);
+    struct facts facts = judge_facts(exchange, endpoint, now, &candidate);
     struct verdict verdict;
-    if (!HAD_MEMORY_FOR(verdict = policy_decide(exchange_profile(exchange), exchange->request, &facts))) {
+    if (!HAD_MEMORY_FOR(verdict = policy_decide(judge_profile(exchange), exchange->request, &facts))) {
         verdict_refuse(&verdict, OUT_OF_MEMORY); /* a rule may have judged a part for the whole */
         verdict.needs = 0;
     }
     /* One that is retried will be put before a person, so it is not denied. */
     if (!verdict.refusal.code && has_lost_grant(exchange, &verdict))
-        verdict_refuse(&verdict, exchange->sent ? REFUSE(DENIED, "its grant has been revoked")
-                                                : REFUSE(OVERLOADED, "its grant is being revoked"));
-    if (exchange->is_cleared && !verdict.refusal.code && !decision_forwards(verdict.decision))
-        verdict_refuse(&verdict, verdict.in_trifecta ? IN_TRIFECTA
-                                 : exchange->sent
-                                     ? REFUSE(DENIED, "it now needs a person's approval, or is to be mocked")
-                                     : POLICY_CHANGED);
+        verdict_refuse(&verdict, exchange->sending.is_head_sent
+                                     ? REFUSE(DENIED, "its grant has been revoked")
+                                     : REFUSE(OVERLOADED, "its grant is being revoked"));
+    if (exchange->charge.is_done && !verdict.refusal.code && !decision_forwards(verdict.decision))
+        verdict_refuse(&verdict, refusal_when_too_late(exchange, &verdict));
     return verdict;
 }
 
-struct diagnosis exchange_diagnose(struct exchange *exchange)
+void judge(struct exchange *exchange, const struct endpoint *endpoint, millis now)
 {
-    struct candidate candidate;
-    struct facts facts = exchange_facts(exchange, NULL, clock_wall(), &candidate);
-    struct diagnosis diagnosis =
-        policy_diagnose(exchange_profile(exchange), exchange->request, &facts, &exchange->verdict);
-    inspection_rest(&exchange->inspection);
-    return diagnosis;
-}
-
-bool exchange_is_quiet(const struct exchange *exchange)
-{
-    return exchange->is_background || verdict_is_quiet(&exchange->verdict);
-}
-
-bool exchange_offers_tool(void *context, struct slice tool)
-{
-    struct exchange *exchange = context;
-    struct candidate candidate;
-    struct facts facts = exchange_facts(exchange, &exchange->endpoint, clock_wall(), &candidate);
-    return policy_offers_tool(exchange_profile(exchange), exchange->request, &facts, tool);
+    exchange->verdict = verdict_at(exchange, endpoint, now);
 }
 
 /* One rule is logged and charged, so addresses that pass under another are left out. */
-struct verdict exchange_judge_route(struct exchange *exchange, struct route *passing, millis now)
+void judge_route(struct exchange *exchange, struct route *passing, millis now)
 {
-    const struct route *route = &exchange->route;
+    const struct route *route = &exchange->destination.route;
     struct verdict chosen = { 0 };
     passing->count = 0;
     for (size_t i = 0; i < route->count && !chosen.needs; i++) {
-        struct verdict verdict = exchange_judge(exchange, &route->items[i], now);
+        struct verdict verdict = verdict_at(exchange, &route->items[i], now);
         bool passes = verdict.decision != DECISION_DENY;
         if (passing->count == 0 && (i == 0 || passes || verdict.needs))
             chosen = verdict;
         if (passes && verdict.rule == chosen.rule)
             passing->items[passing->count++] = route->items[i];
     }
-    return chosen;
+    exchange->verdict = chosen;
+}
+
+struct refusal judge_late_override(struct exchange *exchange, millis now)
+{
+    struct verdict verdict = verdict_at(exchange, &exchange->connection.endpoint, now);
+    if (verdict.refusal.code)
+        return verdict.refusal;
+    /* The request has been logged and charged, so the override may change nothing about it. */
+    if (verdict.rule != exchange->verdict.rule || verdict.effect != exchange->verdict.effect)
+        return REFUSE(UNINSPECTABLE_BODY,
+                      "the body overrides the method, and was too large or chunked to be read first");
+    exchange->verdict = verdict;
+    return judge_credentials(exchange, now, NULL);
+}
+
+void judge_overrule(struct exchange *exchange, struct refusal refusal)
+{
+    verdict_refuse(&exchange->verdict, refusal);
 }
 
 static bool may_log_in(const struct profile *profile, const char *name, millis now)
@@ -154,8 +163,8 @@ static bool may_log_in(const struct profile *profile, const char *name, millis n
 static bool is_permitted(const struct exchange *exchange, size_t use, millis now)
 {
     const struct verdict *verdict = &exchange->verdict;
-    const char *name = exchange->swap.credentials[use];
-    if (exchange->swap.captured[use]) {
+    const char *name = exchange->plan.swap.credentials[use];
+    if (exchange->plan.swap.captured[use]) {
         const struct policy *policy = exchange->gateway->state->policy;
         const struct credential *credential = policy_credential(policy, name);
         return credential &&
@@ -169,22 +178,22 @@ static bool is_permitted(const struct exchange *exchange, size_t use, millis now
     return false;
 }
 
-struct refusal exchange_check_credentials(struct exchange *exchange, millis now,
-                                          struct stored_secret *secrets[])
+struct refusal judge_credentials(struct exchange *exchange, millis now, struct stored_secret *secrets[])
 {
-    const struct credential *capture = exchange->is_planned ? exchange->verdict.capture : NULL;
+    const struct credential *capture = exchange->plan.is_made ? exchange->verdict.capture : NULL;
     struct stored_secret *secret;
-    for (size_t i = 0; i < exchange->swap.count; i++) {
-        const char *name = exchange->swap.credentials[i];
+    for (size_t i = 0; i < exchange->plan.swap.count; i++) {
+        const char *name = exchange->plan.swap.credentials[i];
         struct refusal refusal = credential_standing(exchange, name, now, &secret);
         if (refusal.code)
             return refusal;
-        if (exchange->key_versions[i] != 0 && exchange->key_versions[i] <= secret->record.cut_before)
+        if (exchange->keys.uses[i].version != 0 &&
+            exchange->keys.uses[i].version <= secret->record.cut_before)
             return REFUSE(CREDENTIAL_REVOKED, "the key that it used has been replaced");
-        if (exchange->key_versions[i] != 0 && exchange->secrets_used[i] != secret)
+        if (exchange->keys.uses[i].version != 0 && exchange->keys.uses[i].secret != secret)
             return REFUSE(CREDENTIAL_NOT_ALLOWED,
                           "the policy now gives it another key than the one that it used");
-        if ((refusal = fetcher_check_term(&secret->fetcher, &exchange->key_terms[i], now)).code)
+        if ((refusal = fetcher_check_term(&secret->fetcher, &exchange->keys.uses[i].term, now)).code)
             return refusal;
         if (!is_permitted(exchange, i, now))
             return REFUSE(CREDENTIAL_NOT_ALLOWED, "the policy no longer lets it use its key");

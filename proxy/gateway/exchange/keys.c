@@ -1,47 +1,42 @@
-/* An exchange's keys: waiting for those that must be fetched or minted, and putting them into the request. */
+#include "keys.h"
+
 #include "exchange_internal.h"
+#include "gateway/filter/chunk_signing.h"
 
 #include "keygate/keys/capture.h"
 #include "keygate/os/clock.h"
 
-enum {
-    ROUNDS_MAX = 3,
-    ROOM_FOR_CHUNKS = 8 * 1024 * 1024, /* in a sandbox, however low max_inspect is */
-};
+enum { ROUNDS_MAX = 3 };
 
-/* NULL unless this use's key comes from one. */
+/* NULL unless this use's key comes from a fetcher. */
 static struct fetcher *fetcher_of(const struct exchange *exchange, size_t use)
 {
     struct stored_secret *secret =
-        state_secret_for(exchange->gateway->state, exchange->sandbox, exchange->swap.credentials[use]);
+        state_secret_for(exchange->gateway->state, exchange->sandbox, exchange->plan.swap.credentials[use]);
     return secret && secret->fetcher.is_used ? &secret->fetcher : NULL;
 }
 
-static void after_fetch(struct exchange *exchange, struct control_task *control_task)
+enum step step_gather_keys(struct exchange *exchange)
 {
-    if (control_task->refusal.code)
-        exchange_stop(exchange, control_task->refusal, END_UPSTREAM_FAILED);
-    else
-        exchange_gather_keys(exchange);
-}
-
-void exchange_gather_keys(struct exchange *exchange)
-{
-    while (exchange->swap.is_fetched && exchange->keys_awaited < exchange->swap.count) {
-        struct fetcher *fetcher = fetcher_of(exchange, exchange->keys_awaited++);
+    while (exchange->plan.swap.is_fetched && exchange->keys.awaited < exchange->plan.swap.count) {
+        struct fetcher *fetcher = fetcher_of(exchange, exchange->keys.awaited++);
         if (fetcher && !fetcher_is_fresh(fetcher, clock_wall())) {
             struct stored_secret *secret = CONTAINER_OF(fetcher, struct stored_secret, fetcher);
-            exchange_await(exchange, control_task_to_fetch(exchange->sandbox, secret), STEP_FETCHING,
-                           after_fetch);
-            return;
+            return await_task(exchange, control_task_to_fetch(exchange->sandbox, secret), STEP_AWAIT_KEY);
         }
     }
-    exchange_connect(exchange);
+    return STEP_CONNECT;
+}
+
+enum step after_fetching(struct exchange *exchange, struct control_task *done)
+{
+    return done->refusal.code ? exchange_stop(exchange, done->refusal, END_UPSTREAM_FAILED)
+                              : STEP_GATHER_KEYS;
 }
 
 static bool has_keys(const struct exchange *exchange, millis now)
 {
-    for (size_t i = 0; exchange->swap.is_fetched && i < exchange->swap.count; i++) {
+    for (size_t i = 0; exchange->plan.swap.is_fetched && i < exchange->plan.swap.count; i++) {
         const struct fetcher *fetcher = fetcher_of(exchange, i);
         if (fetcher && !fetcher_can_send(fetcher, now))
             return false;
@@ -49,33 +44,30 @@ static bool has_keys(const struct exchange *exchange, millis now)
     return true;
 }
 
-bool exchange_lacks_key(struct exchange *exchange, millis now)
+bool keys_have_lapsed(struct exchange *exchange, millis now)
 {
-    if (has_keys(exchange, now) || exchange_check_credentials(exchange, now, NULL).code)
-        return false;
-    if (++exchange->key_rounds == ROUNDS_MAX) {
-        exchange_stop(exchange, UNAVAILABLE, END_UPSTREAM_FAILED);
-        return true;
-    }
-    exchange->upstream->exchange = NULL;
-    exchange->upstream->ops->cancel(exchange->upstream, false);
-    exchange->upstream = NULL;
-    exchange_stop_connecting(exchange);
-    exchange->sent = false;
-    exchange->keys_awaited = 0;
-    /* The wait is never skipped, since whoever gave it that upstream may not have finished. */
+    return !has_keys(exchange, now) && !judge_credentials(exchange, now, NULL).code;
+}
+
+enum step keys_gather_again(struct exchange *exchange)
+{
+    if (++exchange->keys.rounds == ROUNDS_MAX)
+        return exchange_stop(exchange, UNAVAILABLE, END_UPSTREAM_FAILED);
+    connection_drop(exchange, false);
+    sending_start_over(exchange);
+    exchange->keys.awaited = 0;
+    /* The wait is never skipped, since whoever gave it that connection may not have finished. */
     struct stored_secret *first =
-        state_secret_for(exchange->gateway->state, exchange->sandbox, exchange->swap.credentials[0]);
-    exchange_await(exchange, control_task_to_fetch(exchange->sandbox, first), STEP_FETCHING, after_fetch);
-    return true;
+        state_secret_for(exchange->gateway->state, exchange->sandbox, exchange->plan.swap.credentials[0]);
+    return await_task(exchange, control_task_to_fetch(exchange->sandbox, first), STEP_AWAIT_KEY);
 }
 
 static const struct secret *key_of(const struct exchange *exchange, size_t use,
                                    const struct stored_secret *secret, millis now)
 {
-    if (exchange->swap.captured[use]) {
+    if (exchange->plan.swap.captured[use]) {
         const struct captured *captured =
-            captured_by_id(&exchange->sandbox->captured, exchange->swap.captured[use]);
+            captured_by_id(&exchange->sandbox->captured, exchange->plan.swap.captured[use]);
         return captured ? captured->token : NULL;
     }
     const struct fetcher *fetcher = &secret->fetcher;
@@ -84,40 +76,23 @@ static const struct secret *key_of(const struct exchange *exchange, size_t use,
     return secret->record.is_material ? NULL : secret->record.key;
 }
 
-struct refusal exchange_sign_body(struct exchange *exchange, struct slice bytes)
-{
-    exchange->held.cap = exchange->held.len + bytes.len + BUFFER_DEFAULT_CAP;
-    struct refusal refusal = chunk_signer_pass(exchange->signer, bytes, &exchange->held);
-    if (!refusal.code &&
-        !exchange_may_keep(exchange, chunk_signer_kept(exchange->signer) + exchange->held.len,
-                           ROOM_FOR_CHUNKS))
-        return TOO_MUCH_HELD;
-    return !refusal.code && exchange->request_received ? chunk_signer_end(exchange->signer) : refusal;
-}
-
 static struct refusal sign(struct exchange *exchange, const struct key_parts *parts, millis now,
                            struct swapped *swapped)
 {
     struct aws_keys keys = { parts->items[PART_SENT], parts->items[PART_SIGNING],
                              parts->items[PART_SESSION] };
-    chunk_signer_free(exchange->signer);
-    exchange->signer = NULL;
+    struct chunk_signer *signer = NULL;
     if (!keys.secret)
         return POLICY_CHANGED;
-    if (!sigv4_sign_again(&keys, exchange->request, buffer_slice(&exchange->held), now, swapped,
-                          &exchange->signer))
+    bool is_signed = sigv4_sign_again(&keys, exchange->request, buffer_slice(body_for_sending(exchange)), now,
+                                      swapped, &signer);
+    secret_free(exchange->keys.signature);
+    exchange->keys.signature = is_signed ? sigv4_signature_of(&swapped->request) : NULL;
+    if (!exchange->keys.signature) {
+        chunk_signer_free(signer);
         return OUT_OF_MEMORY;
-    secret_free(exchange->signature);
-    if (!(exchange->signature = sigv4_signature_of(&swapped->request)))
-        return OUT_OF_MEMORY;
-    if (!exchange->signer)
-        return NO_REFUSAL;
-    struct buffer received = exchange->held;
-    exchange_uncharge_held(exchange);
-    exchange->held = (struct buffer){ 0 };
-    struct refusal refusal = exchange_sign_body(exchange, buffer_slice(&received));
-    buffer_free(&received);
-    return refusal;
+    }
+    return signer ? chunk_signing_start(exchange, signer) : NO_REFUSAL;
 }
 
 /* keygate wrote the request with its keys in it already. */
@@ -128,29 +103,27 @@ static void note_own_keys(struct request *request)
     request->body_is_keyed = request->length != 0;
 }
 
-struct refusal exchange_put_keys(struct exchange *exchange, millis now, struct swapped *swapped)
+struct refusal keys_put(struct exchange *exchange, millis now, struct swapped *swapped)
 {
     struct stored_secret *secrets[SWAP_USES_MAX] = { 0 };
     const struct secret *keys[SWAP_USES_MAX];
     swapped->text = (struct buffer){ 0 };
-    struct refusal refusal = exchange_check_credentials(exchange, now, secrets);
+    struct refusal refusal = judge_credentials(exchange, now, secrets);
     if (refusal.code)
         return refusal;
-    for (size_t i = 0; i < exchange->swap.count; i++) {
+    for (size_t i = 0; i < exchange->plan.swap.count; i++) {
         if (!(keys[i] = key_of(exchange, i, secrets[i], now)))
-            return exchange->swap.captured[i] ? REFUSE(CREDENTIAL_REVOKED, "its token has ended")
-                                              : UNAVAILABLE;
-        exchange->key_versions[i] = secrets[i]->record.version + 1;
-        exchange->secrets_used[i] = secrets[i];
-        exchange->key_serials[i] = secrets[i]->fetcher.serial;
-        exchange->key_terms[i] = fetcher_term_of(&secrets[i]->fetcher);
+            return exchange->plan.swap.captured[i] ? REFUSE(CREDENTIAL_REVOKED, "its token has ended")
+                                                   : UNAVAILABLE;
+        exchange->keys.uses[i] = (struct key_use){ .version = secrets[i]->record.version + 1,
+                                                   .secret = secrets[i],
+                                                   .serial = secrets[i]->fetcher.serial,
+                                                   .term = fetcher_term_of(&secrets[i]->fetcher) };
         atomic_store_explicit(&secrets[i]->last_use, now, memory_order_relaxed);
     }
-    inspection_receive(&exchange->inspection, SLICE(""),
-                       false); /* the body is about to change, and to leave */
-    if (secrets[0] && exchange->swap.signs)
+    if (secrets[0] && exchange->plan.swap.signs)
         return sign(exchange, &secrets[0]->fetcher.parts, now, swapped);
-    if (!swap_apply(&exchange->swap, keys, exchange->request, &exchange->held, swapped))
+    if (!swap_apply(&exchange->plan.swap, keys, exchange->request, body_for_sending(exchange), swapped))
         return OUT_OF_MEMORY;
     if (caller_calls_provider(exchange->caller))
         note_own_keys(&swapped->request);
@@ -159,22 +132,27 @@ struct refusal exchange_put_keys(struct exchange *exchange, millis now, struct s
 
 bool exchange_awaits_token(const struct exchange *exchange)
 {
-    return exchange->capture || caller_calls_provider(exchange->caller);
+    return filter_find(exchange, FILTER_CAPTURE) || caller_calls_provider(exchange->caller);
 }
 
-void exchange_add_signed_needles(const struct exchange *exchange, struct needles *needles)
+void keys_add_signed_needles(const struct exchange *exchange, struct needles *needles)
 {
     const struct fetcher *fetcher = fetcher_of(exchange, 0);
-    needles_add(needles, exchange->swap.credentials[0], exchange->signature);
+    needles_add(needles, exchange->plan.swap.credentials[0], exchange->keys.signature);
     if (fetcher && fetcher->parts.items[PART_SESSION])
-        needles_add_hex_dump(needles, exchange->swap.credentials[0], fetcher->parts.items[PART_SESSION]);
+        needles_add_hex_dump(needles, exchange->plan.swap.credentials[0], fetcher->parts.items[PART_SESSION]);
 }
 
-void exchange_doubt_keys(const struct exchange *exchange)
+void keys_doubt(const struct exchange *exchange)
 {
-    for (size_t i = 0; exchange->swap.is_fetched && i < exchange->swap.count; i++) {
+    for (size_t i = 0; exchange->plan.swap.is_fetched && i < exchange->plan.swap.count; i++) {
         struct fetcher *fetcher = fetcher_of(exchange, i);
         if (fetcher)
-            fetcher_doubt(fetcher, exchange->key_serials[i]);
+            fetcher_doubt(fetcher, exchange->keys.uses[i].serial);
     }
+}
+
+void keys_free(struct exchange *exchange)
+{
+    secret_free(exchange->keys.signature);
 }

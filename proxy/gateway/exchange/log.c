@@ -1,4 +1,5 @@
-/* An exchange's lines in the audit log. They are made from the request as it was before the swap. */
+#include "log.h"
+
 #include "exchange_internal.h"
 #include "gateway/redact.h"
 
@@ -71,7 +72,7 @@ static void write_body(struct buffer *line, struct redactor *redactor, const str
     audit_line_flag(line, "websocket", request->wants_websocket);
 
     struct slice names;
-    enum protocol protocol = inspection_protocol(&exchange->inspection, &names);
+    enum protocol protocol = inspection_protocol(&exchange->body.inspection, &names);
     bool is_cut = false;
     audit_line_text(line, "protocol", protocol_name(protocol));
     for (size_t count = 0; protocol && names.len > 0 && count < (is_brief ? 1 : ITEMS_MAX); count++) {
@@ -135,8 +136,8 @@ static void end_line(const struct caller *caller, struct sandbox *sandbox, struc
 
 /* `credential` is that of a key that was found, and `target` the sandbox of a placeholder. Either may be
  * NULL. */
-static void record_alarm(const struct exchange *exchange, enum alarm alarm, const char *credential,
-                         const char *target)
+static void log_alarm(const struct exchange *exchange, enum alarm alarm, const char *credential,
+                      const char *target)
 {
     const struct origin *origin = &exchange->request->origin;
     struct log_event event = { .is_alarm = true,
@@ -163,30 +164,31 @@ static void record_alarm(const struct exchange *exchange, enum alarm alarm, cons
 
 void log_quarantine(const struct exchange *exchange)
 {
-    record_alarm(exchange, ALARM_QUARANTINE, NULL, NULL);
+    log_alarm(exchange, ALARM_QUARANTINE, NULL, NULL);
 }
 
 void log_key_found(const struct exchange *exchange, enum alarm alarm, const char *credential)
 {
-    record_alarm(exchange, alarm, credential, NULL);
+    log_alarm(exchange, alarm, credential, NULL);
 }
 
-/* A mark cannot be guessed, so one that is known has leaked from its sandbox. */
-static void record_stranger(const struct exchange *exchange)
+/* A sandbox's code cannot be guessed, so one that is known has leaked from its sandbox. */
+static void log_stranger(const struct exchange *exchange)
 {
     const struct sandbox *owner =
-        state_sandbox_by_code(exchange->gateway->state, slice_of(exchange->swap.stranger));
+        state_sandbox_by_code(exchange->gateway->state, slice_of(exchange->plan.swap.stranger));
     if (owner)
-        record_alarm(exchange, ALARM_FOREIGN_PLACEHOLDER, NULL, owner->record.name);
+        log_alarm(exchange, ALARM_FOREIGN_PLACEHOLDER, NULL, owner->record.name);
 }
 
 /* A refusal matters more where the agent was using a key, or a service that its profile is meant for. */
 static unsigned weight_of(const struct exchange *exchange)
 {
-    bool uses_key = exchange->swap.refused[0] || exchange->swap.count > 0;
-    bool is_for_known_url = exchange->verdict.rule || exchange->diagnosis.rule ||
-                            exchange->diagnosis.remedy || exchange->refusal.code != REFUSAL_NO_RULE;
-    bool writes = !method_is_safe(exchange->request->method) || exchange->diagnosis.remedy_push;
+    bool uses_key = exchange->plan.swap.refused[0] || exchange->plan.swap.count > 0;
+    bool is_for_known_url = exchange->verdict.rule || exchange->explanation.diagnosis.rule ||
+                            exchange->explanation.diagnosis.remedy ||
+                            exchange->outcome.refusal.code != REFUSAL_NO_RULE;
+    bool writes = !method_is_safe(exchange->request->method) || exchange->explanation.diagnosis.remedy_push;
     return 1 + (uses_key || is_for_known_url) * (1U + writes);
 }
 
@@ -209,13 +211,14 @@ static void add_to_tally(const struct exchange *exchange, enum tallied outcome, 
     if (outcome == TALLIED_REFUSED) {
         buffer_truncate(&text, 0);
         if (refusal_has(code, FOR_UNREAD_BODY))
-            buffer_printf(&text, "It was refused because %s.%s", exchange->refusal.cause,
-                          exchange->finding.len > 0 ? " " : "");
-        buffer_add(&text, buffer_slice(&exchange->finding));
+            buffer_printf(&text, "It was refused because %s.%s", exchange->outcome.refusal.cause,
+                          exchange->explanation.text.len > 0 ? " " : "");
+        buffer_add(&text, buffer_slice(&exchange->explanation.text));
         snprintf(row.cause, sizeof row.cause, "%.*s", SLICE_ARG(redact(&redactor, buffer_slice(&text))));
         row.code = refusal_kind(code)->code;
         row.id = exchange->id;
-        row.is_for_body = exchange->diagnosis.match.culprit.key || refusal_has(code, FOR_UNREAD_BODY);
+        row.is_for_body =
+            exchange->explanation.diagnosis.match.culprit.key || refusal_has(code, FOR_UNREAD_BODY);
         row.weight = weight_of(exchange);
     }
     tally_note(tally, outcome, &row);
@@ -228,7 +231,7 @@ static void count(const struct exchange *exchange, enum tallied outcome, enum re
     struct sandbox *sandbox = exchange->sandbox;
     if (!sandbox || caller_is_keygate(exchange->caller))
         return;
-    if (sandbox->tally && !exchange_is_quiet(exchange))
+    if (sandbox->tally && !explanation_is_quiet(exchange))
         add_to_tally(exchange, outcome, code);
     if (outcome == TALLIED_ALLOWED || outcome == TALLIED_REFUSED)
         state_count_request(exchange->gateway->state, sandbox, outcome == TALLIED_ALLOWED, clock_wall());
@@ -260,14 +263,15 @@ static void write_target(struct buffer *line, struct redactor *redactor, const s
 static void write_consent(struct buffer *line, const struct exchange *exchange)
 {
     const struct own_request *own_request = exchange->caller->own_request;
-    if (exchange->approval) {
+    if (exchange->approval.given) {
         audit_line_text(line, "approval", own_request && own_request->is_edited ? "edited" : "approved");
-        audit_line_text(line, "approver", exchange->approver);
-    } else if (exchange->grant) {
+        audit_line_text(line, "approver", exchange->approval.approver);
+    } else if (exchange->clearance.grant) {
         audit_line_text(line, "approval", "granted");
-        audit_line_number(line, "grant", exchange->grant->id);
+        audit_line_number(line, "grant", exchange->clearance.grant->id);
     }
-    audit_line_flag(line, "trifecta", exchange->marks_seen == BOTH_MARKS && !exchange->predates_trifecta);
+    audit_line_flag(line, "trifecta",
+                    exchange->marks_seen == BOTH_MARKS && !exchange->clearance.predates_trifecta);
 }
 
 static void write_diagnosis(struct buffer *line, struct redactor *redactor, const struct diagnosis *diagnosis)
@@ -286,14 +290,14 @@ static void write_diagnosis(struct buffer *line, struct redactor *redactor, cons
 /* Gives the sum of the versions, which rises if any of the keys is replaced. */
 static uint64_t write_keys(struct buffer *line, const struct exchange *exchange)
 {
-    const struct swap *swap = &exchange->swap;
+    const struct swap *swap = &exchange->plan.swap;
     uint64_t sum = 0;
     for (size_t i = 0; i < swap->count; i++)
         audit_line_item(line, "credentials", i, slice_of(swap->credentials[i]));
     for (size_t i = 0; i < swap->count; i++) {
         const struct stored_secret *secret =
             state_secret_for(exchange->gateway->state, exchange->sandbox, swap->credentials[i]);
-        uint64_t current = secret ? secret->record.version : 0, sent = exchange->key_versions[i];
+        uint64_t current = secret ? secret->record.version : 0, sent = exchange->keys.uses[i].version;
         uint64_t version = sent > 0 ? sent - 1 : current;
         audit_line_number_item(line, "key_versions", i, version);
         sum += version;
@@ -312,7 +316,7 @@ static void write_request(struct exchange *exchange, bool is_brief)
     const struct request *request = exchange->request;
     const struct verdict *verdict = &exchange->verdict;
     struct redactor redactor = redactor_for(exchange->caller, exchange->sandbox);
-    struct buffer *line = journal_begin_permit(&exchange->gateway->journal, "request", &exchange->waiter);
+    struct buffer *line = journal_begin_permit(&exchange->gateway->journal, "request", &exchange->log.waiter);
     audit_line_text(line, "id", exchange->id.text);
     write_caller(line, exchange->caller, exchange->sandbox);
     audit_line_slice(line, "method", redact(&redactor, request->method));
@@ -324,18 +328,18 @@ static void write_request(struct exchange *exchange, bool is_brief)
     write_body(line, &redactor, exchange, is_brief);
     audit_line_text(line, "decision", decision_name(verdict->decision));
     write_refusal(line, verdict->refusal);
-    if (exchange->finding.len > 0)
-        write_diagnosis(line, &redactor, &exchange->diagnosis);
+    if (exchange->explanation.text.len > 0)
+        write_diagnosis(line, &redactor, &exchange->explanation.diagnosis);
     audit_line_text(line, "rule", verdict->rule ? verdict->rule->name : NULL);
     if (verdict->rule && verdict->refusal.code == REFUSAL_DENIED)
         audit_line_text(line, "reason", verdict->rule->reason);
-    exchange->logged_key_versions = write_keys(line, exchange);
+    exchange->log.key_versions = write_keys(line, exchange);
     if (caller_calls_provider(exchange->caller))
         audit_line_item(line, "credentials", 0, slice_of(exchange->caller->own_request->credential));
-    audit_line_text(line, "placeholder_of", exchange->swap.refused);
+    audit_line_text(line, "placeholder_of", exchange->plan.swap.refused);
     if (request->path.len > 0 || request->is_tunnel)
         audit_line_text(line, "effect", effect_name(verdict->effect));
-    audit_line_flag(line, "quiet", exchange_is_quiet(exchange));
+    audit_line_flag(line, "quiet", explanation_is_quiet(exchange));
     write_consent(line, exchange);
     audit_line_text(line, "policy", exchange->gateway->state->policy->digest);
     end_line(exchange->caller, exchange->sandbox, line, verdict->decision == DECISION_DENY);
@@ -346,8 +350,8 @@ static void write_request(struct exchange *exchange, bool is_brief)
 static enum log_form admit_request(const struct exchange *exchange)
 {
     const struct verdict *verdict = &exchange->verdict;
-    const struct swap *swap = &exchange->swap;
-    if (verdict->decision != DECISION_DENY || exchange->approval)
+    const struct swap *swap = &exchange->plan.swap;
+    if (verdict->decision != DECISION_DENY || exchange->approval.given)
         return LOG_IN_FULL;
     struct log_event event = {
         .code = refusal_kind(verdict->refusal.code)->code,
@@ -361,33 +365,34 @@ static enum log_form admit_request(const struct exchange *exchange)
     return admit(exchange->caller, exchange->sandbox, &event);
 }
 
-void log_request(struct exchange *exchange)
+static void log_request(struct exchange *exchange)
 {
     const struct verdict *verdict = &exchange->verdict;
     enum log_form form = admit_request(exchange);
     /* Anyone who reaches the port can send one with no login, so little of that is kept. */
     if (form == LOG_COUNTED)
-        journal_await(&exchange->gateway->journal, &exchange->waiter);
+        journal_await(&exchange->gateway->journal, &exchange->log.waiter);
     else
         write_request(exchange, form == LOG_IN_BRIEF || !exchange->sandbox);
-    if (exchange->swap.stranger[0])
-        record_stranger(exchange);
+    if (exchange->plan.swap.stranger[0])
+        log_stranger(exchange);
 
     pulse_count(&exchange->gateway->state->pulse, verdict->decision, clock_wall());
     counters_add(&exchange->gateway->counters, counter_of_requests(verdict->decision, verdict->refusal.code),
                  1);
-    exchange->recorded = true;
-    exchange->permitted = verdict->decision != DECISION_DENY;
+    exchange->log.has_request_line = true;
+    exchange->log.owes_response_line = verdict->decision != DECISION_DENY;
     if (!decision_needs_person(verdict->decision))
         count(exchange,
-              !exchange->permitted  ? TALLIED_REFUSED
-              : exchange->is_mocked ? TALLIED_MOCKED
-                                    : TALLIED_ALLOWED,
+              !exchange->log.owes_response_line ? TALLIED_REFUSED
+              : exchange->is_mocked             ? TALLIED_MOCKED
+                                                : TALLIED_ALLOWED,
               verdict->refusal.code);
-    exchange->diagnosis = (struct diagnosis){ 0 };
+    explanation_drop_diagnosis(exchange);
 }
 
-void log_unwritten(const struct exchange *exchange)
+/* Its line could not be written, so it is counted for a summary. */
+static void log_unwritten(const struct exchange *exchange)
 {
     struct sandbox *sandbox = exchange->sandbox;
     struct log_event event = { .code = refusal_kind(REFUSAL_AUDIT_UNAVAILABLE)->code };
@@ -399,13 +404,13 @@ void log_unwritten(const struct exchange *exchange)
 static void count_response(const struct exchange *exchange, millis duration)
 {
     struct counters *counters = &exchange->gateway->counters;
-    counters_add(counters, counter_of_responses(exchange->end, (size_t)exchange->status / 100), 1);
-    counters_add(counters, COUNTER_FAILURES + (size_t)exchange->refusal.code, 1);
+    counters_add(counters,
+                 counter_of_responses(exchange->outcome.end, (size_t)exchange->response.status / 100), 1);
+    counters_add(counters, COUNTER_FAILURES + (size_t)exchange->outcome.refusal.code, 1);
     counters_add(counters, counter_of_duration(duration), 1);
     counters_add(counters, COUNTER_MILLIS, (uint64_t)duration);
-    counters_add(counters, COUNTER_BYTES_UP, exchange->bytes_up);
-    counters_add(counters, COUNTER_BYTES_DOWN, exchange->bytes_down);
-    counters_add(counters, COUNTER_SCRUBBED, exchange->scrubbed);
+    counters_add(counters, COUNTER_BYTES_UP, exchange->sending.bytes);
+    counters_add(counters, COUNTER_BYTES_DOWN, exchange->response.bytes);
 }
 
 /* A key can be rotated between the `request` line and the sending. The log must still tell who used the new
@@ -413,12 +418,12 @@ static void count_response(const struct exchange *exchange, millis duration)
 static void write_replaced_keys(struct buffer *line, const struct exchange *exchange)
 {
     uint64_t sum = 0;
-    for (size_t i = 0; i < exchange->swap.count; i++) {
-        if (exchange->key_versions[i] == 0)
+    for (size_t i = 0; i < exchange->plan.swap.count; i++) {
+        if (exchange->keys.uses[i].version == 0)
             return;
-        sum += exchange->key_versions[i] - 1;
+        sum += exchange->keys.uses[i].version - 1;
     }
-    if (exchange->swap.count == 0 || sum == exchange->logged_key_versions)
+    if (exchange->plan.swap.count == 0 || sum == exchange->log.key_versions)
         return;
     struct redactor redactor = redactor_for(exchange->caller, exchange->sandbox);
     write_caller(line, exchange->caller, exchange->sandbox);
@@ -428,37 +433,92 @@ static void write_replaced_keys(struct buffer *line, const struct exchange *exch
     buffer_free(&redactor.text);
 }
 
-void log_response(const struct exchange *exchange)
+static void log_response(const struct exchange *exchange)
 {
     millis duration = clock_steady() - exchange->started;
     struct buffer *line = journal_begin_aside(&exchange->gateway->journal, "response");
     audit_line_text(line, "id", exchange->id.text);
-    if (exchange->status != 0)
-        audit_line_number(line, "status", (uint64_t)exchange->status);
-    write_refusal(line, exchange->refusal);
-    audit_line_text(line, "end", end_name(exchange->end));
-    audit_line_number(line, "bytes_up", exchange->bytes_up);
-    audit_line_number(line, "bytes_down", exchange->bytes_down);
+    if (exchange->response.status != 0)
+        audit_line_number(line, "status", (uint64_t)exchange->response.status);
+    write_refusal(line, exchange->outcome.refusal);
+    audit_line_text(line, "end", end_name(exchange->outcome.end));
+    audit_line_number(line, "bytes_up", exchange->sending.bytes);
+    audit_line_number(line, "bytes_down", exchange->response.bytes);
     audit_line_number(line, "ms", (uint64_t)duration);
-    if (exchange->endpoint.port != 0)
-        audit_line_text(line, "address", ip_format(&exchange->endpoint.ip).text);
-    struct whose whose = geo_lookup(exchange->endpoint.port != 0 ? exchange->gateway->state->geo : NULL,
-                                    &exchange->endpoint.ip);
+    if (exchange->connection.endpoint.port != 0)
+        audit_line_text(line, "address", ip_format(&exchange->connection.endpoint.ip).text);
+    struct whose whose =
+        geo_lookup(exchange->connection.endpoint.port != 0 ? exchange->gateway->state->geo : NULL,
+                   &exchange->connection.endpoint.ip);
     audit_line_text(line, "country", whose.country);
     if (whose.asn != 0)
         audit_line_number(line, "asn", whose.asn);
-    if (exchange->scrubbed > 0)
-        audit_line_number(line, "scrubbed", exchange->scrubbed);
-    if (exchange->tokens_captured > 0)
-        audit_line_number(line, "captured", exchange->tokens_captured);
-    if (exchange->refusal.code == REFUSAL_QUEUED)
-        audit_line_text(line, "item", exchange->item.text);
+    filters_log(exchange, line);
+    if (exchange->outcome.refusal.code == REFUSAL_QUEUED)
+        audit_line_text(line, "item", exchange->approval.item.text);
     write_replaced_keys(line, exchange);
     end_line(exchange->caller, exchange->sandbox, line, false);
     count_response(exchange, duration);
-    if (exchange->approval_sought)
-        count(exchange, exchange->refusal.code == REFUSAL_QUEUED ? TALLIED_QUEUED : TALLIED_REFUSED,
-              exchange->refusal.code);
+    if (exchange->approval.sought)
+        count(exchange, exchange->outcome.refusal.code == REFUSAL_QUEUED ? TALLIED_QUEUED : TALLIED_REFUSED,
+              exchange->outcome.refusal.code);
+}
+
+static enum step after_logging(struct exchange *exchange, bool is_written)
+{
+    if (!is_written) {
+        log_unwritten(exchange);
+        exchange->log.owes_response_line = false;
+        return exchange_refuse(exchange, REFUSE(AUDIT_UNAVAILABLE, "the audit log cannot be written"));
+    }
+    if (exchange->outcome.refusal.code || exchange->is_mocked)
+        return STEP_REPLY;
+    if (exchange->verdict.is_internal)
+        return STEP_SERVE_INTERNAL;
+    return exchange->approval.sought ? STEP_BRIEF : STEP_GATHER_KEYS;
+}
+
+static void on_written(struct journal_waiter *waiter, bool ok)
+{
+    struct exchange *exchange = CONTAINER_OF(waiter, struct exchange, log.waiter);
+    share_enter(exchange->gateway->loop, exchange_share(exchange));
+    exchange_go(exchange, after_logging(exchange, ok));
+}
+
+void log_start(struct exchange *exchange, bool omits_refusal)
+{
+    exchange->log.waiter.written = on_written;
+    exchange->log.omits_refusal = omits_refusal;
+}
+
+enum step step_log(struct exchange *exchange)
+{
+    if (log_is_being_written(exchange))
+        return STEP_WAIT; /* it was stopped while it waited here */
+    log_request(exchange);
+    body_free_excess(exchange);
+    if (exchange->outcome.refusal.code)
+        charge_count_denial(exchange);
+    return STEP_WAIT;
+}
+
+bool log_is_being_written(const struct exchange *exchange)
+{
+    return exchange->log.waiter.link.list != NULL;
+}
+
+void log_start_over(struct exchange *exchange)
+{
+    exchange->log.has_request_line = exchange->log.owes_response_line = false;
+}
+
+void log_close(struct exchange *exchange)
+{
+    if (!exchange->log.has_request_line && !exchange->log.omits_refusal)
+        log_request(exchange);
+    if (exchange->log.owes_response_line)
+        log_response(exchange);
+    list_remove(&exchange->log.waiter.link);
 }
 
 static void write_refused_connection(const struct caller *caller, struct request_id id,
@@ -476,8 +536,7 @@ static void write_refused_connection(const struct caller *caller, struct request
     buffer_free(&redactor.text);
 }
 
-void record_refused_connection(const struct caller *caller, const struct origin *origin,
-                               struct refusal refusal)
+void log_refused_connection(const struct caller *caller, const struct origin *origin, struct refusal refusal)
 {
     struct tally_row row = { .code = refusal_kind(refusal.code)->code,
                              .id = request_id_new(clock_wall()),

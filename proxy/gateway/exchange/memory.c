@@ -1,36 +1,45 @@
-/* The memory that an exchange holds, beside that of its connections. */
-#include "exchange_internal.h"
+#include "memory.h"
+
+#include "body_job.h"
+#include "gateway/filter/recording.h"
 
 #include <malloc.h>
 
 enum { DIAL_BYTES = 128 * 1024 };
 
-bool exchange_weigh(struct exchange *exchange)
+void memory_start(struct exchange *exchange)
 {
-    const struct recording *recording = exchange->recording;
-    size_t bytes = sizeof *exchange + malloc_usable_size(exchange->request) + exchange->held.size +
-                   exchange->kept_charged + scrubber_memory(exchange->scrubber) +
-                   capture_memory(exchange->capture) + request_scan_memory(exchange->scan) +
-                   body_job_memory(exchange->job);
-    bytes += field_mask_memory(exchange->field_mask) + id_learner_memory(exchange->id_learner);
-    if (exchange->dial)
+    struct sandbox *sandbox = exchange->sandbox;
+    exchange->holding.account = sandbox ? &sandbox->account : &exchange->gateway->strangers_account;
+}
+
+void memory_count_sockets(struct exchange *exchange)
+{
+    holding_set_sockets(&exchange->holding,
+                        exchange->connection.dial ? exchange->destination.route.count : 0);
+}
+
+bool memory_weigh(struct exchange *exchange)
+{
+    size_t bytes = sizeof *exchange + malloc_usable_size(exchange->request) + exchange->page.size;
+    bytes += exchange->body.held.size + exchange->body.kept_charged + body_job_memory(exchange->job);
+    bytes += filters_memory(exchange);
+    if (exchange->connection.dial)
         bytes += DIAL_BYTES;
-    if (exchange->tool_filter)
-        bytes += exchange->tool_filter->pending.size;
-    if (recording)
-        bytes += recording->request.bytes.size + recording->response.bytes.size;
-    holding_set_sockets(&exchange->holding, exchange->dial ? exchange->route.count : 0);
+    memory_count_sockets(exchange);
     return holding_set(&exchange->holding, bytes);
 }
 
-bool exchange_fits(struct exchange *exchange)
+enum step memory_check(struct exchange *exchange)
 {
-    if (exchange->step == STEP_CLOSED)
-        return false;
-    if (!exchange_weigh(exchange)) {
-        recording_discard(exchange);
-        if (!exchange->refusal.code)
-            exchange_stop(exchange, TOO_MUCH_MEMORY, END_CUT);
-    }
-    return !exchange->refusal.code;
+    /* Cutting a response that is complete would free nothing sooner. */
+    if (memory_weigh(exchange) || exchange->progress.step == STEP_DELIVER)
+        return STEP_WAIT;
+    recording_discard(exchange);
+    return exchange->outcome.refusal.code ? STEP_WAIT : exchange_refuse(exchange, TOO_MUCH_MEMORY);
+}
+
+void memory_release(struct exchange *exchange)
+{
+    holding_release(&exchange->holding);
 }

@@ -1,5 +1,6 @@
 /* Answering in an origin's place. The request is read to its end, and goes nowhere. */
-#include "answer.h"
+#include "answer_parts.h"
+#include "gateway/filter/recording.h"
 #include "gateway/redact.h"
 
 #include "keygate/inspect/git.h"
@@ -7,12 +8,12 @@
 #include "keygate/inspect/mcp.h"
 #include "keygate/policy/replay.h"
 
-void exchange_mock(struct exchange *exchange)
+enum step step_mock(struct exchange *exchange)
 {
     exchange->is_mocked = true;
     recording_start(exchange, true);
-    exchange_drop_held(exchange);
-    exchange_record(exchange);
+    body_drop_held(exchange);
+    return STEP_LOG;
 }
 
 /* Each request gets its recorded responses in order, and then the last one again. */
@@ -41,11 +42,11 @@ static struct refusal write_replay(struct exchange *exchange, const struct rule 
 /* git, MCP and gRPC would take an empty answer for a failure. */
 static void write_success(const struct exchange *exchange, struct answer *answer)
 {
-    if (git_write_report(&exchange->inspection, SLICE(""),
+    if (git_write_report(&exchange->body.inspection, SLICE(""),
                          SLICE("keygate: this push was mocked, and went nowhere"), &answer->body)) {
         answer->type = "application/x-git-receive-pack-result";
-    } else if (mcp_write_result(&exchange->inspection, SLICE("keygate mocked this call; nothing was done."),
-                                &answer->body)) {
+    } else if (mcp_write_result(&exchange->body.inspection,
+                                SLICE("keygate mocked this call; nothing was done."), &answer->body)) {
         answer->type = "application/json";
     } else if (fields_say_grpc(exchange->request->fields)) {
         static struct field success = { { "grpc-status", 11 }, { "0", 1 } };

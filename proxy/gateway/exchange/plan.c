@@ -1,4 +1,5 @@
-/* Planning an exchange's swap: where its placeholders stand, and whether it carries any other key. */
+#include "plan.h"
+
 #include "body_job.h"
 
 #include "keygate/keys/capture.h"
@@ -16,10 +17,10 @@ struct planning_job {
     struct refusal refusal;
 };
 
-bool exchange_key_may_be_in_body(const struct exchange *exchange)
+bool plan_needs_body(const struct exchange *exchange)
 {
     return credentials_need_body(exchange->gateway->state->policy->credentials, exchange->request,
-                                 slice_head(buffer_slice(&exchange->held), SNIFF_LEN));
+                                 slice_head(buffer_slice(&exchange->body.held), SNIFF_LEN));
 }
 
 static struct refusal make_plan(struct exchange *exchange, struct slice body, struct swap *swap)
@@ -32,26 +33,24 @@ static struct refusal make_plan(struct exchange *exchange, struct slice body, st
 
 static struct slice unsent_body(const struct exchange *exchange)
 {
-    return exchange->sent ? SLICE("") : buffer_slice(&exchange->held);
+    return exchange->sending.is_head_sent ? SLICE("") : buffer_slice(&exchange->body.held);
 }
 
-void exchange_drop_plan(struct exchange *exchange)
+void plan_drop(struct exchange *exchange)
 {
-    swap_free(&exchange->swap);
-    exchange->is_planned = false;
+    swap_free(&exchange->plan.swap);
+    exchange->plan.is_made = false;
 }
 
-/* False if the exchange has been refused. */
-static bool adopt_plan(struct exchange *exchange, struct refusal refusal)
+/* Gives `next` if the request may use the keys that were planned, and otherwise refuses it. */
+static enum step adopt_plan(struct exchange *exchange, struct refusal refusal, enum step next)
 {
-    exchange->is_planned = true;
+    exchange->plan.is_made = true;
     if (refusal.code)
-        exchange_drop_plan(exchange);
+        plan_drop(exchange);
     else
-        refusal = exchange_check_credentials(exchange, clock_wall(), NULL);
-    if (refusal.code)
-        exchange_stop(exchange, refusal, END_CUT);
-    return !refusal.code;
+        refusal = judge_credentials(exchange, clock_wall(), NULL);
+    return refusal.code ? exchange_refuse(exchange, refusal) : next;
 }
 
 static void work(struct body_job *job)
@@ -60,16 +59,14 @@ static void work(struct body_job *job)
     planning->refusal = swap_plan(&planning->input, &planning->swap);
 }
 
-static void sequel(struct exchange *exchange, struct body_job *job)
+static enum step sequel(struct exchange *exchange, struct body_job *job)
 {
     struct planning_job *planning = CONTAINER_OF(job, struct planning_job, job);
-    if (job->policy == exchange->gateway->state->policy) {
-        exchange->swap = planning->swap;
-        planning->swap = (struct swap){ 0 };
-        if (!adopt_plan(exchange, planning->refusal))
-            return;
-    }
-    exchange_proceed(exchange);
+    if (job->policy != exchange->gateway->state->policy)
+        return STEP_DECIDE;
+    exchange->plan.swap = planning->swap;
+    planning->swap = (struct swap){ 0 };
+    return adopt_plan(exchange, planning->refusal, STEP_DECIDE);
 }
 
 static void planning_free(struct body_job *job)
@@ -92,43 +89,51 @@ static void copy_placeholders(const struct list *captured, struct planning_job *
     }
 }
 
-static void plan_in_job(struct exchange *exchange)
+static enum step plan_in_job(struct exchange *exchange)
 {
     static const struct body_job_kind kind = { sizeof(struct planning_job), work, sequel, planning_free };
     struct planning_job *planning = body_job_new(exchange, &kind);
     if (!planning)
-        return;
+        return exchange_refuse(exchange, OUT_OF_MEMORY);
     planning->verdict = exchange->verdict;
     planning->identity = exchange->sandbox->identity;
     copy_placeholders(&exchange->sandbox->captured, planning);
     planning->input = swap_input_for(exchange->gateway->state, exchange->sandbox, exchange->request,
-                                     buffer_slice(&exchange->held), &planning->verdict);
+                                     buffer_slice(&exchange->body.held), &planning->verdict);
     planning->input.identity = &planning->identity;
     planning->input.captured = &planning->captured;
-    exchange->step = STEP_HOLDING;
-    body_job_start(&planning->job);
+    return body_job_start(&planning->job);
 }
 
 static bool is_costly_to_plan(const struct exchange *exchange)
 {
-    return exchange_has_costly_body(exchange) && exchange_key_may_be_in_body(exchange);
+    return body_is_costly(exchange) && plan_needs_body(exchange);
 }
 
-bool exchange_plan(struct exchange *exchange)
+enum step step_plan(struct exchange *exchange)
 {
-    exchange->swap.refused[0] = '\0';
-    if (!is_costly_to_plan(exchange))
-        return adopt_plan(exchange, make_plan(exchange, unsent_body(exchange), &exchange->swap));
-    plan_in_job(exchange);
-    return false;
+    const struct verdict *verdict = &exchange->verdict;
+    if (!decide_may_send(exchange)) {
+        plan_drop(exchange);
+        return STEP_SCAN;
+    }
+    /* Which keys it may carry is not known until the address has chosen the rule. */
+    bool is_too_early = verdict->awaits_address && decision_forwards(verdict->decision);
+    if (exchange->plan.is_made || is_too_early)
+        return STEP_SCAN;
+
+    exchange->plan.swap.refused[0] = '\0';
+    if (is_costly_to_plan(exchange))
+        return plan_in_job(exchange);
+    return adopt_plan(exchange, make_plan(exchange, unsent_body(exchange), &exchange->plan.swap), STEP_SCAN);
 }
 
-void exchange_note_placeholders(struct exchange *exchange)
+void plan_note_placeholders(struct exchange *exchange)
 {
-    exchange->swap.refused[0] = '\0';
-    IGNORE_RESULT(make_plan(exchange, exchange_has_costly_body(exchange) ? SLICE("") : unsent_body(exchange),
-                            &exchange->swap));
-    exchange_drop_plan(exchange);
+    exchange->plan.swap.refused[0] = '\0';
+    struct slice body = body_is_costly(exchange) ? SLICE("") : unsent_body(exchange);
+    IGNORE_RESULT(make_plan(exchange, body, &exchange->plan.swap));
+    plan_drop(exchange);
 }
 
 static bool use_same_credentials(const struct swap *a, const struct swap *b)
@@ -142,19 +147,20 @@ static bool use_same_credentials(const struct swap *a, const struct swap *b)
 
 /* Its log line may name the old plan's credentials already, so a request that would use others starts over.
  */
-struct refusal exchange_plan_again(struct exchange *exchange)
+struct refusal plan_again(struct exchange *exchange)
 {
+    exchange->plan.is_stale = exchange->sending.is_head_sent;
     /* A review cannot wait for a job. What waits for a person is planned afresh once they approve. */
-    if (!exchange->sent && is_costly_to_plan(exchange))
-        return exchange->approval_sought ? NO_REFUSAL : POLICY_CHANGED;
+    if (!exchange->sending.is_head_sent && is_costly_to_plan(exchange))
+        return exchange->approval.sought ? NO_REFUSAL : POLICY_CHANGED;
     struct swap fresh = { 0 };
     struct refusal refusal = make_plan(exchange, unsent_body(exchange), &fresh);
-    if (!refusal.code && !exchange->sent) {
-        if (!use_same_credentials(&fresh, &exchange->swap) ||
-            (!exchange->request_received && exchange_key_may_be_in_body(exchange)))
+    if (!refusal.code && !exchange->sending.is_head_sent) {
+        if (!use_same_credentials(&fresh, &exchange->plan.swap) ||
+            (!exchange->body.is_received && plan_needs_body(exchange)))
             refusal = POLICY_CHANGED;
-        struct swap old = exchange->swap;
-        exchange->swap = fresh;
+        struct swap old = exchange->plan.swap;
+        exchange->plan.swap = fresh;
         fresh = old;
     }
     swap_free(&fresh);

@@ -37,10 +37,10 @@ static void work(struct body_job *job)
         decide(reading, reading->addresses[i].endpoint.port != 0 ? &reading->addresses[i] : NULL);
 }
 
-static void sequel(struct exchange *exchange, struct body_job *job)
+static enum step sequel(struct exchange *exchange, struct body_job *job)
 {
     exchange->is_read_ahead = job->policy == exchange->gateway->state->policy;
-    exchange_proceed(exchange);
+    return STEP_DECIDE;
 }
 
 static struct slice copy_values(struct arena *arena, struct slice values)
@@ -58,25 +58,29 @@ static const struct known_ids *copy_known_ids(struct arena *arena, const struct 
     return copy;
 }
 
-void exchange_read_ahead(struct exchange *exchange)
+enum step step_read_ahead(struct exchange *exchange)
 {
     static const struct body_job_kind kind = { sizeof(struct reading_job), work, sequel, NULL };
     /* A grant makes a rule read the body in a second way. This one does that too, and covers nothing. */
     static const struct grant no_grant = { .is_revoked = true };
     struct reading_job *reading = body_job_new(exchange, &kind);
     if (!reading)
-        return;
+        return exchange_refuse(exchange, OUT_OF_MEMORY);
     struct facts *facts = &reading->facts;
-    for (; reading->address_count < exchange->route.count; reading->address_count++)
-        exchange_facts(exchange, &exchange->route.items[reading->address_count], 0,
-                       &reading->addresses[reading->address_count]);
-    *facts = exchange_facts(exchange, NULL, clock_wall(), NULL);
+    for (; reading->address_count < exchange->destination.route.count; reading->address_count++)
+        judge_facts(exchange, &exchange->destination.route.items[reading->address_count], 0,
+                    &reading->addresses[reading->address_count]);
+    *facts = judge_facts(exchange, NULL, clock_wall(), NULL);
     facts->values = copy_values(&reading->job.arena, facts->values);
     facts->known_ids = copy_known_ids(&reading->job.arena, facts->known_ids);
     facts->grant = facts->grants && facts->grants->count > 0 ? &no_grant : NULL;
     facts->grants = NULL;
     facts->body = &reading->job.inspection;
-    reading->profile = exchange_profile(exchange);
-    exchange->step = STEP_HOLDING;
-    body_job_start(&reading->job);
+    reading->profile = judge_profile(exchange);
+    return body_job_start(&reading->job);
+}
+
+void read_ahead_forget(struct exchange *exchange)
+{
+    exchange->is_read_ahead = false;
 }

@@ -1,52 +1,32 @@
-/* Holding a response back whole, until the tokens in it have been stored and replaced with placeholders. */
+#include "capture.h"
+
 #include "gateway/exchange/exchange_internal.h"
 
+#include "keygate/audit/line.h"
 #include "keygate/control/captures.h"
+#include "keygate/http/coding.h"
 #include "keygate/keys/capture.h"
-#include "keygate/os/clock.h"
-
-#include <stdlib.h>
 
 enum { BODY_MAX = 256 * 1024 };
 
-struct held_response {
+struct capture {
+    struct filter filter;
     struct response response; /* its text is in `head` */
     struct field fields[FIELDS_MAX];
     struct buffer head, body;
     struct arena placeholders; /* of headers */
     enum coding coding;
+    size_t tokens; /* how many were taken out */
 };
 
-bool capture_begin(struct exchange *exchange)
+static struct capture *of(const struct filter *filter)
 {
-    if (exchange->capture || !exchange->verdict.capture || exchange->request->is_tunnel ||
-        exchange->status != 0)
-        return true;
-    if (!(exchange->capture = calloc(1, sizeof *exchange->capture)))
-        return false;
-    exchange->capture->head.sensitive = true;
-    exchange->capture->body = (struct buffer){ .sensitive = true, .cap = BODY_MAX };
-    return true;
+    return CONTAINER_OF(filter, struct capture, filter);
 }
 
-size_t capture_memory(const struct held_response *held)
+static bool applies(const struct exchange *exchange)
 {
-    return held ? sizeof *held + held->head.size + held->body.size : 0;
-}
-
-void capture_free(struct held_response *held)
-{
-    if (!held)
-        return;
-    buffer_free(&held->head);
-    buffer_free(&held->body);
-    arena_free(&held->placeholders);
-    free(held);
-}
-
-static void withhold(struct exchange *exchange, struct refusal refusal)
-{
-    exchange_stop(exchange, refusal, END_UPSTREAM_FAILED);
+    return exchange->verdict.capture && !exchange->request->is_tunnel;
 }
 
 /* These describe the body as it came. A digest of it would let a short token be guessed, too. */
@@ -55,15 +35,15 @@ static bool describes_body(struct slice name)
     return field_describes_content(name) || slice_equal_nocase(name, SLICE("etag"));
 }
 
-void capture_head(struct exchange *exchange, const struct response *response)
+static enum step response_head(struct filter *filter, struct response *response)
 {
-    struct held_response *held = exchange->capture;
-    if (response->status == 101 || response->status == 206) {
-        withhold(exchange, WITHHELD("it is not one whole body"));
-        return;
-    }
-    if (response->status < 200)
-        return;
+    struct capture *held = of(filter);
+    if (response->status == 101 || response->status == 206)
+        return filter_withhold(filter, WITHHELD("it is not one whole body"));
+    if (response_is_interim(response))
+        return STEP_WAIT;
+    held->head.sensitive = true;
+    held->body = (struct buffer){ .sensitive = true, .cap = BODY_MAX };
     buffer_add(&held->head, response->reason);
     for (size_t i = 0; i < response->fields.count; i++) {
         buffer_add(&held->head, response->fields.items[i].name);
@@ -77,69 +57,105 @@ void capture_head(struct exchange *exchange, const struct response *response)
     for (size_t i = 0; ok && i < response->fields.count; i++)
         ok = slice_take(&rest, response->fields.items[i].name.len, &held->fields[i].name) &&
              slice_take(&rest, response->fields.items[i].value.len, &held->fields[i].value);
-    if (!ok)
-        exchange_stop(exchange, OUT_OF_MEMORY, END_CUT);
-    exchange->progressed = clock_steady();
+    return ok ? STEP_WAIT : exchange_refuse(filter->exchange, OUT_OF_MEMORY);
 }
 
-void capture_body(struct exchange *exchange, struct slice bytes)
+static enum step response_body(struct filter *filter, struct slice bytes)
 {
-    buffer_add(&exchange->capture->body, bytes);
-    exchange->progressed = clock_steady();
-    if (exchange->capture->body.failed)
-        withhold(exchange, WITHHELD("it is over 256 KiB"));
+    buffer_add(&of(filter)->body, bytes);
+    return of(filter)->body.failed ? filter_withhold(filter, WITHHELD("it is over 256 KiB")) : STEP_WAIT;
 }
 
-static void release_response(struct exchange *exchange)
+static enum step pass_response(struct capture *held)
 {
-    struct held_response *held = exchange->capture;
     fields_remove(&held->response.fields, describes_body);
     if (held->response.has_body)
         held->response.length = (int64_t)held->body.len;
-    exchange_release_response(exchange, &held->response, buffer_slice(&held->body));
+    enum step next = filter_pass_response_head(&held->filter, &held->response);
+    if (next == STEP_WAIT)
+        next = filter_pass_response_body(&held->filter, buffer_slice(&held->body));
+    return next == STEP_WAIT ? filter_pass_response_end(&held->filter, (struct fields){ 0 }) : next;
 }
 
-static void after_storing(struct exchange *exchange, struct control_task *control_task)
+enum step after_storing_tokens(struct exchange *exchange, struct control_task *done)
 {
-    if (control_task->refusal.code)
-        exchange_stop(exchange, control_task->refusal, END_CUT);
-    else
-        release_response(exchange);
+    if (done->refusal.code)
+        return exchange_refuse(exchange, done->refusal);
+    return pass_response(filter_find(exchange, FILTER_CAPTURE));
 }
 
-static struct refusal rewrite(struct exchange *exchange, struct list *found)
+/* Puts placeholders in the tokens' places, and the tokens into `found`. */
+static struct refusal rewrite(struct capture *held, struct list *found)
 {
-    struct held_response *held = exchange->capture;
+    const struct exchange *exchange = held->filter.exchange;
+    const struct credential *credential = exchange->verdict.capture;
+    const struct identity *identity = &exchange->sandbox->identity;
+    if (!credential)
+        return WITHHELD("the policy changed meanwhile");
+
     struct buffer decoded = { .sensitive = true };
     bool is_readable =
         held->body.len == 0 || coding_decode(held->coding, buffer_slice(&held->body), BODY_MAX, &decoded);
     buffer_free(&held->body);
     held->body.cap = 0;
-    struct refusal refusal =
-        !exchange->verdict.capture ? WITHHELD("the policy changed meanwhile")
-        : !is_readable             ? WITHHELD("it cannot be decoded, or is over 256 KiB")
-                                   : capture_rewrite(exchange->verdict.capture, &exchange->sandbox->identity,
-                                                     &held->response, buffer_slice(&decoded), found, &held->body);
+    struct refusal refusal = WITHHELD("it cannot be decoded, or is over 256 KiB");
+    if (is_readable)
+        refusal = capture_rewrite(credential, identity, &held->response, buffer_slice(&decoded), found,
+                                  &held->body);
     buffer_free(&decoded);
     if (refusal.code)
         return refusal;
-    return capture_rewrite_headers(exchange->verdict.capture, &exchange->sandbox->identity,
-                                   held->response.fields, found, &held->placeholders);
+    return capture_rewrite_headers(credential, identity, held->response.fields, found, &held->placeholders);
 }
 
-void capture_end(struct exchange *exchange)
+/* Trailers are dropped, since no token is looked for in them. */
+static enum step response_end(struct filter *filter, struct fields trailers)
 {
+    (void)trailers;
+    struct exchange *exchange = filter->exchange;
     struct list found = { 0 };
-    struct refusal refusal = rewrite(exchange, &found);
+    struct refusal refusal = rewrite(of(filter), &found);
+    enum step next;
     exchange_leave_origin(exchange);
     if (refusal.code) {
-        withhold(exchange, refusal);
+        next = filter_withhold(filter, refusal);
     } else if (found.count == 0) {
-        release_response(exchange);
+        next = pass_response(of(filter));
     } else {
-        exchange->tokens_captured = found.count;
-        exchange_await(exchange, control_task_to_capture(exchange->sandbox, &found), STEP_STORING,
-                       after_storing);
+        of(filter)->tokens = found.count;
+        next = await_task(exchange, control_task_to_capture(exchange->sandbox, &found), STEP_STORE_TOKENS);
     }
     captured_free_all(&found);
+    return next;
 }
+
+static void log_tokens(const struct filter *filter, struct buffer *line)
+{
+    if (of(filter)->tokens > 0)
+        audit_line_number(line, "captured", of(filter)->tokens);
+}
+
+static size_t memory(const struct filter *filter)
+{
+    return of(filter)->head.size + of(filter)->body.size;
+}
+
+static void free_filter(struct filter *filter)
+{
+    buffer_free(&of(filter)->head);
+    buffer_free(&of(filter)->body);
+    arena_free(&of(filter)->placeholders);
+}
+
+const struct filter_kind capture_filter = {
+    .size = sizeof(struct capture),
+    .applies = applies,
+    .needs_plain_response = true,
+    .sees_interim_heads = true,
+    .response_head = response_head,
+    .response_body = response_body,
+    .response_end = response_end,
+    .log = log_tokens,
+    .memory = memory,
+    .free = free_filter,
+};

@@ -1,19 +1,29 @@
-#include "field_mask.h"
+/* Masks the JSON fields that the policy's mask rules name, in a response as it streams. */
+#include "gateway/exchange/exchange_internal.h"
 
 #include "keygate/http/coding.h"
 #include "keygate/inspect/json_mask.h"
 #include "keygate/inspect/media.h"
 
-#include <stdlib.h>
-
 #define UNMASKABLE(why) \
     REFUSE(UPSTREAM_PROTOCOL, "the response may hold a field to mask, and is withheld: " why)
 
 struct field_mask {
+    struct filter filter;
     struct buffer names; /* a copy, since a reload may free the policy */
     struct json_mask json;
     struct buffer piece;
 };
+
+static struct field_mask *of(const struct filter *filter)
+{
+    return CONTAINER_OF(filter, struct field_mask, filter);
+}
+
+static bool applies(const struct exchange *exchange)
+{
+    return exchange->verdict.masks[0] != NULL;
+}
 
 static bool asks_for_part(struct slice name)
 {
@@ -21,9 +31,12 @@ static bool asks_for_part(struct slice name)
            slice_equal_nocase(name, SLICE("request-range"));
 }
 
-void field_mask_limit_request(struct fields *fields)
+/* In a part of a response, a value could come without its name. */
+static struct refusal edit_request(struct filter *filter, struct fields *fields)
 {
+    (void)filter;
     fields_remove(fields, asks_for_part);
+    return NO_REFUSAL;
 }
 
 /* A digest would no longer be true. An ETag stays, since clients poll with it and need not know what it is.
@@ -33,8 +46,7 @@ static bool is_digest(struct slice name)
     return slice_equal_nocase(name, SLICE("content-md5")) || slice_ends_with_nocase(name, SLICE("digest"));
 }
 
-struct refusal field_mask_head(const struct verdict *verdict, struct response *response,
-                               struct field_mask **mask)
+static struct refusal check_head(const struct response *response)
 {
     if (response->status == 101 || response->status == 206)
         return UNMASKABLE("it is not one whole body");
@@ -44,43 +56,66 @@ struct refusal field_mask_head(const struct verdict *verdict, struct response *r
         return UNMASKABLE("the origin compressed it, though asked not to");
     if (!media_extends_ascii(response->fields))
         return UNMASKABLE("its charset is unclear, or is not UTF-8");
-    if (!(*mask = calloc(1, sizeof **mask)))
-        return OUT_OF_MEMORY;
-    for (size_t i = 0; i < MASK_RULES_MAX && verdict->masks[i]; i++)
-        buffer_add(&(*mask)->names, verdict->masks[i]->body.masked);
-    (*mask)->json.names = buffer_slice(&(*mask)->names);
-    fields_remove(&response->fields, is_digest);
-    return (*mask)->names.failed ? OUT_OF_MEMORY : NO_REFUSAL;
-}
-
-struct refusal field_mask_body(struct field_mask *mask, struct slice *bytes)
-{
-    if (bytes->len == 0)
-        return NO_REFUSAL;
-    char *copy = buffer_reserve(&mask->piece, bytes->len);
-    if (!copy)
-        return OUT_OF_MEMORY;
-    json_mask_pass(&mask->json, memcpy(copy, bytes->ptr, bytes->len), bytes->len);
-    bytes->ptr = copy;
     return NO_REFUSAL;
 }
 
-void field_mask_end(const struct field_mask *mask, struct fields *trailers)
+static enum step response_head(struct filter *filter, struct response *response)
 {
-    if (mask)
-        fields_remove(trailers, is_digest);
+    struct field_mask *mask = of(filter);
+    const struct verdict *verdict = &filter->exchange->verdict;
+    bool is_masked = applies(filter->exchange); /* a reload may have removed the rule */
+    struct refusal refusal = is_masked ? check_head(response) : NO_REFUSAL;
+    if (refusal.code)
+        return filter_withhold(filter, refusal);
+    filter->is_idle = !is_masked || !response->has_body;
+    if (filter->is_idle)
+        return filter_pass_response_head(filter, response);
+
+    for (size_t i = 0; i < MASK_RULES_MAX && verdict->masks[i]; i++)
+        buffer_add(&mask->names, verdict->masks[i]->body.masked);
+    if (mask->names.failed)
+        return filter_withhold(filter, OUT_OF_MEMORY);
+    mask->json.names = buffer_slice(&mask->names);
+    fields_remove(&response->fields, is_digest);
+    return filter_pass_response_head(filter, response);
 }
 
-size_t field_mask_memory(const struct field_mask *mask)
+static enum step response_body(struct filter *filter, struct slice bytes)
 {
-    return mask ? sizeof *mask + mask->names.size + mask->piece.size : 0;
+    if (bytes.len == 0)
+        return STEP_WAIT;
+    char *copy = buffer_reserve(&of(filter)->piece, bytes.len);
+    if (!copy)
+        return filter_withhold(filter, OUT_OF_MEMORY);
+    json_mask_pass(&of(filter)->json, memcpy(copy, bytes.ptr, bytes.len), bytes.len);
+    return filter_pass_response_body(filter, (struct slice){ copy, bytes.len });
 }
 
-void field_mask_free(struct field_mask *mask)
+static enum step response_end(struct filter *filter, struct fields trailers)
 {
-    if (!mask)
-        return;
-    buffer_free(&mask->names);
-    buffer_free(&mask->piece);
-    free(mask);
+    fields_remove(&trailers, is_digest);
+    return filter_pass_response_end(filter, trailers);
 }
+
+static size_t memory(const struct filter *filter)
+{
+    return of(filter)->names.size + of(filter)->piece.size;
+}
+
+static void free_filter(struct filter *filter)
+{
+    buffer_free(&of(filter)->names);
+    buffer_free(&of(filter)->piece);
+}
+
+const struct filter_kind field_mask_filter = {
+    .size = sizeof(struct field_mask),
+    .applies = applies,
+    .needs_plain_response = true,
+    .edit_request = edit_request,
+    .response_head = response_head,
+    .response_body = response_body,
+    .response_end = response_end,
+    .memory = memory,
+    .free = free_filter,
+};

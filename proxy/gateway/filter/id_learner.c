@@ -1,53 +1,58 @@
-#include "id_learner.h"
+/* Notes the ids that a GraphQL response gives for objects within a scope. It changes nothing. */
+#include "gateway/exchange/exchange_internal.h"
 
 #include "keygate/http/coding.h"
 #include "keygate/inspect/json_pick.h"
 #include "keygate/inspect/media.h"
 #include "keygate/policy/known_ids.h"
 
-#include <stdlib.h>
-
 struct id_learner {
+    struct filter filter;
     struct json_picker picker;
-    struct sandbox *sandbox; /* its ids may be freed between two turns, so no pointer to them is kept */
-    const struct inspection *inspection;
 };
 
 static void learn(struct json_picker *picker, struct slice id)
 {
-    struct id_learner *learner = CONTAINER_OF(picker, struct id_learner, picker);
-    const struct inspection *inspection = learner->inspection;
-    struct known_ids *known = sandbox_ids_obtain(learner->sandbox);
+    const struct exchange *exchange = CONTAINER_OF(picker, struct id_learner, picker)->filter.exchange;
+    const struct inspection *inspection = &exchange->body.inspection;
+    /* The ids may be freed between two turns, so no pointer to them is kept. */
+    struct known_ids *known = sandbox_ids_obtain(exchange->sandbox);
     if (known && id.len > 0 && !slice_has(id, '\\'))
         known_ids_add(known, inspection->graphql.scope, &inspection->request->origin, id);
 }
 
-struct refusal id_learner_head(struct sandbox *sandbox, const struct inspection *inspection,
-                               const struct response *response, struct id_learner **learner)
+static struct id_learner *of(const struct filter *filter)
 {
-    if (response->status != 200 || !response->has_body || media_of(response->fields) != MEDIA_JSON ||
-        coding_of(response->fields, SLICE("content-encoding")) != CODING_IDENTITY)
-        return NO_REFUSAL;
-    if (!(*learner = calloc(1, sizeof **learner)))
-        return OUT_OF_MEMORY;
-    (*learner)->picker.paths = buffer_slice(&inspection->graphql.id_paths);
-    (*learner)->picker.pick = learn;
-    (*learner)->sandbox = sandbox;
-    (*learner)->inspection = inspection;
-    return NO_REFUSAL;
+    return CONTAINER_OF(filter, struct id_learner, filter);
 }
 
-void id_learner_body(struct id_learner *learner, struct slice bytes)
+static bool applies(const struct exchange *exchange)
 {
-    json_picker_pass(&learner->picker, bytes);
+    return exchange->body.inspection.graphql.id_paths.len > 0;
 }
 
-size_t id_learner_memory(const struct id_learner *learner)
+static enum step response_head(struct filter *filter, struct response *response)
 {
-    return learner ? sizeof *learner : 0;
+    bool is_plain = coding_of(response->fields, SLICE("content-encoding")) == CODING_IDENTITY;
+    bool is_result =
+        response->status == 200 && response->has_body && media_of(response->fields) == MEDIA_JSON;
+    filter->is_idle = !is_plain || !is_result;
+    of(filter)->picker.paths = buffer_slice(&filter->exchange->body.inspection.graphql.id_paths);
+    of(filter)->picker.pick = learn;
+    return filter_pass_response_head(filter, response);
 }
 
-void id_learner_free(struct id_learner *learner)
+/* An id is noted before the client gets it, since the client may use it at once. */
+static enum step response_body(struct filter *filter, struct slice bytes)
 {
-    free(learner);
+    json_picker_pass(&of(filter)->picker, bytes);
+    return filter_pass_response_body(filter, bytes);
 }
+
+const struct filter_kind id_learner_filter = {
+    .size = sizeof(struct id_learner),
+    .applies = applies,
+    .needs_plain_response = true,
+    .response_head = response_head,
+    .response_body = response_body,
+};

@@ -1,9 +1,9 @@
+#include "recording.h"
+
 #include "gateway/exchange/exchange_internal.h"
 
 #include "keygate/control/recordings.h"
 #include "keygate/os/clock.h"
-
-#include <stdlib.h>
 
 /* Any sandbox can be blocked as often as it likes, so by default little is kept. */
 enum {
@@ -15,91 +15,96 @@ enum {
 
 #define BODY_PATIENCE (SECOND / 4)
 
-void recording_start(struct exchange *exchange, bool is_blocked)
+static struct recording *of(const struct filter *filter)
 {
-    const struct profile *profile = exchange_profile(exchange);
-    const struct request *request = exchange->request;
-    if (!profile || profile->record == RECORD_NO || (profile->record == RECORD_BLOCKED && !is_blocked) ||
-        exchange->recording || request->path.len == 0 || request->origin.port == 0 ||
-        exchange_standing(exchange, clock_wall()).code)
-        return;
-    if (!(exchange->recording = malloc(sizeof *exchange->recording))) {
-        recordings_count_dropped(&exchange->sandbox->recordings);
-        return;
-    }
-    bool is_wanted = profile->record == RECORD_YES;
-    *exchange->recording = (struct recording){
-        .body_max = is_wanted ? BODY_MAX : BLOCKED_BODY_MAX,
-        .memory_max = is_wanted ? MEMORY_MAX : BLOCKED_MEMORY_MAX,
-        .started = clock_wall() - (clock_steady() - exchange->started),
-        .started_steady = clock_steady(),
-        .request = { .bytes.cap = BODY_MAX, .coding = coding_of(request->fields, SLICE("content-encoding")) },
-        .response.bytes.cap = BODY_MAX,
-    };
-    recording_request_body(exchange, buffer_slice(&exchange->held));
+    return CONTAINER_OF(filter, struct recording, filter);
 }
 
 /* Once a piece is missing, no more is kept. Half of the memory is left for finished entries. */
-static void add(struct exchange *exchange, struct track *track, struct slice bytes)
+static void add(struct recording *recording, struct track *track, struct slice bytes)
 {
-    struct recording *recording = exchange->recording;
+    struct sandbox *sandbox = recording->filter.exchange->sandbox;
+    if (recording->is_websocket)
+        return;
     struct slice kept =
         slice_head(bytes, track->size == track->bytes.len ? recording->body_max - track->bytes.len : 0);
     track->size += bytes.len;
-    if (kept.len == 0 || !recordings_reserve(exchange->sandbox, kept.len, recording->memory_max / 2))
+    if (kept.len == 0 || !recordings_reserve(sandbox, kept.len, recording->memory_max / 2))
         return;
     recording->reserved += kept.len;
     buffer_add(&track->bytes, kept);
 }
 
-/* A WebSocket's messages are not recorded. */
-void recording_request_body(struct exchange *exchange, struct slice bytes)
+static bool should_record(const struct exchange *exchange, const struct profile *profile, bool is_blocked)
 {
-    if (exchange->recording && exchange->status != 101)
-        add(exchange, &exchange->recording->request, bytes);
+    if (!profile || profile->record == RECORD_NO || (profile->record == RECORD_BLOCKED && !is_blocked))
+        return false;
+    bool has_url = exchange->request->path.len > 0 && exchange->request->origin.port != 0;
+    return has_url && !judge_standing(exchange, clock_wall()).code;
 }
 
-void recording_response_body(struct exchange *exchange, struct slice bytes)
+void recording_start(struct exchange *exchange, bool is_blocked)
 {
-    if (exchange->recording && exchange->status != 101)
-        add(exchange, &exchange->recording->response, bytes);
-}
-
-void recording_response_head(struct exchange *exchange, const struct response *response)
-{
-    if (!exchange->recording || exchange->status == 0)
+    const struct profile *profile = judge_profile(exchange);
+    if (filter_find(exchange, FILTER_RECORDING) || !should_record(exchange, profile, is_blocked))
         return;
-    exchange->recording->response.coding = coding_of(response->fields, SLICE("content-encoding"));
-    exchange->recording->head = har_response_head(exchange, response);
+    struct recording *recording = filter_add(exchange, FILTER_RECORDING);
+    if (!recording) {
+        recordings_count_dropped(&exchange->sandbox->recordings);
+        return;
+    }
+    bool is_wanted = profile->record == RECORD_YES;
+    recording->body_max = is_wanted ? BODY_MAX : BLOCKED_BODY_MAX;
+    recording->memory_max = is_wanted ? MEMORY_MAX : BLOCKED_MEMORY_MAX;
+    recording->started = clock_wall() - (clock_steady() - exchange->started);
+    recording->started_steady = clock_steady();
+    recording->request.bytes.cap = recording->response.bytes.cap = BODY_MAX;
+    recording->request.coding = coding_of(exchange->request->fields, SLICE("content-encoding"));
+    add(recording, &recording->request, buffer_slice(&exchange->body.held));
 }
 
-/* A client that asks before it sends its body is told no. */
 bool recording_awaits_body(const struct exchange *exchange)
 {
-    const struct recording *recording = exchange->recording;
-    return recording && recording->request.size < recording->body_max &&
-           clock_steady() - recording->started_steady < BODY_PATIENCE &&
-           (recording->request.size > 0 || !exchange->request->expects_continue);
+    const struct recording *recording = filter_find(exchange, FILTER_RECORDING);
+    if (!recording || recording->request.size >= recording->body_max)
+        return false;
+    /* A client that asks before it sends its body is told no. */
+    if (recording->request.size == 0 && exchange->request->expects_continue)
+        return false;
+    return clock_steady() - recording->started_steady < BODY_PATIENCE;
 }
 
 void recording_discard(struct exchange *exchange)
 {
-    struct recording *recording = exchange->recording;
-    if (!recording)
-        return;
-    recordings_unreserve(exchange->sandbox, recording->reserved);
-    buffer_free(&recording->request.bytes);
-    buffer_free(&recording->response.bytes);
-    json_decref(recording->head);
-    free(recording);
-    exchange->recording = NULL;
+    filter_remove(exchange, FILTER_RECORDING);
 }
 
-void recording_finish(struct exchange *exchange)
+static enum step request_body(struct filter *filter, struct slice bytes)
 {
-    if (!exchange->recording)
-        return;
-    size_t memory_max = exchange->recording->memory_max;
+    add(of(filter), &of(filter)->request, bytes);
+    return filter_pass_request_body(filter, bytes);
+}
+
+static enum step response_head(struct filter *filter, struct response *response)
+{
+    struct recording *recording = of(filter);
+    recording->is_websocket = response->status == 101;
+    recording->response.coding = coding_of(response->fields, SLICE("content-encoding"));
+    recording->head = har_response_head(filter->exchange, response);
+    return filter_pass_response_head(filter, response);
+}
+
+static enum step response_body(struct filter *filter, struct slice bytes)
+{
+    add(of(filter), &of(filter)->response, bytes);
+    return filter_pass_response_body(filter, bytes);
+}
+
+/* Leaves the entry for the store. */
+static void close_filter(struct filter *filter)
+{
+    struct exchange *exchange = filter->exchange;
+    size_t memory_max = of(filter)->memory_max;
     struct buffer entry = { .cap = memory_max };
     entry.failed = exchange->sandbox->recordings.bytes >= memory_max; /* so that a flood costs little */
     if (!entry.failed && !HAD_MEMORY_FOR(har_write_entry(exchange, &entry)))
@@ -107,3 +112,28 @@ void recording_finish(struct exchange *exchange)
     recording_discard(exchange);
     recordings_add(exchange->gateway->state, exchange->sandbox, &entry, memory_max);
 }
+
+static size_t memory(const struct filter *filter)
+{
+    return of(filter)->request.bytes.size + of(filter)->response.bytes.size;
+}
+
+static void free_filter(struct filter *filter)
+{
+    struct recording *recording = of(filter);
+    recordings_unreserve(filter->exchange->sandbox, recording->reserved);
+    buffer_free(&recording->request.bytes);
+    buffer_free(&recording->response.bytes);
+    json_decref(recording->head);
+}
+
+const struct filter_kind recording_filter = {
+    .size = sizeof(struct recording),
+    .is_observer = true,
+    .request_body = request_body,
+    .response_head = response_head,
+    .response_body = response_body,
+    .close = close_filter,
+    .memory = memory,
+    .free = free_filter,
+};

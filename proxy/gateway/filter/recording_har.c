@@ -1,10 +1,16 @@
 /* A recording as an entry of HAR 1.2. Bodies are decoded, and whatever is or could be a key is masked. */
 #include "gateway/exchange/exchange_internal.h"
 #include "gateway/redact.h"
+#include "recording.h"
 
 #include "keygate/base/encoding.h"
 #include "keygate/base/view.h"
 #include "keygate/os/clock.h"
+
+static const struct recording *recording_of(const struct exchange *exchange)
+{
+    return filter_find(exchange, FILTER_RECORDING);
+}
 
 static void mask(const struct exchange *exchange, struct buffer *text)
 {
@@ -53,7 +59,7 @@ static json_t *view_type(const struct exchange *exchange, struct fields fields)
 static void set_text(const struct exchange *exchange, json_t *holder, const struct track *track,
                      bool has_ended)
 {
-    const struct recording *recording = exchange->recording;
+    const struct recording *recording = recording_of(exchange);
     bool is_request = track == &recording->request;
     struct buffer content = { .cap = SIZE_MAX, .sensitive = true }, encoded = { .cap = SIZE_MAX };
     bool is_whole =
@@ -111,10 +117,10 @@ static json_t *view_request(const struct exchange *exchange)
         view_text(buffer_slice(&url)), "httpVersion", "HTTP/1.1", "cookies", "headers",
         view_fields(exchange, request->fields), "queryString", view_query(buffer_slice(&url)), "headersSize",
         -1, "bodySize",
-        (json_int_t)(request->length > 0 ? (uint64_t)request->length : exchange->recording->request.size));
+        (json_int_t)(request->length > 0 ? (uint64_t)request->length : recording_of(exchange)->request.size));
     if (request->length != 0) {
         json_t *data = json_pack("{so}", "mimeType", view_type(exchange, request->fields));
-        set_text(exchange, data, &exchange->recording->request, exchange->request_received);
+        set_text(exchange, data, &recording_of(exchange)->request, exchange->body.is_received);
         json_object_set_new(view, "postData", data);
     }
     buffer_free(&url);
@@ -133,11 +139,11 @@ json_t *har_response_head(const struct exchange *exchange, const struct response
 
 static json_t *view_response(const struct exchange *exchange)
 {
-    const struct recording *recording = exchange->recording;
+    const struct recording *recording = recording_of(exchange);
     json_t *view =
         recording->head ? json_incref(recording->head) : har_response_head(exchange, &(struct response){ 0 });
     set_text(exchange, json_object_get(view, "content"), &recording->response,
-             exchange->response_ended || !recording->head);
+             exchange->response.has_ended || !recording->head);
     json_object_set_new(view, "bodySize", json_integer((json_int_t)recording->response.size));
     return view;
 }
@@ -146,14 +152,14 @@ void har_write_entry(const struct exchange *exchange, struct buffer *out)
 {
     const struct verdict *verdict = &exchange->verdict;
     json_int_t time = clock_steady() - exchange->started;
-    json_t *ours =
-        json_pack("{ss ss ss* ss* ss*}", "id", exchange->id.text, "decision",
-                  decision_name(verdict->decision), "code", refusal_kind(exchange->refusal.code)->code,
-                  "rule", verdict->rule ? verdict->rule->name : NULL, "effect", effect_name(verdict->effect));
-    if (exchange->finding.len > 0)
-        json_object_set_new(ours, "cause", view_masked(exchange, buffer_slice(&exchange->finding)));
+    json_t *ours = json_pack(
+        "{ss ss ss* ss* ss*}", "id", exchange->id.text, "decision", decision_name(verdict->decision), "code",
+        refusal_kind(exchange->outcome.refusal.code)->code, "rule",
+        verdict->rule ? verdict->rule->name : NULL, "effect", effect_name(verdict->effect));
+    if (exchange->explanation.text.len > 0)
+        json_object_set_new(ours, "cause", view_masked(exchange, buffer_slice(&exchange->explanation.text)));
     json_t *entry = json_pack("{so sI so so s{} s{si sI si} so}", "startedDateTime",
-                              view_time(exchange->recording->started), "time", time, "request",
+                              view_time(recording_of(exchange)->started), "time", time, "request",
                               view_request(exchange), "response", view_response(exchange), "cache", "timings",
                               "send", 0, "wait", time, "receive", 0, "_keygate", ours);
     view_dump(entry, JSON_COMPACT, out);

@@ -1,14 +1,10 @@
-/*
- * Reads a request on its way out, for a stored key that the agent has found and for a field that overrides
- * the method. A body that streams is not held back for that: the piece that completes either is never sent.
- */
+#include "request_scan.h"
+
 #include "gateway/exchange/exchange_internal.h"
 
 #include "keygate/http/coding.h"
 #include "keygate/inspect/method_field.h"
 #include "keygate/os/clock.h"
-
-#include <stdlib.h>
 
 enum { STEP_BYTES = 32 * 1024 };
 
@@ -21,8 +17,10 @@ struct text_scan {
 };
 
 struct request_scan {
-    struct exchange *exchange;
-    struct task later;
+    struct filter filter;
+    bool is_head_scanned;
+
+    /* The rest is unused until there is some body. */
     struct text_scan sent; /* an origin may ignore Content-Encoding */
     struct text_scan decoded;
     struct decoder *decoder; /* NULL if the body is not compressed, and once it has proved malformed */
@@ -34,15 +32,9 @@ struct request_scan {
     bool has_masked_key, has_ended;
 };
 
-bool request_scan_is_waiting(const struct request_scan *scan)
+static struct request_scan *of(const struct filter *filter)
 {
-    return scan && scan->later.link.list;
-}
-
-void request_scan_stop(struct request_scan *scan)
-{
-    if (scan)
-        task_cancel(&scan->later);
+    return CONTAINER_OF(filter, struct request_scan, filter);
 }
 
 static size_t text_scan_memory(const struct text_scan *text)
@@ -50,12 +42,11 @@ static size_t text_scan_memory(const struct text_scan *text)
     return scrubber_memory(text->scrubber) + method_field_memory(&text->method_field);
 }
 
-size_t request_scan_memory(const struct request_scan *scan)
+static size_t memory(const struct filter *filter)
 {
-    if (!scan)
-        return 0;
-    return sizeof *scan + scan->piece.size + text_scan_memory(&scan->sent) +
-           text_scan_memory(&scan->decoded) + decoder_memory(scan->decoder);
+    const struct request_scan *scan = of(filter);
+    return scan->piece.size + text_scan_memory(&scan->sent) + text_scan_memory(&scan->decoded) +
+           decoder_memory(scan->decoder);
 }
 
 static void text_scan_free(struct text_scan *text)
@@ -64,15 +55,13 @@ static void text_scan_free(struct text_scan *text)
     method_field_free(&text->method_field);
 }
 
-void request_scan_free(struct request_scan *scan)
+static void free_filter(struct filter *filter)
 {
-    if (!scan)
-        return;
+    struct request_scan *scan = of(filter);
     text_scan_free(&scan->sent);
     text_scan_free(&scan->decoded);
     decoder_free(scan->decoder);
     buffer_free(&scan->piece);
-    free(scan);
 }
 
 static enum coding coding_of_body(const struct request *request)
@@ -87,28 +76,27 @@ static bool text_scan_start(struct text_scan *text, const struct request *reques
     return !scrubber_new(&(struct response){ .status = 200 }, &text->scrubber).code;
 }
 
-static bool start_scan(struct exchange *exchange)
+static bool start_on_body(struct request_scan *scan)
 {
-    enum coding coding = coding_of_body(exchange->request);
-    struct request_scan *scan = exchange->scan = calloc(1, sizeof *scan);
-    if (!scan)
-        return false;
-    scan->exchange = exchange;
+    const struct request *request = scan->filter.exchange->request;
+    enum coding coding = coding_of_body(request);
     scan->piece.sensitive = true;
     if (coding != CODING_IDENTITY &&
-        !(text_scan_start(&scan->decoded, exchange->request) && (scan->decoder = decoder_new(coding))))
+        !(text_scan_start(&scan->decoded, request) && (scan->decoder = decoder_new(coding))))
         return false;
-    return text_scan_start(&scan->sent, exchange->request);
+    return text_scan_start(&scan->sent, request);
 }
 
-bool exchange_masks_keys(const struct exchange *exchange)
+bool request_scan_masks_keys(const struct exchange *exchange)
 {
     const struct verdict *verdict = &exchange->verdict;
     const struct field *type = fields_find(exchange->request->fields, SLICE("content-type"));
-    return verdict->rule && verdict->rule->service && verdict->effect == EFFECT_READ &&
-           exchange->request->length != 0 && type && slice_has_nocase(type->value, SLICE("json")) &&
-           !fields_say_grpc(exchange->request->fields) &&
-           coding_of_body(exchange->request) == CODING_IDENTITY;
+    bool is_service_read = verdict->rule && verdict->rule->service && verdict->effect == EFFECT_READ;
+    if (!is_service_read || exchange->request->length == 0)
+        return false;
+    bool is_json =
+        type && slice_has_nocase(type->value, SLICE("json")) && !fields_say_grpc(exchange->request->fields);
+    return is_json && coding_of_body(exchange->request) == CODING_IDENTITY;
 }
 
 static struct refusal refusal_for(const struct exchange *exchange, const struct hits *hits)
@@ -123,6 +111,7 @@ static struct refusal refusal_for(const struct exchange *exchange, const struct 
 
 /* What one call works with. */
 struct pass {
+    struct request_scan *scan;
     struct exchange *exchange;
     struct needles *needles;
     bool masks;
@@ -133,14 +122,14 @@ struct pass {
 static void write_back(struct pass *pass, struct slice masked, const struct hits *hits)
 {
     struct exchange *exchange = pass->exchange;
-    struct request_scan *scan = exchange->scan;
+    struct request_scan *scan = pass->scan;
     if (hits->count > 0 && (!scan->has_masked_key || !hits->credential[0])) {
         scan->has_masked_key = true;
         struct refusal refusal = refusal_for(exchange, hits);
         pass->refusal = refusal.code == REFUSAL_SECRET_IN_REQUEST ? NO_REFUSAL : refusal;
     }
     if (scan->has_masked_key)
-        memcpy(exchange->held.data + exchange->held.start + scan->masked, masked.ptr, masked.len);
+        body_overwrite(exchange, scan->masked, masked);
 }
 
 static void scan_text(struct pass *pass, struct text_scan *text, struct slice bytes, bool is_last)
@@ -159,7 +148,7 @@ static void scan_text(struct pass *pass, struct text_scan *text, struct slice by
         write_back(pass, buffer_slice(out), &scrub.hits);
     else
         pass->refusal = refusal_for(exchange, &scrub.hits);
-    exchange->scan->masked += out->len;
+    pass->scan->masked += out->len;
     if (!pass->refusal.code)
         pass->refusal = method_field_pass(&text->method_field, bytes, is_last, exchange->request);
 }
@@ -167,7 +156,7 @@ static void scan_text(struct pass *pass, struct text_scan *text, struct slice by
 /* Gives how much of `rest` it has taken. */
 static size_t scan_decoded(struct pass *pass, struct slice rest)
 {
-    struct request_scan *scan = pass->exchange->scan;
+    struct request_scan *scan = pass->scan;
     char decoded[STEP_BYTES];
     size_t offered = rest.len, produced = 0;
     bool is_sound = decoder_step(scan->decoder, &rest, decoded, sizeof decoded, &produced);
@@ -186,7 +175,7 @@ static size_t scan_decoded(struct pass *pass, struct slice rest)
 
 static void scan_end(struct pass *pass)
 {
-    struct request_scan *scan = pass->exchange->scan;
+    struct request_scan *scan = pass->scan;
     scan->has_ended = true;
     scan_text(pass, &scan->sent, SLICE(""), true);
     if (scan->decoded.scrubber)
@@ -196,16 +185,16 @@ static void scan_end(struct pass *pass)
 /* With a stated length, the origin does not wait to be told that the body has ended. */
 static bool has_whole_body_come(const struct exchange *exchange)
 {
-    return exchange->request_received || (int64_t)exchange->bytes_received == exchange->request->length;
+    return exchange->body.is_received || (int64_t)exchange->body.bytes_received == exchange->request->length;
 }
 
 /* Goes on from `position`. False if the sandbox's time has run out first. */
 static bool scan_bytes(struct pass *pass, struct slice bytes)
 {
     struct exchange *exchange = pass->exchange;
-    if (!exchange->scan && !start_scan(exchange))
+    struct request_scan *scan = pass->scan;
+    if (!scan->sent.scrubber && !start_on_body(scan))
         pass->refusal = OUT_OF_MEMORY;
-    struct request_scan *scan = exchange->scan;
     for (bool is_first = true; !pass->refusal.code && (scan->position < bytes.len || scan->is_draining);
          is_first = false) {
         if (!is_first && !share_has_time(exchange->gateway->loop, exchange_share(exchange)))
@@ -232,140 +221,126 @@ static void scan_fields(struct pass *pass, struct fields fields)
         pass->refusal = refusal_for(pass->exchange, &hits);
 }
 
-static struct pass begin_pass(struct exchange *exchange)
+static struct pass begin_pass(struct request_scan *scan)
 {
-    struct pass pass = { .exchange = exchange };
+    struct exchange *exchange = scan->filter.exchange;
+    struct pass pass = { .scan = scan, .exchange = exchange };
     if (!gateway_stored_needles(exchange->gateway, exchange->sandbox, &pass.needles))
-        pass = (struct pass){ .exchange = exchange, .refusal = OUT_OF_MEMORY };
+        pass = (struct pass){ .scan = scan, .exchange = exchange, .refusal = OUT_OF_MEMORY };
     return pass;
 }
 
-/* False if the exchange has stopped. */
-static bool end_pass(struct pass *pass)
+/* Stops the exchange if the pass has refused it. Otherwise it pauses, unless the pass `is_done`. */
+static enum step end_pass(struct pass *pass, bool is_done)
 {
     needles_release(pass->needles);
-    if (!pass->refusal.code)
-        return true;
-    if (!pass->exchange->recorded)
-        exchange_drop_plan(pass->exchange);
-    exchange_stop(pass->exchange, pass->refusal, END_CUT);
-    return false;
+    if (pass->refusal.code) {
+        if (!pass->exchange->log.has_request_line)
+            plan_drop(pass->exchange); /* so that the line names no credential as used */
+        return exchange_refuse(pass->exchange, pass->refusal);
+    }
+    if (!is_done)
+        filter_pause(&pass->scan->filter, FOR_REQUEST);
+    return STEP_WAIT;
 }
 
-static void postpone(struct exchange *exchange, void (*run)(struct task *task))
+static bool applies(const struct exchange *exchange)
 {
-    exchange->progressed = clock_steady();
-    exchange->scan->later.run = run;
-    share_postpone(exchange->gateway->loop, exchange_share(exchange), &exchange->scan->later);
+    return !exchange->request->is_tunnel && !caller_is_keygate(exchange->caller);
 }
 
-static void decide_again(struct task *task)
+static enum step check_request(struct filter *filter)
 {
-    struct exchange *exchange = CONTAINER_OF(task, struct request_scan, later)->exchange;
-    exchange_proceed(exchange);
-    exchange_fits(exchange);
-}
-
-bool exchange_scan_held(struct exchange *exchange)
-{
+    struct request_scan *scan = of(filter);
+    struct exchange *exchange = filter->exchange;
     const struct request *request = exchange->request;
-    struct slice body = buffer_slice(&exchange->held);
-    bool is_done = true, had_override = request->method_override.len > 0;
-    if (request->is_tunnel || (exchange->is_head_scanned && body.len == 0))
-        return true;
-    struct pass pass = begin_pass(exchange);
-    pass.masks = exchange->request_received && exchange_masks_keys(exchange);
-    if (!exchange->is_head_scanned) {
+    struct slice body = buffer_slice(&exchange->body.held);
+    bool had_override = request->method_override.len > 0;
+    if (scan->is_head_scanned && (body.len == 0 || scan->has_ended))
+        return STEP_WAIT;
+
+    struct pass pass = begin_pass(scan);
+    pass.masks = exchange->body.is_received && request_scan_masks_keys(exchange);
+    if (!scan->is_head_scanned) {
         scan_fields(&pass, (struct fields){ &(struct field){ request->authority, request->target }, 1 });
         scan_fields(&pass, request->fields);
     }
-    exchange->is_head_scanned = true;
-    if (body.len > 0)
-        is_done = scan_bytes(&pass, body);
-    if (!end_pass(&pass))
-        return false;
-    if (!had_override && request->method_override.len > 0) {
-        exchange_drop_plan(exchange);
-        exchange->is_read_ahead = is_done = false;
+    scan->is_head_scanned = true;
+    bool is_done = body.len == 0 || scan_bytes(&pass, body);
+    /* Under another method it is another request, and the pause has it decided again. */
+    if (!pass.refusal.code && !had_override && request->method_override.len > 0) {
+        plan_drop(exchange);
+        read_ahead_forget(exchange);
+        is_done = false;
     }
-    if (!is_done) {
-        exchange->step = STEP_HOLDING;
-        postpone(exchange, decide_again);
-    }
-    return is_done;
+    return end_pass(&pass, is_done);
 }
 
-/* The request has been logged and charged, so an override may change nothing about it. */
-static struct refusal judge_late_override(struct exchange *exchange)
+static enum step scan_streamed(struct request_scan *scan, struct slice bytes, struct fields trailers)
 {
-    struct verdict verdict = exchange_judge(exchange, &exchange->endpoint, clock_wall());
-    if (verdict.refusal.code)
-        return verdict.refusal;
-    if (verdict.rule != exchange->verdict.rule || verdict.effect != exchange->verdict.effect)
-        return REFUSE(UNINSPECTABLE_BODY,
-                      "the body overrides the method, and was too large or chunked to be read first");
-    exchange->verdict = verdict;
-    return exchange_check_credentials(exchange, clock_wall(), NULL);
-}
-
-enum progress { PROGRESS_DONE, PROGRESS_WAITS, PROGRESS_STOPPED };
-
-static enum progress scan_streamed(struct exchange *exchange, struct slice bytes, struct fields trailers)
-{
-    const struct request *request = exchange->request;
+    const struct request *request = scan->filter.exchange->request;
     bool had_override = request->method_override.len > 0;
-    struct pass pass = begin_pass(exchange);
+    struct pass pass = begin_pass(scan);
     scan_fields(&pass, trailers);
     bool is_done = scan_bytes(&pass, bytes);
     if (!pass.refusal.code && !had_override && request->method_override.len > 0)
-        pass.refusal = judge_late_override(exchange);
-    return !end_pass(&pass) ? PROGRESS_STOPPED : is_done ? PROGRESS_DONE : PROGRESS_WAITS;
-}
-
-static void scan_rest_of_piece(struct task *task)
-{
-    struct request_scan *scan = CONTAINER_OF(task, struct request_scan, later);
-    struct exchange *exchange = scan->exchange;
-    enum progress progress = scan_streamed(exchange, buffer_slice(&scan->piece), (struct fields){ 0 });
-    if (progress == PROGRESS_WAITS)
-        postpone(exchange, scan_rest_of_piece);
-    if (progress != PROGRESS_DONE)
-        return;
-    exchange_forward_body(exchange, buffer_slice(&scan->piece));
-    buffer_free(&scan->piece);
-    if (exchange_fits(exchange))
-        exchange_upstream_drained(exchange);
+        pass.refusal = judge_late_override(pass.exchange, clock_wall());
+    return end_pass(&pass, is_done);
 }
 
 /* The frames that a client sends on a WebSocket are masked. */
-static bool is_stream_scanned(const struct exchange *exchange)
+static bool can_read_stream(const struct exchange *exchange)
 {
-    return !exchange->request->is_tunnel && !exchange->request->wants_websocket &&
-           !caller_is_keygate(exchange->caller);
+    return !exchange->request->wants_websocket;
 }
 
-bool exchange_scan_piece(struct exchange *exchange, struct slice bytes)
+static enum step request_body(struct filter *filter, struct slice bytes)
 {
-    if (!is_stream_scanned(exchange))
-        return true;
-    if (exchange->scan)
-        exchange->scan->position = 0;
+    struct request_scan *scan = of(filter);
+    struct exchange *exchange = filter->exchange;
+    enum step next = STEP_WAIT;
+    scan->position = 0;
     /* One read can hold thousands of pieces, and a few bytes can decode to a whole step. */
-    bool must_wait = exchange->scan && exchange->scan->decoder &&
-                     !share_has_time(exchange->gateway->loop, exchange_share(exchange));
-    enum progress progress =
-        must_wait ? PROGRESS_WAITS : scan_streamed(exchange, bytes, (struct fields){ 0 });
-    if (progress != PROGRESS_WAITS)
-        return progress == PROGRESS_DONE;
-    buffer_add(&exchange->scan->piece, bytes);
-    if (exchange->scan->piece.failed)
-        exchange_stop(exchange, OUT_OF_MEMORY, END_CUT);
-    else
-        postpone(exchange, scan_rest_of_piece);
-    return false;
+    if (scan->decoder && !share_has_time(exchange->gateway->loop, exchange_share(exchange)))
+        filter_pause(filter, FOR_REQUEST);
+    else if (can_read_stream(exchange))
+        next = scan_streamed(scan, bytes, (struct fields){ 0 });
+
+    if (next != STEP_WAIT)
+        return next;
+    if (!filters_are_paused(exchange, FOR_REQUEST))
+        return filter_pass_request_body(filter, bytes);
+    buffer_add(&scan->piece, bytes);
+    return scan->piece.failed ? exchange_refuse(exchange, OUT_OF_MEMORY) : STEP_WAIT;
 }
 
-bool exchange_scan_end(struct exchange *exchange, struct fields trailers)
+static enum step resume(struct filter *filter)
 {
-    return !is_stream_scanned(exchange) || scan_streamed(exchange, SLICE(""), trailers) == PROGRESS_DONE;
+    struct buffer *piece = &of(filter)->piece;
+    enum step next = scan_streamed(of(filter), buffer_slice(piece), (struct fields){ 0 });
+    if (next != STEP_WAIT || filters_are_paused(filter->exchange, FOR_REQUEST))
+        return next;
+    next = filter_pass_request_body(filter, buffer_slice(piece));
+    buffer_free(piece);
+    return next;
 }
+
+static enum step request_end(struct filter *filter, struct fields trailers)
+{
+    enum step next =
+        can_read_stream(filter->exchange) ? scan_streamed(of(filter), SLICE(""), trailers) : STEP_WAIT;
+    INVARIANT(
+        !filters_are_paused(filter->exchange, FOR_REQUEST)); /* every piece was finished before this came */
+    return next == STEP_WAIT ? filter_pass_request_end(filter, trailers) : next;
+}
+
+const struct filter_kind request_scan_filter = {
+    .size = sizeof(struct request_scan),
+    .applies = applies,
+    .check_request = check_request,
+    .request_body = request_body,
+    .request_end = request_end,
+    .resume = resume,
+    .memory = memory,
+    .free = free_filter,
+};
