@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import resource
 import select
 import ssl
@@ -37,7 +38,8 @@ def test_a_full_disk_gives_refusals_and_then_recovery(homes, origin):
 
     wait_for(lambda: agent.call().status == 503, "the log's last block to fill")
     assert agent.call(path="/refused").refusal == (503, "audit_unavailable")
-    assert "No space left" in gate.cli("sandbox", "create", "late", status=1).stderr
+    # The store or the log fails first, as the store's last block has room or not.
+    assert re.search("No space left|disk is full", gate.cli("sandbox", "create", "late", status=1).stderr)
     gate.cli("sandbox", "revoke", "doomed", status=1)
     assert stream.ends_with_error()
 
