@@ -110,9 +110,11 @@ static bool check_rules(const struct geo *geo, struct rules rules, struct error 
         sample(&geo->databases[i], &seen);
     for (size_t i = 0; i < rules.count; i++) {
         const struct rule *rule = rules.items[i];
-        const char *key = rule->countries.count > 0 && !seen.country[0] ? "country"
-                          : rule->asns.count > 0 && !seen.asn           ? "asn"
-                                                                        : NULL;
+        const char *key = NULL;
+        if (rule_condition(rule, &country_condition) && !seen.country[0])
+            key = "country";
+        else if (rule_condition(rule, &asn_condition) && !seen.asn)
+            key = "asn";
         if (key)
             return FAIL(error, "rule '%s' has '%s', but no database under 'geo' holds that", rule->name, key);
     }

@@ -1,5 +1,6 @@
 /* Which rule decides, and what it then allows. */
 #include "choose.h"
+#include "condition.h"
 #include "index.h"
 
 enum effect effect_by_method(const struct request *request, struct slice method)
@@ -45,6 +46,15 @@ static struct refusal check_limits(const struct rule *rule, const struct subject
     return facts->address ? check_address(rule, facts->address) : NO_REFUSAL;
 }
 
+/* What it would take for a condition that could not tell to do so. */
+static enum needs need_of(enum mismatch unseen)
+{
+    const struct condition_kind *kind = condition_kind_of(unseen);
+    if (!kind || kind->reads == READS_BODY)
+        return NEEDS_BODY;
+    return kind->reads == READS_QUERY ? NEEDS_QUERY : NEEDS_HEADERS;
+}
+
 /* `rule` matches, or has met an obstacle. NULL stands for the profile's default. */
 static struct verdict apply(const struct profile *profile, const struct rule *rule, const struct match *match,
                             const struct subject *subject)
@@ -67,9 +77,7 @@ static struct verdict apply(const struct profile *profile, const struct rule *ru
 
     struct refusal refusal;
     if (match->obstacle.kind == OBSTACLE_UNSEEN) {
-        verdict.needs = match->mismatch == MISMATCH_QUERY    ? NEEDS_QUERY
-                        : match->mismatch == MISMATCH_HEADER ? NEEDS_HEADERS
-                                                             : NEEDS_BODY;
+        verdict.needs = need_of(match->mismatch);
         refusal = REFUSE(UNINSPECTABLE_BODY, "a rule must read the body, which did not arrive whole");
     } else if (match->obstacle.kind == OBSTACLE_TOO_LARGE) {
         refusal = REFUSE(OVER_MAX_INSPECT, match->obstacle.cause);

@@ -1,7 +1,7 @@
 #include "keygate/policy/diagnosis.h"
 
+#include "condition.h"
 #include "index.h"
-#include "match.h"
 
 #include "keygate/policy/variables.h"
 
@@ -76,33 +76,13 @@ struct diagnosis policy_diagnose(const struct profile *profile, const struct req
     return diagnosis;
 }
 
-static bool is_about_scope(enum mismatch key)
-{
-    return key == MISMATCH_GRAPHQL_FIELD || key == MISMATCH_GRAPHQL_ARGUMENT || key == MISMATCH_GRAPHQL_ID;
-}
-
 static void write_culprit(const struct diagnosis *diagnosis, bool is_for_log, struct buffer *out)
 {
-    const struct body_conditions *body = &diagnosis->rule->body;
     struct culprit culprit = diagnosis->match.culprit;
-    bool is_field = culprit.key == MISMATCH_JSON || culprit.key == MISMATCH_FORM;
-    bool shows_value =
-        diagnosis->value.len > 0 && !(is_for_log && (is_field || culprit.key == MISMATCH_MAIL_TO));
-    if (is_field) {
-        const struct field_conditions *conditions = culprit.key == MISMATCH_JSON ? &body->json : &body->form;
-        buffer_printf(out, "The cause is the field %.*s",
-                      SLICE_ARG(conditions->items[culprit.condition].field));
-    } else if (is_about_scope(culprit.key)) {
-        buffer_printf(out, "The cause is %s field", shows_value ? "the" : "a");
-    } else {
-        static const char *const nouns[PROTOCOLS] = { [PROTOCOL_GIT] = "ref",
-                                                      [PROTOCOL_GRAPHQL] = "operation",
-                                                      [PROTOCOL_MCP] = "tool",
-                                                      [PROTOCOL_MAIL] = "recipient" };
-        buffer_printf(out, "The cause is %s %s", shows_value ? "the" : "its", nouns[body->protocol]);
-    }
-    if (shows_value)
-        buffer_printf(out, is_field ? ", which is '%.*s'" : " '%.*s'", SLICE_ARG(diagnosis->value));
+    const struct condition_kind *kind = condition_kind_of(culprit.key);
+    struct cause cause = { culprit.condition, diagnosis->value, is_for_log };
+    buffer_add_text(out, "The cause is ");
+    kind->write_cause(rule_condition(diagnosis->rule, kind), &cause, out);
     buffer_add_text(out, ". ");
 }
 
@@ -127,32 +107,22 @@ static void write_lines(const struct rule *rule, const char *key, const uint16_t
 
 static void write_nearest(const struct diagnosis *diagnosis, const struct slice *values, struct buffer *out)
 {
+    const struct rule *rule = diagnosis->rule;
     const struct match *match = &diagnosis->match;
-    const char *key = mismatch_key(match->mismatch);
     if (match->mismatch == MISMATCH_UNTIL) {
-        buffer_printf(out, "The rule %s has lapsed. ", diagnosis->rule->name);
+        buffer_printf(out, "The rule %s has lapsed. ", rule->name);
         return;
     }
-    if (match->mismatch == MISMATCH_GIT_OPTION && diagnosis->rule->body.git_options.count == 0) {
-        buffer_printf(out, "The nearest rule, %s, has no git_option, so it allows no push option. ",
-                      diagnosis->rule->name);
+    const struct condition_kind *kind = condition_kind_of(match->mismatch);
+    const char *need = kind && kind->need ? kind->need(rule_condition(rule, kind)) : NULL;
+    if (need) {
+        buffer_printf(out, "The nearest rule, %s, %s. ", rule->name, need);
         return;
     }
-    if (match->mismatch == MISMATCH_GRAPHQL_FIELD) {
-        buffer_printf(out, "The nearest rule, %s, does not list it under %s. ", diagnosis->rule->name, key);
-        return;
-    }
-    if (match->mismatch == MISMATCH_GRAPHQL_ID) {
-        buffer_printf(out,
-                      "The nearest rule, %s, needs there an id that one of this sandbox's recent queries "
-                      "returned: ask for the object's id first. ",
-                      diagnosis->rule->name);
-        return;
-    }
-    bool is_field = match->mismatch == MISMATCH_JSON || match->mismatch == MISMATCH_FORM ||
-                    match->mismatch == MISMATCH_GRAPHQL_ARGUMENT;
-    buffer_printf(out, "The nearest rule, %s, needs %s = ", diagnosis->rule->name, key);
-    write_lines(diagnosis->rule, key, is_field ? &match->culprit.condition : NULL, values, out);
+    const char *key = mismatch_key(match->mismatch);
+    bool blames_one_line = kind && kind->write_cause && kind->keys[0].form == KEY_LINES;
+    buffer_printf(out, "The nearest rule, %s, needs %s = ", rule->name, key);
+    write_lines(rule, key, blames_one_line ? &match->culprit.condition : NULL, values, out);
     buffer_add_text(out, ". ");
 }
 

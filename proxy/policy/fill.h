@@ -47,5 +47,8 @@ static inline struct slice fill_path(const struct path_pattern *path, unsigned r
 
 /* False if the values make no host name, or would bring a scheme or a port of their own. */
 MUST_USE bool fill_host(const char *template, struct slice values, struct host_pattern *host);
+/* That a value has the `segments` of a preset's parameter, and none of its refused endings. */
+extern const struct demand_kind parameter_demand;
+
 /* With each / as %2F if it `is_encoded`. */
 void value_write(struct slice value, bool is_encoded, struct buffer *out);

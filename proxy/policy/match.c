@@ -1,19 +1,7 @@
-/* A rule's conditions on everything but the body. */
-#include "match.h"
+/* Matches a rule: its time, host, method and path, and then the conditions that it has of the table's. */
+#include "condition.h"
 
-#include "keygate/base/encoding.h"
 #include "keygate/base/glob.h"
-#include "keygate/http/query.h"
-
-const char *mismatch_key(enum mismatch mismatch)
-{
-    static const char *const keys[] = { NULL,
-#define X(name, key) key,
-                                        MISMATCHES(X)
-#undef X
-    };
-    return keys[mismatch];
-}
 
 /* A tunnel could carry either scheme. */
 static bool service_matches(const struct host_pattern *pattern, const struct request *request, bool denies)
@@ -85,92 +73,47 @@ static bool path_matches(const struct rule *rule, const struct subject *subject,
     return rule->paths.count == 0;
 }
 
-/* An allow rule needs the parameter, and all of its values to match. A deny rule needs any one. */
-static bool query_matches(const struct query_condition *condition, struct slice query, bool denies)
+/*
+ * The rule's conditions that read any of `parts`. One that fails outweighs one that cannot tell, and of those
+ * that cannot tell, the last is given.
+ */
+static struct match match_conditions(const struct rule *rule, const struct subject *subject, unsigned parts)
 {
-    struct query_cursor cursor = { .rest = query };
-    struct buffer value = { 0 };
-    bool present = false, any = false, all = true;
-    for (struct parameter parameter; query_next(&cursor, &parameter);) {
-        enum name_match name = parameter_is_named(&parameter, condition->name);
-        if (name == NAME_DIFFERS)
+    struct match outcome = MATCHES;
+    for (size_t i = 0; i < rule->conditions.count; i++) {
+        const struct condition *condition = &rule->conditions.items[i];
+        const struct condition_kind *kind = condition->kind;
+        if (!(kind->reads & parts))
             continue;
-        present |= name == NAME_EQUALS;
-        /* Servers that split at a semicolon see only the start of the value. */
-        struct slice whole = parameter.value;
-        struct slice values[] = { whole, slice_head(whole, slice_find(whole, SLICE(";"))) };
-        for (size_t i = 0; i < (denies ? 2U : 1U); i++) {
-            buffer_truncate(&value, 0);
-            percent_decode_form(values[i], &value);
-            bool matches = value.failed ? denies : glob_match_value(condition->pattern, buffer_slice(&value));
-            any |= matches;
-            all &= matches;
-        }
+        struct match match = { .mismatch = kind->id, .obstacle = OBSTACLE(UNSEEN, NULL) };
+        if (kind->reads != READS_HEADERS || !subject->facts->lacks_headers)
+            match = kind->match(condition->data, rule, subject);
+        if (match.obstacle.kind)
+            outcome = match;
+        else if (match.mismatch)
+            return match;
     }
-    buffer_free(&value);
-    return denies ? any : present && all;
+    return outcome;
 }
 
-static bool is_withheld(struct slice name, struct slice withheld)
+/* Until the address is known, a deny does not match and any other rule does. */
+static struct match await_address(const struct rule *rule)
 {
-    struct query_cursor cursor = { .rest = withheld };
-    for (struct parameter parameter; query_next(&cursor, &parameter);) {
-        if (parameter_is_named(&parameter, name) != NAME_DIFFERS)
-            return true;
-    }
-    return slice_equal(withheld, SLICE("*"));
+    const struct condition *first = rule->conditions.items;
+    while (first->kind->reads != READS_ADDRESS)
+        first++;
+    return (struct match){ .mismatch = rule->action == DECISION_DENY ? first->kind->id : MISMATCH_NONE,
+                           .awaits_address = true };
 }
 
-/* Names are compared as they are written, so one that has an escape is not listed. */
-static bool has_only(struct strings names, struct slice query)
+/* The conditions that read any of `parts`, and if those match, the ones on the address. */
+static struct match match_up_to_address(const struct rule *rule, const struct subject *subject,
+                                        unsigned parts)
 {
-    struct query_cursor cursor = { .rest = query };
-    for (struct parameter parameter; query_next(&cursor, &parameter);) {
-        bool is_listed = false;
-        for (size_t i = 0; i < names.count && !is_listed; i++)
-            is_listed = glob_match_value(slice_of(names.items[i]), parameter.name);
-        if (!is_listed)
-            return false;
-    }
-    return true;
-}
-
-static struct match match_query(const struct rule *rule, const struct subject *subject)
-{
-    struct match match = MATCHES;
-    for (size_t i = 0; i < rule->queries.count; i++) {
-        struct room room;
-        struct query_condition condition = rule->queries.items[i];
-        condition.pattern = fill_text(condition.pattern, subject->facts->values, &room);
-        if (is_withheld(condition.name, subject->facts->withheld))
-            match = (struct match){ .mismatch = MISMATCH_QUERY, .obstacle = OBSTACLE(UNSEEN, NULL) };
-        else if (!query_matches(&condition, subject->request->query, matches_widely(rule, subject)))
-            return DIFFERS_IN(QUERY);
-    }
-    if (rule->query_names.count == 0)
+    struct match match = match_conditions(rule, subject, parts);
+    if (match.mismatch || !rule_asks_whose_address(rule))
         return match;
-    if (slice_equal(subject->facts->withheld, SLICE("*")))
-        return (struct match){ .mismatch = MISMATCH_QUERY, .obstacle = OBSTACLE(UNSEEN, NULL) };
-    bool fits = has_only(rule->query_names, subject->request->query) &&
-                has_only(rule->query_names, subject->facts->withheld);
-    return fits ? match : DIFFERS_IN(QUERY_ONLY);
-}
-
-static struct match match_address(const struct rule *rule, const struct candidate *address)
-{
-    enum mismatch first = rule->countries.count > 0 ? MISMATCH_COUNTRY : MISMATCH_ASN;
-    if (!rule_asks_whose_address(rule))
-        return MATCHES;
-    if (!address)
-        return (struct match){ .mismatch = rule->action == DECISION_DENY ? first : MISMATCH_NONE,
-                               .awaits_address = true };
-    bool in_country = rule->countries.count == 0, in_asn = rule->asns.count == 0;
-    for (size_t i = 0; i < rule->countries.count; i++)
-        in_country |=
-            slice_equal_nocase(slice_of(rule->countries.items[i]), slice_of(address->whose.country));
-    for (size_t i = 0; i < rule->asns.count; i++)
-        in_asn |= rule->asns.items[i] == address->whose.asn;
-    return !in_country ? DIFFERS_IN(COUNTRY) : !in_asn ? DIFFERS_IN(ASN) : MATCHES;
+    return subject->facts->address ? match_conditions(rule, subject, READS_ADDRESS) : await_address(rule);
 }
 
 bool rule_covers_url(const struct rule *rule, const struct subject *subject)
@@ -187,29 +130,24 @@ bool rule_could_mean_url(const struct rule *rule, const struct subject *subject)
     return false;
 }
 
+/* All but the conditions on the body. */
 static struct match match_head(const struct rule *rule, const struct subject *subject)
 {
     const struct request *request = subject->request;
-    const struct candidate *address = subject->facts->address;
     if (subject->facts->now >= rule->until)
         return DIFFERS_IN(UNTIL);
     if (!host_matches(rule, subject))
         return DIFFERS_IN(HOST);
     if (request->is_tunnel && rule->action == DECISION_DENY)
-        return match_address(rule, address); /* whatever else it denies there could pass unseen */
-    if ((rule->action == DECISION_TUNNEL && !request->is_tunnel) ||
-        (rule->methods.count > 0 && !rule_lists_method(rule, subject->reading.method)))
+        return match_up_to_address(rule, subject,
+                                   READS_FACTS); /* whatever else it denies could pass unseen */
+    if (rule->action == DECISION_TUNNEL && !request->is_tunnel)
+        return DIFFERS_IN(METHOD);
+    if (rule->methods.count > 0 && !rule_lists_method(rule, subject->reading.method))
         return DIFFERS_IN(METHOD);
     if (!path_matches(rule, subject, matches_widely(rule, subject)))
         return DIFFERS_IN(PATH);
-    bool is_unseen = rule->headers.count > 0 && subject->facts->lacks_headers;
-    if (!is_unseen && !headers_match(&rule->headers, matches_widely(rule, subject), request->fields,
-                                     subject->facts->values))
-        return DIFFERS_IN(HEADER);
-    struct match match = match_query(rule, subject);
-    if (!match.mismatch && is_unseen)
-        return (struct match){ .mismatch = MISMATCH_HEADER, .obstacle = OBSTACLE(UNSEEN, NULL) };
-    return match.mismatch ? match : match_address(rule, address);
+    return match_up_to_address(rule, subject, READS_FACTS | READS_HEADERS | READS_QUERY);
 }
 
 /* A rule that asks, queues or mocks also takes what an allow would, such as a protocol's own traffic. Only a
@@ -232,8 +170,6 @@ static struct match match_any_body(const struct rule *rule, const struct subject
 struct match rule_match(const struct rule *rule, const struct subject *subject)
 {
     struct match match = match_head(rule, subject);
-    if (!match.mismatch && rule_masks(rule) && !subject->speaks_graphql && !subject->request->is_tunnel)
-        return DIFFERS_IN(MASK);
     if (match.mismatch || !rule_reads_body(rule) ||
         (subject->request->is_tunnel && rule->action == DECISION_DENY))
         return match;

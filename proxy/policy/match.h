@@ -30,25 +30,17 @@ bool rule_could_mean_url(const struct rule *rule, const struct subject *subject)
 bool rule_covers_url(const struct rule *rule, const struct subject *subject);
 bool rule_lists_method(const struct rule *rule, struct slice method);
 
-/* match_body.c. A value is kept whole or not at all, since a part of a key could not be masked. */
-enum { CULPRIT_MAX = 200 };
-struct culprit culprit_keep(struct inspection *body, enum mismatch key, size_t condition, struct slice value);
+/* The rule's conditions on the body, of which it must have some. */
 struct match rule_match_body(const struct rule *rule, const struct subject *subject);
-
-/* match_graphql.c. If the request is within the scope, `body` notes where its response will have ids. */
-struct match scope_match(const struct graphql_scope *scope, const struct facts *facts);
-/* Matches if a GraphQL field that is among the masked names has an alias. */
-struct match masked_alias_match(struct slice masked, struct inspection *body);
-
-/* match_fields.c. `document` is for JSON; without one, the conditions are a form's. */
-struct match fields_match(const struct field_conditions *conditions, bool is_wide, struct inspection *body,
-                          const struct slice *document, struct slice values);
-bool headers_match(const struct field_conditions *conditions, bool is_wide, struct fields fields,
-                   struct slice values);
 
 #define MATCHES ((struct match){ .mismatch = MISMATCH_NONE })
 #define DIFFERS_IN(name) ((struct match){ .mismatch = MISMATCH_##name })
+/* The condition cannot tell, since the part of the head that it reads is not known. */
+#define UNSEEN_BY(name) ((struct match){ .mismatch = MISMATCH_##name, .obstacle = OBSTACLE(UNSEEN, NULL) })
+/* It matches, as a protocol's own traffic. The rule's later conditions are not asked. */
+#define SET_UP ((struct match){ .is_set_up = true })
 
+/* The body could not be read. */
 static inline struct match match_obstructed(struct obstacle obstacle)
 {
     return (struct match){ .mismatch = MISMATCH_BODY, .obstacle = obstacle };

@@ -1,5 +1,5 @@
 #include "overlap.h"
-#include "match.h"
+#include "condition.h"
 
 #include "keygate/base/glob.h"
 
@@ -96,26 +96,25 @@ bool rule_spans(const struct rule *wide, const struct rule *narrow)
 
 bool rule_has_finer_conditions(const struct rule *rule)
 {
-    return rule->queries.count > 0 || rule->query_names.count > 0 || rule->headers.count > 0 ||
-           rule_reads_body(rule) || rule_asks_whose_address(rule) || rule->until != NEVER;
+    return rule->conditions.count > 0 || rule->until != NEVER;
 }
 
-static bool has_query(const struct rule *rule, const struct query_condition *wanted)
+static bool condition_covers(const struct condition *wide, const struct rule *narrow)
 {
-    for (size_t i = 0; i < rule->queries.count; i++) {
-        const struct query_condition *each = &rule->queries.items[i];
-        if (slice_equal(each->name, wanted->name) && slice_equal(each->pattern, wanted->pattern))
-            return true;
-    }
-    return false;
+    const void *data = rule_condition(narrow, wide->kind);
+    return data && wide->kind->covers && wide->kind->covers(wide->data, data);
 }
 
 bool rule_covers(const struct rule *wide, const struct rule *narrow)
 {
-    bool covers = wide->until >= narrow->until && wide->headers.count == 0 && wide->query_names.count == 0 &&
-                  !rule_asks_whose_address(wide) &&
-                  (!rule_reads_body(wide) || wide->body.fingerprint == narrow->body.fingerprint);
-    for (size_t i = 0; covers && i < wide->queries.count; i++)
-        covers = has_query(narrow, &wide->queries.items[i]);
-    return covers && rule_spans(wide, narrow);
+    if (wide->until < narrow->until)
+        return false;
+    if (rule_reads_body(wide) && wide->body.fingerprint != narrow->body.fingerprint)
+        return false;
+    for (size_t i = 0; i < wide->conditions.count; i++) {
+        const struct condition *condition = &wide->conditions.items[i];
+        if (condition->kind->reads != READS_BODY && !condition_covers(condition, narrow))
+            return false;
+    }
+    return rule_spans(wide, narrow);
 }

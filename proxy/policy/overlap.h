@@ -5,7 +5,7 @@
 
 /* By host, method and path alone. */
 bool rule_spans(const struct rule *wide, const struct rule *narrow);
-/* Whether it also looks at the query, a header, the body, the address or the time. */
+/* Whether it has any condition beside those three. */
 bool rule_has_finer_conditions(const struct rule *rule);
 /* By all conditions. */
 bool rule_covers(const struct rule *wide, const struct rule *narrow);

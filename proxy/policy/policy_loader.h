@@ -49,11 +49,13 @@ static inline struct policy *loader_policy(struct loader *loader)
 /* Turns a pattern as it was written into one that fill.h takes, and adds its variables to `wanted`. */
 struct slice loader_compile_variables(struct loader *loader, struct slice pattern, enum delimiter delimiter);
 /* The same, for a pattern that not every value suits. `parameter` may be NULL. */
-const char *loader_demand(struct loader *loader, enum demand_kind kind, struct slice pattern,
+const char *loader_demand(struct loader *loader, const struct demand_kind *kind, struct slice pattern,
                           const struct preset_parameter *parameter);
 /* The pattern with a letter in place of each variable, by which the rest of it can be checked. */
 struct slice loader_sample(struct loader *loader, struct slice pattern);
-/* Reports a variable in `text`, and returns whether there was one. `where` names the text in the error. */
+/* Reports that the variable cannot be filled in `where`, and lists the keys in which one can. */
+void loader_report_variable(struct loader *loader, struct slice name, const char *where);
+/* Reports the first variable in `text` in that way, and returns whether there was one. */
 bool loader_refuse_variable(struct loader *loader, struct slice text, const char *where);
 /* Adds to `wanted` whatever of `more` it lacks. */
 void loader_want_also(struct loader *loader, struct wanted_values *wanted, const struct wanted_values *more);

@@ -1,5 +1,5 @@
 /* Compiling patterns that have variables, and noting what they want of a sandbox's values. */
-#include "policy_loader.h"
+#include "condition.h"
 
 bool names_contain(struct strings names, struct slice name)
 {
@@ -57,6 +57,32 @@ struct slice loader_sample(struct loader *loader, struct slice pattern)
     return loader_keep(loader, &text);
 }
 
+void loader_report_variable(struct loader *loader, struct slice name, const char *where)
+{
+    struct buffer keys = { 0 };
+    const char *last = "path";
+    for (size_t i = 0; condition_kind_at(i); i++) {
+        const struct condition_kind *kind = condition_kind_at(i);
+        if (!kind->takes_variables)
+            continue;
+        buffer_printf(&keys, ", %s", last);
+        last = mismatch_key(kind->id);
+    }
+    LOADER_ERROR(loader,
+                 "{%.*s} cannot be filled in %s, so write it out: "
+                 "a variable goes only in the patterns of a rule's host%s and %s",
+                 SLICE_ARG(name), where, buffer_string(&keys), last);
+    buffer_free(&keys);
+}
+
+bool loader_refuse_variable(struct loader *loader, struct slice text, const char *where)
+{
+    struct slice name = variable_first_name(text);
+    if (name.len > 0)
+        loader_report_variable(loader, name, where);
+    return name.len > 0;
+}
+
 static void add_demand(struct loader *loader, struct wanted_values *wanted, struct demand demand)
 {
     for (size_t i = 0; i < wanted->demands.count; i++) {
@@ -68,7 +94,7 @@ static void add_demand(struct loader *loader, struct wanted_values *wanted, stru
     ARENA_PUSH(loader->arena, &wanted->demands, demand);
 }
 
-const char *loader_demand(struct loader *loader, enum demand_kind kind, struct slice pattern,
+const char *loader_demand(struct loader *loader, const struct demand_kind *kind, struct slice pattern,
                           const struct preset_parameter *parameter)
 {
     const char *delimited =
@@ -101,6 +127,13 @@ static void widen_host(struct host_pattern *host, struct slice template)
         host->name[0] = '\0';
 }
 
+static bool makes_host(const struct demand *demand, struct slice values)
+{
+    return fill_host(demand->pattern, values, &(struct host_pattern){ 0 });
+}
+
+static const struct demand_kind host_demand = { "host name", makes_host };
+
 void read_rule_host(struct loader *loader, struct slice value, void *field)
 {
     struct rule *rule = field;
@@ -117,7 +150,7 @@ void read_rule_host(struct loader *loader, struct slice value, void *field)
                      SLICE_ARG(value));
         return;
     }
-    const char *template = loader_demand(loader, DEMAND_HOST, value, NULL);
+    const char *template = loader_demand(loader, &host_demand, value, NULL);
     widen_host(&host, slice_of(template));
     while (rule->host_templates.count < rule->hosts.count && !loader->arena->failed)
         ARENA_PUSH(loader->arena, &rule->host_templates, (const char *)NULL);

@@ -2,7 +2,6 @@
 #include "fill.h"
 
 #include "keygate/base/name.h"
-#include "keygate/inspect/graphql.h"
 
 static bool is_value_character(char c)
 {
@@ -76,8 +75,11 @@ bool values_add(struct buffer *values, struct slice assignment, struct error *er
     return true;
 }
 
-static bool suits_parameter(const struct preset_parameter *parameter, struct slice filled)
+static bool suits_parameter(const struct demand *demand, struct slice values)
 {
+    const struct preset_parameter *parameter = demand->parameter;
+    struct room room;
+    struct slice filled = fill_text(slice_of(demand->pattern), values, &room);
     for (size_t i = 0; i < parameter->refused_endings.count; i++) {
         if (slice_ends_with_nocase(filled, slice_of(parameter->refused_endings.items[i])))
             return false;
@@ -88,24 +90,7 @@ static bool suits_parameter(const struct preset_parameter *parameter, struct sli
     return parameter->segments == 0 || segments == parameter->segments;
 }
 
-static bool meets(const struct demand *demand, struct slice values)
-{
-    struct room room;
-    struct slice filled = fill_text(slice_of(demand->pattern), values, &room);
-    switch (demand->kind) {
-    case DEMAND_HOST:
-        return fill_host(demand->pattern, values, &(struct host_pattern){ 0 });
-    case DEMAND_REF:
-        return slice_starts_with(filled, SLICE("refs/"));
-    case DEMAND_ADDRESS:
-        return slice_has(filled, '@');
-    case DEMAND_GRAPHQL_FIELD:
-        return slice_all(filled, graphql_is_pattern_character);
-    case DEMAND_PARAMETER:
-        return suits_parameter(demand->parameter, filled);
-    }
-    return false;
-}
+const struct demand_kind parameter_demand = { "", suits_parameter };
 
 static void describe_parameter(const struct preset_parameter *parameter, struct buffer *out)
 {
@@ -121,11 +106,6 @@ static void describe_parameter(const struct preset_parameter *parameter, struct 
 
 static void report_unfit(const struct demand *demand, struct slice values, struct error *error)
 {
-    static const char *const things[] = {
-        [DEMAND_HOST] = "host name",       [DEMAND_REF] = "full ref, such as refs/heads/main",
-        [DEMAND_ADDRESS] = "mail address", [DEMAND_GRAPHQL_FIELD] = "GraphQL field",
-        [DEMAND_PARAMETER] = "",
-    };
     struct buffer text = { 0 };
     struct room room;
     struct slice pattern = slice_of(demand->pattern);
@@ -134,7 +114,7 @@ static void report_unfit(const struct demand *demand, struct slice values, struc
         buffer_printf(&text, "%s--set %.*s", text.len > 0 ? ", " : "", SLICE_ARG(name));
     }
     struct slice filled = fill_text(pattern, values, &room);
-    buffer_printf(&text, ": '%.*s' is no %s", SLICE_ARG(filled), things[demand->kind]);
+    buffer_printf(&text, ": '%.*s' is no %s", SLICE_ARG(filled), demand->kind->noun);
     if (demand->parameter)
         describe_parameter(demand->parameter, &text);
     error_format(error, "%s", buffer_string(&text));
@@ -152,8 +132,9 @@ bool profile_is_filled(const struct profile *profile, struct slice values, struc
             return false;
     }
     for (size_t i = 0; i < wanted->demands.count; i++) {
-        if (!meets(&wanted->demands.items[i], values)) {
-            report_unfit(&wanted->demands.items[i], values, error);
+        const struct demand *demand = &wanted->demands.items[i];
+        if (!demand->kind->is_met(demand, values)) {
+            report_unfit(demand, values, error);
             return false;
         }
     }

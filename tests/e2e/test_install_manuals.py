@@ -90,6 +90,9 @@ def test_the_policy_page_lists_exactly_the_keys_in_the_policys_tables():
     tables = {
         path.stem.removeprefix("section_"): set(re.findall(r'\{ "(\w+)", KEY_', path.read_text()))
         for path in CHECKOUT.glob("proxy/policy/load/section_*.c")}
+    for section, kinds in [("rule", "proxy/policy/conditions/*.c"), ("credential", "proxy/keys/types/*.c")]:
+        for path in CHECKOUT.glob(kinds):
+            tables[section] |= set(re.findall(r'\{ "(\w+)", KEY_', path.read_text()))
     assert listed == {**tables, "hosts": set(), "service": {"preset"}}
 
 

@@ -10,37 +10,6 @@
 #define INTERNAL_HOST "keygate.internal"
 #define INTERNAL_PENDING "/pending/"
 
-/* The first condition of a rule that a request fails, with its key. They are tried in this order. */
-#define MISMATCHES(X)                       \
-    X(UNTIL, "until")                       \
-    X(HOST, "host")                         \
-    X(METHOD, "method")                     \
-    X(PATH, "path")                         \
-    X(QUERY, "query")                       \
-    X(QUERY_ONLY, "query_only")             \
-    X(HEADER, "header")                     \
-    X(COUNTRY, "country")                   \
-    X(ASN, "asn")                           \
-    X(MASK, "mask")                         \
-    X(BODY, "body")                         \
-    X(GIT_REF, "git_ref")                   \
-    X(GIT_OPTION, "git_option")             \
-    X(GRAPHQL, "graphql")                   \
-    X(MCP_TOOL, "mcp_tool")                 \
-    X(MAIL_TO, "mail_to")                   \
-    X(JSON, "json")                         \
-    X(FORM, "form")                         \
-    X(GRAPHQL_FIELD, "graphql_field")       \
-    X(GRAPHQL_ARGUMENT, "graphql_argument") \
-    X(GRAPHQL_ID, "graphql_takes_id")
-
-enum mismatch {
-    MISMATCH_NONE,
-#define X(name, key) MISMATCH_##name,
-    MISMATCHES(X)
-#undef X
-};
-
 /* What in a body made a deny rule match, or another rule fail. */
 struct culprit {
     uint8_t key;        /* an enum mismatch; MISMATCH_NONE if there is no culprit */
@@ -55,6 +24,7 @@ struct match {
     struct obstacle obstacle; /* why the query or the body could not tell, if that is the mismatch */
     bool awaits_address;      /* it would match at some addresses */
     bool is_set_up;           /* git's probe or MCP's own traffic, which does nothing by itself */
+    bool bars_set_up;         /* whatever the body shows, it is not such traffic at this URL */
     struct culprit culprit;
 };
 
@@ -72,9 +42,6 @@ struct candidate {
     bool is_ours; /* keygate itself listens there */
     struct whose whose;
 };
-
-/* The key of that condition, as the policy spells it. NULL for MISMATCH_NONE. */
-const char *mismatch_key(enum mismatch mismatch);
 
 /* What a person has said of this very request. */
 enum approval {
@@ -114,7 +81,7 @@ struct verdict {
     enum decision decision;
     struct refusal refusal; /* DENY */
     /* A denial only for want of this. With more of the body, ask again. */
-    enum { NEEDS_NOTHING, NEEDS_BODY, NEEDS_QUERY, NEEDS_HEADERS } needs;
+    enum needs { NEEDS_NOTHING, NEEDS_BODY, NEEDS_QUERY, NEEDS_HEADERS } needs;
     bool awaits_address; /* which rule decides depends on it */
 
     const struct rule *rule; /* NULL if none decided */

@@ -6,6 +6,7 @@
 #include "keygate/ini/diagnostics.h"
 #include "keygate/inspect/inspection.h"
 #include "keygate/keys/credential.h"
+#include "keygate/policy/conditions.h"
 
 /* From ALLOW on, each is at least as strict as the one before. */
 enum decision {
@@ -66,66 +67,16 @@ struct path_pattern {
     struct slice readings[PATH_READINGS];
 };
 
-struct query_condition {
-    struct slice name, pattern;
-};
-
-struct field_condition {
-    struct slice field; /* a JSON pointer, or a form field's name */
-    enum { FIELD_IN, FIELD_IN_IF_PRESENT, FIELD_PRESENT, FIELD_ABSENT } test;
-    struct strings patterns;
-    bool is_negated;     /* `not in` */
-    bool is_about_lines; /* `lines in`: each line of a value is a value */
-    bool is_about_keys;  /* `keys in`: the names of its members stand for its values */
-};
-
-struct field_conditions {
-    struct field_condition *items;
-    size_t count;
-};
-
-/* One `graphql_field` line. */
-struct graphql_step {
-    struct slice parent;
-    struct strings names; /* patterns */
-    struct slice type;    /* of what they lead to; empty for fields with no selections */
-};
-
-/* One `graphql_argument` line. */
-struct graphql_argument {
-    struct slice field;               /* TYPE.FIELD, as a pattern */
-    struct field_condition condition; /* its field is ARGUMENT, ARGUMENT/ARGUMENT or ARGUMENT:QUALIFIER */
-};
-
-/* What a GraphQL request may reach below its root fields. With no steps, anything. */
-struct graphql_scope {
-    struct {
-        struct graphql_step *items;
-        size_t count;
-    } steps;
-    struct {
-        struct graphql_argument *items;
-        size_t count;
-    } arguments;
-    struct strings id_givers, id_takers; /* TYPE.FIELD, as patterns */
-    struct strings plain_arguments;      /* those of `id_takers` that are no ids */
-    uint64_t fingerprint;                /* the same for equal scopes, in any rule or policy */
-};
-
-struct body_conditions {
-    struct field_conditions json, form;
-    enum protocol protocol;
-    struct strings operations; /* patterns */
-    bool git_delete;
-    struct strings git_options;
-    struct graphql_scope scope;
+/* What the rest of the program needs to know of a rule's conditions on the body. */
+struct body_summary {
+    enum protocol protocol; /* whose operations it judges, if any */
     /*
      * Of a rule with `action = mask`: the fields to mask, as json_mask takes them. Such a rule is compiled as
      * a deny, which matches only a request that would get one of them under another name.
      */
     struct slice masked;
-    uint64_t
-        fingerprint; /* the same for rules that ask the same of a body, in any policy; 0 if it asks nothing */
+    /* The same for rules that ask the same of a body, in any policy. 0 if it asks nothing. */
+    uint64_t fingerprint;
 };
 
 #define NO_MAX_BODY UINT64_MAX
@@ -158,9 +109,15 @@ struct rule_line {
 
 /* What a pattern must be once it is filled, where not every value would do. */
 struct demand {
-    enum demand_kind { DEMAND_HOST, DEMAND_REF, DEMAND_ADDRESS, DEMAND_GRAPHQL_FIELD, DEMAND_PARAMETER } kind;
+    const struct demand_kind *kind;
     const char *pattern;
-    const struct preset_parameter *parameter; /* for DEMAND_PARAMETER */
+    const struct preset_parameter *parameter; /* if it is the value of a service's parameter; or NULL */
+};
+
+/* One thing that a filled pattern may have to be, such as a host name. */
+struct demand_kind {
+    const char *noun; /* ends the error "'...' is no " */
+    bool (*is_met)(const struct demand *demand, struct slice values);
 };
 
 /* What a rule or a profile needs of a sandbox's values. Each is listed once. */
@@ -172,7 +129,7 @@ struct wanted_values {
     } demands;
 };
 
-/* A list of conditions that is empty matches anything. */
+/* With no methods it matches any method, and with no paths any path. */
 struct rule {
     const char *name;    /* the rules of one of a service's groups share theirs */
     const char *service; /* or NULL */
@@ -193,17 +150,11 @@ struct rule {
     } paths;
     unsigned path_ambiguities; /* the steps that change some pattern */
     struct {
-        struct query_condition *items;
+        struct condition *items;
         size_t count;
-    } queries;
-    struct strings query_names; /* patterns for all that the query may have */
-    struct field_conditions headers;
-    struct strings countries;
-    struct {
-        uint32_t *items;
-        size_t count;
-    } asns;
-    struct body_conditions body;
+    } conditions;   /* those that it has beside the four above, in the order in which they are tried */
+    unsigned reads; /* a set of enum reads, of all those */
+    struct body_summary body;
 
     enum decision action;
     struct credentials credentials; /* at most SWAP_USES_MAX */
@@ -233,6 +184,9 @@ unsigned rule_exposes(const struct rule *rule, enum effect effect);
 /* Of any request that it can match. */
 enum effect rule_highest_effect(const struct rule *rule);
 
+/* The data of the rule's condition of that kind, or NULL if it has none. */
+const void *rule_condition(const struct rule *rule, const struct condition_kind *kind);
+
 /* The pattern to fill for `hosts.items[i]`, or NULL if that has no variable. */
 static inline const char *rule_host_template(const struct rule *rule, size_t i)
 {
@@ -241,7 +195,7 @@ static inline const char *rule_host_template(const struct rule *rule, size_t i)
 
 static inline bool rule_reads_body(const struct rule *rule)
 {
-    return rule->body.fingerprint != 0;
+    return rule->reads & READS_BODY;
 }
 
 static inline bool rule_masks(const struct rule *rule)
@@ -257,7 +211,7 @@ static inline const char *rule_action_name(const struct rule *rule)
 
 static inline bool rule_asks_whose_address(const struct rule *rule)
 {
-    return rule->countries.count > 0 || rule->asns.count > 0;
+    return rule->reads & READS_ADDRESS;
 }
 
 /* Takes NULL, as does the next. */

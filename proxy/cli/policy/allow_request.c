@@ -25,9 +25,7 @@ static bool takes_all_reads(const struct rule *rule, const struct origin *origin
         has_host |= host_pattern_names(&rule->hosts.items[i], &origin->host) &&
                     host_pattern_covers_service(&rule->hosts.items[i], origin);
     return has_host && rule->host_templates.count == 0 && lists_method(rule, "GET") &&
-           rule->paths.count == 0 && rule->queries.count == 0 && rule->query_names.count == 0 &&
-           rule->headers.count == 0 && !rule_reads_body(rule) && !rule_asks_whose_address(rule) &&
-           clock_wall() < rule->until;
+           rule->paths.count == 0 && rule->conditions.count == 0 && clock_wall() < rule->until;
 }
 
 static bool read_origin(const char *text, struct origin *origin, bool *is_below, struct error *error)
@@ -191,8 +189,7 @@ static bool has_conditions_at(const struct profile *profile, const json_t *line)
     bool is_host = host_parse(slice_at(line, "host"), &host);
     for (size_t i = 0; i < profile->rules.count; i++) {
         const struct rule *rule = profile->rules.items[i];
-        bool has_conditions = rule->queries.count > 0 || rule->query_names.count > 0 ||
-                              rule->headers.count > 0 || rule_reads_body(rule);
+        bool has_conditions = rule->reads & READS_MESSAGE;
         for (size_t j = 0; has_conditions && rule->action != DECISION_DENY && j < rule->hosts.count; j++) {
             if (!is_host || host_pattern_names(&rule->hosts.items[j], &host))
                 return true;

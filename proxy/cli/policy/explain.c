@@ -14,15 +14,8 @@ static bool share(const json_t *one, const json_t *other, const char *key)
 /* How far through its conditions a rule got. */
 static size_t progress_of(const json_t *step)
 {
-    static const char *const conditions[] = {
-#define X(name, key) key,
-        MISMATCHES(X)
-#undef X
-    };
-    size_t i = 0;
-    while (i < COUNT_OF(conditions) && strcmp(conditions[i], text_at(step, "differs_in")) != 0)
-        i++;
-    return i;
+    enum mismatch failed = mismatch_of_key(text_at(step, "differs_in"));
+    return failed == MISMATCH_NONE ? SIZE_MAX : failed;
 }
 
 static void print_step(const json_t *step)
@@ -34,7 +27,7 @@ static void print_step(const json_t *step)
         say("  %-24s cannot tell: %s", text_at(step, "rule"), text_at(step, "unreadable"));
     else if (text_is(step, "differs_in", "action"))
         say("  %-24s is for requests, and allows no tunnel", text_at(step, "rule"));
-    else if (progress_of(step) == 0)
+    else if (progress_of(step) == MISMATCH_UNTIL)
         say("  %-24s has lapsed", text_at(step, "rule"));
     else
         say("  %-24s does not match the %s", text_at(step, "rule"), text_at(step, "differs_in"));

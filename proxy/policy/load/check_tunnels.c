@@ -19,8 +19,7 @@ static bool shares_a_port(const struct host_patterns *tunnel, const struct host_
 
 static bool looks_at_requests(const struct rule *rule)
 {
-    return rule->methods.count > 0 || rule->paths.count > 0 || rule->queries.count > 0 ||
-           rule->query_names.count > 0 || rule->headers.count > 0 || rule_reads_body(rule) ||
+    return rule->methods.count > 0 || rule->paths.count > 0 || (rule->reads & READS_MESSAGE) ||
            rule->capture.name;
 }
 

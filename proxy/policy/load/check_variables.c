@@ -1,9 +1,6 @@
 /* A variable that is written where no value can fill it. */
 #include "loader.h"
-
-#define WHERE_VARIABLES_GO                                                                              \
-    "a variable goes only in the patterns of a rule's host, path, query, header, json, form, mail_to, " \
-    "git_ref, git_option, graphql, graphql_argument and mcp_tool"
+#include "policy/condition.h"
 
 static bool is_among(const char *key, const char *const keys[])
 {
@@ -13,15 +10,6 @@ static bool is_among(const char *key, const char *const keys[])
 }
 
 #define IS_AMONG(key, ...) is_among(key, (const char *const[]){ __VA_ARGS__, NULL })
-
-bool loader_refuse_variable(struct loader *loader, struct slice text, const char *where)
-{
-    struct slice name = variable_first_name(text);
-    if (name.len > 0)
-        LOADER_ERROR(loader, "{%.*s} cannot be filled in %s, so write it out: " WHERE_VARIABLES_GO,
-                     SLICE_ARG(name), where);
-    return name.len > 0;
-}
 
 void loader_mention(struct loader *loader, struct slice text, const char *key, bool is_in_brief)
 {
@@ -37,6 +25,12 @@ static bool is_free_text(const struct ini_section *section, const char *key, str
     if (strcmp(key, "source") == 0)
         return !slice_skip_nocase(&value, SLICE("file:")) && !slice_skip_nocase(&value, SLICE("env:"));
     return ini_is_kind(section, "proxy") || IS_AMONG(key, "mock_body", "set", "ro", "rw", "folder");
+}
+
+static bool condition_takes_variables(const char *key)
+{
+    const struct condition_kind *kind = condition_kind_of(mismatch_of_key(key));
+    return kind && kind->takes_variables;
 }
 
 bool loader_admits_variables(struct loader *loader, const struct ini_section *section, const char *key,
@@ -57,10 +51,10 @@ bool loader_admits_variables(struct loader *loader, const struct ini_section *se
                      SLICE_ARG(name), key, SLICE_ARG(section->name));
         return false;
     }
-    return IS_AMONG(key, "host", "path", "query", "header", "json", "form", "mail_to", "git_ref",
-                    "git_option", "graphql", "graphql_argument", "mcp_tool", "reason", "audience", "content",
-                    "impact") ||
-           !loader_refuse_variable(loader, value, loader_printf(loader, "'%s'", key).ptr);
+    if (IS_AMONG(key, "host", "path", "reason", "audience", "content", "impact") ||
+        condition_takes_variables(key))
+        return true;
+    return !loader_refuse_variable(loader, value, loader_printf(loader, "'%s'", key).ptr);
 }
 
 void check_mentions(struct loader *loader)
@@ -73,7 +67,6 @@ void check_mentions(struct loader *loader)
         if (mention->is_in_brief && !is_variable)
             report_unknown_blank(loader, mention->name);
         else if (!mention->is_in_brief && is_variable)
-            LOADER_ERROR(loader, "{%.*s} cannot be filled in '%s', so write it out: " WHERE_VARIABLES_GO,
-                         SLICE_ARG(mention->name), mention->key);
+            loader_report_variable(loader, mention->name, loader_printf(loader, "'%s'", mention->key).ptr);
     }
 }

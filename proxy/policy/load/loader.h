@@ -60,7 +60,7 @@ void check_mentions(struct loader *loader);
 value_reader read_bound_host; /* struct host_patterns */
 value_reader read_place;      /* struct places */
 
-/* fetcher.c */
+/* credential_source.c */
 value_reader read_source;                                            /* struct sourcing */
 value_reader read_type;                                              /* enum credential_type */
 value_reader read_grant;                                             /* struct minting */
@@ -70,42 +70,25 @@ value_reader read_token_parameter, read_repository, read_permission; /* struct s
 bool key_is_about_source(struct slice name);
 void finish_fetch(struct loader *loader, struct credential *credential);
 
-/* capture.c */
+/* capture_key.c */
 value_reader read_captured_field, read_claim; /* struct strings */
 void finish_capture(struct loader *loader, struct rule *rule);
 /* Adds the rule's credential to the policy, if it has one. A preset's waits until a profile lists the rule.
  */
 void register_capture(struct loader *loader, const struct rule *rule);
 
-/* mock.c. The readers take a struct mock. */
+/* mock_keys.c. The readers take a struct mock. */
 value_reader read_mock_status, read_mock_body, read_mock_har;
 void check_mock(struct loader *loader, const struct rule *rule);
 
-/* briefing.c */
+/* brief_keys.c */
 value_reader read_brief_source; /* struct strings */
 value_reader read_impact;       /* const char * */
 void report_unknown_blank(struct loader *loader, struct slice inside);
 
-/* conditions_head.c */
-value_reader read_method, read_country;               /* struct strings */
-value_reader read_path_pattern, read_query, read_asn; /* struct rule */
+/* methods_and_paths.c */
+value_reader read_method;       /* struct strings */
+value_reader read_path_pattern; /* struct rule */
 
-/* conditions_body.c. The first takes a rule's `headers`, and the others its `body`. */
-value_reader read_header_condition;
-value_reader read_json_condition, read_form_condition, read_git_ref, read_git_option, read_graphql,
-    read_mcp_tool, read_mail_to;
-void finish_body_conditions(struct loader *loader, struct rule *rule);
-/* Takes a word, or a text in double quotes, and the white space after it. */
-struct slice loader_take_word(struct slice *rest);
-/* Reads `FIELD in A, B` or another form of it. False if it is none of them. */
-MUST_USE bool loader_parse_condition(struct loader *loader, struct slice line,
-                                     struct field_condition *condition);
-
-/* conditions_graphql.c */
-value_reader read_graphql_field, read_graphql_argument;   /* struct graphql_scope */
-value_reader read_graphql_typed_field, read_graphql_name; /* struct strings */
-void check_graphql_scope(struct loader *loader, const struct rule *rule);
-
-/* mask.c */
-value_reader read_masked_field; /* struct slice */
+/* mask_rule.c. Checks that `mask` and `action = mask` go together, with no key that would narrow them. */
 void finish_mask(struct loader *loader, struct rule *rule);

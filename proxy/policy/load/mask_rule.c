@@ -2,24 +2,6 @@
  * allow. */
 #include "loader.h"
 
-#include "keygate/inspect/json_mask.h"
-
-enum { MASKED_TEXT_MAX = 1024 };
-
-void read_masked_field(struct loader *loader, struct slice value, void *field)
-{
-    struct slice *masked = field;
-    if (!json_mask_name_is_valid(value))
-        LOADER_ERROR(loader,
-                     "'%.*s' is not a field to mask: write its name alone, as in client_secret, or "
-                     "download_url?token for a parameter of a URL",
-                     SLICE_ARG(value));
-    else if (masked->len + value.len >= MASKED_TEXT_MAX)
-        LOADER_ERROR(loader, "the names under 'mask' have at most %d bytes in all", MASKED_TEXT_MAX);
-    else
-        *masked = loader_printf(loader, "%.*s%.*s\n", SLICE_ARG(*masked), SLICE_ARG(value));
-}
-
 static bool is_mask_action(struct slice value)
 {
     return slice_equal_nocase(ini_unquote(value), SLICE("mask"));

@@ -1,5 +1,6 @@
 /* [rule NAME] */
 #include "loader.h"
+#include "policy/condition.h"
 
 static void read_network(struct loader *loader, struct slice value, void *field)
 {
@@ -70,6 +71,7 @@ static void *begin_rule(struct loader *loader, const char *name)
                            .action = DECISION_ALLOW,
                            .until = NEVER,
                            .limits.max_body = NO_MAX_BODY };
+    policy_loader(loader)->rule = rule;
     policy_loader(loader)->wanted = &rule->wanted;
     ARENA_PUSH(loader->arena, &loader_policy(loader)->rules, (const struct rule *)rule);
     if (service)
@@ -77,6 +79,8 @@ static void *begin_rule(struct loader *loader, const char *name)
     for (size_t i = 0; i < loader->section->entries.count; i++) {
         const struct ini_entry *entry = &loader->section->entries.items[i];
         const struct key *key = keys_find(rule_section.keys, entry->key);
+        if (!key)
+            key = kind_keys_find(&condition_keys, entry->key);
         if (key)
             ARENA_PUSH(loader->arena, &rule->lines, ((struct rule_line){ key->name, entry->value }));
     }
@@ -128,17 +132,14 @@ static void end_rule(struct loader *loader, void *object)
     if (rule->service && rule->wanted.names.count > 0)
         loader_want_also(loader, &rule->wanted, &loader->section->service->wanted);
     finish_mask(loader, rule);
-    finish_body_conditions(loader, rule);
+    rule_finish_conditions(loader, rule);
+    if (rule_reads_body(rule) && rule->allows_websocket)
+        LOADER_ERROR(loader,
+                     "a WebSocket's messages are not read, so they would bypass this rule's body conditions");
     check_mock(loader, rule);
     finish_capture(loader, rule);
-    if (rule->query_names.count > 0 && rule->action != DECISION_ALLOW)
-        LOADER_ERROR(loader, "'query_only' lists what may pass, so it needs 'action = allow'");
     if (rule->action == DECISION_QUEUE && rule->allows_websocket)
         LOADER_ERROR(loader, "a WebSocket cannot be stored for later; use 'action = ask'");
-    if (rule_asks_whose_address(rule) && loader_policy(loader)->settings.geo.count == 0)
-        LOADER_ERROR(loader,
-                     "rule '%s' has 'country' or 'asn', which need a database: set 'geo' under [proxy]",
-                     rule->name);
     if (loader_policy(loader)->settings.parent.resolves && judges_addresses(rule))
         LOADER_ERROR(loader,
                      "rule '%s' depends on the address dialled, which keygate never learns with "
@@ -171,28 +172,17 @@ static void end_rule(struct loader *loader, void *object)
 #define AT(member) offsetof(struct rule, member)
 
 static const struct key keys[] = {
-    { "host", KEY_REQUIRED_LIST, read_rule_host, 0, NULL },
-    { "method", KEY_LIST, read_method, AT(methods), NULL },
-    { "path", KEY_LIST, read_path_pattern, 0, NULL },
-    { "query", KEY_LIST, read_query, 0, NULL },
-    { "query_only", KEY_LIST, read_texts, AT(query_names), NULL },
-    { "header", KEY_LINES, read_header_condition, AT(headers), NULL },
-    { "country", KEY_LIST, read_country, AT(countries), NULL },
-    { "asn", KEY_LIST, read_asn, 0, NULL },
-    { "json", KEY_LINES, read_json_condition, AT(body), NULL },
-    { "form", KEY_LINES, read_form_condition, AT(body), NULL },
-    { "mail_to", KEY_LIST, read_mail_to, AT(body), NULL },
-    { "git_ref", KEY_LIST, read_git_ref, AT(body), NULL },
-    { "git_delete", KEY_SINGLE, read_flag, AT(body.git_delete), NULL },
-    { "git_option", KEY_LIST, read_git_option, AT(body), NULL },
-    { "graphql", KEY_LIST, read_graphql, AT(body), NULL },
-    { "graphql_field", KEY_LINES, read_graphql_field, AT(body.scope), NULL },
-    { "graphql_argument", KEY_LINES, read_graphql_argument, AT(body.scope), NULL },
-    { "graphql_gives_id", KEY_LIST, read_graphql_typed_field, AT(body.scope.id_givers), NULL },
-    { "graphql_takes_id", KEY_LIST, read_graphql_typed_field, AT(body.scope.id_takers), NULL },
-    { "graphql_not_id", KEY_LIST, read_graphql_name, AT(body.scope.plain_arguments), NULL },
-    { "mcp_tool", KEY_LIST, read_mcp_tool, AT(body), NULL },
-    { "until", KEY_SINGLE, read_time, AT(until), NULL },
+    { "host", KEY_REQUIRED_LIST, read_rule_host, 0,
+      "Hosts that the rule is for, such as api.example.com, *.example.com or http://example.com:8080. "
+      "With no scheme or port, an allow rule means TLS on port 443, and a deny rule any." },
+    { "method", KEY_LIST, read_method, AT(methods),
+      "Methods that the rule is for; without this key, any. TRACE and TRACK pass only where they are "
+      "listed, and never with a key." },
+    { "path", KEY_LIST, read_path_pattern, 0,
+      "Paths that the rule is for; without this key, any. * matches within one segment, and ** any number "
+      "of whole segments." },
+    { "until", KEY_SINGLE, read_time, AT(until),
+      "The time at which the rule stops matching, even if it denies, such as 2030-01-31T12:00:00Z." },
     { "network", KEY_LIST, read_network, 0, NULL },
     { "action", KEY_SINGLE, read_action, AT(action), NULL },
     { "credential", KEY_LIST, read_credential, AT(credentials), NULL },
@@ -206,7 +196,6 @@ static const struct key keys[] = {
     { "quiet", KEY_SINGLE, read_flag, AT(is_quiet), NULL },
     { "deny_status", KEY_SINGLE, read_deny_status, AT(deny_status), NULL },
     { "log_query", KEY_LIST, read_texts, AT(log_query), NULL },
-    { "mask", KEY_LIST, read_masked_field, AT(body.masked), NULL },
     { "capture", KEY_LIST, read_captured_field, AT(capture.captured_fields), NULL },
     { "capture_host", KEY_LIST, read_bound_host, AT(capture.hosts), NULL },
     { "capture_in", KEY_LIST, read_place, AT(capture.places), NULL },
@@ -220,5 +209,7 @@ static const struct key keys[] = {
     { 0 },
 };
 
-const struct section_kind rule_section = { "rule", .includable = true, .keys = keys, .begin = begin_rule,
-                                           .end = end_rule };
+const struct section_kind rule_section = {
+    "rule",         .includable = true, .keys = keys, .kind_keys = &condition_keys, .begin = begin_rule,
+    .end = end_rule
+};

@@ -26,7 +26,7 @@ static void note_variables(struct loader *loader, const struct preset_parameter 
                      "write a [service] and a profile for each choice",
                      parameter->name);
     else if (parameter->segments > 0 || parameter->refused_endings.count > 0)
-        loader_demand(loader, DEMAND_PARAMETER, item, parameter);
+        loader_demand(loader, &parameter_demand, item, parameter);
     else
         loader_compile_variables(loader, item, TEXT_DELIMITER);
 }

@@ -1,5 +1,5 @@
-/* The `json`, `form` and `header` conditions. */
-#include "match.h"
+/* Judges field tests against headers, JSON and forms. */
+#include "field_tests.h"
 
 #include "keygate/base/glob.h"
 #include "keygate/inspect/fields.h"
@@ -9,7 +9,7 @@ enum { EFFORT_EACH_STEP = 4 }; /* of a pattern over a value */
 
 struct tally {
     struct field_visitor visitor;
-    const struct field_condition *condition;
+    const struct field_test *test;
     struct inspection *body; /* NULL for headers, which are too small to need their effort counted */
     struct slice values;
     bool is_wide;
@@ -58,21 +58,21 @@ static void count(struct field_visitor *visitor, const struct field_value *value
         return;
     }
     *(value->is_stray ? &tally->found_astray : &tally->found) = true;
-    const struct field_condition *condition = tally->condition;
+    const struct field_test *test = tally->test;
     bool is_listed = false;
     uint64_t allowed = tally->body ? inspection_effort_left(tally->body) / EFFORT_EACH_STEP : UINT64_MAX,
              left = allowed;
     struct room room;
     /* Matching is generous where that keeps more out. */
-    for (size_t i = 0; i < condition->patterns.count && !is_listed; i++)
-        is_listed = value_matches(fill_text(slice_of(condition->patterns.items[i]), tally->values, &room),
-                                  value, tally->is_wide != condition->is_negated, &left);
+    for (size_t i = 0; i < test->patterns.count && !is_listed; i++)
+        is_listed = value_matches(fill_text(slice_of(test->patterns.items[i]), tally->values, &room), value,
+                                  tally->is_wide != test->is_negated, &left);
     if (tally->body)
         tally->body->memo.effort += (allowed - left + (left == 0)) * EFFORT_EACH_STEP;
-    bool matches = value->kind == FIELD_STRUCTURE ? tally->is_wide && condition->is_negated
-                                                  : is_listed != condition->is_negated;
+    bool matches =
+        value->kind == FIELD_STRUCTURE ? tally->is_wide && test->is_negated : is_listed != test->is_negated;
     *(matches ? &tally->some_match : &tally->some_differ) = true;
-    if (matches == tally->is_wide && condition->patterns.count > 0 && tally->decisive_len == 0 &&
+    if (matches == tally->is_wide && test->patterns.count > 0 && tally->decisive_len == 0 &&
         value->text.len > 0 && value->text.len <= CULPRIT_MAX) {
         memcpy(tally->decisive, value->text.ptr, value->text.len);
         tally->decisive_len = value->text.len;
@@ -102,7 +102,7 @@ static bool holds(const struct tally *tally)
 {
     bool is_wide = tally->is_wide;
     bool everywhere = tally->found && !tally->missing, anywhere = tally->found || tally->found_astray;
-    switch (tally->condition->test) {
+    switch (tally->test->verb) {
     case FIELD_IN:
         return is_wide ? tally->some_match : everywhere && !tally->some_differ;
     case FIELD_IN_IF_PRESENT:
@@ -126,42 +126,42 @@ static void visit_headers(struct fields fields, struct slice wanted, struct fiel
     }
 }
 
-bool headers_match(const struct field_conditions *conditions, bool is_wide, struct fields fields,
-                   struct slice values)
+bool field_tests_match_headers(const struct field_tests *tests, bool is_wide, struct fields fields,
+                               struct slice values)
 {
-    for (size_t i = 0; i < conditions->count; i++) {
+    for (size_t i = 0; i < tests->count; i++) {
         struct tally tally = {
-            .visitor.visit = count, .condition = &conditions->items[i], .values = values, .is_wide = is_wide
+            .visitor.visit = count, .test = &tests->items[i], .values = values, .is_wide = is_wide
         };
-        visit_headers(fields, tally.condition->field, &tally.visitor);
+        visit_headers(fields, tally.test->field, &tally.visitor);
         if (!holds(&tally))
             return false;
     }
     return true;
 }
 
-struct match fields_match(const struct field_conditions *conditions, bool is_wide, struct inspection *body,
-                          const struct slice *document, struct slice values)
+struct match field_tests_match_body(const struct field_tests *tests, bool is_wide, struct inspection *body,
+                                    const struct slice *document, struct slice values)
 {
     enum mismatch key = document ? MISMATCH_JSON : MISMATCH_FORM;
     struct match match = MATCHES;
-    for (size_t i = 0; i < conditions->count; i++) {
-        struct tally tally = { .visitor = { conditions->items[i].is_about_lines ? count_lines : count,
-                                            conditions->items[i].is_about_keys },
-                               .condition = &conditions->items[i],
+    for (size_t i = 0; i < tests->count; i++) {
+        struct tally tally = { .visitor = { tests->items[i].is_about_lines ? count_lines : count,
+                                            tests->items[i].is_about_keys },
+                               .test = &tests->items[i],
                                .body = body,
                                .values = values,
                                .is_wide = is_wide };
         /* Of a call that is only supposed, the arguments could be any: so an allow may hold, and a deny need
          * not. */
-        if (body->is_supposed && slice_starts_with(tally.condition->field, SLICE("/params/arguments"))) {
+        if (body->is_supposed && slice_starts_with(tally.test->field, SLICE("/params/arguments"))) {
             if (is_wide)
                 return DIFFERS_IN(JSON);
             continue;
         }
-        struct obstacle obstacle =
-            document ? json_field_visit(body, *document, tally.condition->field, &tally.visitor)
-                     : form_field_visit(body, tally.condition->field, &tally.visitor);
+        struct obstacle obstacle = document
+                                       ? json_field_visit(body, *document, tally.test->field, &tally.visitor)
+                                       : form_field_visit(body, tally.test->field, &tally.visitor);
         if (obstacle.kind)
             return match_obstructed(obstacle);
         struct slice decisive = { tally.decisive, tally.decisive_len };

@@ -1,4 +1,4 @@
-/* Reading a rule's conditions on the method, the URL and the address. */
+/* Reading a rule's `method` and `path`. */
 #include "loader.h"
 
 #include "keygate/base/glob.h"
@@ -87,47 +87,4 @@ void read_path_pattern(struct loader *loader, struct slice value, void *field)
     }
     rule->path_ambiguities |= steps;
     ARENA_PUSH(loader->arena, &rule->paths, pattern);
-}
-
-void read_query(struct loader *loader, struct slice value, void *field)
-{
-    struct rule *rule = field;
-    struct slice pattern = value, name;
-    if (!slice_take_until(&pattern, '=', &name) || slice_trim(name).len == 0)
-        LOADER_ERROR(loader, "'%.*s' is not NAME=PATTERN; put a pattern that has a comma in double quotes",
-                     SLICE_ARG(value));
-    else if (pattern.len > GLOB_MAX)
-        LOADER_ERROR(loader, "a query pattern has at most %d bytes", GLOB_MAX);
-    else if (!loader_refuse_variable(loader, name, "the name of a query parameter"))
-        ARENA_PUSH(
-            loader->arena, &rule->queries,
-            ((struct query_condition){
-                slice_trim(name), loader_compile_variables(loader, slice_trim(pattern), TEXT_DELIMITER) }));
-}
-
-void read_country(struct loader *loader, struct slice value, void *field)
-{
-    if (slice_equal_nocase(value, SLICE("unknown")))
-        read_texts(loader, SLICE(""), field);
-    else if (slice_equal_nocase(value, SLICE("uk")))
-        LOADER_ERROR(loader, "the code of the United Kingdom is GB");
-    else if (value.len == 2 && slice_all(value, ascii_is_letter))
-        read_texts(loader, value, field);
-    else
-        LOADER_ERROR(loader, "'%.*s' is not a country's two-letter code, such as SE, or 'unknown'",
-                     SLICE_ARG(value));
-}
-
-void read_asn(struct loader *loader, struct slice value, void *field)
-{
-    struct rule *rule = field;
-    struct slice digits = value;
-    uint64_t number = 0;
-    slice_skip_nocase(&digits, SLICE("as"));
-    if (slice_equal_nocase(value, SLICE("unknown")) ||
-        (slice_to_number(digits, UINT32_MAX, &number) && number > 0))
-        ARENA_PUSH(loader->arena, &rule->asns, (uint32_t)number);
-    else
-        LOADER_ERROR(loader, "'%.*s' is not an AS number, such as 64500 or AS64500, or 'unknown'",
-                     SLICE_ARG(value));
 }
