@@ -1,4 +1,4 @@
-#include "remote_link.h"
+#include "connection.h"
 
 #include "keygate/admin/views.h"
 #include "keygate/http/h1_body.h"
@@ -58,51 +58,54 @@ static bool write_request(struct stream *stream, const struct remote *remote, co
     return !out->failed;
 }
 
-static bool read_head(struct remote_link *link, millis deadline, int *status, struct h1_body *framing)
+static bool read_head(struct admin_connection *connection, millis deadline, int *status,
+                      struct h1_body *framing)
 {
     struct h1_scanner scanner = { 0 };
     struct h1_response head;
     size_t len = 0;
     while (len == 0) {
-        if (!remote_link_wait(link, deadline) ||
-            h1_scan_head(&scanner, stream_input(link->stream), &len).code)
+        if (!admin_connection_wait(connection, deadline) ||
+            h1_scan_head(&scanner, stream_input(connection->stream), &len).code)
             return false;
     }
-    if (h1_parse_response(slice_head(stream_input(link->stream), len), false, &head).code)
+    if (h1_parse_response(slice_head(stream_input(connection->stream), len), false, &head).code)
         return false;
     *status = head.response.status;
     *framing = h1_body_start(head.response.length, head.chunked);
-    stream_consume(link->stream, len);
+    stream_consume(connection->stream, len);
     return true;
 }
 
-static bool read_body(struct remote_link *link, millis deadline, struct h1_body *framing, struct buffer *body)
+static bool read_body(struct admin_connection *connection, millis deadline, struct h1_body *framing,
+                      struct buffer *body)
 {
     do {
-        struct slice input = stream_input(link->stream), rest = input;
+        struct slice input = stream_input(connection->stream), rest = input;
         struct h1_piece piece;
         while ((piece = h1_body_next(framing, &rest)).kind == H1_PIECE_DATA)
             buffer_add(body, piece.bytes);
-        stream_consume(link->stream, input.len - rest.len);
+        stream_consume(connection->stream, input.len - rest.len);
         if (piece.kind != H1_PIECE_NONE || body->failed)
             return piece.kind == H1_PIECE_END && !body->failed;
-    } while (remote_link_wait(link, deadline));
-    return framing->state == H1_UNTIL_CLOSE && stream_input_state(link->stream) == INPUT_ENDED;
+    } while (admin_connection_wait(connection, deadline));
+    return framing->state == H1_UNTIL_CLOSE && stream_input_state(connection->stream) == INPUT_ENDED;
 }
 
 static bool exchange(const struct remote *remote, const struct admin_call *call, int *status,
                      struct buffer *body, struct error *error)
 {
-    struct remote_link link;
+    struct admin_connection connection;
     struct h1_body framing;
-    bool ok = remote_link_open(&link, remote, error) &&
-              (write_request(link.stream, remote, call) || FAIL(error, "out of memory"));
+    bool ok = admin_connection_open(&connection, remote, error) &&
+              (write_request(connection.stream, remote, call) || FAIL(error, "out of memory"));
     millis deadline = clock_steady() + REPLY_PATIENCE;
-    if (ok && !(read_head(&link, deadline, status, &framing) && read_body(&link, deadline, &framing, body)))
+    if (ok && !(read_head(&connection, deadline, status, &framing) &&
+                read_body(&connection, deadline, &framing, body)))
         ok = FAIL(error, "%s gave no whole answer%s, so the command may not have taken effect%s", remote->url,
                   clock_steady() >= deadline ? " in time" : "",
                   remote->origin.tls ? "" : "; if it has admin_cert, use https://");
-    remote_link_close(&link);
+    admin_connection_close(&connection);
     return ok;
 }
 

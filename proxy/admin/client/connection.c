@@ -1,4 +1,4 @@
-#include "remote_link.h"
+#include "connection.h"
 
 #include "keygate/net/socket.h"
 
@@ -62,7 +62,7 @@ static int connect_within(const struct endpoint *endpoint, millis patience)
     return -1;
 }
 
-static bool dial(struct remote_link *link, const struct remote *remote, struct error *error)
+static bool dial(struct admin_connection *connection, const struct remote *remote, struct error *error)
 {
     struct addresses addresses = { 0 };
     if (!find_addresses(remote, &addresses, error))
@@ -71,7 +71,7 @@ static bool dial(struct remote_link *link, const struct remote *remote, struct e
         int fd = connect_within(&(struct endpoint){ addresses.items[i].ip, remote->origin.port },
                                 CONNECT_PATIENCE / (millis)addresses.count);
         if (fd >= 0)
-            return (link->stream = stream_new(&link->loop, fd)) || FAIL(error, "out of memory");
+            return (connection->stream = stream_new(&connection->loop, fd)) || FAIL(error, "out of memory");
         if (i == 0)
             error_format_errno(error, "cannot connect to %s", remote->url);
     }
@@ -93,18 +93,19 @@ static bool explain_handshake(const struct stream *stream, const struct remote *
                                                            : "it hung up");
 }
 
-static bool shake_hands(struct remote_link *link, const struct remote *remote, const struct tls *tls,
-                        struct error *error)
+static bool shake_hands(struct admin_connection *connection, const struct remote *remote,
+                        const struct tls *tls, struct error *error)
 {
     SSL *ssl = tls_connect(tls, &remote->origin.host, false);
     if (!ssl)
         return FAIL(error, "out of memory");
-    stream_start_tls(link->stream, ssl);
+    stream_start_tls(connection->stream, ssl);
     millis deadline = clock_steady() + CONNECT_PATIENCE;
-    while (stream_is_handshaking(link->stream) && remote_link_wait(link, deadline))
+    while (stream_is_handshaking(connection->stream) && admin_connection_wait(connection, deadline))
         continue;
-    return (!stream_is_handshaking(link->stream) && stream_input_state(link->stream) == INPUT_OPEN) ||
-           explain_handshake(link->stream, remote, error);
+    return (!stream_is_handshaking(connection->stream) &&
+            stream_input_state(connection->stream) == INPUT_OPEN) ||
+           explain_handshake(connection->stream, remote, error);
 }
 
 /* It only ends the loop's turn, so that deadlines are looked at. */
@@ -115,37 +116,38 @@ static void on_tick(evutil_socket_t fd, short events, void *context)
     (void)context;
 }
 
-bool remote_link_open(struct remote_link *link, const struct remote *remote, struct error *error)
+bool admin_connection_open(struct admin_connection *connection, const struct remote *remote,
+                           struct error *error)
 {
-    *link = (struct remote_link){ 0 };
-    if (!loop_init(&link->loop) ||
-        !(link->tick = event_new(link->loop.base, -1, EV_PERSIST, on_tick, NULL)) ||
-        event_add(link->tick, &(struct timeval){ .tv_usec = TICK_US }) != 0)
+    *connection = (struct admin_connection){ 0 };
+    if (!loop_init(&connection->loop) ||
+        !(connection->tick = event_new(connection->loop.base, -1, EV_PERSIST, on_tick, NULL)) ||
+        event_add(connection->tick, &(struct timeval){ .tv_usec = TICK_US }) != 0)
         return FAIL(error, "cannot set up the event loop");
     if (!remote->origin.tls)
-        return dial(link, remote, error);
+        return dial(connection, remote, error);
     struct tls *tls = tls_new_client(remote->roots, error);
-    bool ok = tls && dial(link, remote, error) && shake_hands(link, remote, tls, error);
+    bool ok = tls && dial(connection, remote, error) && shake_hands(connection, remote, tls, error);
     tls_free(tls);
     return ok;
 }
 
-bool remote_link_wait(struct remote_link *link, millis deadline)
+bool admin_connection_wait(struct admin_connection *connection, millis deadline)
 {
-    loop_settle(&link->loop);
-    if (stream_input_state(link->stream) != INPUT_OPEN || clock_steady() >= deadline)
+    loop_settle(&connection->loop);
+    if (stream_input_state(connection->stream) != INPUT_OPEN || clock_steady() >= deadline)
         return false;
-    loop_turn(&link->loop);
+    loop_turn(&connection->loop);
     return true;
 }
 
-void remote_link_close(struct remote_link *link)
+void admin_connection_close(struct admin_connection *connection)
 {
-    if (link->stream) {
-        stream_close(link->stream);
-        loop_settle(&link->loop);
+    if (connection->stream) {
+        stream_close(connection->stream);
+        loop_settle(&connection->loop);
     }
-    if (link->tick)
-        event_free(link->tick);
-    loop_destroy(&link->loop);
+    if (connection->tick)
+        event_free(connection->tick);
+    loop_destroy(&connection->loop);
 }
