@@ -164,3 +164,30 @@ struct refusal h1_parse_response(struct slice head, bool answers_head, struct h1
     fields_remove_hop_by_hop(&response->fields);
     return NO_REFUSAL;
 }
+
+enum parsed h1_take_request_head(struct slice *input, struct h1_request *parsed)
+{
+    size_t len = 0;
+    if (h1_scan_request(&(struct h1_scanner){ 0 }, *input, &len).code)
+        return PARSED_MALFORMED;
+    if (len == 0)
+        return PARSED_NEEDS_MORE;
+    h1_parse_request(slice_head(*input, len), parsed);
+    if (parsed->parts.refusal.code)
+        return PARSED_MALFORMED;
+    *input = slice_from(*input, len);
+    return PARSED_DONE;
+}
+
+enum parsed h1_take_response_head(struct slice *input, struct h1_response *parsed)
+{
+    size_t len = 0;
+    if (h1_scan_head(&(struct h1_scanner){ 0 }, *input, &len).code)
+        return PARSED_MALFORMED;
+    if (len == 0)
+        return PARSED_NEEDS_MORE;
+    if (h1_parse_response(slice_head(*input, len), false, parsed).code)
+        return PARSED_MALFORMED;
+    *input = slice_from(*input, len);
+    return PARSED_DONE;
+}

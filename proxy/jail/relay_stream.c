@@ -1,4 +1,5 @@
 /* Carrying bytes between two connections. An end is passed on as an end, and a failure as a reset. */
+#include "keygate/http/h1.h"
 #include "keygate/jail/jail.h"
 #include "keygate/jail/relay.h"
 
@@ -110,13 +111,13 @@ static bool check_connection(struct pair *pair)
 static bool take_grant(struct pair *pair)
 {
     struct slice reply = buffer_slice(&pair->far.input);
-    size_t end = slice_find(reply, SLICE("\r\n\r\n"));
-    if (end == reply.len)
+    struct h1_response head;
+    enum parsed parsed = h1_take_response_head(&reply, &head);
+    if (parsed == PARSED_NEEDS_MORE)
         return !pair->far.has_ended;
-    bool is_permitted = slice_starts_with(reply, SLICE("HTTP/1.1 200 "));
-    buffer_consume(&pair->far.input, end + strlen("\r\n\r\n"));
+    buffer_consume(&pair->far.input, pair->far.input.len - reply.len);
     pair->phase = IS_OPEN;
-    return is_permitted;
+    return parsed == PARSED_DONE && head.response.status == 200;
 }
 
 static bool advance(struct pair *pair, int ready)

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "keygate/http/parsed.h"
 #include "keygate/http/request.h"
 
 /* Finds the end of a head that arrives in pieces, looking at each byte once. Zero it for each head. */
@@ -40,6 +41,14 @@ void h1_parse_request(struct slice head, struct h1_request *parsed);
 MUST_USE struct refusal h1_parse_response(struct slice head, bool answers_head, struct h1_response *parsed);
 /* Field lines up to the blank line. `fields->items` must have room for FIELDS_MAX. */
 MUST_USE struct refusal h1_parse_fields(struct slice lines, struct fields *fields);
+
+/*
+ * Scans and parses the head at the front of `input`, and on PARSED_DONE moves `input` past it. Each call
+ * scans from the start, so it is for the command line, and not for a server that a sandbox can reach.
+ */
+MUST_USE enum parsed h1_take_request_head(struct slice *input, struct h1_request *parsed);
+/* As h1_take_request_head(), for the response to any method but HEAD. */
+MUST_USE enum parsed h1_take_response_head(struct slice *input, struct h1_response *parsed);
 
 void h1_write_request(const struct request *request, struct buffer *out);
 /* `connection` is the value of a Connection header, or NULL for none. */

@@ -87,10 +87,11 @@ static bool explain_handshake(const struct stream *stream, const struct remote *
         return FAIL(error, "the certificate of %s is refused: %s%s", remote->url,
                     X509_verify_cert_error_string(verdict),
                     names_another || is_untimely ? "" : "; give its CA with --server-ca");
+    const char *cause = stream_tls_failure(stream);
+    if (!cause)
+        cause = stream_input_state(stream) == INPUT_OPEN ? "it did not answer in time" : "it hung up";
     return FAIL(error, "there is no TLS with %s (%s); is that an admin port with admin_cert?", remote->url,
-                stream_tls_failure(stream)                 ? stream_tls_failure(stream)
-                : stream_input_state(stream) == INPUT_OPEN ? "it did not answer in time"
-                                                           : "it hung up");
+                cause);
 }
 
 static bool shake_hands(struct admin_connection *connection, const struct remote *remote,
@@ -116,14 +117,33 @@ static void on_tick(evutil_socket_t fd, short events, void *context)
     (void)context;
 }
 
+static bool start_loop(struct admin_connection *connection, struct error *error)
+{
+    if (loop_init(&connection->loop))
+        connection->tick = event_new(connection->loop.base, -1, EV_PERSIST, on_tick, NULL);
+    if (!connection->tick || event_add(connection->tick, &(struct timeval){ .tv_usec = TICK_US }) != 0)
+        return FAIL(error, "cannot set up the event loop");
+    return true;
+}
+
+bool admin_connection_adopt(struct admin_connection *connection, int fd, struct error *error)
+{
+    *connection = (struct admin_connection){ 0 };
+    bool ok = evutil_make_socket_nonblocking(fd) == 0 || FAIL_ERRNO(error, "cannot use the admin socket");
+    if (!ok || !start_loop(connection, error)) {
+        close(fd);
+        return false;
+    }
+    connection->stream = stream_new(&connection->loop, fd);
+    return connection->stream || FAIL(error, "out of memory");
+}
+
 bool admin_connection_open(struct admin_connection *connection, const struct remote *remote,
                            struct error *error)
 {
-    *connection = (struct admin_connection){ 0 };
-    if (!loop_init(&connection->loop) ||
-        !(connection->tick = event_new(connection->loop.base, -1, EV_PERSIST, on_tick, NULL)) ||
-        event_add(connection->tick, &(struct timeval){ .tv_usec = TICK_US }) != 0)
-        return FAIL(error, "cannot set up the event loop");
+    *connection = (struct admin_connection){ .remote = remote };
+    if (!start_loop(connection, error))
+        return false;
     if (!remote->origin.tls)
         return dial(connection, remote, error);
     struct tls *tls = tls_new_client(remote->roots, error);

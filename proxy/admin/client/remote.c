@@ -1,12 +1,8 @@
-#include "connection.h"
+#include "round_trip.h"
 
 #include "keygate/admin/views.h"
-#include "keygate/http/h1_body.h"
 
 #include <stdio.h>
-
-enum { MESSAGE_MAX = 1024 * 1024 * 1024 };
-#define REPLY_PATIENCE (60 * SECOND)
 
 bool remote_set_url(struct remote *remote, const char *url, struct error *error)
 {
@@ -38,78 +34,17 @@ bool remote_set_token(struct remote *remote, struct slice token, struct error *e
            FAIL(error, "the admin token must be the one word that `keygate token create` printed");
 }
 
-static bool write_request(struct stream *stream, const struct remote *remote, const struct admin_call *call)
-{
-    struct buffer body = { .sensitive = true, .cap = MESSAGE_MAX }, *out = stream_output(stream);
-    if (call->input)
-        view_dump(call->input, JSON_COMPACT, &body);
-    stream_set_sensitive(stream);
-    out->cap = MESSAGE_MAX;
-    buffer_printf(out, "%s %s HTTP/1.1\r\nHost: ", call->method, call->path);
-    origin_write_authority(&remote->origin, out);
-    buffer_printf(out, "\r\nAuthorization: Bearer %s\r\nUser-Agent: keygate/" KEYGATE_VERSION "\r\n",
-                  remote->token);
-    if (call->input)
-        buffer_printf(out, "Content-Type: application/json\r\nContent-Length: %zu\r\n", body.len);
-    buffer_add_text(out, "Connection: close\r\n\r\n");
-    buffer_add(out, buffer_slice(&body));
-    out->failed |= body.failed; /* so nothing is sent */
-    buffer_free(&body);
-    return !out->failed;
-}
-
-static bool read_head(struct admin_connection *connection, millis deadline, int *status,
-                      struct h1_body *framing)
-{
-    struct h1_scanner scanner = { 0 };
-    struct h1_response head;
-    size_t len = 0;
-    while (len == 0) {
-        if (!admin_connection_wait(connection, deadline) ||
-            h1_scan_head(&scanner, stream_input(connection->stream), &len).code)
-            return false;
-    }
-    if (h1_parse_response(slice_head(stream_input(connection->stream), len), false, &head).code)
-        return false;
-    *status = head.response.status;
-    *framing = h1_body_start(head.response.length, head.chunked);
-    stream_consume(connection->stream, len);
-    return true;
-}
-
-static bool read_body(struct admin_connection *connection, millis deadline, struct h1_body *framing,
-                      struct buffer *body)
-{
-    do {
-        struct slice input = stream_input(connection->stream), rest = input;
-        struct h1_piece piece;
-        while ((piece = h1_body_next(framing, &rest)).kind == H1_PIECE_DATA)
-            buffer_add(body, piece.bytes);
-        stream_consume(connection->stream, input.len - rest.len);
-        if (piece.kind != H1_PIECE_NONE || body->failed)
-            return piece.kind == H1_PIECE_END && !body->failed;
-    } while (admin_connection_wait(connection, deadline));
-    return framing->state == H1_UNTIL_CLOSE && stream_input_state(connection->stream) == INPUT_ENDED;
-}
-
-static bool exchange(const struct remote *remote, const struct admin_call *call, int *status,
+static bool ask_port(const struct remote *remote, const struct admin_call *call, int *status,
                      struct buffer *body, struct error *error)
 {
     struct admin_connection connection;
-    struct h1_body framing;
     bool ok = admin_connection_open(&connection, remote, error) &&
-              (write_request(connection.stream, remote, call) || FAIL(error, "out of memory"));
-    millis deadline = clock_steady() + REPLY_PATIENCE;
-    if (ok && !(read_head(&connection, deadline, status, &framing) &&
-                read_body(&connection, deadline, &framing, body)))
-        ok = FAIL(error, "%s gave no whole answer%s, so the command may not have taken effect%s", remote->url,
-                  clock_steady() >= deadline ? " in time" : "",
-                  remote->origin.tls ? "" : "; if it has admin_cert, use https://");
+              admin_round_trip(&connection, call, status, body, error);
     admin_connection_close(&connection);
     return ok;
 }
 
-/* The server's words for these two are meant for a program, and do not say who speaks. */
+/* Rewords a 401 or a 403 for a person: the server's own text does not say which server refused. */
 static void reword(const struct remote *remote, struct admin_reply *reply)
 {
     const char *why = json_string_value(json_object_get(reply->body, "error"));
@@ -125,9 +60,9 @@ static void reword(const struct remote *remote, struct admin_reply *reply)
 bool remote_send(const struct remote *remote, const struct admin_call *call, struct admin_reply *reply,
                  struct error *error)
 {
-    struct buffer text = { .sensitive = true, .cap = MESSAGE_MAX };
+    struct buffer text = { .sensitive = true, .cap = ADMIN_MESSAGE_MAX };
     int status = 0;
-    bool ok = exchange(remote, call, &status, &text, error);
+    bool ok = ask_port(remote, call, &status, &text, error);
     json_t *body = ok ? view_parse(buffer_slice(&text), JSON_ALLOW_NUL, NULL) : NULL;
     buffer_free(&text);
     if (!ok)
@@ -146,6 +81,6 @@ bool remote_send(const struct remote *remote, const struct admin_call *call, str
 bool remote_get(const struct remote *remote, const char *path, struct buffer *body, struct error *error)
 {
     int status = 0;
-    return exchange(remote, &(struct admin_call){ "GET", path, NULL, NULL }, &status, body, error) &&
+    return ask_port(remote, &(struct admin_call){ "GET", path, NULL, NULL }, &status, body, error) &&
            (status == 200 || FAIL(error, "%s%s answered %d", remote->url, path, status));
 }

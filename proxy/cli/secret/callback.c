@@ -3,6 +3,7 @@
 #include "keygate/base/encoding.h"
 #include "keygate/base/view.h"
 #include "keygate/control/logins.h"
+#include "keygate/http/h1.h"
 #include "keygate/http/query.h"
 #include "keygate/net/socket.h"
 
@@ -21,7 +22,7 @@ bool callback_open(struct callback *callback, uint16_t port, struct error *error
            FAIL_ERRNO(error, "cannot listen on 127.0.0.1:%d", port);
 }
 
-static void show_out(struct callback *callback, size_t visitor)
+static void close_visitor(struct callback *callback, size_t visitor)
 {
     if (callback->sockets[visitor].fd >= 0)
         close(callback->sockets[visitor].fd);
@@ -32,16 +33,17 @@ static void show_out(struct callback *callback, size_t visitor)
 void callback_close(struct callback *callback)
 {
     for (size_t i = 0; i < VISITORS_MAX; i++)
-        show_out(callback, i);
+        close_visitor(callback, i);
     close(callback->sockets[VISITORS_MAX].fd);
 }
 
-static json_t *read_query(struct slice head)
+/* The parameters of a redirect to the callback's path, as an object. Any other request has none. */
+static json_t *read_query(const struct request_parts *request)
 {
     json_t *query = json_object();
-    struct query_cursor cursor = { .rest = slice_skip(&head, SLICE("GET " LOGIN_CALLBACK "?"))
-                                               ? slice_next(&head, ' ')
-                                               : SLICE("") };
+    struct query_cursor cursor = { .rest = request->target };
+    if (!slice_equal(request->method, SLICE("GET")) || !slice_skip(&cursor.rest, SLICE(LOGIN_CALLBACK "?")))
+        return query;
     for (struct parameter parameter; query_next(&cursor, &parameter);) {
         struct buffer value = { .sensitive = true };
         escaping_decode(ESCAPING_FORM, parameter.value, &value);
@@ -53,9 +55,10 @@ static json_t *read_query(struct slice head)
     return query;
 }
 
-static bool answer(int fd, struct slice head, const char *state, json_t *input, struct error *error)
+static bool answer(int fd, const struct request_parts *request, const char *state, json_t *input,
+                   struct error *error)
 {
-    json_t *query = read_query(head);
+    json_t *query = read_query(request);
     struct slice refusal = slice_at(query, "error"), words = slice_at(query, "error_description");
     bool is_ours = slice_equal(slice_at(query, "state"), slice_of(state));
     bool has_code = is_ours && slice_at(query, "code").len > 0;
@@ -73,8 +76,8 @@ static bool answer(int fd, struct slice head, const char *state, json_t *input, 
     return has_code || !is_ours;
 }
 
-static bool hear(struct callback *callback, size_t visitor, const char *state, json_t *input,
-                 struct error *error)
+static bool read_visitor(struct callback *callback, size_t visitor, const char *state, json_t *input,
+                         struct error *error)
 {
     enum { STEP = 4096 };
     struct buffer *head = &callback->heads[visitor];
@@ -83,10 +86,15 @@ static bool hear(struct callback *callback, size_t visitor, const char *state, j
     ssize_t got = room ? read(fd, room, STEP) : 0;
     if (got > 0)
         buffer_commit(head, (size_t)got);
-    bool is_whole = slice_find(buffer_slice(head), SLICE("\r\n\r\n")) < head->len;
-    bool ok = !is_whole || answer(fd, buffer_slice(head), state, input, error);
-    if (is_whole || got == 0 || (got < 0 && errno != EAGAIN))
-        show_out(callback, visitor);
+    bool has_ended = got == 0 || (got < 0 && errno != EAGAIN);
+    struct slice received = buffer_slice(head);
+    struct h1_request request;
+    enum parsed parsed = h1_take_request_head(&received, &request);
+    if (parsed == PARSED_MALFORMED)
+        request.parts = (struct request_parts){ 0 }; /* which is answered with 400 */
+    bool ok = parsed == PARSED_NEEDS_MORE || answer(fd, &request.parts, state, input, error);
+    if (parsed != PARSED_NEEDS_MORE || has_ended)
+        close_visitor(callback, visitor);
     return ok;
 }
 
@@ -96,14 +104,14 @@ bool callback_wait(struct callback *callback, const char *state, int timeout_ms,
     if (poll(callback->sockets, VISITORS_MAX + 1, timeout_ms) <= 0)
         return true;
     for (size_t i = 0; i < VISITORS_MAX; i++) {
-        if (callback->sockets[i].revents && !hear(callback, i, state, input, error))
+        if (callback->sockets[i].revents && !read_visitor(callback, i, state, input, error))
             return false;
     }
     struct endpoint peer;
     int fd = socket_accept(callback->sockets[VISITORS_MAX].fd, &peer);
     if (fd >= 0) {
         size_t visitor = callback->visits++ % VISITORS_MAX;
-        show_out(callback, visitor);
+        close_visitor(callback, visitor);
         callback->sockets[visitor].fd = fd;
         callback->heads[visitor] = (struct buffer){ .cap = HEAD_MAX, .sensitive = true };
     }

@@ -17,8 +17,10 @@ struct callback {
     size_t visits;
 };
 
+/* Listens on `port`, or on any free port if it is 0. */
 MUST_USE bool callback_open(struct callback *callback, uint16_t port, struct error *error);
 /* Sets `input`'s "code" if a redirect with this state has brought one. False if it has brought a refusal. */
 MUST_USE bool callback_wait(struct callback *callback, const char *state, int timeout_ms, json_t *input,
                             struct error *error);
+/* Closes the listener and every connection. */
 void callback_close(struct callback *callback);
