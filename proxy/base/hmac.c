@@ -1,6 +1,15 @@
 /*
- * OpenSSL 3's EVP interface allocates, locks and can fail on every call, and this runs several times a
- * request. So it uses the older SHA-256 calls, which work on a plain struct.
+ * HMAC is composed here from OpenSSL's SHA-256, and is not its EVP_MAC, because EVP_MAC allocates on every
+ * use. So it can fail, where this must chain the log and check placeholders when memory is short, and it
+ * copies the store's keys out of their locked pages. With OpenSSL 3.0.19, for a message of 20 bytes:
+ *
+ *                                    allocations   instructions (callgrind, so without SHA extensions)
+ *     this file                            0           9,000
+ *     EVP_MAC, a context for each key      2           6,400
+ *     EVP_MAC, one context for all         5          12,400
+ *     HMAC()                              13          20,300
+ *
+ * Speed is not the reason: the two uses of EVP_MAC take only 60 and 290 ns more, and a request needs three.
  */
 #define OPENSSL_SUPPRESS_DEPRECATED
 
