@@ -38,3 +38,11 @@ void suggestion_offer(struct suggestion *suggestion, const char *word)
         suggestion->distance = distance;
     }
 }
+
+void suggestion_offer_unordered(struct suggestion *suggestion, const char *word)
+{
+    suggestion_offer(suggestion, word);
+    if (strcmp(word, suggestion->nearest) < 0 &&
+        edit_distance(suggestion->typed, slice_of(word)) == suggestion->distance)
+        suggestion->nearest = word;
+}

@@ -2,13 +2,11 @@
 
 #include <stdlib.h>
 
-/* FNV-1a, seeded with the table's address so that a sandbox cannot prepare colliding host names. */
-static uint64_t hash_key(const struct table *table, struct slice key)
+static struct siphash_key seed;
+
+void table_set_seed(const struct siphash_key *random)
 {
-    uint64_t hash = 0xcbf29ce484222325U ^ (uintptr_t)table;
-    for (size_t i = 0; i < key.len; i++)
-        hash = (hash ^ (unsigned char)key.ptr[i]) * 0x100000001b3U;
-    return hash ^ (hash >> 32);
+    seed = *random;
 }
 
 static void insert(struct table *table, struct table_entry *entry)
@@ -50,7 +48,7 @@ void table_add(struct table *table, struct table_entry *entry, struct slice key)
 {
     if (table->count >= table->bucket_count)
         grow(table);
-    *entry = (struct table_entry){ .key = key, .hash = hash_key(table, key) };
+    *entry = (struct table_entry){ .key = key, .hash = siphash(&seed, key) };
     insert(table, entry);
     table->count++;
 }
@@ -78,7 +76,7 @@ struct table_entry *table_find(const struct table *table, struct slice key)
 {
     if (table->count == 0)
         return NULL;
-    uint64_t hash = hash_key(table, key);
+    uint64_t hash = siphash(&seed, key);
     return search(table->buckets ? table->buckets[hash & (table->bucket_count - 1)] : table->only_bucket, key,
                   hash);
 }

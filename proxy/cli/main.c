@@ -4,6 +4,7 @@
 #include "target.h"
 
 #include "keygate/base/shortage.h"
+#include "keygate/base/table.h"
 #include "keygate/jail/init.h"
 #include "keygate/os/notice.h"
 #include "keygate/os/runner.h"
@@ -14,6 +15,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <sys/prctl.h>
+#include <sys/random.h>
 #include <sys/resource.h>
 #include <termios.h>
 #include <unistd.h>
@@ -218,6 +220,16 @@ static bool finish_output(void)
     return false;
 }
 
+static void seed_tables(void)
+{
+    struct siphash_key seed;
+    if (getrandom(&seed, sizeof seed, 0) != sizeof seed) {
+        perror("keygate: the kernel gives no random numbers");
+        exit(STATUS_FAILED);
+    }
+    table_set_seed(&seed);
+}
+
 int main(int argc, char **argv)
 {
     /* Any command may hold keys, so none can be dumped or traced. */
@@ -225,6 +237,7 @@ int main(int argc, char **argv)
     prctl(PR_SET_DUMPABLE, 0);
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
+    seed_tables();
     admin_wipe_library_memory();
     supervisor_claim();
     if (argc > 1 && strcmp(argv[1], INIT_ARGUMENT) == 0)

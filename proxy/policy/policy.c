@@ -18,7 +18,7 @@ struct location named_location(const struct table *table, const char *name)
 void named_suggest(const struct table *table, struct suggestion *suggestion)
 {
     for (const struct table_entry *entry = NULL; (entry = table_walk(table, entry));)
-        suggestion_offer(suggestion, entry->key.ptr);
+        suggestion_offer_unordered(suggestion, entry->key.ptr);
 }
 
 void *named_require(const struct table *table, const char *kind, struct slice name, struct error *error)

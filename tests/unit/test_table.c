@@ -37,11 +37,60 @@ TEST(entries_may_share_a_key)
     table_free(&table);
 }
 
+enum { CROWD = 64 };
+
+static size_t longest_chain(char keys[CROWD][16])
+{
+    struct table table = { 0 };
+    struct table_entry entries[CROWD];
+    size_t longest = 0;
+    for (size_t i = 0; i < CROWD; i++)
+        table_add(&table, &entries[i], slice_of(keys[i]));
+    for (size_t i = 0; i < CROWD; i++) {
+        size_t len = 0;
+        for (const struct table_entry *entry = &entries[i]; entry; entry = entry->next)
+            len++;
+        longest = len > longest ? len : longest;
+    }
+    table_free(&table);
+    return longest;
+}
+
+TEST(keys_that_collide_under_one_seed_are_spread_under_another)
+{
+    const struct siphash_key known = { "known" }, unknown = { "unknown" };
+    char keys[CROWD][16];
+    for (unsigned tried = 0, found = 0; found < CROWD; tried++) {
+        snprintf(keys[found], sizeof keys[found], "%u.test", tried);
+        found += siphash(&known, slice_of(keys[found])) % 256 == 0;
+    }
+    table_set_seed(&known);
+    assert_int_equal(longest_chain(keys), CROWD);
+    table_set_seed(&unknown);
+    assert_in_range(longest_chain(keys), 1, 6);
+}
+
+TEST(a_suggested_name_does_not_depend_on_the_seed)
+{
+    for (char seed = 0; seed < 20; seed++) {
+        struct diagnostics diagnostics = { 0 };
+        table_set_seed(&(struct siphash_key){ { seed } });
+        assert_null(policy_compile("/conf/keygate.ini",
+                                   SLICE("[rule read-b]\nhost = b.test\n[rule read-a]\nhost = a.test\n"
+                                         "[rule read-c]\nhost = c.test\n[profile p]\nrules = read-x\n"),
+                                   &diagnostics));
+        CHECK(contains(slice_of(diagnostics.items[0].message), "read-a"), diagnostics.items[0].message);
+        diagnostics_free(&diagnostics);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(entries_survive_growth_and_removal),
         cmocka_unit_test(entries_may_share_a_key),
+        cmocka_unit_test(keys_that_collide_under_one_seed_are_spread_under_another),
+        cmocka_unit_test(a_suggested_name_does_not_depend_on_the_seed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

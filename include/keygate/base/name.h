@@ -17,7 +17,11 @@ struct suggestion {
     size_t distance;
 };
 
+/* Keeps `word` if it is nearer to what was typed than any so far. */
 void suggestion_offer(struct suggestion *suggestion, const char *word);
+/* As suggestion_offer(), for words that come in no fixed order: of two that are as near, it keeps the one
+ * that sorts first. */
+void suggestion_offer_unordered(struct suggestion *suggestion, const char *word);
 
 /* What a run with no --name is called. */
 #define MADE_UP_PREFIX "run-"
