@@ -246,47 +246,6 @@ void terminal_escape(struct slice text, struct buffer *out)
     escape(text, false, out);
 }
 
-static uint32_t take_utf16_unit(struct slice *rest, bool big_endian)
-{
-    struct slice pair;
-    if (!slice_take(rest, 2, &pair)) {
-        rest->len = 0;
-        return 0; /* half a unit: reported later as a control character */
-    }
-    return (uint32_t)(unsigned char)pair.ptr[!big_endian] << 8 | (unsigned char)pair.ptr[big_endian];
-}
-
-static void decode_utf16(struct slice bytes, bool big_endian, struct buffer *out)
-{
-    while (bytes.len > 0) {
-        uint32_t c = take_utf16_unit(&bytes, big_endian);
-        if (c >= 0xd800 && c < 0xdc00)
-            c = 0x10000 + ((c & 0x3ff) << 10 | (take_utf16_unit(&bytes, big_endian) & 0x3ff));
-        utf8_encode(c, out);
-    }
-}
-
-void text_normalise(struct slice bytes, struct buffer *out)
-{
-    struct buffer wide = { .cap = SIZE_MAX, .sensitive = out->sensitive };
-    bool big_endian = slice_starts_with(bytes, SLICE("\xfe\xff")) || (bytes.len >= 2 && bytes.ptr[0] == '\0');
-    if (big_endian || slice_starts_with(bytes, SLICE("\xff\xfe")) ||
-        (bytes.len >= 2 && bytes.ptr[1] == '\0')) {
-        decode_utf16(bytes, big_endian, &wide);
-        bytes = buffer_slice(&wide);
-    }
-    for (struct slice byte; bytes.len > 0;) {
-        if (slice_skip(&bytes, SLICE("\r\n")) || slice_skip(&bytes, SLICE("\r")))
-            buffer_add_byte(out, '\n');
-        else if (slice_skip(&bytes, SLICE("\xc2\xa0")))
-            buffer_add_byte(out, ' ');
-        else if (!slice_skip(&bytes, SLICE("\xef\xbb\xbf")) && slice_take(&bytes, 1, &byte))
-            buffer_add(out, byte);
-    }
-    out->failed |= wide.failed;
-    buffer_free(&wide);
-}
-
 void shell_quote(struct slice text, struct buffer *out)
 {
     buffer_add_byte(out, '\'');

@@ -5,6 +5,7 @@
  */
 #include "keygate/ini/sections.h"
 
+#include "keygate/base/charset.h"
 #include "keygate/base/encoding.h"
 
 #include <ini.h>
@@ -19,14 +20,20 @@ struct reader {
     struct diagnostics *diagnostics;
 };
 
-static struct slice normalise(struct slice bytes, struct arena *arena)
+/* The file as UTF-8 in the reader's arena. If it cannot be decoded, that is reported, and it is empty. */
+static struct slice decode(struct reader *reader, struct slice bytes)
 {
     struct buffer text = { .cap = SIZE_MAX };
-    text_normalise(bytes, &text);
-    struct slice kept = { arena_string(arena, buffer_slice(&text)), text.len };
-    arena->failed |= text.failed;
+    struct error error;
+    struct slice kept = SLICE("");
+    if (text_file_decode(bytes, &text, &error)) {
+        kept = slice_of(arena_string(reader->arena, buffer_slice(&text)));
+    } else {
+        struct location at = { reader->at.file, text_file_fault_line(buffer_slice(&text)) };
+        diagnostics_error(reader->diagnostics, at, "%s", error.text);
+    }
     buffer_free(&text);
-    return arena->failed ? SLICE("") : kept;
+    return kept;
 }
 
 static bool is_not_control(char c)
@@ -119,12 +126,12 @@ void ini_read(const char *path, struct slice bytes, struct arena *arena, struct 
               struct diagnostics *diagnostics)
 {
     struct reader reader = {
-        .rest = normalise(bytes, arena),
         .at = { arena_string(arena, slice_of(path)), 0 },
         .arena = arena,
         .sections = sections,
         .diagnostics = diagnostics,
     };
+    reader.rest = decode(&reader, bytes);
     if (ini_parse_stream(give_line, &reader, take_entry, &reader) < 0 || reader.rest.len > 0)
         diagnostics_error(diagnostics, reader.at, "the file could not be read to its end");
 }

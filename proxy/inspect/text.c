@@ -1,5 +1,6 @@
 #include "keygate/inspect/text.h"
 
+#include "keygate/base/charset.h"
 #include "keygate/base/encoding.h"
 
 enum { REPLACEMENT = 0xfffd };
@@ -75,19 +76,6 @@ bool text_write_utf8(struct slice bytes, struct buffer *out)
     return false;
 }
 
-static void write_windows_1252(struct slice bytes, struct buffer *out)
-{
-    static const uint16_t from_0x80[] = {
-        0x20ac, 0x81,   0x201a, 0x192,  0x201e, 0x2026, 0x2020, 0x2021, 0x2c6,  0x2030, 0x160,
-        0x2039, 0x152,  0x8d,   0x17d,  0x8f,   0x90,   0x2018, 0x2019, 0x201c, 0x201d, 0x2022,
-        0x2013, 0x2014, 0x2dc,  0x2122, 0x161,  0x203a, 0x153,  0x9d,   0x17e,  0x178,
-    };
-    for (size_t i = 0; i < bytes.len; i++) {
-        uint32_t c = (unsigned char)bytes.ptr[i];
-        utf8_encode(c == 0 ? REPLACEMENT : c >= 0x80 && c < 0xa0 ? from_0x80[c - 0x80] : c, out);
-    }
-}
-
 /* Mail readers take Latin-1 for windows-1252, as browsers do. */
 bool text_write_from(struct slice charset, struct slice bytes, struct buffer *out)
 {
@@ -97,6 +85,12 @@ bool text_write_from(struct slice charset, struct slice bytes, struct buffer *ou
     static const char *const unicode[] = { "", "utf-8", "utf8", "us-ascii", "ascii", NULL };
     if (!text_is_among(charset, western))
         return text_write_utf8(bytes, out) && text_is_among(charset, unicode);
-    write_windows_1252(bytes, out);
-    return !slice_has(bytes, '\0');
+
+    struct buffer text = { .cap = SIZE_MAX };
+    struct error ignored;
+    bool is_decoded = charset_decode("WINDOWS-1252", bytes, &text, &ignored);
+    bool is_plain = text_write_utf8(is_decoded ? buffer_slice(&text) : bytes, out);
+    out->failed |= text.failed;
+    buffer_free(&text);
+    return is_decoded && is_plain;
 }

@@ -1,6 +1,8 @@
 """What the server gives up once it has started. tests/unit/test_confine.c tries each thing that is barred."""
 
+import base64
 import ctypes
+import json
 import os
 import re
 import shutil
@@ -12,6 +14,7 @@ from pathlib import Path
 import pytest
 
 from harness import API, api_with, wait_for
+from harness.approvals import QUEUE, queue
 from harness.server import memory_holds
 
 
@@ -166,6 +169,17 @@ def test_a_runner_that_was_killed_is_reported(gate):
     gate.cli("secret", "rotate", "api")
     wait_for(lambda: "restart the server" in gate.cli("secret", "list").output, "the problem to be named")
     assert agent.call().refusal == (502, "credential_unavailable")
+
+
+def test_it_can_still_load_the_modules_that_decode_text(release_gate):
+    gate = release_gate
+    agent = gate.launch(QUEUE)
+    assert of_each_thread(gate, "Seccomp_filters") == {own_filters() + 1}
+    mail = "To: a@b.test\nContent-Type: text/plain; charset=windows-1252\n\nGrüße, 5 €".encode("cp1252")
+    queue(agent, json.dumps({"raw": base64.urlsafe_b64encode(mail).decode()}))
+    assert "Grüße, 5 €" in gate.cli("pending").stdout
+    gate.policy_file.write_bytes(gate.policy_file.read_text().encode("utf-16"))
+    gate.cli("reload")
 
 
 def test_without_confinement_a_reload_can_add_a_command(gate):

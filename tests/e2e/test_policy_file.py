@@ -43,7 +43,6 @@ SAVED_AS = {
     "CR": lambda text: text.replace("\n", "\r").encode(),
     "UTF-16 with a BOM": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
     "UTF-16BE with a BOM": lambda text: ("\ufeff" + text).encode("utf-16-be"),
-    "UTF-16 without a BOM": lambda text: text.encode("utf-16-le"),
     "no last line end": lambda text: text.rstrip().encode(),
     "indented": each_line(lambda line: ("  " if line.startswith("[") else "\t    ") + line + " \t"),
     "no spaces": lambda text: text.replace(" = ", "=").replace(", ", ",").encode(),
@@ -150,6 +149,13 @@ def test_line_numbers_are_right_however_the_policy_was_saved(gate, form):
     text = gate.compose(CLEAN) + "defualt = log\n"
     gate.policy_file.write_bytes(SAVED_AS[form](text))
     assert f"keygate.ini:{len(text.splitlines())}: error: " in gate.cli("check", status=2).stderr
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_utf16_is_not_guessed_without_a_byte_order_mark(gate, encoding):
+    gate.policy_file.write_bytes(gate.compose(CLEAN).encode(encoding))
+    [error] = re.findall(r"keygate.ini:\d+: error: .*", gate.cli("check", status=2).stderr)
+    assert "without a byte order mark" in error and "save it as UTF-8" in error
 
 
 def test_check_reports_every_error_at_once(any_gate):

@@ -168,6 +168,14 @@ def test_settings_and_skills_are_copied_without_logins_or_keys(user):
     assert (state["theme"], state["mcpServers"]["a"]["headers"]) == ("light", {}) and "projects" not in state
 
 
+def test_settings_that_cannot_be_decoded_are_not_copied(user):
+    user.add_secret("anthropic")
+    key = user.new_key()
+    user.write(".claude/settings.json", "").write_bytes(json.dumps({"env": {"A_KEY": key}}).encode("utf-16-le"))
+    done = user.run("claude", "cat ~/.claude/settings.json | tr -d '\\000'")
+    assert key not in done.stdout and "settings.json: the file holds a NUL" in done.stderr
+
+
 def test_a_toml_file_stays_valid_without_its_keys(user):
     key = user.new_key()
     text = 'model = "gpt-5.5"\nenv_key = "MY_OWN_API_KEY"\n[mcp_servers.a]\nenv = {{ SOME_TOKEN = "{}" }}\n'

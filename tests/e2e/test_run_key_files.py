@@ -43,6 +43,15 @@ def test_no_usual_file_shows_its_key(repo, name, text, flag):
     assert "plain" in shown and OTHER not in shown and laptop.keys["api"] not in shown
 
 
+@pytest.mark.parametrize("encoding, is_shown", [("utf-16", True), ("utf-16-le", False), ("utf-16-be", False)])
+def test_a_file_in_utf16_shows_no_key(repo, encoding, is_shown):
+    key = repo.laptop.keys["api"]
+    file = repo.laptop.write("project/.env", "")
+    file.write_bytes(f"DEBUG=1\nMY_KEY={key}\nDB_PASSWORD={OTHER}\n".encode(encoding))
+    shown = repo.inside("cat .env | tr -d '\\000'").stdout
+    assert key not in shown and OTHER not in shown and ("DEBUG=1" in shown) == is_shown
+
+
 @pytest.mark.parametrize("flags", [[], ["--ro", "."]])
 def test_a_repositorys_settings_show_no_key_and_keep_it_outside(repo, flags):
     key, branch = repo.laptop.keys["api"], "fix-0123456789abcdef0123456789"

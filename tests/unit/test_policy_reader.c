@@ -28,14 +28,14 @@ TEST(an_editors_habits_change_nothing)
         check_reads_as_clean(slice_of(rows[i]));
 }
 
-TEST(utf16_is_read_in_both_orders_with_or_without_a_mark)
+TEST(utf16_is_read_in_both_orders)
 {
     static const char latin1[] =
         "[rule r]\r\nhost = a.test, b.test\r\nreason = caf\xe9\r\n[profile p]\r\nrules = r";
     static const struct {
         const char *mark;
         bool big_endian;
-    } rows[] = { { "\xff\xfe", false }, { "\xfe\xff", true }, { "", false }, { "", true } };
+    } rows[] = { { "\xff\xfe", false }, { "\xfe\xff", true } };
     for (size_t i = 0; i < COUNT_OF(rows); i++) {
         struct buffer text = { 0 };
         buffer_add_text(&text, rows[i].mark);
@@ -129,7 +129,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(an_editors_habits_change_nothing),
-        cmocka_unit_test(utf16_is_read_in_both_orders_with_or_without_a_mark),
+        cmocka_unit_test(utf16_is_read_in_both_orders),
         cmocka_unit_test(long_lines_are_neither_cut_nor_split),
         cmocka_unit_test(an_error_names_its_file_line_and_cause),
         cmocka_unit_test(settings_have_their_documented_defaults),

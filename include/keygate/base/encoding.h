@@ -36,12 +36,6 @@ void utf8_encode(uint32_t code_point, struct buffer *out);
 /* The same into `out`. Returns the length. */
 size_t utf8_spell(uint32_t code_point, char out[4]);
 
-/*
- * From a text file as people save it, in UTF-8 or UTF-16, to UTF-8 with LF line ends, no byte order mark, and
- * plain spaces for no-break ones.
- */
-void text_normalise(struct slice bytes, struct buffer *out);
-
 /* The inside of a JSON string. Bytes that are not UTF-8 become U+FFFD. */
 void json_escape(struct slice text, struct buffer *out);
 /* The same, in quotes. */

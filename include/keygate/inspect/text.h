@@ -20,5 +20,8 @@ void text_write_lines(struct slice text, struct slice line_end, struct buffer *o
 
 /* Always writes plain text, with U+FFFD for NUL and for what is not UTF-8. False if that was needed. */
 bool text_write_utf8(struct slice bytes, struct buffer *out);
-/* The same from UTF-8, ASCII, Latin-1 or windows-1252. Also false for any other charset. */
+/*
+ * As text_write_utf8(), from UTF-8, ASCII, Latin-1 or windows-1252. With any other charset, or bytes that are
+ * not in the one named, it is false, and writes the bytes undecoded so that a reader still sees all of them.
+ */
 bool text_write_from(struct slice charset, struct slice bytes, struct buffer *out);

@@ -3,6 +3,7 @@
 #include "agent.h"
 #include "stored_keys.h"
 
+#include "keygate/base/charset.h"
 #include "keygate/base/encoding.h"
 #include "keygate/base/view.h"
 #include "keygate/jail/key_shapes.h"
@@ -91,11 +92,9 @@ static void strip_comments(struct slice text, struct buffer *out)
 /* NULL if it is not JSON. */
 static json_t *parse_settings(struct slice text)
 {
-    struct buffer plain = { .sensitive = true, .cap = SIZE_MAX }, bare = plain;
-    text_normalise(text, &plain);
-    strip_comments(buffer_slice(&plain), &bare);
+    struct buffer bare = { .sensitive = true, .cap = SIZE_MAX };
+    strip_comments(text, &bare);
     json_t *document = view_parse(buffer_slice(&bare), 0, NULL);
-    buffer_free(&plain);
     buffer_free(&bare);
     return document;
 }
@@ -129,10 +128,30 @@ static bool has_name_of_settings(const char *name)
     return strstr(name, ".env") != NULL;
 }
 
+static bool has_name_of_json(const char *name)
+{
+    return has_ending(name, ".json") || has_ending(name, ".jsonc");
+}
+
+/* Reads a file, and decodes it if its name or a byte order mark says that it is text. Any other is copied as
+ * it is, since it may be a picture or a program. */
+static bool read_file(const char *path, bool is_named, struct buffer *content, struct error *error)
+{
+    struct buffer bytes = { .sensitive = true, .cap = FILE_MAX };
+    bool ok = file_read(path, &bytes, error);
+    bool is_text = (is_named && has_name_of_json(path)) || has_utf16_mark(buffer_slice(&bytes));
+    if (!is_text)
+        buffer_add(content, buffer_slice(&bytes));
+    else if (ok && !text_file_decode(buffer_slice(&bytes), content, error))
+        ok = FAIL(error, "%s: %s", path, error->text);
+    buffer_free(&bytes);
+    return ok;
+}
+
 static void clean_file(const struct gathering *gathering, const char *name, bool is_named, struct slice text,
                        struct buffer *out)
 {
-    bool is_json = has_ending(name, ".json") || has_ending(name, ".jsonc");
+    bool is_json = has_name_of_json(name);
     json_t *document = is_json && is_named ? parse_settings(text) : NULL;
     drop_members(gathering->agent, name, document);
     if (document && (document = without_keys(gathering, document))) {
@@ -140,15 +159,9 @@ static void clean_file(const struct gathering *gathering, const char *name, bool
         json_decref(document);
         return;
     }
-    struct buffer narrow = { .sensitive = true, .cap = SIZE_MAX };
-    if (slice_starts_with(text, SLICE("\xff\xfe")) || slice_starts_with(text, SLICE("\xfe\xff"))) {
-        text_normalise(text, &narrow);
-        text = buffer_slice(&narrow);
-    }
     bool is_settings = is_json || (is_named && !has_ending(name, ".md")) || has_name_of_settings(name);
     if (keys_leave_out(text, is_settings, gathering->variables, out) > 0 && !is_named)
         notice("what looks like a key is left out of the jail's copy of ~/%s", name);
-    buffer_free(&narrow);
 }
 
 static void add_copy(struct gathering *gathering, const char *name, struct slice content, bool is_executable)
@@ -164,10 +177,9 @@ static void add_copy(struct gathering *gathering, const char *name, struct slice
 static void copy_file(struct gathering *gathering, const char *name, bool is_named, const struct stat *status)
 {
     struct file_path path = file_path_join(gathering->layout->home.text, name);
-    struct buffer text = { .sensitive = true, .cap = FILE_MAX },
-                  clean = { .sensitive = true, .cap = SIZE_MAX };
+    struct buffer text = { .sensitive = true, .cap = SIZE_MAX }, clean = text;
     struct error error;
-    if (!file_read(path.text, &text, &error)) {
+    if (!read_file(path.text, is_named, &text, &error)) {
         notice("warning: not copied into the jail: %s", error.text);
     } else if (key_is_private(buffer_slice(&text))) {
         notice("warning: not copied into the jail: %s holds a private key", path.text);

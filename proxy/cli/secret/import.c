@@ -5,6 +5,7 @@
 #include "dotenv.h"
 #include "secret.h"
 
+#include "keygate/base/charset.h"
 #include "keygate/base/encoding.h"
 
 #include <stdlib.h>
@@ -50,7 +51,10 @@ static bool read_text(const char *path, struct buffer *text, struct error *error
 {
     struct buffer bytes = { .sensitive = true };
     bool ok = file_read(path, &bytes, error);
-    text_normalise(buffer_slice(&bytes), text);
+    size_t start = text->len;
+    if (ok && !text_file_decode(buffer_slice(&bytes), text, error))
+        ok = FAIL(error, "%s:%u: %s", path, text_file_fault_line(slice_from(buffer_slice(text), start)),
+                  error->text);
     buffer_free(&bytes);
     return ok;
 }

@@ -77,9 +77,9 @@ static bool write_settings(const struct jail_order *order, const char *copy, str
 {
     struct buffer text = { .sensitive = true, .cap = SIZE_MAX }, whole = text;
     struct cleaned cleaned = { 0 };
-    bool ok =
-        plan_clean_text(order, KEY_FILE_GIT, tree_read(copy, "config", &text), &cleaned, error) &&
-        (!cleaned.is_unsafe || FAIL(error, "a repository's configuration holds a private key; take it out"));
+    bool ok = plan_clean_text(order, KEY_FILE_GIT, tree_read(copy, "config", &text), &cleaned, error) &&
+              (!cleaned.is_unsafe ||
+               FAIL(error, "a repository's configuration holds a private key or a NUL; take it out"));
     buffer_add_text(&whole, "[include]\n\tpath = " JAIL_GIT_SETTINGS "\n");
     buffer_add(&whole, buffer_slice(&cleaned.text));
     ok = ok && tree_write(file_path_join(copy, "config").text, buffer_slice(&whole), 0644, error);

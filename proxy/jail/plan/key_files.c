@@ -1,7 +1,7 @@
 /* Covering files that hold keys: with a copy that has placeholders in their place, or with nothing. */
 #include "jail/tree.h"
 
-#include "keygate/base/encoding.h"
+#include "keygate/base/charset.h"
 #include "keygate/jail/jail.h"
 #include "keygate/jail/key_shapes.h"
 
@@ -30,7 +30,12 @@ bool plan_clean_text(const struct jail_order *order, enum key_file kind, struct 
 {
     struct buffer plain = { .sensitive = true, .cap = SIZE_MAX }, replaced = plain;
     cleaned->text = plain;
-    text_normalise(text, &plain);
+    if (!text_file_decode(text, &plain, error)) {
+        bool had_memory = !plain.failed;
+        buffer_free(&plain);
+        cleaned->is_unsafe = true; /* it cannot be searched for keys */
+        return had_memory;
+    }
     bool ok = order->replace_stored_keys(order->context, buffer_slice(&plain), &replaced,
                                          &cleaned->has_stored_key, error);
     struct slice rest = buffer_slice(&replaced);
