@@ -200,7 +200,7 @@ def test_what_is_held_back_does_not_depend_on_resembling_the_key(gate, origin):
 def test_an_endless_run_is_held_back_by_no_more_than_the_longest_encoded_key(gate, origin):
     feed = origin.feed()
     stream = gate.launch().listen()
-    longest = len(r"\u0061") * len(base64.b64encode(gate.keys["api"].encode()))
+    longest = len("&amp;#x0061;") * len(base64.b64encode(gate.keys["api"].encode()))
     feed.send(b"z" * 5000)
     early = stream.read(5000 - longest)
     feed.finish()
