@@ -1,18 +1,10 @@
 #include "keygate/keys/material.h"
 
-#include "keys/provider/jwt.h"
-
 #include "keygate/base/encoding.h"
 #include "keygate/base/shortage.h"
 #include "keygate/base/view.h"
 #include "keygate/inspect/json.h"
-
-const char *const credential_type_names[] = {
-#define X(name, word) word,
-    CREDENTIAL_TYPES(X)
-#undef X
-        NULL,
-};
+#include "keygate/keys/type_definition.h"
 
 const char *key_source_name(enum key_source from)
 {
@@ -47,81 +39,17 @@ bool key_check_static(struct slice *key, struct error *error)
     return key_check(key, "key", error);
 }
 
-static bool set_part(struct key_parts *parts, enum key_part part, struct slice text, const char *name,
-                     struct error *error)
+bool key_parts_set(struct key_parts *parts, enum key_part part, struct slice text, const char *name,
+                   struct error *error)
 {
     return key_check(&text, name, error) &&
            ((parts->items[part] = secret_new(text)) || FAIL(error, "out of memory"));
 }
 
-static bool set_if_given(struct key_parts *parts, enum key_part part, struct slice text, const char *name,
-                         struct error *error)
+bool key_parts_set_if_given(struct key_parts *parts, enum key_part part, struct slice text, const char *name,
+                            struct error *error)
 {
-    return text.len == 0 || set_part(parts, part, text, name, error);
-}
-
-static bool read_oauth(const struct minting *minting, struct slice text, const json_t *object,
-                       struct key_parts *parts, struct error *error)
-{
-    bool refreshes = minting->grant == GRANT_REFRESH_TOKEN;
-    if (!object)
-        return refreshes ? set_part(parts, PART_REFRESH_TOKEN, text, "refresh token", error)
-                         : set_part(parts, PART_CLIENT_SECRET, text, "client secret", error);
-    struct slice token =
-        minting->grant == GRANT_CLIENT_CREDENTIALS ? SLICE("") : slice_at(object, "refresh_token");
-    if (token.len == 0 && (refreshes || slice_at(object, "client_secret").len == 0))
-        return FAIL(error, "the secret has no '%s'", refreshes ? "refresh_token" : "client_secret");
-    return set_if_given(parts, PART_REFRESH_TOKEN, token, "refresh token", error) &&
-           set_if_given(parts, PART_CLIENT_SECRET, slice_at(object, "client_secret"), "client secret", error);
-}
-
-static struct slice first_of(const json_t *object, const char *one, const char *other)
-{
-    return slice_at(object, slice_at(object, one).ptr ? one : other);
-}
-
-/* The members are those of AWS's credential_process and STS, or of Vault's engine. */
-static bool read_aws(struct slice text, const json_t *object, struct key_parts *parts, struct error *error)
-{
-    struct slice session = material_trim(text), id = slice_next(&session, ':'),
-                 secret = slice_next(&session, ':');
-    if (object) {
-        object = json_object_get(object, "Credentials") ? json_object_get(object, "Credentials") : object;
-        id = first_of(object, "AccessKeyId", "access_key");
-        secret = first_of(object, "SecretAccessKey", "secret_key");
-        session = first_of(object, "SessionToken",
-                           slice_at(object, "session_token").ptr ? "session_token" : "security_token");
-    }
-    struct slice expiry = slice_at(object, "Expiration");
-    if (id.len == 0 || secret.len == 0 || !slice_all(id, percent_is_unreserved))
-        return FAIL(
-            error,
-            "the secret is not KEY_ID:SECRET, KEY_ID:SECRET:SESSION_TOKEN, or JSON with AccessKeyId and SecretAccessKey");
-    return (!expiry.ptr || time_parse(expiry, &parts->expires) ||
-            FAIL(error, "the secret's Expiration is not a time")) &&
-           set_part(parts, PART_SENT, id, "key id", error) &&
-           set_part(parts, PART_SIGNING, secret, "secret key", error) &&
-           set_if_given(parts, PART_SESSION, session, "session token", error);
-}
-
-static bool read_typed(const struct credential *credential, struct slice text, const json_t *object,
-                       struct key_parts *parts, struct error *error)
-{
-    switch (credential->type) {
-    case TYPE_OAUTH2:
-        return read_oauth(&credential->minting, text, object, parts, error);
-    case TYPE_AWS:
-        return read_aws(text, object, parts, error);
-    case TYPE_GITHUB_APP:
-        return jwt_can_sign_with(text) ||
-               FAIL(error, "the secret is not an RSA private key in PEM; pipe in the App's .pem file");
-    default:
-        return (slice_at(object, "client_email").len > 0 &&
-                jwt_can_sign_with(slice_at(object, "private_key"))) ||
-               FAIL(
-                   error,
-                   "the secret is not a service account's key, with client_email and private_key; pipe in its .json file");
-    }
+    return text.len == 0 || key_parts_set(parts, part, text, name, error);
 }
 
 struct slice material_trim(struct slice material)
@@ -134,18 +62,21 @@ struct slice material_trim(struct slice material)
 bool material_read(const struct credential *credential, struct slice material, struct key_parts *parts,
                    struct error *error)
 {
+    const struct type_definition *type = type_definition(credential->type);
     *parts = (struct key_parts){ .expires = NEVER };
-    if (credential->type == TYPE_STATIC)
-        return key_check_static(&material, error) && set_part(parts, PART_SENT, material, "key", error);
+    if (credential->type == TYPE_STATIC) /* it is sent as it is, so it is never parsed */
+        return type->read_secret(credential, material, NULL, parts, error);
     if (material.len > SECRET_MAX)
         return FAIL(error, "the secret is over 16 KiB");
     slice_skip(&material, SLICE("\xef\xbb\xbf"));
-    bool is_object = json_opens_with(json_skip_space(material), '{');
     json_t *object = NULL;
-    if (is_object && !HAD_MEMORY_FOR(object = view_parse(material, JSON_REJECT_DUPLICATES, NULL)))
-        return FAIL(error, "out of memory");
-    bool ok = (!is_object || object || FAIL(error, "the secret starts like JSON, and is not valid JSON")) &&
-              read_typed(credential, material, object, parts, error);
+    if (json_opens_with(json_skip_space(material), '{')) {
+        if (!HAD_MEMORY_FOR(object = view_parse(material, JSON_REJECT_DUPLICATES, NULL)))
+            return FAIL(error, "out of memory");
+        if (!object)
+            return FAIL(error, "the secret starts like JSON, and is not valid JSON");
+    }
+    bool ok = type->read_secret(credential, material, object, parts, error);
     json_decref(object);
     return ok;
 }

@@ -8,6 +8,7 @@
 #include "keygate/keys/identity.h"
 #include "keygate/keys/place.h"
 #include "keygate/keys/source.h"
+#include "keygate/keys/types.h"
 
 struct credential {
     const char *name;
@@ -25,9 +26,10 @@ struct credential {
 
     bool is_per_owner;
     enum credential_type type;
+    void *settings; /* what the type's own keys were read into; only its file knows the struct */
     struct sourcing sourcing;
     struct minting minting;
-    struct digest fetcher_fingerprint; /* changes with any of those three */
+    struct digest fetcher_fingerprint; /* changes with any of those four */
     struct strings captured_fields;    /* JSON pointers */
     struct strings shown_claims;       /* pointers to what a captured JWT's placeholder repeats of it */
     struct host_patterns issuers;      /* the hosts that those are captured from */

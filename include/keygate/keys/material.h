@@ -31,6 +31,12 @@ struct slice material_trim(struct slice material);
 /* `parts` needs key_parts_free() whatever the outcome. */
 MUST_USE bool material_read(const struct credential *credential, struct slice material,
                             struct key_parts *parts, struct error *error);
+/* Sets a part to `text`, if that passes key_check(). `name` is for the error. */
+MUST_USE bool key_parts_set(struct key_parts *parts, enum key_part part, struct slice text, const char *name,
+                            struct error *error);
+/* The same for a part that may be left out: empty text sets nothing. */
+MUST_USE bool key_parts_set_if_given(struct key_parts *parts, enum key_part part, struct slice text,
+                                     const char *name, struct error *error);
 void key_parts_free(struct key_parts *parts);
 
 /* Whether the secret has a private key, and `text` some line of it. */

@@ -5,11 +5,8 @@
 #include "keygate/base/view.h"
 #include "keygate/keys/material.h"
 
-static inline bool credential_mints(const struct credential *credential)
-{
-    return credential->type == TYPE_OAUTH2 || credential->type == TYPE_GITHUB_APP ||
-           credential->type == TYPE_GOOGLE;
-}
+/* Whether requests carry a token that keygate gets from a provider, and not the secret itself. */
+bool credential_mints(const struct credential *credential);
 
 MUST_USE bool mint_write_request(const struct credential *credential, const struct secret *material,
                                  const struct key_parts *parts, millis now, struct buffer *packed_request);

@@ -5,22 +5,6 @@
 #include "keygate/base/hmac.h"
 #include "keygate/base/units.h"
 
-#define CREDENTIAL_TYPES(X)     \
-    X(STATIC, "static")         \
-    X(OAUTH2, "oauth2")         \
-    X(GITHUB_APP, "github-app") \
-    X(GOOGLE, "google")         \
-    X(AWS, "aws")
-
-enum credential_type {
-#define X(name, word) TYPE_##name,
-    CREDENTIAL_TYPES(X)
-#undef X
-};
-
-/* Ends with NULL. */
-extern const char *const credential_type_names[];
-
 struct sourcing {
     enum key_source { FROM_STORE, FROM_FILE, FROM_VARIABLE, FROM_COMMAND, FROM_CAPTURE } from;
     struct strings words; /* a path, a variable's name, or a program and its arguments */
@@ -31,7 +15,8 @@ struct sourcing {
 
 const char *key_source_name(enum key_source from);
 
-/* What is not set is NULL or empty. */
+/* Where a type that mints gets and revokes tokens, and its OAuth client if it has one. Unset is NULL or
+ * empty. */
 struct minting {
     const char *token_url, *revoke_url;
     struct strings scopes;
@@ -41,9 +26,4 @@ struct minting {
     enum { GRANT_UNSTATED, GRANT_REFRESH_TOKEN, GRANT_CLIENT_CREDENTIALS } grant;
     bool sends_secret_in_body;
     struct strings token_parameters; /* NAME=VALUE */
-
-    const char *app_id, *installation_id, *api_url, *owner;
-    struct strings repositories, permissions;
-
-    const char *subject;
 };

@@ -4,6 +4,7 @@
 #include "keygate/gateway/gateway.h"
 #include "keygate/keys/capture.h"
 #include "keygate/keys/mint.h"
+#include "keygate/keys/type_definition.h"
 
 #define RECALL_PATIENCE (15 * SECOND)
 
@@ -96,12 +97,8 @@ void output_recall(struct call *call, const struct stored_secret *secret)
 
 static const char *what_it_takes(const struct credential *credential)
 {
-    static const char *const words[] = { [TYPE_STATIC] = "Key",
-                                         [TYPE_OAUTH2] = "Client secret",
-                                         [TYPE_GITHUB_APP] = "Private key",
-                                         [TYPE_GOOGLE] = "Key file",
-                                         [TYPE_AWS] = "KEY_ID:SECRET" };
-    return credential->minting.grant == GRANT_REFRESH_TOKEN ? "Refresh token" : words[credential->type];
+    return credential->minting.grant == GRANT_REFRESH_TOKEN ? "Refresh token"
+                                                            : type_definition(credential->type)->prompt;
 }
 
 bool handle_credential_show(struct call *call)

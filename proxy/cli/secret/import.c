@@ -7,6 +7,7 @@
 
 #include "keygate/base/charset.h"
 #include "keygate/base/encoding.h"
+#include "keygate/keys/mint.h"
 
 #include <stdlib.h>
 
@@ -142,11 +143,11 @@ static bool find_key(struct search *search, const struct credential *credential,
     return true;
 }
 
-/* For the other types, a variable holds a minted token, and not what keygate stores. */
+/* For a type that mints, a variable holds a token, and not what keygate stores. */
 static bool can_import(const struct credential *credential, bool has_owner)
 {
     return credential->sourcing.from == FROM_STORE && credential->is_per_owner == has_owner &&
-           (credential->type == TYPE_STATIC || credential->type == TYPE_AWS);
+           !credential_mints(credential);
 }
 
 /* Fills `keys` for the server, and `places` with where each was found. */

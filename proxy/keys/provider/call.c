@@ -89,3 +89,15 @@ bool oauth_write_call(const struct minting *minting, const char *url, struct buf
     }
     return call_write("POST", url, "application/x-www-form-urlencoded", &authorization, form, packed_request);
 }
+
+bool oauth_write_revocation(const struct credential *credential, const struct key_parts *parts,
+                            struct buffer *packed_request)
+{
+    const struct minting *minting = &credential->minting;
+    const struct secret *refresh_token = parts->items[PART_REFRESH_TOKEN];
+    struct buffer form = { .sensitive = true };
+    form_add_secret(&form, "token", refresh_token ? refresh_token : parts->items[PART_SENT]);
+    form_add(&form, "token_type_hint", refresh_token ? SLICE("refresh_token") : SLICE("access_token"));
+    return oauth_write_call(minting, minting->revoke_url, &form, parts->items[PART_CLIENT_SECRET],
+                            packed_request);
+}

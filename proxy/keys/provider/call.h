@@ -18,3 +18,6 @@ MUST_USE bool call_write(const char *method, const char *url, const char *type, 
 /* Takes over `form`, and adds the client's login (RFC 6749, section 2.3.1). `client_secret` may be NULL. */
 MUST_USE bool oauth_write_call(const struct minting *minting, const char *url, struct buffer *form,
                                const struct secret *client_secret, struct buffer *packed_request);
+/* The `write_revocation` of RFC 7009, by which revoking a refresh token should end its access tokens too. */
+MUST_USE bool oauth_write_revocation(const struct credential *credential, const struct key_parts *parts,
+                                     struct buffer *packed_request);

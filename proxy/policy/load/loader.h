@@ -4,6 +4,7 @@
 #include "policy/named.h"
 #include "policy/policy_loader.h"
 
+#include "keygate/keys/type_definition.h"
 #include "keygate/policy/policy.h"
 
 struct section_kind {
@@ -58,16 +59,13 @@ void check_mentions(struct loader *loader);
 
 /* section_credential.c */
 value_reader read_bound_host; /* struct host_patterns */
-value_reader read_place;      /* struct places */
 
 /* credential_source.c */
-value_reader read_source;                                            /* struct sourcing */
-value_reader read_type;                                              /* enum credential_type */
-value_reader read_grant;                                             /* struct minting */
-value_reader read_client_auth;                                       /* bool */
-value_reader read_provider_url, read_identifier;                     /* const char * */
-value_reader read_token_parameter, read_repository, read_permission; /* struct strings */
+value_reader read_source; /* struct sourcing */
+value_reader read_type;   /* enum credential_type */
+/* Whether the key says where a credential's secret comes from or what its type does with it. */
 bool key_is_about_source(struct slice name);
+/* Checks the source and the type, once all of the credential's lines are read. */
 void finish_fetch(struct loader *loader, struct credential *credential);
 
 /* capture_key.c */

@@ -40,16 +40,6 @@ static void read_variable(struct loader *loader, struct slice value, void *field
         ARENA_PUSH(loader->arena, (struct strings *)field, name);
 }
 
-void read_place(struct loader *loader, struct slice value, void *field)
-{
-    struct place place;
-    struct error error;
-    if (place_parse(value, loader->arena, &place, &error))
-        ARENA_PUSH(loader->arena, (struct places *)field, place);
-    else
-        LOADER_ERROR(loader, "%s", error.text);
-}
-
 static bool is_prefix_character(char c)
 {
     return percent_is_unreserved(c) || c == ':';
@@ -97,14 +87,16 @@ static void read_git_user(struct loader *loader, struct slice value, void *field
 static void *begin_credential(struct loader *loader, const char *name)
 {
     struct credential *credential = arena_alloc(loader->arena, sizeof *credential);
-    if (credential) {
-        *credential = (struct credential){ .name = name,
-                                           .prefix = "kg_",
-                                           .git_user = "x-access-token",
-                                           .sourcing = { .refresh = 5 * MINUTE, .timeout = 30 * SECOND },
-                                           .minting.lifetime = 15 * MINUTE };
-        ARENA_PUSH(loader->arena, &loader_policy(loader)->credentials, (const struct credential *)credential);
-    }
+    if (!credential)
+        return NULL;
+    *credential = (struct credential){ .name = name,
+                                       .prefix = "kg_",
+                                       .git_user = "x-access-token",
+                                       .sourcing = { .refresh = 5 * MINUTE, .timeout = 30 * SECOND },
+                                       .minting.lifetime = 15 * MINUTE };
+    if (!credential_begin_type(loader, credential))
+        return NULL;
+    ARENA_PUSH(loader->arena, &loader_policy(loader)->credentials, (const struct credential *)credential);
     return credential;
 }
 
@@ -159,24 +151,9 @@ static const struct key keys[] = {
     { "field", KEY_SINGLE, read_pointer, AT(sourcing.field), NULL },
     { "expiry_field", KEY_SINGLE, read_pointer, AT(sourcing.expiry_field), NULL },
     { "type", KEY_SINGLE, read_type, AT(type), NULL },
-    { "token_url", KEY_SINGLE, read_provider_url, AT(minting.token_url), NULL },
-    { "revoke_url", KEY_SINGLE, read_provider_url, AT(minting.revoke_url), NULL },
-    { "scopes", KEY_LIST, read_texts, AT(minting.scopes), NULL },
-    { "lifetime", KEY_SINGLE, read_duration, AT(minting.lifetime), NULL },
-    { "client_id", KEY_SINGLE, read_text, AT(minting.client_id), NULL },
-    { "auth_url", KEY_SINGLE, read_provider_url, AT(minting.auth_url), NULL },
-    { "device_url", KEY_SINGLE, read_provider_url, AT(minting.device_url), NULL },
-    { "grant", KEY_SINGLE, read_grant, AT(minting), NULL },
-    { "client_auth", KEY_SINGLE, read_client_auth, AT(minting.sends_secret_in_body), NULL },
-    { "token_param", KEY_LIST, read_token_parameter, AT(minting.token_parameters), NULL },
-    { "app_id", KEY_SINGLE, read_identifier, AT(minting.app_id), NULL },
-    { "installation_id", KEY_SINGLE, read_identifier, AT(minting.installation_id), NULL },
-    { "api_url", KEY_SINGLE, read_provider_url, AT(minting.api_url), NULL },
-    { "repositories", KEY_LIST, read_repository, AT(minting), NULL },
-    { "permissions", KEY_LIST, read_permission, AT(minting.permissions), NULL },
-    { "subject", KEY_SINGLE, read_text, AT(minting.subject), NULL },
     { 0 },
 };
 
-const struct section_kind credential_section = { "credential", .keys = keys, .begin = begin_credential,
-                                                 .end = end_credential };
+const struct section_kind credential_section = { "credential", .keys = keys,
+                                                 .kind_keys = &credential_type_keys,
+                                                 .begin = begin_credential, .end = end_credential };
