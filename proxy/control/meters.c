@@ -1,8 +1,10 @@
 /* Counting requests against rates and uses, and denials towards quarantine. */
 #include "meters_internal.h"
 
+#include "keygate/base/invariant.h"
 #include "keygate/control/sandbox.h"
 #include "keygate/keys/swap.h"
+#include "keygate/os/spawn.h"
 
 #include <stdlib.h>
 #include <sys/eventfd.h>
@@ -211,6 +213,7 @@ bool meters_count_denial(struct meters *meters, struct sandbox *sandbox, uint64_
 
 struct sandbox *meters_take_offender(struct meters *meters)
 {
+    INVARIANT(thread_is_main());
     pthread_mutex_lock(&meters->mutex);
     struct meter *meter =
         meters->offenders.first ? CONTAINER_OF(meters->offenders.first, struct meter, link) : NULL;

@@ -2,10 +2,11 @@
 
 #include "keygate/base/invariant.h"
 #include "keygate/keys/capture.h"
+#include "keygate/net/workers.h"
 
 #include <stdlib.h>
 
-void sandbox_adopt(struct sandbox *sandbox, const struct sandbox_record *record)
+static void copy_record(struct sandbox *sandbox, const struct sandbox_record *record)
 {
     struct usage saved = sandbox->record.usage;
     if (!slice_equal(record->values, sandbox->record.values)) {
@@ -19,12 +20,19 @@ void sandbox_adopt(struct sandbox *sandbox, const struct sandbox_record *record)
         sandbox->is_quarantined = false;
 }
 
+void sandbox_adopt(struct sandbox *sandbox, const struct sandbox_record *record)
+{
+    INVARIANT(workers_are_suspended());
+    INVARIANT(record->id == sandbox->record.id);
+    copy_record(sandbox, record);
+}
+
 struct sandbox *sandbox_new(const struct sandbox_record *record)
 {
     struct sandbox *sandbox = calloc(1, sizeof *sandbox);
     if (!sandbox)
         return NULL;
-    sandbox_adopt(sandbox, record);
+    copy_record(sandbox, record);
     if (sandbox->record.values.len < record->values.len) {
         sandbox_free(sandbox);
         return NULL;
@@ -38,6 +46,7 @@ struct sandbox *sandbox_new(const struct sandbox_record *record)
 
 void sandbox_free(struct sandbox *sandbox)
 {
+    INVARIANT(!sandbox || sandbox->references == 0);
     if (!sandbox)
         return;
     named_links_free(&sandbox->withdrawn);
@@ -73,11 +82,13 @@ bool sandbox_is_referenced(const struct sandbox *sandbox)
 
 void sandbox_set_revoked(struct sandbox *sandbox)
 {
+    INVARIANT(workers_are_suspended());
     sandbox->record.revoked = true;
 }
 
 void sandbox_withdraw(struct sandbox *sandbox, struct named_link *credential)
 {
+    INVARIANT(workers_are_suspended());
     list_append(&sandbox->withdrawn, &credential->link);
 }
 

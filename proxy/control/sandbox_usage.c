@@ -1,5 +1,8 @@
 #include "keygate/control/state.h"
 
+#include "keygate/base/invariant.h"
+#include "keygate/os/spawn.h"
+
 void state_count_request(struct state *state, struct sandbox *sandbox, bool allowed, millis now)
 {
     struct sandbox_usage *usage = &sandbox->usage;
@@ -17,6 +20,7 @@ void state_count_request(struct state *state, struct sandbox *sandbox, bool allo
 void state_take_unsaved_usage(struct state *state, void (*visit)(void *context, struct sandbox *sandbox),
                               void *context)
 {
+    INVARIANT(thread_is_main());
     for (struct sandbox *next = atomic_exchange(&state->unsaved, NULL), *sandbox; (sandbox = next);) {
         next = sandbox->usage.next_unsaved;
         sandbox->usage.is_unsaved = false;

@@ -1,6 +1,9 @@
 #include "keygate/control/state.h"
 
+#include "keygate/base/invariant.h"
 #include "keygate/net/socket.h"
+#include "keygate/net/workers.h"
+#include "keygate/os/spawn.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -20,6 +23,7 @@ void state_note_serial(struct state *state, const struct sandbox *sandbox)
 
 void state_add_sandbox(struct state *state, struct sandbox *sandbox)
 {
+    INVARIANT(workers_are_suspended());
     struct sandbox *namesake = state_sandbox(state, sandbox->record.name);
     sandbox->account.ledger = &state->ledger;
     if (namesake) {
@@ -47,6 +51,7 @@ void state_add_sandbox(struct state *state, struct sandbox *sandbox)
 
 void state_set_unstored(struct state *state, struct sandbox *sandbox, bool is_unstored)
 {
+    INVARIANT(thread_is_main());
     if (is_unstored)
         list_append(&state->unstored, &sandbox->index.unstored);
     else
@@ -55,6 +60,7 @@ void state_set_unstored(struct state *state, struct sandbox *sandbox, bool is_un
 
 void state_forget_sandbox(struct state *state, struct sandbox *sandbox)
 {
+    INVARIANT(workers_are_suspended());
     if (state_sandbox(state, sandbox->record.name) == sandbox)
         table_remove(&state->sandboxes_by_name, &sandbox->index.by_name);
     table_remove(&state->sandboxes_by_code, &sandbox->index.by_code);
@@ -75,6 +81,7 @@ static bool is_known(void *state, uint64_t sandbox_id)
 /* The minute is for a DNS query, which counts itself in the sandbox and may outlive its exchange. */
 void state_free_forgotten(struct state *state, millis now)
 {
+    INVARIANT(thread_is_main());
     if (state->forgotten.count > 0)
         meters_forget(state->meters, is_known, state);
     LIST_EACH(link, &state->forgotten) {
@@ -100,6 +107,7 @@ struct stored_secret *stored_secret_new(const char *name, const char *owner)
 
 void state_add_secret(struct state *state, struct stored_secret *secret)
 {
+    INVARIANT(workers_are_suspended());
     table_add(&state->secrets_by_name, &secret->entry, slice_of(secret->label.text));
     list_append(&state->secrets, &secret->link);
 }
@@ -190,6 +198,7 @@ static void end_final_rules(const struct state *state, struct policy *policy)
 
 void state_set_policy(struct state *state, struct policy *policy)
 {
+    INVARIANT(workers_are_suspended());
     if (policy && state->final_untils.count > 0)
         end_final_rules(state, policy);
     state->policy = policy;
@@ -198,6 +207,8 @@ void state_set_policy(struct state *state, struct policy *policy)
 
 void state_free(struct state *state)
 {
+    task_queues_clear(&state->task_queues);
+    state_take_unsaved_usage(state, NULL, NULL);
     state_drop_stale_keys(state, NEVER);
     list_append_all(&state->sandboxes, &state->forgotten);
     for (struct link *link; (link = list_pop(&state->secrets));) {

@@ -1,6 +1,8 @@
 /* The keys that the state holds, or lately did: replacing them, and finding them in text. */
 #include "keygate/control/state.h"
 
+#include "keygate/base/invariant.h"
+#include "keygate/net/workers.h"
 #include "keygate/os/clock.h"
 #include "keygate/os/notice.h"
 
@@ -74,6 +76,7 @@ static void make_room(struct state *state, struct stored_secret *secret, const s
 
 void state_retire(struct state *state, struct stored_secret *secret, struct secret *key)
 {
+    INVARIANT(workers_are_suspended());
     struct retired_key *retired = key ? calloc(1, sizeof *retired) : NULL;
     state->key_era++;
     if (key && !retired)
@@ -117,6 +120,7 @@ bool state_has_stale_keys(const struct state *state, millis now)
 
 void state_drop_stale_keys(struct state *state, millis now)
 {
+    INVARIANT(workers_are_suspended());
     LIST_EACH(link, &state->retired) {
         if (CONTAINER_OF(link, struct retired_key, link)->until <= now)
             drop_retired(state, CONTAINER_OF(link, struct retired_key, link));

@@ -1,6 +1,8 @@
 #include "keygate/control/tasks.h"
 
+#include "keygate/base/invariant.h"
 #include "keygate/control/sandbox.h"
+#include "keygate/os/spawn.h"
 
 #include <stdlib.h>
 #include <sys/eventfd.h>
@@ -37,6 +39,7 @@ static bool close_control_task(struct control_task *control_task, enum control_t
 
 bool control_task_finish(struct control_task *control_task, struct refusal refusal)
 {
+    INVARIANT(thread_is_main());
     control_task->refusal = refusal;
     bool is_awaited = close_control_task(control_task, CONTROL_TASK_DONE);
     control_task_release(control_task);
@@ -54,6 +57,14 @@ bool control_task_abandon(struct control_task *control_task, struct refusal why)
 void task_queues_init(struct task_queues *task_queues, int bell)
 {
     *task_queues = (struct task_queues){ .mutex = PTHREAD_MUTEX_INITIALIZER, .bell = bell };
+}
+
+void task_queues_clear(struct task_queues *task_queues)
+{
+    for (enum queue queue = 0; queue < QUEUE_COUNT; queue++) {
+        for (struct link *link; (link = list_pop(&task_queues->queues[queue]));)
+            control_task_release(CONTAINER_OF(link, struct control_task, link));
+    }
 }
 
 void task_queues_signal(const struct task_queues *task_queues)

@@ -1,5 +1,6 @@
 #include "workers_internal.h"
 
+#include "keygate/base/invariant.h"
 #include "keygate/net/socket.h"
 #include "keygate/os/spawn.h"
 
@@ -7,6 +8,12 @@
 #include <sched.h>
 #include <stdlib.h>
 #include <unistd.h>
+
+/* These exist for INVARIANT(). */
+static atomic_uint threads_running;      /* workers that have been started and not yet joined */
+static _Thread_local bool is_worker;     /* this thread is one */
+static _Thread_local bool has_locked;    /* it is between workers_lock() and workers_unlock() */
+static _Thread_local bool has_suspended; /* it is between workers_suspend() and workers_resume() */
 
 bool worker_hand(struct worker *worker, const struct handover *handover)
 {
@@ -64,8 +71,9 @@ static bool park(struct worker *worker)
 static void *work(void *context)
 {
     struct worker *worker = context;
+    is_worker = true;
     timer_set(&worker->tick, TICK_MS);
-    while (!atomic_load(&worker->workers->held) || park(worker))
+    while (!atomic_load(&worker->workers->must_park) || park(worker))
         loop_turn(&worker->loop);
     worker->workers->callbacks->stop(worker->own);
     worker->own = NULL;
@@ -91,40 +99,58 @@ void workers_wake(struct workers *workers)
 
 void workers_lock(struct workers *workers)
 {
+    INVARIANT(!is_worker); /* it would wait for itself */
+    INVARIANT(!has_locked);
+    has_locked = true;
     if (workers)
         pthread_mutex_lock(&workers->exclusion);
 }
 
 void workers_unlock(struct workers *workers)
 {
+    INVARIANT(has_locked && !has_suspended);
+    has_locked = false;
     if (workers)
         pthread_mutex_unlock(&workers->exclusion);
 }
 
 void workers_suspend(struct workers *workers)
 {
+    INVARIANT(!has_suspended);
+    workers_lock(workers);
+    has_suspended = true;
     if (!workers)
         return;
-    workers_lock(workers);
-    atomic_store(&workers->held, true);
+    atomic_store(&workers->must_park, true);
     workers_wake(workers);
     wait_for_all(workers, &workers->parked);
 }
 
-size_t workers_resume(struct workers *workers)
+/* Returns the number of streams that they cut in their review. */
+static size_t unpark_all(struct workers *workers)
 {
-    if (!workers)
-        return 0;
     pthread_mutex_lock(&workers->mutex);
-    atomic_store(&workers->held, false);
+    atomic_store(&workers->must_park, false);
     workers->parked = workers->reviewed = workers->cut = 0;
     workers->releases++;
     pthread_cond_broadcast(&workers->changed);
     pthread_mutex_unlock(&workers->mutex);
     wait_for_all(workers, &workers->reviewed);
-    size_t cut = workers->cut;
+    return workers->cut;
+}
+
+size_t workers_resume(struct workers *workers)
+{
+    INVARIANT(has_suspended);
+    has_suspended = false;
+    size_t cut = workers ? unpark_all(workers) : 0;
     workers_unlock(workers);
     return cut;
+}
+
+bool workers_are_suspended(void)
+{
+    return has_suspended || threads_running == 0;
 }
 
 struct census workers_census(struct workers *workers)
@@ -173,6 +199,7 @@ static bool add_listener(struct workers *workers, struct endpoint *address, stru
 static bool start_thread(struct worker *worker, struct error *error)
 {
     worker->started = thread_start(&worker->thread, work, worker);
+    threads_running += worker->started;
     return worker->started || FAIL_ERRNO(error, "cannot start a worker");
 }
 
@@ -216,6 +243,7 @@ static void dismantle(struct worker *worker)
 {
     if (worker->started)
         pthread_join(worker->thread, NULL);
+    threads_running -= worker->started;
     if (worker->own)
         worker->workers->callbacks->stop(worker->own);
     if (worker->inbox_event)

@@ -34,7 +34,7 @@ struct workers {
     size_t next_worker;
 
     pthread_mutex_t exclusion; /* for workers_lock(), which a hold includes */
-    atomic_bool held;
+    atomic_bool must_park;
     pthread_mutex_t mutex;
     pthread_cond_t changed;
     size_t parked, reviewed, cut;

@@ -1,7 +1,9 @@
 /* Accepting connections on the first worker, and dealing them out. */
 #include "workers_internal.h"
 
+#include "keygate/base/invariant.h"
 #include "keygate/net/socket.h"
+#include "keygate/net/workers.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -45,6 +47,7 @@ static void on_listener(evutil_socket_t fd, short events, void *context)
 
 bool workers_add_listener(struct workers *workers, int fd, void *tag)
 {
+    INVARIANT(workers_are_suspended());
     struct listener *listener = malloc(sizeof *listener);
     struct event *event =
         listener ? event_new(workers->each[0].loop.base, fd, EV_READ | EV_PERSIST, on_listener, listener)
@@ -70,6 +73,7 @@ static void remove_listener(struct listener *listener)
 
 void workers_remove_listeners(struct workers *workers, const void *tag)
 {
+    INVARIANT(workers_are_suspended());
     LIST_EACH(link, &workers->listeners) {
         struct listener *listener = CONTAINER_OF(link, struct listener, link);
         if (listener->tag == tag)
@@ -79,6 +83,7 @@ void workers_remove_listeners(struct workers *workers, const void *tag)
 
 void workers_stop_listening(struct workers *workers)
 {
+    INVARIANT(workers_are_suspended());
     if (!workers)
         return;
     LIST_EACH(link, &workers->listeners)

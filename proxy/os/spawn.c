@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <spawn.h>
+#include <unistd.h>
 
 bool thread_start(pthread_t *thread, void *(*run)(void *), void *context)
 {
@@ -14,6 +15,11 @@ bool thread_start(pthread_t *thread, void *(*run)(void *), void *context)
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     errno = failure;
     return failure == 0;
+}
+
+bool thread_is_main(void)
+{
+    return gettid() == getpid();
 }
 
 /* They go through spare numbers first, since one's target may be another's source. */

@@ -1,6 +1,8 @@
 #include "database.h"
 
+#include "keygate/base/invariant.h"
 #include "keygate/os/clock.h"
+#include "keygate/os/spawn.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -18,6 +20,7 @@ void database_fail(struct store *store, const char *format, ...)
 
 struct rows *database_query(struct store *store, const char *sql, const struct value *values)
 {
+    INVARIANT(thread_is_main());
     return store->failed ? NULL : store->engine->query(store, sql, values);
 }
 
@@ -50,6 +53,7 @@ void database_run(struct store *store, const char *sql, const struct value *valu
 
 void database_run_script(struct store *store, const char *sql)
 {
+    INVARIANT(thread_is_main());
     if (!store->failed)
         store->engine->run_script(store, sql);
 }
@@ -146,6 +150,7 @@ void database_note_change(struct store *store, enum change_topic topic, uint64_t
 /* Rows that a lost node had locked would keep others waiting. Only the lock's holder can be got rid of. */
 void store_begin(struct store *store)
 {
+    INVARIANT(thread_is_main());
     if (store->is_shared && !store->is_locked)
         database_fail(store, "this node cannot reach it, or cannot get its lock");
     store->engine->begin(store, TRANSACTION_WRITE);

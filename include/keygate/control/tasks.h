@@ -67,6 +67,8 @@ struct task_queues {
 };
 
 void task_queues_init(struct task_queues *task_queues, int bell);
+/* Drops the tasks that were never taken. No other thread may be running. */
+void task_queues_clear(struct task_queues *task_queues);
 void task_queues_signal(const struct task_queues *task_queues);
 /* The queue holds it too, and whoever takes it has that hold. Only QUEUE_CONTROL_TASKS rings the bell. */
 void task_queues_post(struct task_queues *task_queues, enum queue queue, struct control_task *control_task);

@@ -43,6 +43,8 @@ void workers_unlock(struct workers *workers);
 void workers_suspend(struct workers *workers);
 /* Returns once every worker has reviewed its traffic, with the number of streams cut. */
 size_t workers_resume(struct workers *workers);
+/* Whether the caller may change what workers read: it has suspended them, or none is running. */
+bool workers_are_suspended(void);
 /* Tells the workers that something they wait for may be done. It does not wait for them. */
 void workers_wake(struct workers *workers);
 /* These three only while held. The first takes over `fd`. The listeners of workers_start() have no tag. */

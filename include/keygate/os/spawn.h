@@ -8,6 +8,9 @@
 
 /* It takes no signals, which are the main thread's. False with errno set. */
 MUST_USE bool thread_start(pthread_t *thread, void *(*run)(void *), void *context);
+/* Whether the caller is the thread that ran main(), and not one from thread_start(). In a server, that is the
+ * control thread. */
+bool thread_is_main(void);
 
 /*
  * Starts `program` in a session of its own, and in `folder` unless that is NULL. Its descriptors are

@@ -2,8 +2,10 @@
 #include "control/fleet/follow.h"
 #include "inbox_internal.h"
 
+#include "keygate/base/invariant.h"
 #include "keygate/control/notify.h"
 #include "keygate/os/clock.h"
+#include "keygate/os/spawn.h"
 
 #include <stdlib.h>
 
@@ -17,6 +19,7 @@ enum {
 
 struct item *inbox_find(const struct control *control, const char *id)
 {
+    INVARIANT(thread_is_main());
     struct table_entry *entry = table_find(&control->items_by_id, slice_of(id));
     return entry ? CONTAINER_OF(entry, struct item, entry) : NULL;
 }
@@ -42,8 +45,29 @@ static void drop_item(struct control *control, struct item *item)
     free(item);
 }
 
-void item_put(struct control *control, const struct item_record *record, struct slice note)
+static bool is_legal_move(const struct item_record *from, enum item_state to)
 {
+    switch (to) {
+    case ITEM_APPROVED:
+        return from->state == ITEM_WAITING && !from->is_queued;
+    case ITEM_SENDING:
+        return from->state == ITEM_WAITING && from->is_queued;
+    case ITEM_REJECTED:
+    case ITEM_EXPIRED:
+    case ITEM_WITHDRAWN:
+        return from->state == ITEM_WAITING;
+    case ITEM_SENT:
+    case ITEM_UNKNOWN:
+    case ITEM_WAITING: /* it was approved, but could not be sent */
+        return from->state == ITEM_SENDING;
+    }
+    return false;
+}
+
+void item_put(struct control *control, const struct item *item, const struct item_record *record,
+              struct slice note)
+{
+    INVARIANT(is_legal_move(&item->record, record->state));
     store_update_item(control->store, record);
     store_put_part(control->store, record->id.text, PART_NOTE, note);
     if (record->state > ITEM_SENDING && record->size > KEPT_REQUEST_MAX)
@@ -68,7 +92,7 @@ bool item_end(struct control *control, struct item *item, enum item_state state,
     record.state = state;
     record.decided = record.decided ? record.decided : clock_wall();
     store_begin(control->store);
-    item_put(control, &record, slice_of(note));
+    item_put(control, item, &record, slice_of(note));
     store_trim_items(control->store, record.sandbox_id, KEPT_UNDECIDED);
     if (!control_commit(control, &error))
         return false;

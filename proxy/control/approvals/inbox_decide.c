@@ -38,7 +38,7 @@ bool change_item_reject(struct control *control, struct change *change, struct i
     struct item_record record = decided(item, change, ITEM_REJECTED);
     json_t *summary = inbox_read_part(control, record.id.text, PART_SUMMARY);
     store_begin(control->store);
-    item_put(control, &record, reason);
+    item_put(control, item, &record, reason);
     /* One that is queued outlasts a restart, so it waits on unless the store has the rejection. */
     bool ok = (record.is_queued ? commit_refusal : commit_restriction)(
         control, change, admin_action_for("pending.reject", item, summary));
@@ -80,7 +80,7 @@ static bool approve_asked(struct control *control, struct change *change, struct
 {
     struct item_record record = decided(item, change, ITEM_APPROVED);
     store_begin(control->store);
-    item_put(control, &record, SLICE(""));
+    item_put(control, item, &record, SLICE(""));
     if (!commit_permission(control, change, admin_action_for("pending.approve", item, summary)))
         return false;
     if (!item->approval_request) { /* its client waits on another node */
@@ -112,7 +112,7 @@ static bool approve_queued(struct control *control, struct change *change, struc
     memcpy(record.node, control->fleet.self.id, NODE_ID_SIZE);
     memcpy(own_request->approver, record.decided_by, ACTOR_SIZE);
     store_begin(control->store);
-    item_put(control, &record, SLICE(""));
+    item_put(control, item, &record, SLICE(""));
     if (record.is_edited) {
         store_put_part(control->store, record.id.text, PART_EDITED_REQUEST,
                        buffer_slice(&own_request->control_task.packed_request));

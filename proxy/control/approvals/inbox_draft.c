@@ -110,7 +110,7 @@ static void store_outcome(struct control *control, struct item *item, const stru
     }
     struct error error;
     store_begin(control->store);
-    item_put(control, &record, buffer_slice(&note));
+    item_put(control, item, &record, buffer_slice(&note));
     store_put_part(control->store, record.id.text, PART_RESPONSE,
                    response.failed ? SLICE("") : buffer_slice(&response));
     item->is_own_request = false;

@@ -5,8 +5,10 @@
 
 #include "keygate/control/inbox.h"
 
-/* Writes the record and its note, inside a transaction. */
-void item_put(struct control *control, const struct item_record *record, struct slice note);
+/* Writes an item's next record and its note, inside a transaction. The move between the states must be legal.
+ */
+void item_put(struct control *control, const struct item *item, const struct item_record *record,
+              struct slice note);
 /* Once that is committed. An item that is no longer open is freed. */
 void item_adopt(struct control *control, struct item *item, const struct item_record *record);
 /* Both, for an ending that no person decided. */

@@ -16,7 +16,7 @@ import pytest
 from .admin import open_admin
 from .agent import TunnelRefused
 from .client import BROKEN
-from .hygiene import SANITIZER_REPORT
+from .hygiene import BUG_REPORT
 from .policies import API
 from .waiting import PATIENCE
 
@@ -45,7 +45,7 @@ def is_refused(response):
 
 def has_failed(done):
     """Whether a command gave up, and said why."""
-    assert not SANITIZER_REPORT.search(done.stderr), done.stderr
+    assert not BUG_REPORT.search(done.stderr), done.stderr
     return done.returncode > 0 and bool(done.stderr)
 
 

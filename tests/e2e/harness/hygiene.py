@@ -6,7 +6,9 @@ import json
 import re
 from urllib.parse import quote
 
-SANITIZER_REPORT = re.compile(r"(Address|Leak|Thread|UndefinedBehavior)Sanitizer|: runtime error: ")
+# What a sanitizer, or INVARIANT(), prints on finding a bug.
+BUG_REPORT = re.compile(
+    r"(Address|Leak|Thread|UndefinedBehavior)Sanitizer|: runtime error: |: broken invariant: ")
 
 
 def spellings(secret):
@@ -49,5 +51,5 @@ def finish(gate):
     assert_no_key_on_disk(gate)
     assert_log_is_sound(gate)
     for output in gate.outputs:
-        assert not SANITIZER_REPORT.search(output), output
+        assert not BUG_REPORT.search(output), output
         assert_absent(gate.every_key, output.encode(), f"this output:\n{output}")
