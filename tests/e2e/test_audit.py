@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from harness import API, OPEN, TWO_APIS, api_with, head, wait_for
+from harness import API, OPEN, TWO_APIS, api_with, head, let_time_pass, wait_for
 from harness.server import Server
 from harness.times import is_about
 
@@ -146,7 +146,7 @@ def test_log_filters_by_time(gate):
     agent = gate.launch()
     agent.call(path="/early")
     between = int(time.time()) + 2
-    time.sleep(between + 1 - time.time())
+    let_time_pass(between + 1 - time.time())
     agent.call(path="/late")
     moment = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(between))
     assert (paths(gate, "--until", moment), paths(gate, "--since", moment)) == (["/early"], ["/late"])

@@ -6,11 +6,11 @@ import json
 import os
 import re
 import shutil
-import time
+import sqlite3
 
 import pytest
 
-from harness import API
+from harness import API, wait_for
 
 
 def make_history(agent, count=4):
@@ -119,8 +119,14 @@ def test_verify_notices_that_the_whole_log_is_gone(history):
 
 
 def test_a_running_server_checkpoints_the_chain(gate):
+    def is_checkpointed():
+        with contextlib.closing(sqlite3.connect(gate.home / "store.db")) as store:
+            [(seq,)] = store.execute("SELECT audit_seq FROM meta")
+        return seq == gate.audit.lines()[-1]["seq"]
+
     make_history(gate.launch())
-    time.sleep(3)  # Checkpoints come every second.
+    gate.cli("reload")  # Its line is the last: no response's line is still to come.
+    wait_for(is_checkpointed, "a checkpoint of the last line")
     gate.kill()
     rewrite(gate, gate.audit.path, list.pop)
     assert "lost" in verdict(gate)

@@ -1,9 +1,8 @@
 """Rules that read JSON bodies, and how a body is held while they do."""
 
 import json
-import time
 
-from harness import LAST_CHUNK, api_with, chunk
+from harness import LAST_CHUNK, api_with, chunk, let_time_pass
 from harness.bodies import FORM, JSON
 from harness.codings import CODINGS, Packer, pack
 from harness.h2_client import H2Client
@@ -184,7 +183,7 @@ def test_a_body_is_judged_only_when_all_of_it_has_trickled_in(gate, origin):
         connection.send_request("POST", "/post", headers)
         for byte in data[:-1]:
             connection.send(bytes([byte]))
-            time.sleep(0.001)
+            let_time_pass(0.001)
         assert len(origin.requests) == before
         connection.send(data[-1:])
         return connection.response()

@@ -2,12 +2,11 @@
 
 import json
 import random
-import time
 
 import pytest
 from selenium.webdriver import Keys
 
-from harness import wait_for
+from harness import let_time_pass, wait_for
 from harness.approvals import state
 from harness.console import POLICY, queue, replace_in_editor, sign_in
 from harness.ports import closed_port
@@ -38,7 +37,7 @@ def test_no_ordinary_text_approves_pauses_or_revokes(page, gate, console_agent, 
             page.press(Keys.ESCAPE)
             page.script("location.hash = arguments[0]",
                         dice.choice(["#/pending", "#/pending", "#/grants", "#/secrets", "#/sandboxes"]))
-        time.sleep(dice.choice([0, 0, 0.05, 0.45]))
+        let_time_pass(dice.choice([0, 0, 0.05, 0.45]))
         if dice.random() < 0.6:
             page.script(FOCUS_ANY_BUTTON, dice.random())
         page.press(dice.choice(["", "j", "jr", "e" + Keys.ESCAPE + "e", Keys.ESCAPE]), dice.choice(SENTENCES),
@@ -52,7 +51,7 @@ def test_the_chord_that_would_confirm_a_rejection_does_not_approve(page, gate, c
     item = queue(console_agent, "First")
     sign_in(page, gate)
     page.control("Approve")
-    time.sleep(0.5)  # Approve ignores a press that comes at once.
+    let_time_pass(0.5)  # Approve ignores a press that comes at once.
     page.press(" r", "spam")
     page.chord(Keys.CONTROL, Keys.ENTER)
     wait_for(lambda: "Nothing was approved" in page.text("#toasts") or state(gate, item) != "waiting",

@@ -4,11 +4,11 @@ import contextlib
 import itertools
 import random
 import signal
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from harness import let_time_pass
 from harness.admin import Admin, open_admin
 from harness.client import BROKEN
 from harness.server import Server
@@ -66,13 +66,13 @@ def test_what_was_acknowledged_is_there_and_the_log_verifies(release_gate, origi
         with ThreadPoolExecutor(2) as pool:
             work = [pool.submit(changes.make_until_it_dies, admin),
                     pool.submit(send_until_it_dies, agent.tunnel(), agent.auth(), numbers)]
-            time.sleep(dice.uniform(0, 0.1))
+            let_time_pass(dice.uniform(0, 0.1))
             gate.kill()
         for each in work:
             each.result()
         if kill % 3 == 0:  # and again while it recovers
             starting = Server(gate.command("serve"), gate.env, gate.folder)
-            time.sleep(dice.uniform(0, 0.03))
+            let_time_pass(dice.uniform(0, 0.03))
             starting.signal(signal.SIGKILL)
             starting.wait()
         gate.serve()

@@ -3,7 +3,6 @@
 import signal
 import socket
 import threading
-import time
 
 import pytest
 from hyperframe.frame import GoAwayFrame
@@ -13,6 +12,7 @@ from harness import API, api_with, wait_for
 from harness.h2_client import H2Client
 from harness.h2_origin import H2Origin
 from harness.h2_pairings import Events, H1Client, H1Origin
+from harness.tcp import wait_until_backed_up
 
 TWO_KEYS_ON_ONE_HOST = """
     [credential api]
@@ -108,13 +108,13 @@ def test_a_keyed_request_queued_behind_an_upload_does_not_arrive_after_revocatio
 
     with sink.peer.sending():  # The origin reads nothing meanwhile.
         upload.write(bytes(300_000))
-        time.sleep(0.2)
+        wait_until_backed_up(sink.peer.sock)
         if queued == "end of the body":
             keyed.finish()
         else:
             keyed = client.open("DELETE", "/keyed", agent.auth(), end=True)
         gate.audit.wait_for(event="request", path="/keyed")
-        time.sleep(0.1)
+        wait_until_backed_up(sink.peer.sock)
         if "cancelled" in queued:
             keyed.reset(ErrorCodes.CANCEL)
             gate.audit.response_to(path="/keyed")

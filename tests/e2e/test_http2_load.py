@@ -1,12 +1,11 @@
 """HTTP/2 with many streams, and with peers that do not read."""
 
-import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness import wait_for
+from harness import wait_for, wait_until_steady
 from harness.h2_client import H2Client
 from harness.h2_load import h2load, nginx
 from harness.h2_origin import H2Origin
@@ -35,11 +34,7 @@ def test_100_streams_on_each_of_100_connections_end_with_no_error(
 
 
 def wait_until_stalled(stream):
-    def stalled():
-        before = stream.written
-        time.sleep(0.3)
-        return 0 < before == stream.written
-    wait_for(stalled, "the sender to be held back")
+    wait_until_steady(lambda: stream.written, "the sender to be held back", interval=0.3)
 
 
 def test_a_stalled_download_holds_back_its_origin_and_no_other_stream(release_gate, origin):

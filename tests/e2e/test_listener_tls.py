@@ -4,7 +4,6 @@ import contextlib
 import os
 import ssl
 import sys
-import time
 
 import pytest
 from cryptography import x509
@@ -13,7 +12,7 @@ from harness import API, OPEN, Authority, api_with, head
 from harness.client import tls_context
 from harness.githost import GitHost
 from harness.server import Server
-from harness.tcp import Listener, passes, read_to_end
+from harness.tcp import Listener, passes, read_to_end, wait_until_backed_up
 from harness.websocket import TEXT, Endpoint
 
 HALF_A_HELLO = b"\x16\x03\x01\x02\x00\x01"
@@ -176,7 +175,7 @@ def test_revoking_discards_what_is_unsent(gate, origin, signer):
     agent = launch(gate)
     origin.on("/big", lambda request: request.reply(b"x" * 1_000_000))
     stream = agent.get("https://api.test/big", agent.auth(), stream=True)
-    time.sleep(0.5)  # Nothing shows when keygate has written it all.
+    wait_until_backed_up(stream.connection.sock)
     assert gate.json("secret", "revoke", "api")["streams_cut"] == 1
     assert stream.connection.is_reset() and stream.ends_with_error()
 

@@ -2,12 +2,11 @@
 
 import resource
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness import TWO_APIS, head, wait_for
+from harness import TWO_APIS, head, let_time_pass, wait_for
 from harness.client import BROKEN
 
 MIB, GIB = 1 << 20, 1 << 30
@@ -106,7 +105,7 @@ def read_slowly(pieces):
     total, next_pause = 0, 0
     for piece in pieces:
         if total >= next_pause:
-            time.sleep(1 if total == 0 else 0.05)
+            let_time_pass(1 if total == 0 else 0.05)
             next_pause += 32 * MIB
         total += len(piece)
     return total

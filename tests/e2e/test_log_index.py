@@ -5,7 +5,7 @@ import json
 import re
 import time
 
-from harness import API
+from harness import API, let_time_pass
 from harness.clocks import Clocks
 
 PADDING = "/" + "p" * 6000
@@ -102,7 +102,7 @@ def test_a_log_with_no_index_is_read_whole_when_an_index_follows(gate):
 
 def test_the_server_does_not_take_up_an_entry_that_was_altered_while_it_started(gate):
     [hidden] = refuse(gate.launch(API).tunnel("denied.test"), 1)
-    time.sleep(2.5)  # so that later ids are of another period
+    let_time_pass(2.5)  # so that later ids are of another period
     refuse(gate.sandbox("more").tunnel("denied.test"), 13)
     gate.stop()
     *_, entry = re.finditer(rb'"index":\[\d+,\d+,(\d+,\d+,\d+,\d+)\]', gate.audit.path.read_bytes())

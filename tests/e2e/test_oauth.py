@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness import api_with, wait_for
+from harness import api_with, let_time_pass, wait_for
 from harness.approvals import queue, state
 from harness.oauth import CREDENTIAL, Provider
 from harness.rules import profile
@@ -63,7 +63,7 @@ def test_200_requests_across_an_expiry_cause_one_refresh_and_no_failure(gate, pr
         while not statuses or time.time() < first.expires + 1:
             response = connection.request("GET", "/", agent.auth())
             statuses.add((response.status, response.body))
-            time.sleep(0.2)
+            let_time_pass(0.2)
         return statuses
 
     with ThreadPoolExecutor(200) as pool:
@@ -100,7 +100,7 @@ def test_a_token_is_renewed_ahead_of_its_expiry_only_if_it_was_used(gate, provid
     provider.lifetime = 2
     assert launch(gate, provider.secret()).call().status == 200
     wait_for(lambda: len(provider.calls) == 2, "a renewal that no request waits for")
-    time.sleep(3)
+    let_time_pass(3)
     assert len(provider.calls) == 2
 
 
@@ -120,8 +120,10 @@ def test_a_stopping_server_waits_for_a_refresh_and_keeps_what_it_brings(gate, pr
     send(agent)
     wait_for(lambda: provider.calls, "the refresh")
     with ThreadPoolExecutor() as pool:
+        server = gate.server
         stopped = pool.submit(gate.stop)
-        time.sleep(0.5)
+        wait_for(lambda: "waiting up to" in server.stderr, "the server to begin to stop")
+        let_time_pass(0.2)  # The provider is slow, and a server that would not wait is gone by now.
         provider.answering.set()
         stopped.result()
     gate.serve()

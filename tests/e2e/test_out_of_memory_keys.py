@@ -1,7 +1,6 @@
 """Each allocation fails in turn, while a key is minted, read, captured or signed with."""
 
 import json
-import time
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
@@ -62,18 +61,19 @@ def test_an_app_never_asks_for_a_wider_token(gate, faults, origin):
 
 
 def test_a_login_that_is_done_works(gate, faults, origin):
+    def poll(inputs):
+        """The last answer, or None while the login goes on."""
+        polled = admin.post("/v1/secrets/api/login/poll", **inputs)
+        if polled.status != 200 or polled.json()["state"] == "done":
+            return polled
+        if "code" not in inputs:
+            [inputs["code"]] = parse_qs(urlsplit(provider.consent(polled.json()["url"])).query)["code"]
+        return None
+
     def log_in():
         begun = admin.post("/v1/secrets/api/login", value=provider.client.secret, port="1")
         inputs = {"login": begun.status == 200 and begun.json().get("login")}
-        while inputs["login"]:
-            polled = admin.post("/v1/secrets/api/login/poll", **inputs)
-            if polled.status != 200 or polled.json()["state"] == "done":
-                return polled.status == 200
-            if "code" in inputs:
-                time.sleep(0.02)
-            else:
-                [inputs["code"]] = parse_qs(urlsplit(provider.consent(polled.json()["url"])).query)["code"]
-        return False
+        return bool(inputs["login"]) and wait_for(lambda: poll(inputs), "the login to end").status == 200
 
     provider = Provider(gate, origin)
     admin = faults.serve(gate, api_with(CREDENTIAL + "auth_url = https://auth.test/authorize"))

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import API, OPEN, TWO_APIS, Authority, api_with, chunk, head, hygiene, wait_for
+from harness import API, OPEN, TWO_APIS, Authority, api_with, chunk, head, hygiene, let_time_pass, wait_for
 from harness.client import BROKEN, tls_context
 
 # 1. One reading
@@ -80,7 +80,7 @@ def test_one_door_looks_once_more_before_it_sends(gate, origin):
     origin.accepting.clear()
     tunnel = agent.tunnel()
     tunnel.send_request("GET", "/", agent.auth())
-    time.sleep(max(0, end - time.time()))
+    let_time_pass(end - time.time())
     origin.accepting.set()
     assert tunnel.response().refusal == (403, "no_rule") and origin.requests == []
 

@@ -9,9 +9,8 @@ import json
 import random
 import sqlite3
 import subprocess
-import time
 
-from harness import LAST_CHUNK, api_with, chunk, hygiene, wait_for
+from harness import LAST_CHUNK, api_with, chunk, hygiene, let_time_pass, wait_for
 from harness.approvals import QUEUE, edit, queue, state, waiting
 from harness.bodies import JSON
 from harness.rules import profile, rule
@@ -159,7 +158,7 @@ def test_crashes_at_random_moments_of_approval_never_send_twice(release_gate, or
     items = {f"/{n}": queue(agent, path=f"/{n}") for n in range(12)}
     for path, item in items.items():
         approver = start_approving(gate, item)
-        time.sleep(dice.uniform(0, 0.04))
+        let_time_pass(dice.uniform(0, 0.04))
         gate.crash_and_restart()
         approver.wait()
         gate.cli("approve", item, status=None)

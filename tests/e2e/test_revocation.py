@@ -7,7 +7,8 @@ import time
 
 import pytest
 
-from harness import API, OPEN, TWO_APIS, chunk, wait_for
+from harness import API, OPEN, TWO_APIS, chunk, let_time_pass, wait_for
+from harness.tcp import wait_until_backed_up
 
 # Each command, and the code that the sandbox `agent` then gets for the credential `api`.
 ENDINGS = {
@@ -168,7 +169,7 @@ def test_renewing_and_rotating_put_off_the_cut(gate, origin):
     expired_by = time.monotonic() + 5
     gate.rotate_secret("api", "--expires", "1h")
     gate.cli("sandbox", "renew", "agent", "--ttl", "1h")
-    time.sleep(max(0, expired_by + 1.5 - time.monotonic()))
+    let_time_pass(expired_by + 1.5 - time.monotonic())
     assert goes_on(feed, stream)
 
 
@@ -247,6 +248,6 @@ def test_revoking_discards_a_response_that_waits_in_the_kernel(gate, origin):
     agent = gate.launch()
     origin.on("/big", lambda request: request.reply(b"x" * 1_000_000))
     stream = agent.get("https://api.test/big", agent.auth(), stream=True)
-    time.sleep(0.5)  # Nothing shows when keygate has written it all.
+    wait_until_backed_up(stream.connection.sock)
     assert gate.json("secret", "revoke", "api")["streams_cut"] == 1
     assert stream.ends_with_error()

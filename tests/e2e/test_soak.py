@@ -3,12 +3,12 @@
 import contextlib
 import itertools
 import json
-import time
+import math
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness import Agent
+from harness import Agent, wait_for, wait_until_steady
 from harness.admin import open_admin
 from harness.client import BROKEN
 from harness.h2_origin import H2Origin
@@ -74,8 +74,9 @@ class Soak:
         with ThreadPoolExecutor(len(self.shares)) as pool:
             visits = [pool.submit(visitor.visit, each * share) for visitor, share in self.shares.items()]
             for number in range(changes):
-                while self.sent - start < number * requests / changes and not all(v.done() for v in visits):
-                    time.sleep(0.01)
+                due = start + number * requests / changes
+                wait_for(lambda: self.sent >= due or all(visit.done() for visit in visits),
+                         "the next change's turn", patience=math.inf, interval=0.01)
                 next(self.changes)()
             for visit in visits:
                 visit.result()
@@ -83,8 +84,10 @@ class Soak:
     def rest(self):
         """Returns the server's memory and descriptors once all traffic is gone."""
         self.admin.drain()
-        time.sleep(0.1)
-        return self.gate.server.memory("VmRSS"), min(self.gate.server.descriptors() for _ in range(100))
+        server = self.gate.server
+        descriptors = wait_until_steady(lambda: min(server.descriptors() for _ in range(100)),
+                                        "the last sockets to close")
+        return server.memory("VmRSS"), descriptors
 
     def check_log(self):
         self.gate.stop()

@@ -7,7 +7,7 @@ from ipaddress import ip_address
 
 import pytest
 
-from harness import API, OPEN, PATIENCE, head, socks
+from harness import API, OPEN, PATIENCE, head, let_time_pass, socks
 from harness.ports import closed_port, needs_ipv6
 from harness.tcp import Listener, leftovers, passes, read_exactly
 
@@ -177,7 +177,7 @@ def test_messages_may_come_byte_by_byte(gate):
     connection = agent.connect()
     for byte in opening(agent, "api.test", 443):
         connection.send(bytes([byte]))
-        time.sleep(0.002)  # so that most bytes are read alone
+        let_time_pass(0.002)  # so that most bytes are read alone
     assert is_granted(connection)
     connection.start_tls(agent.tls, "api.test")
     assert connection.get("/", {"Host": "api.test"}).status == 200

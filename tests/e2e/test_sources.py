@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import TWO_APIS, api_with, wait_for
+from harness import TWO_APIS, api_with, let_time_pass, wait_for
 
 UNAVAILABLE = (502, "credential_unavailable")
 FILE = "source = file:../key\n"
@@ -128,7 +128,7 @@ def test_the_last_value_serves_for_one_more_refresh_and_no_longer(gate, origin):
     removed = time.monotonic()
     wait_for(lambda: "cannot read" in gate.server.stderr, "a failure")
     assert sends(agent, origin, key)
-    time.sleep(removed + 6 - time.monotonic())
+    let_time_pass(removed + 6 - time.monotonic())
     assert agent.call().refusal == UNAVAILABLE and gate.listed("secret", "api")["state"] == "unavailable"
     key = put(gate)
     wait_for(lambda: sends(agent, origin, key), "recovery")
@@ -159,7 +159,7 @@ def test_a_stream_outlasts_a_source_that_is_only_slow(gate, origin):
     stream = agent.listen()
     script(gate, "touch ../waiting; sleep 600")
     wait_for((gate.folder / "waiting").exists, "a reading that hangs")
-    time.sleep(2)  # The grace is over by then.
+    let_time_pass(2)  # The grace is over by then.
     assert gate.json("reload")["streams_cut"] == 0 and goes_on(feed, stream)
 
 

@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from harness import OPEN, PATIENCE, chunk, head
+from harness import OPEN, PATIENCE, chunk, head, let_time_pass
 
 
 @pytest.mark.parametrize("where", ["in a tunnel", "before a login"])
@@ -91,7 +91,7 @@ def test_a_slow_answer_and_a_pause_between_events_are_bound_only_by_idle_timeout
     stream, tunnel = agent.listen(), agent.tunnel()
     tunnel.send_request("GET", "/think")
     thinking.wait_until_open(1)
-    time.sleep(3.5)
+    let_time_pass(3.5)
     thinking.send_raw(head("HTTP/1.1 200 OK", {"Content-Length": 2}) + b"42")
     feed.send(b"more\n")
     assert (tunnel.response().body, stream.read(5)) == (b"42", b"more\n")
@@ -103,7 +103,7 @@ def test_streams_that_make_progress_have_no_time_limit(gate, origin):
     download, upload = agent.get("https://api.test/events", stream=True), agent.tunnel()
     upload.send_request("POST", "/", {"Transfer-Encoding": "chunked"})
     for _ in range(18):
-        time.sleep(0.2)
+        let_time_pass(0.2)
         feed.send(b".")
         upload.send(chunk(b"."))
     feed.finish()
@@ -115,5 +115,5 @@ def test_a_spare_line_end_after_a_body_does_not_start_the_next_head(gate):
     connection = gate.launch(header_timeout="1s").tunnel()
     connection.send(b"POST / HTTP/1.1\r\nHost: api.test\r\nContent-Length: 1\r\n\r\nx\r\n")
     assert connection.response().status == 200
-    time.sleep(1.6)
+    let_time_pass(1.6)
     assert connection.get("/").status == 200

@@ -5,11 +5,10 @@ import random
 import socket
 import ssl
 import struct
-import time
 
 import pytest
 
-from harness import API, head
+from harness import API, head, let_time_pass
 from harness.client import tls_context
 from harness.ports import closed_port
 from harness.rules import rule
@@ -57,7 +56,7 @@ def send_whole(connection, data):
 def send_bytewise(connection, data):
     for byte in data:
         connection.send(bytes([byte]))
-        time.sleep(0.0003)  # so that most bytes are read alone
+        let_time_pass(0.0003)  # so that most bytes are read alone
 
 
 SPLITS = [(1 << 14, send_whole), (50, send_whole), (1, send_whole), (200, send_bytewise)]

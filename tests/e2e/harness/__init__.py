@@ -11,10 +11,11 @@ from .gate import Gate
 from .origin import Origin
 from .policies import API, OPEN, TWO_APIS, api_with
 from .resolver import Resolver
-from .waiting import PATIENCE, wait_for
+from .waiting import PATIENCE, let_time_pass, wait_for, wait_until_steady
 from .wire import LAST_CHUNK, chunk, head
 
 __all__ = [
     "API", "LAST_CHUNK", "OPEN", "PATIENCE", "TWO_APIS", "Agent", "Authority", "Connection", "Gate", "Origin",
-    "Resolver", "api_with", "basic", "bearer", "chunk", "head", "wait_for",
+    "Resolver", "api_with", "basic", "bearer", "chunk", "head", "let_time_pass", "wait_for",
+    "wait_until_steady",
 ]

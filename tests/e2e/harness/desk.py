@@ -10,6 +10,7 @@ from .githost import GitHost
 from .laptop import AS_USER
 from .models import Models
 from .node import copy_node
+from .waiting import let_time_pass, wait_for
 
 BUILD = Path(__file__).resolve().parents[3] / "build"
 AGENT_PATIENCE = 90
@@ -73,10 +74,7 @@ class Screen:
         return self._tmux("capture-pane", "-p", "-J")
 
     def wait_until(self, condition):
-        deadline = time.monotonic() + AGENT_PATIENCE
-        while not condition():
-            assert time.monotonic() < deadline, f"gave up at this screen:\n{self.text}"
-            time.sleep(0.1)
+        wait_for(condition, lambda: f"this screen to change:\n{self.text}", AGENT_PATIENCE, interval=0.1)
 
     def expect(self, pattern):
         self.wait_until(lambda: re.search(pattern, self.text))
@@ -84,7 +82,7 @@ class Screen:
     def press(self, *keys):
         """Agents drop a key that comes just as a question appears, and take a quick Enter as a paste."""
         for key in keys:
-            time.sleep(1)
+            let_time_pass(1)
             self._tmux("send-keys", key)
 
     def say(self, text):

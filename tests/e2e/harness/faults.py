@@ -9,7 +9,6 @@ import mmap
 import os
 import struct
 import tempfile
-import time
 
 import pytest
 
@@ -18,7 +17,7 @@ from .agent import TunnelRefused
 from .client import BROKEN
 from .hygiene import BUG_REPORT
 from .policies import API
-from .waiting import PATIENCE
+from .waiting import wait_for
 
 NUMBERS = itertools.count()
 NEVER = 1 << 62
@@ -89,10 +88,7 @@ class Faults:
 
     def _wait_for_quiet(self):
         """What the last attempt left to be done would use up the count, and hide this one's allocations."""
-        deadline = time.monotonic() + PATIENCE
-        while self._swap(NEVER)[0] != NEVER:
-            assert time.monotonic() < deadline, "it never stops allocating"
-            time.sleep(0.003)
+        wait_for(lambda: self._swap(NEVER)[0] == NEVER, "it to stop allocating", interval=0.003)
 
     def _try(self, attempt, count, spared=()):
         """What it gives, what is left of the count, and the place whose call failed."""

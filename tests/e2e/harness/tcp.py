@@ -1,11 +1,14 @@
 """The far end of a tunnel: a port whose connections the test itself accepts and speaks on."""
 
 import contextlib
+import fcntl
 import select
 import socket
+import sys
+import termios
 from concurrent.futures import ThreadPoolExecutor
 
-from .waiting import PATIENCE
+from .waiting import PATIENCE, wait_until_steady
 from .wire import Wire
 
 
@@ -25,6 +28,14 @@ def leftovers(wire):
         while more := wire.read_some():
             data += more
     return data
+
+
+def wait_until_backed_up(sock):
+    """Waits until bytes lie unread in the socket, and its peer can send no more."""
+    def unread():
+        return int.from_bytes(fcntl.ioctl(sock, termios.FIONREAD, bytes(4)), sys.byteorder)
+
+    wait_until_steady(unread, "the socket's buffer to fill")
 
 
 def passes(one, other):
