@@ -10,7 +10,7 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
-from harness import API, Authority, Gate, Origin, Resolver, hygiene, namespace  # noqa: E402
+from harness import API, Authority, Gate, Origin, Resolver, hygiene, namespace, skips  # noqa: E402
 from harness.console import chromium, console_agent, console_url, page  # noqa: E402, F401
 from harness.faults import Faults  # noqa: E402
 from harness.fleet import Fleet  # noqa: E402
@@ -42,6 +42,16 @@ def pytest_generate_tests(metafunc):
 def pytest_runtest_setup(item):
     if item.get_closest_marker("agents") and not item.config.getoption("--agents"):
         pytest.skip("runs real agents: use tools/test --agents")
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport():
+    skips.fail_if_unlisted((yield).get_result())
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_make_collect_report():
+    skips.fail_if_unlisted((yield).get_result())
 
 
 def pytest_pyfunc_call(pyfuncitem):
