@@ -25,23 +25,37 @@ MIB = 1 << 20
 CONDITIONS = [f"json = /items/*/field{number}? in a" for number in range(8)]
 COSTLY = (API + rule("costly", "path = /costly", *CONDITIONS, host="other.test")
           + profile("default", "rules = api, costly"))
-COSTLY_BODY = gzip.compress(json.dumps({"items": [{"a": 1}] * 100_000}).encode())
 
 
-def start_costly_requests(agent, count):
-    client = H2Client(agent, "other.test")
-    calls = [client.open("POST", "/costly", {**JSON, "Content-Encoding": "gzip"}) for _ in range(count)]
-    for call in calls:
-        call.write(COSTLY_BODY)
+def body_of(items):
+    return gzip.compress(json.dumps({"items": [{"a": 1}] * items}).encode())
+
+
+def start_costly_requests(agent, count, items):
+    """The first is cheap, and has been answered, since on a busy machine a job's low priority makes it slow.
+
+    For the same reason the rest are many, and each of them short: a server that stops waits for one.
+    """
+    def send(body):
+        call = client.open("POST", "/costly", {**JSON, "Content-Encoding": "gzip"})
+        call.write(body)
         call.finish()
+        return call
+
+    client, costly = H2Client(agent, "other.test"), body_of(items)
+    first = send(body_of(1))
+    wait_for(lambda: first.heads, "the first answer")
+    calls = [first] + [send(costly) for _ in range(count - 1)]
+    client.get("/").body  # It follows them on their connection, so by its answer they have all arrived.
     return client, calls
 
 
-@pytest.mark.parametrize("build", ["gate", "race_gate"])
-def test_costly_bodies_hold_up_neither_a_neighbour_nor_a_revocation(request, origin, build):
+@pytest.mark.parametrize("build, items", [("gate", 100_000), ("race_gate", 20_000)],
+                         ids=["gate", "race_gate"])
+def test_costly_bodies_hold_up_neither_a_neighbour_nor_a_revocation(request, origin, build, items):
     gate = request.getfixturevalue(build)
     greedy, neighbour = gate.launch(COSTLY, workers=1), gate.sandbox("neighbour")
-    client, calls = start_costly_requests(greedy, 120)
+    client, calls = start_costly_requests(greedy, 120, items)
     assert calls[0].response().status == 200
     assert neighbour.call().status == 200
     gate.reload(COSTLY + rule("more", host="denied.test"), workers=1)
@@ -51,11 +65,12 @@ def test_costly_bodies_hold_up_neither_a_neighbour_nor_a_revocation(request, ori
     client.close()
 
 
-def test_the_server_stops_while_it_reads_costly_bodies(gate):
-    client, calls = start_costly_requests(gate.launch(COSTLY, shutdown_timeout="1s"), 20)
+def test_the_server_stops_while_it_reads_costly_bodies(gate, origin):
+    client, calls = start_costly_requests(gate.launch(COSTLY, shutdown_timeout="1s"), 120, 20_000)
     assert calls[0].response().status == 200
     client.close()
     gate.stop()
+    assert origin.targets.count("/costly") < len(calls)
 
 
 def test_a_reload_reads_no_costly_body(gate, origin):
