@@ -1,5 +1,6 @@
 """Each allocation fails in turn, while a request is served."""
 
+import functools
 import gzip
 import json
 from urllib.parse import unquote
@@ -133,6 +134,8 @@ CONDITIONS = {
 def test_a_deny_rule_is_never_passed_over(gate, faults, origin, kind):
     condition, target, headers, body_with = CONDITIONS[kind]
     agent, _ = faults.launch(gate, rule("no", "action = deny", condition) + API)
+
+    body_with = functools.cache(body_with)
 
     def send(word):
         fields = {**headers, **agent.auth()}

@@ -7,7 +7,7 @@ PATIENCE = 20
 
 
 def wait_for(condition, what, patience=PATIENCE, interval=0.02):
-    """Polls until `condition()` is true and returns its value. `what` is text, or a function that gives it."""
+    """Polls until `condition()` is true and returns its value. `what` may be a function."""
     deadline = time.monotonic() + patience
     while not (value := condition()):
         assert time.monotonic() < deadline, f"gave up waiting for {what() if callable(what) else what}"
