@@ -166,14 +166,17 @@ struct verdict policy_decide(const struct profile *profile, const struct request
     return verdict;
 }
 
-bool policy_tunnels(const struct profile *profile, const struct origin *target, millis now,
-                    struct slice values)
+bool policy_tunnels(const struct profile *profile, const struct origin *target, const struct facts *facts)
 {
     if (!profile || !profile->has_tunnels)
         return false;
     struct request request = request_for_tunnel(target);
-    struct verdict verdict =
-        policy_decide(profile, &request, &(struct facts){ .now = now, .values = values });
+    /* What could refuse the tunnel is left to its own decision. This only finds its rule. */
+    struct facts unrestricted = *facts;
+    unrestricted.standing = NO_REFUSAL;
+    unrestricted.ceiling = EFFECT_UNSTATED;
+    unrestricted.marks = 0;
+    struct verdict verdict = policy_decide(profile, &request, &unrestricted);
     return verdict.rule && verdict.rule->action == DECISION_TUNNEL;
 }
 

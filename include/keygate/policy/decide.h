@@ -50,6 +50,7 @@ enum approval {
     APPROVAL_WHOLE,
 };
 
+/* All that a decision may know beside the request and the policy. facts_gather() makes one. */
 struct facts {
     millis now;
     struct refusal standing; /* why the sandbox may send nothing at all, if that is so */
@@ -112,8 +113,7 @@ MUST_USE struct verdict policy_decide(const struct profile *profile, const struc
                                       const struct facts *facts);
 
 /* Whether a CONNECT to this host and port is for a tunnel rule to decide, and so is not intercepted. */
-bool policy_tunnels(const struct profile *profile, const struct origin *target, millis now,
-                    struct slice values);
+bool policy_tunnels(const struct profile *profile, const struct origin *target, const struct facts *facts);
 
 /* Whether a call of this MCP tool, with some arguments, could pass at the request's URL. */
 bool policy_offers_tool(const struct profile *profile, const struct request *request,

@@ -137,20 +137,19 @@ static json_t *view_interception(const struct origin *origin, const struct rule 
     return view;
 }
 
-static bool is_intercepted(const struct profile *profile, const struct asked *asked,
-                           const struct facts *facts)
+static bool is_intercepted(const struct profile *profile, const struct asked *asked)
 {
-    return asked->request->is_tunnel && !facts->standing.code &&
-           !policy_tunnels(profile, &asked->request->origin, facts->now, buffer_slice(&asked->values));
+    if (!asked->request->is_tunnel || asked->facts.standing.code)
+        return false;
+    return !policy_tunnels(profile, &asked->request->origin, &asked->facts);
 }
 
 static json_t *view_cause(const struct profile *profile, const struct asked *asked, struct facts facts,
                           const struct verdict *verdict)
 {
     struct buffer text = { 0 };
-    if (is_intercepted(profile, asked, &facts))
+    if (is_intercepted(profile, asked))
         return view_interception(&asked->request->origin, verdict->rule);
-    facts.values = buffer_slice(&asked->values);
     struct diagnosis diagnosis = policy_diagnose(profile, asked->request, &facts, verdict);
     diagnosis_write(&diagnosis, &facts.values, &text);
     json_t *view = text.len > 0 ? view_text(buffer_slice(&text)) : json_null();
@@ -166,18 +165,10 @@ static bool answer_question(const struct state *state, const struct profile *pro
     struct inspection inspection = inspection_start(asked->request, state->policy->settings.max_inspect);
     inspection_receive(&inspection, buffer_slice(&asked->body), true);
     struct trace trace = { steps, asked->request->is_tunnel };
-    struct facts facts = { .now = now,
-                           .ceiling = asked->ceiling,
-                           .body = &inspection,
-                           .trace = note_rule,
-                           .trace_context = &trace };
-    if (sandbox) {
-        facts.standing = standing_of_sandbox(state, sandbox, now);
-        facts.ceiling = sandbox->record.ceiling;
-        facts.marks = sandbox->marks.in_force;
-        facts.known_ids = sandbox->ids.known;
-        facts.grants = &sandbox->grants;
-    }
+    struct facts facts = asked->facts;
+    facts.body = &inspection;
+    facts.trace = note_rule;
+    facts.trace_context = &trace;
     struct verdict early, verdict = asked_decide(state, profile, asked, facts, &early);
     /* The proxy looks at the keys before it resolves the name, unless the rule depends on the address. */
     struct verdict *planned = early.refusal.code || early.awaits_address ? &verdict : &early;
@@ -196,10 +187,10 @@ static bool answer_question(const struct state *state, const struct profile *pro
     }
     struct error unfilled;
     if (verdict.refusal.code == REFUSAL_DENIED && !facts.standing.code && profile &&
-        !profile_is_filled(profile, buffer_slice(&asked->values), &unfilled))
+        !profile_is_filled(profile, facts.values, &unfilled))
         verdict.refusal.cause = unfilled.text;
     json_t *cause = view_cause(profile, asked, facts, &verdict);
-    if (is_intercepted(profile, asked, &facts) && verdict.rule && verdict.rule->action != DECISION_DENY)
+    if (is_intercepted(profile, asked) && verdict.rule && verdict.rule->action != DECISION_DENY)
         verdict = (struct verdict){ .decision = DECISION_DENY,
                                     .refusal = NO_TUNNEL_RULE,
                                     .effect = verdict.effect };
@@ -218,9 +209,7 @@ bool explain(const struct state *state, const struct profile *profile, const str
     millis now = clock_wall();
     if (sandbox && json_array_size(json_object_get(question, "set")) > 0)
         return FAIL(error, "a sandbox has its own values, so --set goes with --profile");
-    if (sandbox)
-        buffer_add(&asked.values, sandbox->record.values);
-    bool ok = question_read(state, profile, question, now, &asked, error) &&
+    bool ok = question_read(state, profile, sandbox, question, now, &asked, error) &&
               (answer_question(state, profile, sandbox, &asked, now, answer) || FAIL(error, "out of memory"));
     asked_free(&asked);
     return ok;

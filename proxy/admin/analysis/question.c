@@ -100,7 +100,7 @@ static struct request *read_request(const json_t *question, struct slice body, s
 
 /* A client sends CONNECT before any https:// request, and that is where a tunnel rule takes over. */
 static struct request *read_request_or_tunnel(const struct profile *profile, const json_t *question,
-                                              const struct asked *asked, millis now, struct error *error)
+                                              const struct asked *asked, struct error *error)
 {
     struct origin target;
     struct request *request;
@@ -110,9 +110,12 @@ static struct request *read_request_or_tunnel(const struct profile *profile, con
         request = read_request(question, buffer_slice(&asked->body), error);
     else if (!(request = malloc(sizeof *request)))
         error_format(error, "out of memory");
-    if (request && (connects || (request->origin.tls && policy_tunnels(profile, &request->origin, now,
-                                                                       buffer_slice(&asked->values)))))
-        *request = request_for_tunnel(connects ? &target : &request->origin);
+    if (!request)
+        return NULL;
+    if (connects)
+        *request = request_for_tunnel(&target);
+    else if (request->origin.tls && policy_tunnels(profile, &request->origin, &asked->facts))
+        *request = request_for_tunnel(&request->origin);
     return request;
 }
 
@@ -132,26 +135,45 @@ static bool choose_address(const struct state *state, const struct origin *origi
     return true;
 }
 
-static bool read_request_with_body(const struct profile *profile, const json_t *question, millis now,
-                                   struct asked *asked, struct error *error)
+static bool read_request_with_body(const struct profile *profile, const json_t *question, struct asked *asked,
+                                   struct error *error)
 {
     if (!read_body(question, &asked->body, error))
         return false;
-    asked->request = read_request_or_tunnel(profile, question, asked, now, error);
+    asked->request = read_request_or_tunnel(profile, question, asked, error);
     if (asked->request && !asked->request->refusal.code)
         asked->request->refusal = method_field_read(asked->request, buffer_slice(&asked->body));
     return asked->request != NULL;
 }
 
-bool question_read(const struct state *state, const struct profile *profile, const json_t *question,
-                   millis now, struct asked *asked, struct error *error)
+/* With no sandbox, the question stands in for one. */
+static bool read_facts(const struct state *state, const struct profile *profile,
+                       const struct sandbox *sandbox, const json_t *question, millis now, struct asked *asked,
+                       struct error *error)
 {
-    struct slice ceiling = slice_at(question, "ceiling");
-    return (!ceiling.ptr || effect_parse(ceiling, &asked->ceiling) ||
-            FAIL(error, "--ceiling takes " EFFECT_WORDS)) &&
-           read_values(profile, question, &asked->values, error) &&
-           read_request_with_body(profile, question, now, asked, error) &&
-           choose_address(state, &asked->request->origin, slice_at(question, "address"), &asked->address,
+    struct slice written = slice_at(question, "ceiling");
+    enum effect ceiling = EFFECT_UNSTATED;
+    if (written.ptr && !effect_parse(written, &ceiling))
+        return FAIL(error, "--ceiling takes " EFFECT_WORDS);
+    if (!read_values(profile, question, &asked->values, error))
+        return false;
+    asked->facts =
+        facts_gather(sandbox, sandbox ? standing_of_sandbox(state, sandbox, now) : NO_REFUSAL, now);
+    if (!sandbox) {
+        asked->facts.ceiling = ceiling;
+        asked->facts.values = buffer_slice(&asked->values);
+    }
+    return true;
+}
+
+bool question_read(const struct state *state, const struct profile *profile, const struct sandbox *sandbox,
+                   const json_t *question, millis now, struct asked *asked, struct error *error)
+{
+    if (!read_facts(state, profile, sandbox, question, now, asked, error))
+        return false;
+    if (!read_request_with_body(profile, question, asked, error))
+        return false;
+    return choose_address(state, &asked->request->origin, slice_at(question, "address"), &asked->address,
                           error);
 }
 
@@ -165,7 +187,6 @@ void asked_free(struct asked *asked)
 struct verdict asked_decide(const struct state *state, const struct profile *profile,
                             const struct asked *asked, struct facts facts, struct verdict *unresolved)
 {
-    facts.values = buffer_slice(&asked->values);
     struct facts untraced = facts;
     untraced.trace = NULL;
     *unresolved = policy_decide(profile, asked->request, &untraced);

@@ -1,7 +1,7 @@
 /* A request that is only asked about, made by the proxy's own parser from a question (see explain.h). */
 #pragma once
 
-#include "keygate/control/state.h"
+#include "keygate/control/facts.h"
 
 #include <jansson.h>
 
@@ -9,12 +9,14 @@ struct asked {
     struct request *request;
     struct buffer body, values;
     struct endpoint address; /* port 0 if it is not known without DNS */
-    enum effect ceiling;
+    struct facts
+        facts; /* the sandbox's, or else with the question's ceiling and values; it has no body yet */
 };
 
-/* `asked` must be zeroed, but for a sandbox's `values`, and needs asked_free() whatever the outcome. */
-MUST_USE bool question_read(const struct state *state, const struct profile *profile, const json_t *question,
-                            millis now, struct asked *asked, struct error *error);
+/* `sandbox` may be NULL. `asked` must be zeroed, and needs asked_free() whatever the outcome. */
+MUST_USE bool question_read(const struct state *state, const struct profile *profile,
+                            const struct sandbox *sandbox, const json_t *question, millis now,
+                            struct asked *asked, struct error *error);
 void asked_free(struct asked *asked);
 
 /*

@@ -161,16 +161,15 @@ static struct replayed decide_again(const struct state *state, const json_t *lin
     struct error error;
     json_t *question = make_question(state, line, &withheld);
     /* What the log has masked or mended may no longer be a request. */
-    if (question_read(state, profile, question, now, &asked, &error) && !asked.request->refusal.code) {
+    if (question_read(state, profile, NULL, question, now, &asked, &error) && !asked.request->refusal.code) {
         asked.request->length = length_of(line, asked.request);
         struct inspection inspection = inspection_start(asked.request, state->policy->settings.max_inspect);
         recall_operations(line, &inspection);
-        struct facts facts = { .now = now,
-                               .ceiling = asked.ceiling,
-                               .marks = json_is_true(json_object_get(line, "trifecta")) ? BOTH_MARKS : 0,
-                               .body = &inspection,
-                               .withheld = buffer_slice(&withheld),
-                               .lacks_headers = true };
+        struct facts facts = asked.facts;
+        facts.marks = json_is_true(json_object_get(line, "trifecta")) ? BOTH_MARKS : 0;
+        facts.body = &inspection;
+        facts.withheld = buffer_slice(&withheld);
+        facts.lacks_headers = true;
         replayed.verdict = asked_decide(state, profile, &asked, facts, &(struct verdict){ 0 });
         if (diagnosis)
             *diagnosis = policy_diagnose(profile, asked.request, &facts,

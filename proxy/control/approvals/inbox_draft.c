@@ -5,6 +5,7 @@
 #include "inbox_internal.h"
 
 #include "keygate/brief/brief.h"
+#include "keygate/control/facts.h"
 #include "keygate/control/standing.h"
 #include "keygate/http/packed_request.h"
 #include "keygate/inspect/answer.h"
@@ -52,13 +53,9 @@ static struct refusal foresee(const struct state *state, struct own_request *own
         return REFUSE(BAD_REQUEST, "the stored request cannot be read");
     struct inspection inspection = inspection_start(request, state->policy->settings.max_inspect);
     inspection_receive(&inspection, body, true);
-    struct facts facts = { .now = clock_wall(),
-                           .standing = standing_of_drafts(state, sandbox),
-                           .ceiling = sandbox->record.ceiling,
-                           .values = sandbox->record.values,
-                           .marks = sandbox->marks.in_force,
-                           .approval = APPROVAL_WHOLE,
-                           .body = &inspection };
+    struct facts facts = facts_gather(sandbox, standing_of_drafts(state, sandbox), clock_wall());
+    facts.approval = APPROVAL_WHOLE;
+    facts.body = &inspection;
     const struct profile *profile = policy_profile(state->policy, sandbox->record.profile);
     request->refusal = method_field_read(request, body);
     struct verdict verdict = policy_decide(profile, request, &facts);

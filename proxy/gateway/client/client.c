@@ -1,5 +1,6 @@
 #include "client.h"
 
+#include "keygate/control/facts.h"
 #include "keygate/control/stopgap.h"
 #include "keygate/os/clock.h"
 
@@ -97,9 +98,10 @@ void client_connect(struct client *client)
 {
     const struct policy *policy = client->caller.gateway->state->policy;
     client->in_tunnel = true;
+    struct facts facts = facts_gather(client->caller.sandbox, NO_REFUSAL, clock_wall());
     if (!sandbox_run_port(client->caller.sandbox, &client->tunnel) &&
         !policy_tunnels(policy_profile(policy, client->caller.sandbox->record.profile), &client->tunnel,
-                        clock_wall(), client->caller.sandbox->record.values)) {
+                        &facts)) {
         client_accept_connect(client);
         client->phase = CLIENT_TUNNEL_OPENED;
         client_expect_request(client, false);

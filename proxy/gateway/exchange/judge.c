@@ -2,6 +2,7 @@
 
 #include "exchange_internal.h"
 
+#include "keygate/control/facts.h"
 #include "keygate/control/stopgap.h"
 #include "keygate/os/clock.h"
 
@@ -50,19 +51,15 @@ struct facts judge_facts(struct exchange *exchange, const struct endpoint *endpo
 {
     const struct state *state = exchange->gateway->state;
     const struct sandbox *sandbox = exchange->sandbox;
-    struct facts facts = { .now = now,
-                           .approval = exchange->approval.given,
-                           .grant = exchange->clearance.grant,
-                           .is_own = caller_is_keygate(exchange->caller),
-                           .body = &exchange->body.inspection,
-                           .body_bytes = exchange->body.bytes_received };
+    struct facts facts = facts_gather(sandbox, sandbox ? judge_standing(exchange, now) : NO_REFUSAL, now);
+    facts.approval = exchange->approval.given;
+    facts.grant = exchange->clearance.grant;
+    facts.is_own = caller_is_keygate(exchange->caller);
+    facts.body = &exchange->body.inspection;
+    facts.body_bytes = exchange->body.bytes_received;
     if (sandbox) {
         facts.marks = exchange->clearance.predates_trifecta ? 0 : exchange->marks_seen;
         facts.grants = exchange->charge.is_done ? NULL : &sandbox->grants;
-        facts.standing = judge_standing(exchange, now);
-        facts.ceiling = sandbox->record.ceiling;
-        facts.values = sandbox->record.values;
-        facts.known_ids = sandbox->ids.known;
         facts.is_run_port = judge_run_port(exchange) != 0;
     }
     if (endpoint && endpoint->port != 0) {
