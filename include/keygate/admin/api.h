@@ -37,8 +37,10 @@ struct admin_wait {
     void (*ready)(struct admin_wait *wait); /* may be NULL; it takes over the reply */
 };
 
+/* Starts waiting for the other nodes to confirm the change that `wait->reply` tells of. */
 void admin_confirm(struct control *control, struct admin_wait *wait);
 
+/* Handles a call on the control thread. `actor` is whom the audit log names for it. */
 MUST_USE struct admin_reply admin_handle(struct control *control, const struct admin_call *call,
                                          const char *actor);
 
@@ -51,6 +53,7 @@ struct admin_server;
 /* Serves the home's two sockets from the control thread's loop. */
 MUST_USE struct admin_server *admin_server_start(struct control *control, struct event_base *base,
                                                  struct web *web, struct error *error);
+/* Closes the sockets, and frees the server. */
 void admin_server_stop(struct admin_server *server);
 
 /* Makes jansson and libevent wipe what they free, since keys pass through both. Call it before using either.

@@ -10,12 +10,14 @@ struct remote {
     char token[256];
 };
 
-/* Neither error quotes its input, which may hold a token. */
+/* Sets the server's origin. The error does not quote the URL, which may hold a token. */
 MUST_USE bool remote_set_url(struct remote *remote, const char *url, struct error *error);
+/* Sets the admin token. The error does not quote it. */
 MUST_USE bool remote_set_token(struct remote *remote, struct slice token, struct error *error);
 
+/* Sends a call to the server. False if no reply came that has the form of the admin API's. */
 MUST_USE bool remote_send(const struct remote *remote, const struct admin_call *call,
                           struct admin_reply *reply, struct error *error);
-/* For what is not JSON. Any status but 200 is an error. */
+/* Appends the body of a GET that is not for JSON. Any status but 200 is an error. */
 MUST_USE bool remote_get(const struct remote *remote, const char *path, struct buffer *body,
                          struct error *error);

@@ -7,6 +7,7 @@
 
 #include <sys/types.h>
 
+/* A JSON array of the strings. */
 json_t *view_texts(struct strings texts);
 /* Adds `errors` and `warnings`: arrays of { file, line, message }. */
 void view_diagnostics(const struct diagnostics *diagnostics, json_t *object);
@@ -17,10 +18,11 @@ struct actor {
 
 /* A local user, as the audit log names them. */
 struct actor view_actor(uid_t uid);
-/* The one at the other end of a Unix socket. */
+/* The user at the other end of a Unix socket, as the audit log names them. */
 struct actor view_peer(int socket);
 
 struct ports;
-/* As a list of texts, which is how flags give them. */
+/* The ports as an array of texts, in the form in which flags give them. */
 json_t *view_ports(const struct ports *ports);
+/* Adds the ports in an array from view_ports(). */
 MUST_USE bool ports_from_view(const json_t *list, struct ports *ports, struct error *error);

@@ -14,4 +14,5 @@ MUST_USE struct web *web_start(struct control *control, struct event_base *base,
                                struct error *error);
 /* After a reload: takes up the certificate and `admin_url`, and adds to `warning` what it cannot. */
 void web_refresh(struct web *web, struct error *warning);
+/* Closes the port and its connections, and frees the server. */
 void web_stop(struct web *web);

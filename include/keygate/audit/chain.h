@@ -17,8 +17,9 @@ struct chained {
 void chain_append(const struct digest *key, struct checkpoint *head, bool opens_file, size_t line_start,
                   struct buffer *out);
 
-/* `line` has no line end. This checks its form only. */
+/* Reads the sequence number, link and MAC of a line with no line end. It checks their form only. */
 MUST_USE bool chain_parse(struct slice line, struct chained *chained);
-/* For a line that chain_parse() accepted. */
+/* Whether the MAC of a line that chain_parse() accepted is right. */
 bool chain_is_authentic(const struct digest *key, struct slice line);
+/* Whether the line comes directly after `previous`. */
 MUST_USE bool chain_follows(const struct chained *chained, const struct checkpoint *previous);

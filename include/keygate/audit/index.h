@@ -20,6 +20,7 @@ struct log_range {
     uint64_t earliest, latest, lowest_id, highest_id;
 };
 
+/* The range of lines between two times, with any id. */
 struct log_range log_range_between(millis since, millis until);
 /* Narrows the range to the lines about this request. Text that is no id leaves it as it is. */
 void log_range_require_id(struct log_range *range, struct slice id);
@@ -36,6 +37,7 @@ struct log_span {
 
 /* Gives the line's entry, if it has one. */
 MUST_USE bool log_index_parse(struct slice line, struct log_span *span);
+/* False only if no line of the span is in the wanted range. */
 bool log_span_may_have(const struct log_span *span, const struct log_range *wanted);
 /*
  * Appends a `struct log_span` for each part of an uncompressed file that may have wanted lines, from the last
@@ -50,11 +52,14 @@ struct log_index {
     struct log_span open; /* the lines since the last entry. The writer keeps its end at the file's. */
 };
 
-/* Takes up the index of a file that has `size` bytes. Only what the key vouches for narrows later entries. */
+/*
+ * Rebuilds the writer's index from the end of a file of `size` bytes. Only lines whose MAC is right are
+ * trusted to narrow later entries.
+ */
 void log_index_recover(struct log_index *index, const struct digest *key, int fd, uint64_t size);
 /* Adds an entry to the line that is being written at `offset`, if one is due. */
 void log_index_write(struct log_index *index, uint64_t offset, struct buffer *line);
-/* Counts in a line, chained or not. */
+/* Widens the open span to cover a line, chained or not. */
 void log_index_note(struct log_index *index, struct slice line);
 /* Adds one entry for the whole of a file to the first line of the next, so that it need not be decompressed.
  */

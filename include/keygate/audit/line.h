@@ -6,13 +6,19 @@
 
 #include "keygate/base/buffer.h"
 
+/* Starts a line. */
 void audit_line_begin(struct buffer *lines, const char *time, const char *event);
+/* Adds a string member. */
 void audit_line_slice(struct buffer *lines, const char *name, struct slice value);
+/* Adds a string member from a C string, which may be NULL. */
 void audit_line_text(struct buffer *lines, const char *name, const char *value);
+/* Adds a number member. */
 void audit_line_number(struct buffer *lines, const char *name, uint64_t value);
-/* Left out unless true. */
+/* Adds a member that is `true`, or nothing. */
 void audit_line_flag(struct buffer *lines, const char *name, bool value);
 /* Adds item number `index` of an array. Items follow one another directly. */
 void audit_line_item(struct buffer *lines, const char *name, size_t index, struct slice value);
+/* As audit_line_item(), for an array of numbers. */
 void audit_line_number_item(struct buffer *lines, const char *name, size_t index, uint64_t value);
+/* Ends the line. */
 void audit_line_end(struct buffer *lines);

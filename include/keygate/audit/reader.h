@@ -44,4 +44,5 @@ struct log_place {
 MUST_USE bool log_reader_step_back(struct log_reader *reader, struct log_place *place, uint64_t bytes);
 /* Has the reader go on from the line at a place in one of its files, to the end of the log. */
 void log_reader_resume_at(struct log_reader *reader, struct log_place place);
+/* Closes the files, and frees the reader. Takes NULL. */
 void log_reader_close(struct log_reader *reader);

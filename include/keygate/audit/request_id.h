@@ -7,7 +7,7 @@
 #include "keygate/base/units.h"
 #include "keygate/http/request.h"
 
-/* Any thread may call it. */
+/* Makes an id for a request that arrives now. Any thread may call it. */
 struct request_id request_id_new(millis now);
 /* The `id` in the text of a log line, found without parsing it. Empty if there is none. */
 struct request_id logged_id(struct slice line);

@@ -11,6 +11,7 @@ struct audit;
  */
 MUST_USE struct audit *audit_open(const char *path, int stream_fd, const struct digest *key,
                                   const struct checkpoint *checkpoint);
+/* Closes the log, and frees the writer. */
 void audit_close(struct audit *audit);
 
 /*
@@ -21,12 +22,12 @@ void audit_close(struct audit *audit);
 MUST_USE bool audit_write(struct audit *audit, struct slice permits, struct slice reports,
                           struct error *error);
 
-/* The same, with reports on both sides of the permits. `is_short` says that some others could not be queued.
- */
+/* Lines for audit_write_batch(). `is_short` says that some others could not be queued. */
 struct audit_batch {
     struct slice earlier, permits, reports;
     bool is_short;
 };
+/* As audit_write(), with the batch's `earlier` reports written before its permits. */
 MUST_USE bool audit_write_batch(struct audit *audit, struct audit_batch batch, struct error *error);
 
 /* Keeps a report for the next audit_write(), in room that traffic cannot fill. */

@@ -22,6 +22,7 @@ const char *arena_string(struct arena *arena, struct slice text);
  * built by this function alone.
  */
 MUST_USE void *arena_extend(struct arena *arena, void *items, size_t count, size_t item_size);
+/* Frees all that was allocated in the arena, which can then be used again. */
 void arena_free(struct arena *arena);
 
 /* Appends to a `struct { T *items; size_t count; }`. Without memory it only sets the arena's `failed`. */

@@ -5,7 +5,7 @@
 #include "keygate/base/table.h"
 #include "keygate/base/units.h"
 
-/* Set the first two members, and zero the rest. */
+/* Set `capacity` and `release`, and zero the rest. */
 struct cache {
     size_t capacity;
     void (*release)(void *value);

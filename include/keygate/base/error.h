@@ -7,10 +7,12 @@ struct error {
     char text[1024];
 };
 
+/* Sets the error's text as printf() would. An argument may be its old text. */
 PRINTF_LIKE(2, 3) void error_format(struct error *error, const char *format, ...);
-/* The same, followed by a colon and what errno means. */
+/* As error_format(), followed by a colon and what errno means. */
 PRINTF_LIKE(2, 3) void error_format_errno(struct error *error, const char *format, ...);
 
-/* Both are false, for `return FAIL(error, ...)`. Being macros lets the static analyser see that. */
+/* Sets the error and is false, for `return FAIL(error, ...)`. As a macro, the static analyser sees that. */
 #define FAIL(error, ...) (error_format(error, __VA_ARGS__), false)
+/* As FAIL(), followed by a colon and what errno means. */
 #define FAIL_ERRNO(error, ...) (error_format_errno(error, __VA_ARGS__), false)

@@ -19,7 +19,11 @@ bool glob_is_path(struct slice pattern);
  * or control character, so it cannot run on into a second item of a list. `**` matches anything.
  */
 bool glob_match_value(struct slice pattern, struct slice value);
+/* As glob_match_value(), ignoring the case of ASCII letters. */
 bool glob_match_value_nocase(struct slice pattern, struct slice value);
-/* The same, taking its steps from `*steps_left`. If that reaches 0, the result means nothing. */
+/*
+ * As glob_match_value(), and counts its work down from `*steps_left`. If that reaches 0, the result means
+ * nothing.
+ */
 bool glob_match_value_within(struct slice pattern, struct slice value, bool ignore_case,
                              uint64_t *steps_left);

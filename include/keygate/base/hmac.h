@@ -10,10 +10,11 @@ struct digest {
     char bytes[DIGEST_SIZE];
 };
 
+/* The digest's bytes. */
 static inline struct slice digest_slice(const struct digest *digest)
 {
     return (struct slice){ digest->bytes, DIGEST_SIZE };
 }
 
-/* Over `purpose`, a NUL and `message`. Different purposes give unrelated results under one key. */
+/* The MAC of `purpose`, a NUL and `message`. Different purposes give unrelated results under one key. */
 struct digest hmac(const struct digest *key, const char *purpose, struct slice message);

@@ -22,14 +22,16 @@ struct ip_text {
     char text[64];
 };
 
+/* An IPv4 address from its four bytes, in network order. */
 struct ip ip_from_v4(const void *four_bytes);
+/* Whether the address is IPv4. */
 bool ip_is_v4(const struct ip *ip);
 bool ip_equal(const struct ip *a, const struct ip *b);
-/* With all but the first `bits` of its 128 cleared. */
+/* The address with all but the first `bits` of its 128 bits cleared. */
 struct ip ip_prefix(struct ip ip, unsigned bits);
-/* 0.0.0.0 or :: */
+/* Whether the address is 0.0.0.0 or ::. */
 bool ip_is_unspecified(const struct ip *ip);
-/* 127.0.0.0/8 or ::1 */
+/* Whether the address is in 127.0.0.0/8, or is ::1. */
 bool ip_is_loopback(const struct ip *ip);
 /* False for anything not routed on the internet, also when wrapped in an IPv6 transition address. */
 bool ip_is_public(const struct ip *ip);
@@ -41,11 +43,15 @@ MUST_USE bool cidr_parse(struct slice text, struct cidr *cidr);
 /* ADDRESS, ADDRESS:PORT or [ADDRESS]:PORT. Where no port is written, `endpoint->port` is left alone. */
 MUST_USE bool endpoint_parse(struct slice text, struct endpoint *endpoint);
 
-/* An IPv6 range such as ::/0 holds no IPv4 address. */
+/* Whether the address is in the range. An IPv6 range such as ::/0 holds no IPv4 address. */
 bool cidr_contains(const struct cidr *cidr, const struct ip *ip);
+/* Whether some address is in both ranges. */
 bool cidr_overlaps(const struct cidr *a, const struct cidr *b);
 bool endpoint_equal(const struct endpoint *a, const struct endpoint *b);
 
+/* The address as text, with no brackets. */
 struct ip_text ip_format(const struct ip *ip);
+/* The range as text that cidr_parse() reads. */
 struct ip_text cidr_format(const struct cidr *cidr);
+/* ADDRESS:PORT, with brackets around an IPv6 address. */
 struct ip_text endpoint_format(const struct endpoint *endpoint);

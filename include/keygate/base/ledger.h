@@ -30,14 +30,16 @@ struct holding {
     size_t bytes, sockets;
 };
 
-/* Notes what it holds now. False if that is more than before, and more than its account may have. */
+/* Records that the holder now has `bytes`. False if that is a rise, and takes its account past its share. */
 bool holding_set(struct holding *holding, size_t bytes);
+/* Records that the holder now has this many sockets. */
 void holding_set_sockets(struct holding *holding, size_t sockets);
-/* Takes it off its account, which it then forgets. */
+/* Takes the holder's bytes and sockets off its account, and detaches it from the account. */
 void holding_release(struct holding *holding);
 
-/* Whether it should start nothing new, so that what is under way has room to finish. */
+/* Whether the account should start nothing new, so that what is under way has room to finish. */
 bool account_is_strained(const struct account *account);
-/* Whether it has more sockets than are still free; and more than half as many. */
+/* Whether the account has more sockets than the ledger has free. */
 bool account_is_out_of_sockets(const struct account *account);
+/* Whether the account has more than half as many sockets as the ledger has free. */
 bool account_is_low_on_sockets(const struct account *account);

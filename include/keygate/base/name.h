@@ -27,6 +27,7 @@ void suggestion_offer_unordered(struct suggestion *suggestion, const char *word)
 #define MADE_UP_PREFIX "run-"
 enum { MADE_UP_DIGITS = 10 };
 
+/* Whether the name has the form that a run with no --name is given. */
 static inline bool name_is_made_up(struct slice name)
 {
     return slice_skip(&name, SLICE(MADE_UP_PREFIX)) && name.len == MADE_UP_DIGITS &&

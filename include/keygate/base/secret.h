@@ -16,13 +16,14 @@ struct secret;
 
 /* Copies the bytes; the caller wipes its own. NULL for none, for more than SECRET_MAX, or without memory. */
 MUST_USE struct secret *secret_new(struct slice bytes);
-/* NULL for NULL too. */
+/* A copy of the key. NULL if `secret` is NULL, or without memory. */
 MUST_USE struct secret *secret_copy(const struct secret *secret);
 /* Wipes and frees. Takes NULL. */
 void secret_free(struct secret *secret);
 
-/* In constant time, but for their lengths. NULL equals nothing. */
+/* Compares two keys, in a time that depends only on their lengths. NULL equals nothing. */
 bool secret_equal(const struct secret *a, const struct secret *b);
+/* The hmac() of the key's bytes. */
 struct digest secret_digest(const struct secret *secret, const struct digest *key, const char *purpose);
 
 /* Marks the buffer sensitive, then appends the key. */

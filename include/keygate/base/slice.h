@@ -14,7 +14,7 @@ struct slice {
 /* The two arguments that "%.*s" takes. */
 #define SLICE_ARG(slice) (int)(slice).len, (slice).len ? (slice).ptr : ""
 
-/* These ignore the locale, unlike <ctype.h>. */
+/* The ascii_ functions ignore the locale, unlike <ctype.h>. */
 static inline bool ascii_is_digit(char c)
 {
     return c >= '0' && c <= '9';
@@ -93,7 +93,9 @@ static inline bool slice_has(struct slice text, char c)
 bool slice_starts_with(struct slice text, struct slice start);
 bool slice_ends_with(struct slice text, struct slice end);
 bool slice_ends_with_nocase(struct slice text, struct slice end);
+/* Whether `accepts` is true of every byte. It is true of the empty slice. */
 bool slice_all(struct slice text, bool (*accepts)(char));
+/* Whether `word` occurs in the text, ignoring the case of ASCII letters. */
 bool slice_has_nocase(struct slice text, struct slice word);
 bool slice_is_ascii(struct slice text);
 /* The offset of the first `needle`, or text.len if there is none. */
@@ -104,19 +106,27 @@ struct slice slice_trim(struct slice text);
 /* Up to the first CR or LF. */
 struct slice slice_first_line(struct slice text);
 
-/* Cursors. Each moves `rest` past what it took, and leaves it alone when it returns false. */
+/*
+ * Takes `count` bytes. Like each slice_take function, it moves `rest` past what it took, and leaves it alone
+ * when it returns false.
+ */
 MUST_USE bool slice_take(struct slice *rest, size_t count, struct slice *taken);
+/* Takes what comes before the separator, and skips the separator. False if there is none. */
 MUST_USE bool slice_take_until(struct slice *rest, char separator, struct slice *taken);
-/* A big-endian number of `width` bytes; and as many bytes as such a number says. */
+/* Takes a big-endian number of `width` bytes. */
 MUST_USE bool slice_take_number(struct slice *rest, size_t width, uint64_t *number);
+/* Takes a big-endian length of `width` bytes, and then that many bytes. */
 MUST_USE bool slice_take_counted(struct slice *rest, size_t width, struct slice *taken);
+/* Moves `rest` past `start` if it begins with that, and says whether it did. */
 bool slice_skip(struct slice *rest, struct slice start);
+/* As slice_skip(), ignoring the case of ASCII letters. */
 bool slice_skip_nocase(struct slice *rest, struct slice start);
 /* Takes everything up to the separator, or up to the end if there is none. */
 struct slice slice_next(struct slice *rest, char separator);
-/* The same up to any byte of `set`, which stays in `rest`. */
+/* Takes everything up to the first byte that is in `set`, which stays in `rest`, or up to the end. */
 struct slice slice_next_of(struct slice *rest, const char *set);
 
+/* Takes bytes for as long as `accepts` is true of them. */
 static inline struct slice slice_take_while(struct slice *rest, bool (*accepts)(char))
 {
     struct slice taken = slice_head(*rest, 0);

@@ -55,9 +55,12 @@ struct time_text {
     char text[32];
 };
 
-/* 2030-01-02T03:04:05.678Z */
+/* The time in UTC, as in 2030-01-02T03:04:05.678Z. */
 struct time_text time_format(millis time);
-/* Makes the text of one time that of another, cheaply within a second. */
+/*
+ * Changes `text`, which shows the time `from`, to show `to`. Within one second that is cheaper than
+ * time_format().
+ */
 void time_advance(struct time_text *text, millis from, millis to);
 /* Rounded to its largest unit: 45s, 3h, 29d. */
 struct time_text duration_format(millis duration);

@@ -5,8 +5,9 @@
 
 #include <stdlib.h>
 
-/* As free() and realloc(), for libraries that keys pass through. */
+/* free(), wiping the block first. It is for libraries that keys pass through. */
 void wiping_free(void *memory);
+/* realloc(), leaving no copy in the old block. */
 MUST_USE void *wiping_realloc(void *memory, size_t size);
 
 /*

@@ -28,7 +28,10 @@ MUST_USE json_t *brief_new(const struct rule *rule, enum effect effect, const st
 MUST_USE bool brief_editable(const struct request *request, struct slice body, size_t limit,
                              struct buffer *text);
 
-/* Likewise all of a mail's headers and its decoded text, to be read. False if the request holds no mail. */
+/*
+ * Writes all of a mail's headers and its decoded text, to be read. False if the request holds no mail. `text`
+ * is empty at first, and is given the cap that it needs.
+ */
 MUST_USE bool brief_mail_text(const struct request *request, struct slice body, size_t limit,
                               struct buffer *text);
 

@@ -12,6 +12,7 @@ enum hello {
     HELLO_MALFORMED, /* it is TLS, but not one plain ClientHello of at most 32 KiB */
 };
 
+/* Judges the bytes that a client has sent so far into a tunnel to `target`. */
 MUST_USE enum hello client_hello_check(struct slice bytes, const struct host *target);
 
 /* An empty name agrees with any target, since clients send none for an address. */

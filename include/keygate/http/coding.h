@@ -12,8 +12,10 @@ enum coding coding_of(struct fields fields, struct slice name);
 /* Whether Content-Encoding names more than one. */
 bool coding_is_stacked(struct fields fields);
 
-/* Appends a list such as Accept-Encoding's without the codings that cannot be read. False if it had none of
- * those. */
+/*
+ * Appends a list such as Accept-Encoding's, without the codings that keygate cannot read. Returns whether it
+ * left any out.
+ */
 bool coding_limit_offer(struct slice offer, struct buffer *out);
 
 /* Appends up to `most` bytes of what `input` decodes to. False unless that is all of it. */
@@ -23,8 +25,9 @@ struct decoder;
 
 /* For a coding that compresses. It holds at most 16 MiB. NULL if there is no memory. */
 MUST_USE struct decoder *decoder_new(enum coding coding);
-/* Both take NULL. */
+/* The bytes that the decoder holds. Takes NULL. */
 size_t decoder_memory(const struct decoder *decoder);
+/* Frees the decoder. Takes NULL. */
 void decoder_free(struct decoder *decoder);
 
 /*
@@ -35,6 +38,5 @@ MUST_USE bool decoder_step(struct decoder *decoder, struct slice *input, char *o
                            size_t *produced);
 /* Whether it has just come to the end of a stream. gzip and zstd may have another after it. */
 bool decoder_has_ended(const struct decoder *decoder);
-/* Whether all that has been taken has been given out as well. zstd swallows a whole block before it gives
- * any. */
+/* Whether all the input taken so far has come out as output. zstd takes a whole block before it gives any. */
 bool decoder_is_settled(const struct decoder *decoder);

@@ -20,7 +20,7 @@ struct h1_scanner {
  */
 MUST_USE struct refusal h1_scan_head(struct h1_scanner *scanner, struct slice input, size_t *head_len);
 
-/* The same for a request, which is also refused as soon as its start shows that it is not HTTP. */
+/* As h1_scan_head(), and also refuses a request as soon as its start shows that it is not HTTP. */
 MUST_USE struct refusal h1_scan_request(struct h1_scanner *scanner, struct slice input, size_t *head_len);
 
 /* Parsed heads borrow from the input, and hold their own fields, so they must not be copied. */
@@ -36,8 +36,9 @@ struct h1_response {
     struct field storage[FIELDS_MAX];
 };
 
-/* `head` is what h1_scan_head() found. */
+/* Parses a head that h1_scan_request() found. Any refusal is left in `parsed->parts`. */
 void h1_parse_request(struct slice head, struct h1_request *parsed);
+/* Parses a head that h1_scan_head() found. `answers_head` says that the request's method was HEAD. */
 MUST_USE struct refusal h1_parse_response(struct slice head, bool answers_head, struct h1_response *parsed);
 /* Field lines up to the blank line. `fields->items` must have room for FIELDS_MAX. */
 MUST_USE struct refusal h1_parse_fields(struct slice lines, struct fields *fields);
@@ -50,10 +51,12 @@ MUST_USE enum parsed h1_take_request_head(struct slice *input, struct h1_request
 /* As h1_take_request_head(), for the response to any method but HEAD. */
 MUST_USE enum parsed h1_take_response_head(struct slice *input, struct h1_response *parsed);
 
+/* Appends the request's head. */
 void h1_write_request(const struct request *request, struct buffer *out);
-/* `connection` is the value of a Connection header, or NULL for none. */
+/* Appends the response's head. `connection` is the value of a Connection header, or NULL for none. */
 void h1_write_response(const struct response *response, bool chunked, const char *connection,
                        struct buffer *out);
 /* The line before `len` bytes of chunk data, which CRLF must follow. */
 void h1_write_chunk_size(size_t len, struct buffer *out);
+/* Appends the end of a chunked body, with its trailers. */
 void h1_write_last_chunk(struct fields trailers, struct buffer *out);

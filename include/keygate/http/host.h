@@ -20,6 +20,7 @@ struct origin {
 
 /* A name, an IPv4 address, or an IPv6 address in brackets. Numeric forms such as 0x7f.1 are refused. */
 MUST_USE bool host_parse(struct slice text, struct host *host);
+/* Makes the host that names an address. */
 void host_from_ip(const struct ip *ip, struct host *host);
 bool host_equal(const struct host *a, const struct host *b);
 
@@ -41,7 +42,7 @@ static inline const char *scheme_name(bool tls)
 /* HOST or HOST:PORT, where the scheme gives the missing port. */
 MUST_USE bool origin_parse(struct slice authority, bool tls, struct origin *origin);
 bool origin_equal(const struct origin *a, const struct origin *b);
-/* HOST, with :PORT unless it is the scheme's. */
+/* Appends HOST, with :PORT unless that is the scheme's default. */
 void origin_write_authority(const struct origin *origin, struct buffer *out);
-/* The same after SCHEME://. */
+/* Appends SCHEME://HOST, with :PORT unless that is the scheme's default. */
 void origin_write(const struct origin *origin, struct buffer *out);

@@ -23,9 +23,12 @@ MUST_USE bool host_pattern_parse(struct slice text, struct host_pattern *pattern
 
 /* Whether the host alone fits, on any port and scheme. */
 bool host_pattern_names(const struct host_pattern *pattern, const struct host *host);
-/* As a deny rule reads it: a scheme or port that was not written is any. */
+/*
+ * Whether the origin's scheme and port fit, as a deny rule reads the pattern: one that was not written is
+ * any.
+ */
 bool host_pattern_covers_service(const struct host_pattern *pattern, const struct origin *origin);
-/* As everything else reads it: 443 with TLS unless written. */
+/* Whether the origin fits any of the patterns, where an unwritten scheme and port mean TLS on 443. */
 bool host_patterns_match(const struct host_patterns *patterns, const struct origin *origin);
 /* Whether some host fits both, on any port and scheme. */
 bool host_pattern_names_overlap(const struct host_pattern *a, const struct host_pattern *b);

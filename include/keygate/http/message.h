@@ -17,9 +17,9 @@ struct fields {
     size_t count;
 };
 
-/* RFC 9110, section 5.6.2. */
+/* Whether the text is a token, as a method or a field's name must be (RFC 9110, section 5.6.2). */
 bool is_token(struct slice text);
-/* RFC 9110, section 5.5: no control character but tab. */
+/* Whether the text has no control character but tab (RFC 9110, section 5.5). */
 bool is_field_value(struct slice text);
 
 /* Ignores case, and takes `_` for `-`, as servers that follow CGI do. */
@@ -28,7 +28,7 @@ static inline int field_name_fold(char c)
     return c == '_' ? '-' : ascii_lower(c);
 }
 
-/* Whether the two are the same when folded. */
+/* Whether two names are equal under field_name_fold(). */
 static inline bool field_name_resembles(struct slice name, struct slice wanted)
 {
     if (name.len != wanted.len)
@@ -40,13 +40,15 @@ static inline bool field_name_resembles(struct slice name, struct slice wanted)
     return true;
 }
 
-/* The same, but a `wanted` that ends in `*` stands for all names that start so. */
+/* As field_name_resembles(), but a `wanted` that ends in `*` stands for all names that start so. */
 bool field_name_fits(struct slice name, struct slice wanted);
+/* Whether a field of this name belongs to one connection, and is never forwarded. */
 bool field_is_hop_by_hop(struct slice name);
 /* Whether a field gives a body's coding or its digest, and so is wrong once the body has been rewritten. */
 bool field_describes_content(struct slice name);
 /* The first field of that name, or NULL. */
 const struct field *fields_find(struct fields fields, struct slice name);
+/* How many fields have that name. */
 size_t fields_count(struct fields fields, struct slice name);
 /* Whether the comma-separated lists under `name` hold `item`. */
 bool fields_list_has(struct fields fields, struct slice name, struct slice item);

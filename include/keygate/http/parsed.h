@@ -1,4 +1,5 @@
-/* How far a parser of a small binary message got. It takes nothing from its input unless it is done. */
+/* How far the parser of a head or a small binary message got. It takes nothing from its input unless it is
+ * done. */
 #pragma once
 
 enum parsed { PARSED_DONE, PARSED_NEEDS_MORE, PARSED_MALFORMED };

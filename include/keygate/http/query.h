@@ -3,7 +3,7 @@
 
 #include "keygate/base/slice.h"
 
-/* Both still escaped, and both inside the text that was read. */
+/* The name and the value are still escaped, and point into the text that was read. */
 struct parameter {
     struct slice name, value;
     bool has_equals;
@@ -28,6 +28,7 @@ enum name_match {
     NAME_EQUALS,
 };
 
+/* How nearly the parameter's name, once decoded, is `name`. */
 enum name_match parameter_is_named(const struct parameter *parameter, struct slice name);
 /* Whether some server could take it for the field `name`, or for a part of it: name[part], name.part. */
 bool parameter_is_within(const struct parameter *parameter, struct slice name);

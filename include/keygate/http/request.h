@@ -55,8 +55,12 @@ MUST_USE struct request *request_new(const struct request_parts *parts, const st
 struct request request_for_tunnel(const struct origin *target);
 
 /* With the origin in its one form, and the query as written. */
-/* For a request from request_new(): notes a method that the origin may run in place of its own. */
+/*
+ * Records a method that the origin may run in place of the request's own. The request must come from
+ * request_new().
+ */
 MUST_USE struct refusal request_note_override(struct request *request, struct slice method);
+/* Appends the request's URL, with the origin in its canonical form and the query as written. */
 void request_write_url(const struct request *request, struct buffer *out);
 
 /* Whether the client can go on sending once it has read an answer. */

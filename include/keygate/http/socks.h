@@ -21,11 +21,16 @@ struct socks_request {
     struct origin target; /* port 0 if it is not valid */
 };
 
-/* `methods` holds a byte for each that the client offers. */
+/* Takes the client's first message. `methods` has a byte for each method that it offers. */
 MUST_USE enum parsed socks_take_greeting(struct slice *input, struct slice *methods);
+/* Takes the message with the user name and password. */
 MUST_USE enum parsed socks_take_login(struct slice *input, struct slice *user, struct slice *password);
+/* Takes the message that says where to connect. */
 MUST_USE enum parsed socks_take_request(struct slice *input, struct socks_request *request);
 
+/* Appends the answer to the greeting. */
 void socks_write_method(enum socks_method method, struct buffer *out);
+/* Appends the answer to the login. */
 void socks_write_login_result(bool accepted, struct buffer *out);
+/* Appends the answer to the request. */
 void socks_write_reply(enum socks_reply reply, struct buffer *out);

@@ -12,5 +12,7 @@ struct websocket_frame {
     uint64_t length;
 };
 
+/* Takes a frame's header from the front, and leaves its payload. */
 MUST_USE enum parsed websocket_take_header(struct slice *input, struct websocket_frame *frame);
+/* Appends a frame's header. */
 void websocket_write_header(const struct websocket_frame *frame, struct buffer *out);

@@ -3,14 +3,22 @@
 
 #include "keygate/inspect/inspection.h"
 
+/* Whether the path ends in /git-receive-pack. */
 bool git_path_is_push(struct slice path);
+/* Whether the Content-Type is that of a push. */
 bool git_type_is_push(const struct request *request);
+/* Whether the User-Agent is git's. */
 bool git_is_client(const struct request *request);
-/* Whether git itself is asking which refs there are, as it does first. It prints an error only if it is text.
+/*
+ * Whether this is git's first request, for /info/refs. git prints an error in answer to it only if that is
+ * plain text.
  */
 bool git_asks_for_refs(const struct request *request);
 
-/* For inspection_operations(). It needs only the commands, which come before the pack. */
+/*
+ * Lists the refs of a push, for inspection_operations(). It needs only the commands, which come before the
+ * pack.
+ */
 MUST_USE struct obstacle git_read_push(struct inspection *inspection, struct operations *operations);
 
 struct git_command {
@@ -18,7 +26,9 @@ struct git_command {
     struct slice old, new, ref;
 };
 
-/* From a body that git_read_push() has passed. False at the flush that ends the commands. */
+/*
+ * Takes the next command of a body that git_read_push() accepted. False at the flush that ends the commands.
+ */
 MUST_USE bool git_take_command(struct slice *rest, struct git_command *command);
 
 /*
@@ -30,4 +40,5 @@ MUST_USE bool git_write_report(const struct inspection *inspection, struct slice
 
 /* Adds one command of a made-up push. As in a refspec, :REF deletes. */
 void git_write_command(struct slice refspec, struct buffer *out);
+/* Ends the commands of a made-up push. */
 void git_write_flush(struct buffer *out);

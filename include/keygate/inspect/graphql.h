@@ -14,10 +14,13 @@ struct graphql_reader {
     struct obstacle (*read)(struct graphql_reader *reader, struct slice document, struct slice object);
 };
 
-/* Shows it each document of a JSON body or a batch of them, an application/graphql body, or ?query=. */
+/*
+ * Calls the reader for each document in a JSON body or a batch of them, an application/graphql body, or
+ * ?query=.
+ */
 MUST_USE struct obstacle graphql_find_documents(struct inspection *inspection, struct graphql_reader *reader);
 
-/* For inspection_operations(). */
+/* Lists the request's root fields, for inspection_operations(). */
 MUST_USE struct obstacle graphql_read_request(struct inspection *inspection, struct operations *operations);
-/* Adds those of every operation in the document, whichever of them `operationName` picks. */
+/* Adds the root fields of every operation in the document, whichever of them `operationName` picks. */
 MUST_USE struct obstacle graphql_read_document(struct slice document, struct operations *operations);

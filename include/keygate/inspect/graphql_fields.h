@@ -41,5 +41,5 @@ struct graphql_scalar {
 /* Appends the field's scalars, with each variable replaced by its value, or else by its default. */
 MUST_USE struct obstacle graphql_read_arguments(struct inspection *inspection,
                                                 const struct graphql_field *field, struct buffer *scalars);
-/* Takes the next of those. */
+/* Takes the next scalar from what graphql_read_arguments() wrote. False at the end. */
 MUST_USE bool graphql_take_scalar(struct slice *scalars, struct graphql_scalar *scalar);

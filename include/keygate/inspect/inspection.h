@@ -64,14 +64,15 @@ struct inspection {
     struct buffer conclusions, culprits; /* the policy's own */
 };
 
-/* With none of the body yet. The request must outlive it. */
+/* An inspection that has seen none of the body yet. The request must outlive it. */
 struct inspection inspection_start(const struct request *request, size_t limit);
-/* Shows it the body as far as it has come. The bytes are borrowed until this is called again. */
+/* Gives the inspection all of the body that has come. The bytes are borrowed until the next call. */
 void inspection_receive(struct inspection *inspection, struct slice received, bool is_whole);
 /* Frees what can be worked out again. */
 void inspection_rest(struct inspection *inspection);
 /* The memory that outlasts the body. */
 size_t inspection_kept_bytes(const struct inspection *inspection);
+/* Frees all that the inspection holds. */
 void inspection_free(struct inspection *inspection);
 
 /*
@@ -88,12 +89,15 @@ static inline uint64_t inspection_effort_left(const struct inspection *inspectio
 
 /* The whole body, decompressed. */
 MUST_USE struct obstacle inspection_content(struct inspection *inspection, struct slice *content);
-/* The same for as much as has come. */
+/* As much of the body as has come, decompressed. */
 MUST_USE struct obstacle inspection_content_so_far(struct inspection *inspection, struct slice *content);
-/* The same for a body that must have one of some types. `*content` is empty if there is no body. */
+/*
+ * The whole body, decompressed, which is empty if there is none. Otherwise it must have a charset that
+ * extends ASCII, and `type_fits` must be true, or the obstacle's cause is `otherwise`.
+ */
 MUST_USE struct obstacle inspection_text(struct inspection *inspection, bool type_fits, const char *otherwise,
                                          struct slice *content);
-/* `*root` is empty if there is no body. */
+/* The root value of a JSON body. `*root` is empty if there is no body. */
 MUST_USE struct obstacle inspection_json(struct inspection *inspection, struct slice *root);
 /* Refuses a field that the query string sets too, since servers differ on which one counts. */
 MUST_USE struct obstacle inspection_check_query(const struct inspection *inspection, struct slice field);

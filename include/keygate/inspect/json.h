@@ -26,7 +26,7 @@ struct json_memo {
     struct json_jump *jumps;
 };
 
-/* Before the document goes. The memo can be used again. */
+/* Forgets the jumps, which must be done before their document is freed. The memo can be used again. */
 void json_memo_clear(struct json_memo *memo);
 
 struct json_cursor {
@@ -40,17 +40,22 @@ struct json_cursor {
 struct json_cursor json_enter(struct slice value);
 /* Over an array's elements, or else over the value alone, as a batch of requests is read. */
 struct json_cursor json_enter_batch(struct slice value);
+/* Takes the cursor's next value. False at the end. */
 MUST_USE bool json_next(struct json_cursor *cursor, struct slice *value);
 
-/* False if servers could disagree: the key is repeated, or one differs from `name` only in case. */
+/*
+ * Finds an object's member. False if servers could disagree: the key is repeated, or one differs from `name`
+ * only in case.
+ */
 MUST_USE bool json_member(struct slice object, struct slice name, struct slice *value);
-/* The same for one step of a pointer, which may also be an array's index. `memo` may be NULL. */
+/* As json_member(), for one step of a pointer, which may also be an array's index. `memo` may be NULL. */
 MUST_USE bool json_step(struct slice holder, struct slice step, struct json_memo *memo, struct slice *value);
 
 /* RFC 6901, except that the empty pointer is refused. */
 bool json_pointer_is_valid(struct slice pointer);
 /* Takes "/step" from the front, and returns the step. */
 struct slice json_pointer_take(struct slice *pointer);
+/* Appends a step with ~0 and ~1 decoded. */
 void json_pointer_unescape(struct slice step, struct buffer *out);
 
 struct json_found {

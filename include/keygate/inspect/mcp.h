@@ -3,7 +3,7 @@
 
 #include "keygate/inspect/inspection.h"
 
-/* For inspection_operations(). */
+/* Lists the tools and methods that the request calls, for inspection_operations(). */
 MUST_USE struct obstacle mcp_read_request(struct inspection *inspection, struct operations *operations);
 
 /* Whether the operation only keeps a session going. */
@@ -19,10 +19,11 @@ void mcp_suppose_call(struct inspection *inspection, struct slice tool, struct b
 MUST_USE bool mcp_write_refusal(const struct inspection *inspection, struct slice message, struct slice data,
                                 struct buffer *out);
 
-/* The same with a tool's result, which is `text`. */
+/* As mcp_write_refusal(), but writes a tool's result whose content is `text`. */
 MUST_USE bool mcp_write_result(const struct inspection *inspection, struct slice text, struct buffer *out);
 
-/* Removes tools from the tools/list results in a response. Set the first four members, and zero the rest. */
+/* Removes tools from the tools/list results in a response. Set the members up to `limit`, and zero the rest.
+ */
 struct tool_filter {
     bool (*keeps)(void *context, struct slice tool);
     void *context;

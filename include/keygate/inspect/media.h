@@ -12,6 +12,7 @@ enum media {
     MEDIA_AMBIGUOUS, /* Content-Type is repeated, or is a list */
 };
 
+/* The kind of body that the Content-Type names. */
 enum media media_of(struct fields fields);
 /* Whether the Content-Type is clearly this one, with any parameters. */
 bool media_is(struct fields fields, struct slice type);

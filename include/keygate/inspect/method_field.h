@@ -38,15 +38,21 @@ struct method_field {
     bool is_unreadable;
 };
 
+/* Whether the request is of a kind whose body could override its method. */
 bool method_field_may_be_in(const struct request *request);
 
-/* The request must outlive it. */
+/* Begins a search of the request's body. The request must outlive it. */
 struct method_field method_field_start(const struct request *request);
-/* Notes what it finds with request_note_override(). It refuses a body that servers could read in two ways. */
+/*
+ * Searches the next piece of the body, and records a find with request_note_override(). It refuses a body
+ * that servers could read in two ways.
+ */
 MUST_USE struct refusal method_field_pass(struct method_field *finder, struct slice bytes, bool is_last,
                                           struct request *request);
+/* The bytes that the search holds. */
 size_t method_field_memory(const struct method_field *finder);
+/* Frees what the search holds. */
 void method_field_free(struct method_field *finder);
 
-/* All of that for a whole body. */
+/* Searches a whole body in one call, as method_field_pass() does. */
 MUST_USE struct refusal method_field_read(struct request *request, struct slice body);

@@ -18,10 +18,12 @@ struct part {
     struct field storage[16];
 };
 
+/* Begins reading a body, with the boundary that the request's Content-Type gives. */
 struct multipart multipart_start(struct fields request_fields, struct slice body);
-/* The same, where all lines may end in LF alone, as in the uploads of Google's Python client. */
+/* As multipart_start(), but all lines may end in LF alone, as in the uploads of Google's Python client. */
 struct multipart multipart_start_any_line_end(struct fields request_fields, struct slice body);
 
-/* Both are false at the end, and on failure. */
+/* Takes the next part with its header fields. False at the end, and on failure, which sets `failed`. */
 MUST_USE bool multipart_next_part(struct multipart *form, struct part *part);
+/* Takes the next field of a form. False at the end, and on failure, which sets `failed`. */
 MUST_USE bool multipart_next(struct multipart *form, struct slice *name, struct slice *content);

@@ -5,6 +5,7 @@
 
 /* UTF-8 without NUL. */
 bool text_is_plain(struct slice bytes);
+/* Whether the character is a space, a tab, CR or LF. */
 bool text_is_space(char c);
 /* Without spaces, tabs and line ends at either end. */
 struct slice text_trim(struct slice text);

@@ -12,6 +12,8 @@ struct clipboard_filter {
     unsigned number;
 };
 
-/* Takes the content out of any answer in what was typed, and gives the length that is left. It holds no key
- * back. */
+/*
+ * Removes the content of any clipboard answer from what was typed, and returns the length that is left. No
+ * keystroke is held back for the next call.
+ */
 size_t clipboard_filter(struct clipboard_filter *filter, char *typed, size_t len);

@@ -9,18 +9,25 @@ struct report {
     struct buffer warnings, notes;
 };
 
+/* Adds a line to the warnings. */
 PRINTF_LIKE(2, 3) void report_warning(struct report *report, const char *format, ...);
+/* Adds a line to the notes. */
 PRINTF_LIKE(2, 3) void report_note(struct report *report, const char *format, ...);
+/* Frees both lists. */
 void report_free(struct report *report);
 
-/* Closes the folder. False if some work could not be brought back, and then the folder stays for the next
- * try. */
+/*
+ * Brings the run's work back, and closes its folder. False if some could not be brought back, and then the
+ * folder stays for the next try.
+ */
 MUST_USE bool ending_finish(struct run_folder *run, struct report *report);
 /* Ends the runs in `runs` whose processes have gone, and then makes a folder for a new one. */
 MUST_USE bool ending_begin_next(const char *runs, struct run_folder *run, struct report *report,
                                 struct error *error);
-/* For the watcher: waits for `keygate run` to let go, ends the run if that has not, and leaves word for the
- * next. */
+/*
+ * For the watcher: waits until `keygate run` releases the run's folder, and ends the run if it did not. The
+ * warnings are saved for the next run to show.
+ */
 void ending_stand_by(const char *folder, struct slice warnings);
 
 /* ending_search.c */

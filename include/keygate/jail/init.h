@@ -20,12 +20,12 @@ enum {
 
 struct note {
     enum {
-        NOTE_LISTENER, /* from the jail, with a descriptor */
-        NOTE_NETWORK,  /* likewise, with its namespace */
-        NOTE_PROCESS,  /* likewise, with a pidfd of the first process */
-        NOTE_TERMINAL, /* likewise, if there is one */
+        NOTE_LISTENER, /* from the jail, with its proxy port */
+        NOTE_NETWORK,  /* from the jail, with its network namespace */
+        NOTE_PROCESS,  /* from the jail, with a pidfd of the first process */
+        NOTE_TERMINAL, /* from the jail, with its terminal if there is one */
         NOTE_START,    /* to the jail */
-        NOTE_SIGNAL,   /* likewise */
+        NOTE_SIGNAL,   /* to the jail */
         NOTE_STOPPED,
         NOTE_EXITED,
         NOTE_EXCESS, /* the jail is ending, for having passed this limit */
@@ -33,8 +33,9 @@ struct note {
     int value;
 };
 
+/* Sends a note, with the descriptor `passed` unless that is -1. */
 MUST_USE bool note_send(int channel, struct note note, int passed);
-/* `passed` may be NULL. */
+/* Receives a note, and any descriptor that came with it. `passed` may be NULL. */
 MUST_USE bool note_receive(int channel, struct note *note, int *passed);
 
 /* `arguments` are a digit with a bit for each standard stream that is a terminal, the limits of memory and

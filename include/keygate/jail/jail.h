@@ -68,14 +68,18 @@ struct jail {
 /* The first part of planning, which needs no server: the system, the home, the working folder and the flags'
  * paths. */
 MUST_USE bool jail_plan_folders(struct jail *jail, const struct jail_order *order, struct error *error);
-/* The rest. Warnings are left in the report. */
+/*
+ * The second part of planning, after jail_plan_folders(): key files, git, trust and the rest. Warnings are
+ * left in the jail's report.
+ */
 MUST_USE bool jail_plan(struct jail *jail, const struct jail_order *order, struct error *error);
+/* Frees the plan. */
 void jail_free(struct jail *jail);
 
 /* Finds a program on PATH to run outside the jail, leaving out folders that a jail may have written. */
 MUST_USE bool jail_find_program(const struct jail *jail, const char *name, struct file_path *found);
 
-/* The same, or with `is_for_outside` false, the one that the jail would run. */
+/* As jail_find_program() if `is_for_outside`. Otherwise it finds the program that the jail would run. */
 MUST_USE bool jail_find_on_path(const struct jail *jail, const char *name, bool is_for_outside,
                                 struct file_path *found);
 
@@ -83,22 +87,35 @@ MUST_USE bool jail_find_on_path(const struct jail *jail, const char *name, bool 
  * write. */
 void jail_find_folders(struct layout *layout);
 
-/* The parts of planning. */
+/* Gives the jail a home of its own, which is kept between runs if the order has a name. */
 MUST_USE bool plan_private_home(struct jail *jail, const struct jail_order *order, struct error *error);
+/* Clears, in a kept home, whatever an earlier run left in the way of a mount. */
 MUST_USE bool plan_clear_mount_points(const struct jail *jail, struct error *error);
+/* Shows the tools that PATH and the project's virtual environment lead to. */
 void plan_toolchains(struct jail *jail);
 /* Shows the folder that a worktree or submodule shares with its repository. */
 void plan_worktree(struct jail *jail);
 /* Looks through a folder for repositories, sockets and files that may hold keys. */
 void plan_survey(struct jail *jail, const char *folder);
+/* Hides the listening Unix sockets that lie in the jail's folders. */
 void plan_sockets(struct jail *jail);
+/* Hides each file of keys that the survey found, or shows a copy without the keys. */
 MUST_USE bool plan_key_files(struct jail *jail, const struct jail_order *order, struct error *error);
+/* Protects the repositories and checkouts that the survey found. */
 MUST_USE bool plan_git(struct jail *jail, const struct jail_order *order, struct error *error);
+/* Whether the jail gets a copy of this git folder in place of the real one. */
 bool plan_copies_git_folder(const struct jail *jail, const char *folder);
+/* Makes the jail's copy of a git folder. */
 MUST_USE bool plan_git_copy(struct jail *jail, const struct jail_order *order, const char *folder,
                             struct error *error);
+/* Gives the jail the user's global git settings, without their secrets. */
 MUST_USE bool plan_git_settings(struct jail *jail, const struct jail_order *order, struct error *error);
+/* Makes programs in the jail trust keygate's CA, through the system's, Java's and browsers' stores. */
 MUST_USE bool plan_trust(struct jail *jail, const struct jail_order *order, struct error *error);
+/*
+ * Sets up the jail's terminal description, its working folder as the user typed it, and the files that
+ * resolve names.
+ */
 MUST_USE bool plan_surroundings(struct jail *jail, struct variables *variables, struct error *error);
 
 /* Shows a read-only file with this content. */
@@ -113,5 +130,9 @@ struct cleaned {
     bool is_unsafe; /* some secret may still be in the text */
 };
 
+/*
+ * Copies a file's text with placeholders for stored keys, and without other secrets. Text that cannot be
+ * decoded is marked unsafe. The caller frees `cleaned->text`.
+ */
 MUST_USE bool plan_clean_text(const struct jail_order *order, enum key_file kind, struct slice text,
                               struct cleaned *cleaned, struct error *error);

@@ -4,9 +4,11 @@
 
 #include "keygate/jail/variables.h"
 
-/* Of the name of an environment variable, as people write them. */
+/* Whether the character can be part of an environment variable's name, as people write them. */
 bool key_is_variable_character(char c);
+/* Whether a variable or setting of this name usually holds a key. */
 bool key_name_is_usual(struct slice name);
+/* Whether the value has the form of a well-known provider's keys. */
 bool key_has_known_shape(struct slice value);
 /* Whether the text holds a private key, in PEM or PGP. */
 bool key_is_private(struct slice text);

@@ -15,7 +15,7 @@ struct launched {
     struct file_path cgroup;
 };
 
-/* Fails with how to install it. */
+/* Finds bubblewrap. If there is none, the error says how to install it. */
 MUST_USE bool launch_find_bubblewrap(const struct jail *jail, struct file_path *found, struct error *error);
 /* `variables` are NAME=VALUE. On failure, the error says why there is no jail and what to do about it. */
 MUST_USE bool launch(const struct jail *jail, struct strings variables, const struct resources *limits,

@@ -29,19 +29,22 @@ struct layout {
     struct arena arena;
 };
 
+/* Adds a mount. `source` is as in `struct mount`. */
 void layout_add(struct layout *layout, const char *path, enum access access, const char *source);
 /* The mount that decides about a path, or NULL. */
 const struct mount *layout_find(const struct layout *layout, const char *path);
-/* Whether the jail sees the host's own file at this path; and whether it can also change it. */
+/* Whether the jail sees the host's own file at this path. */
 bool layout_shows(const struct layout *layout, const char *path);
+/* Whether the jail can change the host's own file at this path. */
 bool layout_lets_write(const struct layout *layout, const char *path);
 
 /* Whether this jail could make the path lead elsewhere, by replacing a link. */
 bool layout_can_redirect(const struct layout *layout, const char *path);
-/* Whether an earlier one may have been started in this folder, or above it. */
+/* Whether an earlier jail may have been started in this folder or above it, and so could write there. */
 bool layout_may_be_project(const struct layout *layout, const char *folder);
-/* Whether the path takes a link in such a folder; and whether it leaves that folder by one. */
+/* Whether the path passes through a link in a folder that an earlier jail could write. */
 bool layout_takes_doubtful_link(const struct layout *layout, const char *path);
+/* Whether the path passes through a link that leads out of a folder that an earlier jail could write. */
 bool layout_may_be_misled(const struct layout *layout, const char *path);
 /* Copies the links on the way to a path into the jail, so that it leads to the same place there. */
 void layout_add_links(struct layout *layout, const char *path);
@@ -50,7 +53,8 @@ void layout_add_links(struct layout *layout, const char *path);
  * The folders above are fixed in place too, or it could move one aside and put its own there.
  */
 bool layout_restrict(struct layout *layout, const char *path, enum access access);
+/* Keeps the jail from renaming the folders above a path. */
 void layout_fix_folders_above(struct layout *layout, const char *path);
 
-/* From `folder` if it is relative, and from the home folder if it starts with ~/. */
+/* Makes a path absolute: from `folder` if it is relative, and from the home folder if it starts with ~/. */
 struct file_path layout_locate(const struct layout *layout, const char *folder, const char *path);

@@ -7,8 +7,9 @@
 
 /* Whether `path` is `folder`, or is below it. */
 bool path_is_within(const char *path, const char *folder);
-/* With no links. False if it does not exist. */
+/* The absolute path with no links in it. False if it does not exist. */
 MUST_USE bool path_resolve(const char *path, struct file_path *real);
+/* The last segment of the path. */
 const char *path_name(const char *path);
 /* Renames it to PATH.LABEL-RANDOM, a name that nothing can have taken beforehand. False with errno set. */
 MUST_USE bool path_move_aside(const char *path, const char *label);

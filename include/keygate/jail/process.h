@@ -7,8 +7,10 @@
 /* Runs a program, and appends its standard output. False if it fails, or is silent for some seconds. */
 MUST_USE bool process_capture(const char *const arguments[], struct buffer *out);
 
-/* The same from /, with these variables alone and more patience. With `wants_errors` it takes standard error
- * too. */
+/*
+ * As process_capture(), but runs it in / with only these variables, and waits longer. With `wants_errors` it
+ * takes standard error too.
+ */
 MUST_USE bool process_ask(const char *const arguments[], const char *const environment[], bool wants_errors,
                           struct buffer *out);
 
@@ -18,6 +20,7 @@ _Noreturn void process_become(const char *const command[], bool is_jailed);
 
 /* A file in memory, to be read from its start; or -1. */
 MUST_USE int process_file_holding(struct slice content);
+/* Raises this process's limit on open descriptors as far as it may. */
 void process_raise_descriptor_limit(void);
 
 enum { STATUS_SIGNALLED = 128 };

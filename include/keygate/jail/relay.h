@@ -25,25 +25,31 @@ struct relay {
     struct strings
         other_ports; /* NAME:PORT, where NAME may start with `*`: what rules allow besides 80 and 443 */
     int published[PORTS_MAX]; /* listeners on the host's loopback */
-    int meeting;              /* likewise, where the server brings their connections back */
+    int meeting;              /* a listener there, to which the server brings their connections back */
     pid_t pid;                /* 0 if there is none */
 };
 
 /* Listens on the ports to publish, and fills in the meeting port. */
 MUST_USE bool relay_open_ports(struct relay *relay, struct error *error);
-/* `network` is the jail's namespace. */
+/* Starts the relay's process in `network`, the jail's namespace. */
 MUST_USE bool relay_start(struct relay *relay, int network, struct error *error);
+/* Ends the relay's process, if there is one. */
 void relay_stop(struct relay *relay);
 
 /* relay_dns.c */
 /* Gives the address for a name, or 0 if there is none. */
 typedef uint32_t relay_resolver(void *context, const char *name);
-/* Writes nothing if the message is no question. */
+/* Writes the reply to a DNS query, or nothing if the message is no question. */
 void relay_answer(struct slice query, relay_resolver *resolve, void *context, struct buffer *reply);
 
 /* relay_stream.c. Each takes over the connection. */
 struct event_base;
-/* Joins it to a CONNECT for `target`, through which `opening` is sent first. */
+/*
+ * Takes over the connection, and joins it to a CONNECT for `target`, through which `opening` is sent first.
+ */
 void relay_to_proxy(struct event_base *base, int connection, const char *target, struct slice opening);
-/* Joins it to the port of the jail's loopback that follows `password` at its start. */
+/*
+ * Takes over a connection that must start with `password` and a port, and joins it to that port of the jail's
+ * loopback.
+ */
 void relay_to_jail(struct event_base *base, int connection, struct slice password);

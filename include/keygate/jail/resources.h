@@ -14,8 +14,9 @@ enum excess { EXCESS_NONE, EXCESS_OF_MEMORY, EXCESS_OF_PROCESSES };
 /* Half of the machine's memory, and far more processes than a build needs. */
 struct resources resources_by_default(void);
 
-/* For the jail's first process: sets the kernel's limits, and says whether the jail is past its own. */
+/* Sets the kernel's limits, in the jail's first process. */
 void resources_limit(const struct resources *limits);
+/* Which limit the jail has passed, if any, as seen from its first process. Files in memory count too. */
 MUST_USE enum excess resources_check(const struct resources *limits, const char *home);
 
 /* Moves a process into a new cgroup beside this one's, if the user may make one. Gives its path, or an empty

@@ -46,23 +46,32 @@ struct run_folder {
 const struct fact *run_folder_next(const struct run_folder *folder, const struct fact *last,
                                    enum fact_kind kind);
 
+/* Makes and locks the folder of a new run, under `runs`. */
 MUST_USE bool run_folder_make(struct run_folder *folder, const char *runs, struct error *error);
-/* False if its run is still going. One that never got as far as saving has no facts. */
+/*
+ * Locks another run's folder, and loads its facts, of which there are none if it never saved them. False if
+ * that run is still going.
+ */
 MUST_USE bool run_folder_adopt(struct run_folder *folder, const char *path);
-/* Leaves it on disk. */
+/* Unlocks the folder, and leaves it on disk. */
 void run_folder_close(struct run_folder *folder);
+/* Deletes the folder from the disk. */
 void run_folder_remove(struct run_folder *folder);
 
 /* A path in it that is not yet used. */
 struct file_path run_folder_new_path(struct run_folder *folder);
+/* Adds a fact, in memory until run_folder_save(). */
 void run_folder_add(struct run_folder *folder, enum fact_kind kind, const char *path, const char *detail);
-/* Adds a FACT_KNOWN; and says whether the file there is still the one that it was then. */
+/* Adds a FACT_KNOWN with the identity of the file that is at `path` now. */
 void run_folder_know(struct run_folder *folder, const char *path);
+/* Whether the file at `path` is still the one that run_folder_know() saw. */
 bool run_folder_knows(const struct run_folder *folder, const char *path);
-/* `path` may be NULL, for any. NULL if there is none. */
+/* The fact of this kind about `path`, or about any path for NULL. NULL if there is none. */
 const struct fact *run_folder_find(const struct run_folder *folder, enum fact_kind kind, const char *path);
+/* Whether the path is within a folder that the jail can write. */
 bool run_folder_lets_write(const struct run_folder *folder, const char *path);
 
-/* Before the command starts. */
+/* Writes the facts to disk. Call it before the command starts. */
 MUST_USE bool run_folder_save(const struct run_folder *folder, struct error *error);
+/* When the facts were written, which is just before the command started. */
 struct timespec run_folder_saved_at(const struct run_folder *folder);

@@ -18,13 +18,17 @@ struct streams {
     int failure;       /* the errno of a write to a file that failed, or 0 */
 };
 
-/* Gives the command's three, with -1 and a bit in `terminals` for a terminal, which is never handed in. */
+/*
+ * Sets `given` to the command's three descriptors. A terminal is never handed in: it gets -1 there, and a bit
+ * in `*terminals`.
+ */
 MUST_USE bool streams_open(struct streams *streams, int given[STREAMS], int *terminals, struct error *error);
-/* Once they have been handed in. */
+/* Closes this process's copies of the descriptors from streams_open(), once the jail has them. */
 void streams_let_go(const int given[STREAMS]);
 
-/* Fills in entries for poll(), and after it acts on them. */
+/* Fills in the entries to poll() for. */
 void streams_prepare(const struct streams *streams, struct pollfd waited[STREAMS]);
+/* Moves the bytes for which poll() found the streams ready. */
 void streams_carry(struct streams *streams, const struct pollfd waited[STREAMS]);
-/* Once the jail has ended. The input's file is left at the first byte that was not read. */
+/* Closes the pipes once the jail has ended. The input's file is left at the first byte that was not read. */
 void streams_close(struct streams *streams);

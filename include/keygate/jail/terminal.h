@@ -22,15 +22,17 @@ struct terminal {
     struct buffer typed;
 };
 
-/* Takes over `master`, which may be -1. */
+/* Starts relaying. Takes over `master`, which may be -1. */
 void terminal_open(struct terminal *terminal, int master);
 /* Shows what is left, and gives the user's terminal back as it was. */
 void terminal_close(struct terminal *terminal);
 
-/* Fills in two entries for poll(), and after it acts on them. */
+/* Fills in two entries to poll() for. */
 void terminal_prepare(struct terminal *terminal, struct pollfd waited[2]);
+/* Moves the bytes for which poll() found the terminals ready. */
 void terminal_relay(struct terminal *terminal, const struct pollfd waited[2]);
 
+/* Gives the jail's terminal the size of the user's. */
 void terminal_copy_size(const struct terminal *terminal);
-/* Before this process stops. terminal_prepare() takes the terminal again. */
+/* Restores the user's terminal before this process is suspended. terminal_prepare() takes it again. */
 void terminal_release(struct terminal *terminal);

@@ -9,9 +9,11 @@ struct variables {
     struct arena arena;
 };
 
-/* NULL if it is not set. */
+/* The variable's value, or NULL if it is not set. */
 const char *variables_get(const struct variables *variables, struct slice name);
+/* Removes the variable, if it is set. */
 void variables_unset(struct variables *variables, struct slice name);
+/* Sets the variable to a copy of the value. */
 void variables_set(struct variables *variables, struct slice name, struct slice value);
 /* Copies the few of this process's own that say nothing secret, such as the language and the terminal's type.
  */

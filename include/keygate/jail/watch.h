@@ -29,15 +29,19 @@ struct watch {
     int report;
 };
 
+/* Adds a path to those that the watcher will look at. */
 void watch_add(struct watch *watch, struct layout *layout, const char *real_path, enum watch_kind kind);
-/* Restricts the path if it exists, and otherwise sees that it does not come to. */
+/* Makes the path read-only if it exists, and otherwise watches that it is not created. */
 void watch_read_only(struct watch *watch, struct layout *layout, const char *path, struct report *report);
 
-/* `jail` is a pidfd of its first process. The watcher ends the jail if something hidden comes into view. */
+/*
+ * Starts the watcher, which ends the jail if something hidden comes into view. `jail` is a pidfd of the
+ * jail's first process.
+ */
 MUST_USE bool watch_start(struct watch *watch, const struct run_folder *run, int jail, struct error *error);
-/* It hangs up when the watcher is gone, and the jail must then not go on. */
+/* A descriptor that hangs up when the watcher is gone. The jail must then not go on. */
 int watch_descriptor(const struct watch *watch);
 /* Once the jail has ended: collects the warnings. False if something hidden came into view, or may have. */
 MUST_USE bool watch_finish(struct watch *watch, struct report *report);
-/* Once the run has been ended. */
+/* Waits for the watcher to exit. Call it once the run has been ended. */
 void watch_dismiss(struct watch *watch);

@@ -2,10 +2,11 @@
 
 #include "keygate/base/units.h"
 
-/* For expiry and the log. It can jump, but not below the floor. */
+/* The time of day, for expiry and the log. It can jump, but never below what clock_set_floor() was given. */
 millis clock_wall(void);
-/* The same with no floor, for the one who sets that; see control/timekeeping.h. */
+/* The time of day as the system has it, with no floor; see control/timekeeping.h. */
 millis clock_system(void);
+/* Keeps clock_wall() from going below this time. */
 void clock_set_floor(millis floor);
 /* For timeouts. It never goes back. */
 millis clock_steady(void);

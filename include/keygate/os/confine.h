@@ -3,7 +3,7 @@
 
 #include "keygate/base/error.h"
 
-/* Each is false if the kernel lacks the means, or refuses. */
+/* A function here is false if the kernel lacks the means, or refuses. */
 
 /*
  * With Landlock: from now on nothing can be run, and nothing written but these files, and what is in these

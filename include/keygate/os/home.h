@@ -36,11 +36,12 @@ struct home {
 
 /* `folder` and `policy` are what the user gave, or NULL for KEYGATE_HOME and the XDG folders. */
 MUST_USE bool home_locate(const char *folder, const char *policy, struct home *home, struct error *error);
+/* The path of a file in the state folder. */
 struct file_path home_file(const struct home *home, const char *name);
 /* Fails with advice if `keygate init` has not run. */
 MUST_USE bool home_check(const struct home *home, struct error *error);
 
-/* The same for a command that needs only the admin API. */
+/* As home_check(), but passes if the command is aimed at a remote server. */
 MUST_USE static inline bool home_check_unless_remote(const struct home *home, struct error *error)
 {
     return home->remote || home_check(home, error);
@@ -48,11 +49,14 @@ MUST_USE static inline bool home_check_unless_remote(const struct home *home, st
 
 enum lock_result { LOCK_TAKEN, LOCK_BUSY, LOCK_FAILED };
 
-/* The right to change the store and write the log. Closing `*fd` gives it up. */
+/*
+ * Tries for the lock that gives the right to change the store and write the log. Closing `*fd` gives it up.
+ */
 MUST_USE enum lock_result home_lock(const struct home *home, int *fd, struct error *error);
 
 enum home_socket { SOCKET_FOR_ADMIN, SOCKET_FOR_RUNS };
 
-/* A socket listening there, or connected; or -1 with errno set. Listening needs the lock. */
+/* Listens on one of the home's sockets, which needs the lock. Returns -1 with errno set on failure. */
 MUST_USE int home_socket_listen(const struct home *home, enum home_socket which);
+/* Connects to one of the home's sockets. Returns -1 with errno set on failure. */
 MUST_USE int home_socket_connect(const struct home *home, enum home_socket which);

@@ -15,10 +15,14 @@ struct intake {
     struct buffer *out;              /* passing its cap is an error */
 };
 
+/* Reads a file, or a pipe, to its end. */
 MUST_USE bool intake_file(const struct intake *intake, const char *path, struct error *error);
-/* With no shell and no input. It must exit with 0. If it is given up, its process group is killed. */
+/*
+ * Runs a command with no shell and no input, and reads its output. It must exit with 0. On a timeout or a
+ * cancellation, its process group is killed.
+ */
 MUST_USE bool intake_command(const struct intake *intake, const char *const arguments[], const char *folder,
                              struct error *error);
-/* The same, for a process that can run nothing itself. */
+/* As intake_command(), but has the runner start it, for a process that can run nothing itself. */
 MUST_USE bool intake_from_runner(const struct intake *intake, const struct runner *runner,
                                  struct runner_command command, struct error *error);

@@ -22,12 +22,15 @@ struct runner;
 /* With no commands it starts no process, and gives a runner that allows nothing. NULL on failure. */
 MUST_USE struct runner *runner_start(const struct runner_command commands[], size_t count,
                                      struct error *error);
-/* Takes NULL. */
+/* Ends the runner's process, and frees it. Takes NULL. */
 void runner_stop(struct runner *runner);
 
-/* Any thread may call these. */
+/* Whether the runner was started with this command. Any thread may call it. */
 bool runner_allows(const struct runner *runner, struct runner_command command);
-/* Gives the socket on which the runner reports, or -1. Closing that kills the command if it still runs. */
+/*
+ * Has the runner start a command, from any thread. Gives the socket on which it reports, or -1. Closing that
+ * kills the command if it still runs.
+ */
 MUST_USE int runner_ask(const struct runner *runner, struct runner_command command, struct error *error);
 
 enum runner_report { RUNNER_STARTED, RUNNER_SUCCEEDED, RUNNER_FAILED };
@@ -35,4 +38,5 @@ enum runner_report { RUNNER_STARTED, RUNNER_SUCCEEDED, RUNNER_FAILED };
 /* Waits for one report. RUNNER_STARTED sets `*output`, which is the caller's to close. */
 MUST_USE enum runner_report runner_take_report(int socket, int *output, struct error *error);
 
+/* The runner process's main function. */
 _Noreturn void runner_main(void);

@@ -6,7 +6,7 @@
 #include <pthread.h>
 #include <sys/types.h>
 
-/* It takes no signals, which are the main thread's. False with errno set. */
+/* Starts a thread with all signals blocked, so that they go to the main thread. False with errno set. */
 MUST_USE bool thread_start(pthread_t *thread, void *(*run)(void *), void *context);
 /* Whether the caller is the thread that ran main(), and not one from thread_start(). In a server, that is the
  * control thread. */

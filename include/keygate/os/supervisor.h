@@ -10,8 +10,9 @@
  */
 void supervisor_claim(void);
 
+/* Tells systemd that the server is serving. */
 void supervisor_ready(void);
-/* supervisor_ready() must follow, whether or not the reload worked. */
+/* Tells systemd that a reload has begun. supervisor_ready() must follow, whether or not it worked. */
 void supervisor_reloading(void);
-/* `drain` is how long open requests may still take. */
+/* Tells systemd that the server is stopping. `drain` is how long open requests may still take. */
 void supervisor_stopping(millis drain);

@@ -13,14 +13,16 @@
 /* Counted references, for one thread. */
 struct needles;
 
-/* Add keys, then seal. Keys shorter than SECRET_MASKED_MIN are left out. */
+/* An empty set, or NULL. Add keys to it, and call needles_seal() before any search. */
 MUST_USE struct needles *needles_new(void);
+/* Adds a key, under the name that a hit will report. One shorter than SECRET_MASKED_MIN is left out. */
 void needles_add(struct needles *needles, const char *credential, const struct secret *key);
-/* As "6b 65 79", which is how S3's errors spell the bytes that were signed. */
+/* Adds the key spelled as "6b 65 79", which is how S3's errors show the bytes that were signed. */
 void needles_add_hex_dump(struct needles *needles, const char *credential, const struct secret *key);
-/* False if memory ran out at any point. */
+/* Makes the set ready for searching. False if memory ran out, now or while keys were added. */
 MUST_USE bool needles_seal(struct needles *needles);
 
+/* Takes another reference, and returns the set. */
 struct needles *needles_hold(struct needles *needles);
 /* Takes NULL. The last release wipes them. */
 void needles_release(struct needles *needles);

@@ -27,11 +27,16 @@ struct scrubber;
 
 /* For a response that has a body, or is a 101. Refuses one whose coding cannot be read. */
 MUST_USE struct refusal scrubber_new(const struct response *response, struct scrubber **scrubber);
-/* Both take NULL. */
+/* The bytes that the scrubber holds. Takes NULL. */
 size_t scrubber_memory(const struct scrubber *scrubber);
+/* Frees the scrubber. Takes NULL. */
 void scrubber_free(struct scrubber *scrubber);
 
-/* Both append to `out` what may go to the sandbox now. After a failure, nothing more may. */
+/*
+ * Takes the next piece of the body, and appends to `out` what may go to the sandbox now. After a failure,
+ * nothing more may go.
+ */
 MUST_USE enum scrub_result scrubber_pass(struct scrubber *scrubber, struct scrub *scrub, struct slice bytes,
                                          struct buffer *out);
+/* At the end of the body, appends to `out` what was held back. */
 MUST_USE enum scrub_result scrubber_end(struct scrubber *scrubber, struct scrub *scrub, struct buffer *out);

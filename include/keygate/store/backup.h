@@ -8,7 +8,10 @@ struct backup_summary {
     uint64_t secrets, sandboxes;
 };
 
-/* As of one moment. `own` is the home's CA, for a store that has none; or NULL. */
+/*
+ * Writes a copy of the store, as of one moment, to `path`. `own` is the home's CA, for a store that has none;
+ * or NULL.
+ */
 MUST_USE bool store_backup(struct store *store, const char *path, const struct authority_record *own,
                            struct backup_summary *summary, struct error *error);
 

@@ -9,12 +9,16 @@
  * stands in for the one in the secret as long as that has this `origin`.
  */
 struct digest store_token_origin(const struct store *store, const struct secret *first_token);
-/* `*token` is NULL if there is none. With no origin, any will do. */
+/*
+ * Reads the newest refresh token that has this origin, or any origin for NULL. `*token` is NULL if there is
+ * none.
+ */
 MUST_USE bool store_get_refresh_token(struct store *store, const char *name, const struct digest *origin,
                                       struct secret **token, struct error *error);
+/* Stores the newest refresh token of the secret `name`. */
 void store_put_refresh_token(struct store *store, const char *name, const struct digest *origin,
                              const struct secret *token);
-/* Unless it has this origin, which may be NULL. */
+/* Erases the secret's refresh token, unless its origin is `spared`, which may be NULL. */
 void store_drop_refresh_token(struct store *store, const char *name, const struct digest *spared);
 
 /* How nodes share one minted token, and take turns to get the next. */
@@ -25,12 +29,13 @@ struct mint_record {
     struct secret *token; /* or NULL */
 };
 
-/* The same on nodes that would mint the same kind of token. */
+/* A keyed digest that is equal on nodes that would mint the same kind of token. */
 struct digest store_mint_basis(const struct store *store, const struct secret *material,
                                const struct digest *settings);
-/* The token is the caller's. */
+/* Reads the shared record of a minted token. The caller frees the record's token. */
 MUST_USE bool store_get_mint(struct store *store, const char *name, struct mint_record *record,
                              struct error *error);
+/* Replaces the shared record of a minted token. */
 void store_put_mint(struct store *store, const char *name, const struct mint_record *record);
 
 struct capture_record {
@@ -41,9 +46,14 @@ struct capture_record {
     struct slice token;
 };
 
-/* Oldest first. `visit` is false without memory. */
+/*
+ * Visits the captured tokens of the sandbox `only`, or of all for 0, oldest first. `visit` returns false when
+ * out of memory.
+ */
 MUST_USE bool store_each_capture(struct store *store, uint64_t only,
                                  bool (*visit)(void *context, const struct capture_record *record),
                                  void *context, struct error *error);
+/* Stores a token that was captured for a sandbox. */
 void store_put_capture(struct store *store, uint64_t sandbox_id, const struct captured *captured);
+/* Erases a token that was captured for a sandbox. */
 void store_drop_capture(struct store *store, uint64_t sandbox_id, const struct captured *captured);

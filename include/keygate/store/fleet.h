@@ -46,42 +46,60 @@ struct node_record {
     uint64_t applied; /* a revision */
 };
 
+/*
+ * Whether the store is PostgreSQL, which several nodes can use. The functions below are only for such a
+ * store.
+ */
 bool store_is_shared(const struct store *store);
 
-/* The rest are only for a shared store. The descriptor is readable when there is news, and never changes. */
+/* A descriptor that is readable when store_take_news() has something. It never changes. */
 MUST_USE int store_watch(const struct store *store);
 enum store_news { NEWS_OF_CHANGES = 1, NEWS_OF_NODES = 2 };
+/* The `enum store_news` bits that have come since the last call. */
 unsigned store_take_news(struct store *store);
-/* Makes the descriptor readable. */
+/* Makes the descriptor from store_watch() readable. */
 void store_ring(struct store *store);
 /*
- * Nothing else connects again after a loss, and this only takes a short step towards it. `*session` tells one
- * connection from the next. From now on, the database is given up once it has been silent for `patience`.
+ * True if the store is connected. If it is not, this spends up to 50 ms on connecting again, which nothing
+ * else does. `*session` changes with each new connection. From now on, the database is given up once it has
+ * been silent for `patience`.
  */
 MUST_USE bool store_reach(struct store *store, millis patience, uint64_t *session, struct error *error);
 
 /* It waits for a quarter of `patience`. A holder that has been idle for all of it loses the lock. Unlocking
  * tells the others of any change. */
 enum { LOCK_TRIES = 12 };
+/*
+ * Takes the lock under which changes are made, waiting for up to a quarter of `patience`. A holder that is
+ * idle for all of `patience` loses it.
+ */
 MUST_USE enum lock_result store_lock(struct store *store, millis patience, struct error *error);
+/* Gives up the lock, and tells the other nodes of any change. */
 void store_unlock(struct store *store);
+/* Whether this node holds the lock. */
 bool store_is_locked(const struct store *store);
-/* Of the last change that has been committed since the lock was taken, or 0. */
+/* The revision of the last change committed since the lock was taken, or 0. */
 uint64_t store_revision_under_lock(const struct store *store);
 
+/* Reads the revision of the newest change. */
 MUST_USE bool store_get_revision(struct store *store, uint64_t *revision, struct error *error);
-/* `visit` may read the store. If it fails, it has set `error`, and so does this. */
+/*
+ * Visits the notes of changes later than the revision `after`. `visit` may read the store, and sets `error`
+ * if it fails.
+ */
 MUST_USE bool store_each_change(struct store *store, uint64_t after,
                                 bool (*visit)(void *context, const struct change_note *note,
                                               struct error *error),
                                 void *context, struct error *error);
 
-/* These three commit by themselves. */
+/* Writes a node's row, which renews its lease. It commits by itself. */
 MUST_USE bool store_put_node(struct store *store, const struct node_record *record, struct error *error);
+/* Records the revision that a node has applied, and tells the others. It commits by itself. */
 MUST_USE bool store_put_progress(struct store *store, const char *node_id, uint64_t applied,
                                  struct error *error);
-/* Unless it has renewed its lease since. */
+/* Deletes a node's row, unless it has renewed its lease since `record` was read. It commits by itself. */
 MUST_USE bool store_drop_node(struct store *store, const struct node_record *record, struct error *error);
+/* Visits each node's row. */
 MUST_USE bool store_each_node(struct store *store,
                               bool (*visit)(void *context, const struct node_record *record), void *context,
                               struct error *error);

@@ -4,7 +4,8 @@
 #include "keygate/policy/grant.h"
 #include "keygate/store/fleet.h"
 
-/* The first two are open. `approved` is an ask that went on; `unknown` may or may not have been sent. */
+/* An item is open while it is `waiting` or `sending`. `approved` is an ask whose client's request went on. An
+ * `unknown` one may or may not have been sent. */
 #define ITEM_STATES(X)      \
     X(WAITING, "waiting")   \
     X(SENDING, "sending")   \
@@ -21,6 +22,7 @@ enum item_state {
 #undef X
 };
 
+/* The state's word, as the API shows it. */
 const char *item_state_name(enum item_state state);
 
 struct item_record {
@@ -52,31 +54,37 @@ enum item_part {
 typedef bool item_visitor(void *context, const struct item_record *record);
 typedef bool grant_visitor(void *context, const struct grant *grant);
 
-/* Oldest first. */
+/* Visits the items that are waiting or being sent, oldest first. */
 MUST_USE bool store_each_open_item(struct store *store, item_visitor *visit, void *context,
                                    struct error *error);
-/* Newest first. `owner` is that of their sandboxes, or NULL for any. */
+/*
+ * Visits up to `most` of the items that have ended, newest first. `owner` is that of their sandboxes, or NULL
+ * for any.
+ */
 MUST_USE bool store_each_settled_item(struct store *store, const char *owner, size_t most,
                                       item_visitor *visit, void *context, struct error *error);
-/* If there is none, the record's id is empty. */
+/* Reads one item. If there is none, the record's id is empty. */
 MUST_USE bool store_get_item(struct store *store, const char *id, struct item_record *record,
                              struct error *error);
-/* Appends nothing if there is none. */
+/* Appends one part of an item, decrypted, or nothing if it has no such part. */
 MUST_USE bool store_get_part(struct store *store, const char *id, enum item_part part, struct buffer *out,
                              struct error *error);
-/* `only` is a sandbox's id, or 0. Those that have ended come too. */
+/* Visits the grants of the sandbox `only`, or of all for 0, including those that have ended. */
 MUST_USE bool store_each_grant(struct store *store, uint64_t only, grant_visitor *visit, void *context,
                                struct error *error);
 
-/* The rest are writes. */
+/* Stores a new item. */
 void store_add_item(struct store *store, const struct item_record *record);
+/* Stores an item's new state. */
 void store_update_item(struct store *store, const struct item_record *record);
-/* With no content, it removes the part. */
+/* Stores one part of an item. Empty content removes the part. */
 void store_put_part(struct store *store, const char *id, enum item_part part, struct slice content);
 /* Of a sandbox's items that ended with no person's decision, keeps only the newest. */
 void store_trim_items(struct store *store, uint64_t sandbox_id, size_t kept);
+/* Deletes the items that ended before that time. */
 void store_forget_items(struct store *store, millis settled_before);
 
-/* Sets the grant's id. */
+/* Stores a new grant, and sets its id. */
 void store_add_grant(struct store *store, struct grant *grant);
+/* Stores how many uses a grant has left, and whether it is revoked. */
 void store_update_grant(struct store *store, const struct grant *grant, int64_t uses_left);

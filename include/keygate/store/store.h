@@ -18,11 +18,12 @@ struct secret_label {
     char text[SECRET_LABEL_SIZE];
 };
 
+/* The label of a secret. `owner` may be empty. */
 struct secret_label secret_label(const char *name, const char *owner);
 
-/* A time that has not come to pass is 0 in all records; an expiry that will not is NEVER. */
+/* In all records, the time of something that has not happened is 0, and no expiry is NEVER. */
 struct secret_record {
-    char name[NAME_SIZE], owner[NAME_SIZE]; /* the second may be empty */
+    char name[NAME_SIZE], owner[NAME_SIZE]; /* the owner may be empty */
     uint64_t version;                       /* counts every add and rotation under this name */
     struct secret *key; /* NULL once revoked, and where the policy says that it comes from elsewhere */
     bool is_sourced;    /* so it is not revoked, though it has no key */
@@ -60,7 +61,10 @@ struct sandbox_record {
     struct usage usage;
 };
 
-/* It has lost the keys whose `revoked_through` is at least this. */
+/*
+ * The number that is compared with a secret's `revoked_through`: the sandbox has lost the key if this is no
+ * greater.
+ */
 static inline uint64_t sandbox_record_serial(const struct sandbox_record *record)
 {
     return record->restarted_as > record->id ? record->restarted_as : record->id;
@@ -85,7 +89,7 @@ struct checkpoint {
 /* Stands for all traffic where a paused credential's name would. */
 #define PAUSE_ALL "*"
 
-/* Each returns false when out of memory. The first takes over the key. */
+/* A visitor returns false when out of memory. A secret_visitor takes over the record's key. */
 typedef bool secret_visitor(void *context, struct secret_record *record);
 typedef bool sandbox_visitor(void *context, const struct sandbox_record *record);
 typedef bool name_visitor(void *context, uint64_t sandbox_id, const char *name, uint64_t count);
@@ -96,27 +100,33 @@ struct store;
 MUST_USE bool store_create(const struct store_place *place, struct error *error);
 /* A store of an older format is brought up to date. One of a newer format is refused, untouched. */
 MUST_USE struct store *store_open(const struct store_place *place, struct error *error);
+/* Closes the store, and wipes its keys. */
 void store_close(struct store *store);
 
-/* `only` is a secret's label or a sandbox's id; NULL or 0 stands for all. Sandboxes come in the order of
- * their ids. */
+/* Visits the secret with the label `only`, or all for NULL. */
 MUST_USE bool store_each_secret(struct store *store, const char *only, secret_visitor *visit, void *context,
                                 struct error *error);
+/* Visits the sandbox with the id `only`, or all for 0, in the order of their ids. */
 MUST_USE bool store_each_sandbox(struct store *store, uint64_t only, sandbox_visitor *visit, void *context,
                                  struct error *error);
+/* Visits each credential that was withdrawn from the sandbox `only`, or from any for 0. */
 MUST_USE bool store_each_withdrawal(struct store *store, uint64_t only, name_visitor *visit, void *context,
                                     struct error *error);
+/* Visits each rule's count of uses by the sandbox `only`, or by any for 0. */
 MUST_USE bool store_each_use(struct store *store, uint64_t only, name_visitor *visit, void *context,
                              struct error *error);
+/* Visits the name of each paused credential, and PAUSE_ALL if all traffic is paused. */
 MUST_USE bool store_each_pause(struct store *store, name_visitor *visit, void *context, struct error *error);
 /* Visits the label and the version under which that key was stored, each time that it was. */
 MUST_USE bool store_each_copy_of_key(struct store *store, const struct key_history *key, name_visitor *visit,
                                      void *context, struct error *error);
+/* Looks a key up by its fingerprint, among those that are or once were stored. */
 MUST_USE bool store_find_key(struct store *store, struct slice key, struct key_history *history,
                              struct error *error);
 
+/* The key of the log's chain. */
 struct digest store_audit_key(const struct store *store);
-/* `log_path` is where the log was last written, or empty. */
+/* Reads the log's checkpoint. `log_path` is where the log was last written, or empty. */
 MUST_USE bool store_get_checkpoint(struct store *store, struct checkpoint *checkpoint,
                                    struct file_path *log_path, struct error *error);
 
@@ -126,35 +136,56 @@ MUST_USE bool store_get_checkpoint(struct store *store, struct checkpoint *check
  * shared store takes none unless it is locked.
  */
 void store_begin(struct store *store);
+/* False, with the cause, if a write has failed since store_begin(). */
 MUST_USE bool store_check(struct store *store, struct error *error);
+/* Makes the writes since store_begin() durable. False if that, or any of them, failed. */
 MUST_USE bool store_commit(struct store *store, struct error *error);
+/* Discards the writes since store_begin(). */
 void store_rollback(struct store *store);
 
-/* Any key that this replaces is erased from the files at the commit, and so are a revoked secret's tokens. */
+/*
+ * Stores a secret. Any key that this replaces is erased from the files at the commit, and so are a revoked
+ * secret's tokens.
+ */
 void store_put_secret(struct store *store, const struct secret_record *record);
+/* Stores the `last_use` of this version of a secret, if that is later than the stored one. */
 void store_put_secret_use(struct store *store, const struct secret_record *record);
-/* Sets the record's id. */
+/* Stores a new sandbox, and sets the record's id. */
 void store_add_sandbox(struct store *store, struct sandbox_record *record);
-/* Sets the record's `restarted_as`. */
+/* Gives a sandbox a new serial for a new run, and sets the record's `restarted_as` to it. */
 void store_restart_sandbox(struct store *store, struct sandbox_record *record);
+/* Stores what can change in a sandbox. It never undoes a revocation. */
 void store_update_sandbox(struct store *store, const struct sandbox_record *record);
+/* Adds `more` to a sandbox's counts of requests. */
 void store_add_sandbox_usage(struct store *store, uint64_t id, const struct usage *more);
+/* Records that a credential is withdrawn from a sandbox. */
 void store_put_withdrawal(struct store *store, uint64_t sandbox_id, const char *credential);
+/* Sets how often a sandbox has used a rule. */
 void store_put_uses(struct store *store, uint64_t sandbox_id, const char *rule, uint64_t uses);
+/* Pauses or resumes a credential, or all traffic for PAUSE_ALL. */
 void store_put_pause(struct store *store, const char *credential, bool paused);
+/* Records the log's checkpoint and path. */
 void store_put_checkpoint(struct store *store, const struct checkpoint *checkpoint, const char *log_path);
-/* The key before it still opens the store until that time. */
+/* Changes the master key. The previous one still opens the store until `old_until`. */
 void store_put_master_key(struct store *store, const struct digest *master_key, millis old_until);
 /* Outside a transaction: makes HOME_MASTER_KEY_NEW the home's key, if it is the one that the store has. */
 MUST_USE bool store_settle_master_key(struct store *store, const struct home *home, struct error *error);
+/* Changes the time until which the previous master key opens the store. */
 void store_end_master_key(struct store *store, millis old_until);
+/* Erases the previous master key's way into the store, if its time is over. */
 void store_forget_master_key(struct store *store, millis now);
 
 enum { SANDBOXES_FORGOTTEN_MAX = 200 };
 
-/* Some of those whose time ran out before then, and that have no items left. It says which, and how many. */
+/*
+ * Deletes some of the sandboxes that expired before that time and have no items left. Fills `ids` with them,
+ * and returns how many.
+ */
 size_t store_forget_sandboxes(struct store *store, millis ended_before,
                               uint64_t ids[SANDBOXES_FORGOTTEN_MAX]);
+/* Deletes the notes of changes that were made before that time. */
 void store_forget_changes(struct store *store, millis before);
-/* Of each key, sandbox, grant and admin token that expires between those times; see expiry_made_final(). */
+/*
+ * Applies expiry_made_final() to each key, sandbox, grant and admin token that expires between those times.
+ */
 void store_make_expiries_final(struct store *store, millis after, millis through);

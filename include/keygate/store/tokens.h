@@ -8,6 +8,7 @@ enum role { ROLE_ADMIN, ROLE_APPROVER, ROLE_VIEWER, ROLE_ISSUER, ROLES };
 /* Ends with NULL. */
 extern const char *const role_names[];
 
+/* The role with this name. False if there is none. */
 MUST_USE bool role_parse(struct slice text, enum role *role);
 
 enum { TOKEN_SCOPE_SIZE = 16 * NAME_SIZE };
@@ -22,12 +23,14 @@ struct token_record {
                                    */
 };
 
+/* The keyed hash by which the store knows a token. */
 struct digest store_token_fingerprint(const struct store *store, struct slice token);
 
-/* Oldest first. `visit` returns false when out of memory. */
+/* Visits the tokens, oldest first. `visit` returns false when out of memory. */
 MUST_USE bool store_load_tokens(struct store *store,
                                 bool (*visit)(void *context, const struct token_record *record),
                                 void *context, struct error *error);
-/* Replaces any token of that name. */
+/* Stores a token, in place of any of that name. */
 void store_put_token(struct store *store, const struct token_record *record);
+/* Stores the token's `last_use`. */
 void store_put_token_use(struct store *store, const struct token_record *record);
