@@ -149,14 +149,21 @@ static bool has_words(const json_t *line, const char *words)
 
 bool log_filter_matches(const struct log_filter *filter, const json_t *line)
 {
-    return (!filter->sandbox || involves_sandbox(line, filter->sandbox)) &&
-           (!filter->owner || text_is(line, "owner", filter->owner)) &&
-           (!filter->credential || involves_key(line, filter)) &&
-           (!filter->decision || text_is(line, "decision", filter->decision)) &&
-           (!filter->event || text_is(line, "event", filter->event) || text_is(line, "of", filter->event)) &&
-           (!filter->id || text_is(line, "id", filter->id) || acts_on(line, "pending", filter->id)) &&
-           (!filter->host || text_is(line, "host", filter->host)) &&
-           (!filter->words || has_words(line, filter->words));
+    if (filter->sandbox && !involves_sandbox(line, filter->sandbox))
+        return false;
+    if (filter->owner && !text_is(line, "owner", filter->owner))
+        return false;
+    if (filter->credential && !involves_key(line, filter))
+        return false;
+    if (filter->decision && !text_is(line, "decision", filter->decision))
+        return false;
+    if (filter->event && !text_is(line, "event", filter->event) && !text_is(line, "of", filter->event))
+        return false;
+    if (filter->id && !text_is(line, "id", filter->id) && !acts_on(line, "pending", filter->id))
+        return false;
+    if (filter->host && !text_is(line, "host", filter->host))
+        return false;
+    return !filter->words || has_words(line, filter->words);
 }
 
 bool log_filter_has_time_of(const struct log_filter *filter, const json_t *line)

@@ -7,7 +7,9 @@ static const char base64_digits[] = BASE64_LETTERS_AND_DIGITS "+/";
 int hex_digit_value(char digit)
 {
     char lower = ascii_lower(digit);
-    return ascii_is_digit(digit) ? digit - '0' : lower >= 'a' && lower <= 'f' ? lower - 'a' + 10 : -1;
+    if (ascii_is_digit(digit))
+        return digit - '0';
+    return lower >= 'a' && lower <= 'f' ? lower - 'a' + 10 : -1;
 }
 
 bool hex_to_number(struct slice digits, uint64_t *number)
@@ -47,7 +49,10 @@ void base64url_encode_padded(struct slice bytes, struct buffer *out)
     base64_encode(bytes, out);
     for (size_t i = start; i < out->len; i++) {
         char *digit = &out->data[out->start + i];
-        *digit = (char)(*digit == '+' ? '-' : *digit == '/' ? '_' : *digit);
+        if (*digit == '+')
+            *digit = '-';
+        else if (*digit == '/')
+            *digit = '_';
     }
 }
 
@@ -136,6 +141,18 @@ void percent_decode_form(struct slice text, struct buffer *out)
     decode_escapes(text, ' ', out);
 }
 
+/* How many bytes a character that starts with `lead` has, or 0 if none starts so. */
+static size_t utf8_length(unsigned char lead)
+{
+    if (lead < 0x80)
+        return 1;
+    if (lead < 0xc0 || lead >= 0xf8)
+        return 0;
+    if (lead < 0xe0)
+        return 2;
+    return lead < 0xf0 ? 3 : 4;
+}
+
 /* RFC 3629, section 3. */
 bool utf8_take(struct slice *rest, uint32_t *code_point)
 {
@@ -143,7 +160,7 @@ bool utf8_take(struct slice *rest, uint32_t *code_point)
     if (rest->len == 0)
         return false;
     unsigned char lead = (unsigned char)rest->ptr[0];
-    size_t len = lead < 0x80 ? 1 : lead < 0xc0 ? 0 : lead < 0xe0 ? 2 : lead < 0xf0 ? 3 : lead < 0xf8 ? 4 : 0;
+    size_t len = utf8_length(lead);
     if (len == 0 || len > rest->len)
         return false;
     uint32_t value = len == 1 ? lead : lead & (0x7fU >> len);
@@ -182,7 +199,10 @@ bool is_text(struct slice *bytes, bool is_cut)
 size_t utf8_spell(uint32_t code_point, char out[4])
 {
     static const uint32_t leads[] = { 0, 0xc0, 0xe0, 0xf0 };
-    unsigned more = code_point < 0x80 ? 0 : code_point < 0x800 ? 1 : code_point < 0x10000 ? 2 : 3;
+    static const uint32_t largest[] = { 0x7f, 0x7ff, 0xffff };
+    unsigned more = 0; /* bytes after the first */
+    while (more < COUNT_OF(largest) && code_point > largest[more])
+        more++;
     out[0] = (char)(leads[more] | code_point >> (6 * more));
     for (unsigned i = 1; i <= more; i++)
         out[i] = (char)(0x80 | (code_point >> (6 * (more - i)) & 0x3f));

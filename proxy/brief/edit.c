@@ -170,6 +170,18 @@ static bool edit_content(struct fields fields, struct slice content, struct slic
     return ok;
 }
 
+static bool edit_and_check(struct fields fields, struct slice content, size_t limit, struct slice edit,
+                           struct buffer *edited, struct error *error)
+{
+    if (!edit_content(fields, content, edit, edited, error))
+        return false;
+    if (edited->failed)
+        return FAIL(error, "there is no memory for the edit");
+    if (edited->len > limit)
+        return FAIL(error, "the edited body is larger than max_inspect");
+    return check_type(fields, content, buffer_slice(edited), error);
+}
+
 bool brief_apply_edit(const struct request *request, struct slice body, size_t limit, struct slice edit,
                       struct buffer *edited, struct error *error)
 {
@@ -178,11 +190,8 @@ bool brief_apply_edit(const struct request *request, struct slice body, size_t l
     brief_inspect(&inspection, request, body, limit);
     slice_skip(&edit, BYTE_ORDER_MARK);
     edited->cap = SIZE_MAX;
-    bool ok = (read_content(&inspection, &content) || FAIL(error, "this request has no body to edit")) &&
-              edit_content(request->fields, content, edit, edited, error) &&
-              (!edited->failed || FAIL(error, "there is no memory for the edit")) &&
-              (edited->len <= limit || FAIL(error, "the edited body is larger than max_inspect")) &&
-              check_type(request->fields, content, buffer_slice(edited), error);
+    bool ok = read_content(&inspection, &content) || FAIL(error, "this request has no body to edit");
+    ok = ok && edit_and_check(request->fields, content, limit, edit, edited, error);
     if (!ok)
         buffer_truncate(edited, 0);
     inspection_free(&inspection);

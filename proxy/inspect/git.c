@@ -70,10 +70,16 @@ static bool is_ref_character(char c)
 /* Those of git-check-ref-format's rules that keep one name from meaning another. */
 static bool is_ref(struct slice name)
 {
-    return name.len <= REF_MAX && slice_starts_with(name, SLICE("refs/")) &&
-           slice_all(name, is_ref_character) && !slice_ends_with(name, SLICE("/")) &&
-           slice_find(name, SLICE("..")) == name.len && slice_find(name, SLICE("//")) == name.len &&
-           slice_find(name, SLICE("/.")) == name.len && slice_find(name, SLICE("@{")) == name.len;
+    static const char *const forbidden[] = { "..", "//", "/.", "@{" };
+    if (name.len > REF_MAX || !slice_all(name, is_ref_character))
+        return false;
+    if (!slice_starts_with(name, SLICE("refs/")) || slice_ends_with(name, SLICE("/")))
+        return false;
+    for (size_t i = 0; i < COUNT_OF(forbidden); i++) {
+        if (slice_find(name, slice_of(forbidden[i])) < name.len)
+            return false;
+    }
+    return true;
 }
 
 static bool offers(struct slice capabilities, struct slice name)

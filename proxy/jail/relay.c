@@ -211,8 +211,23 @@ static bool is_needed(const struct relay *relay, int fd)
     return is;
 }
 
-/* It tells `keygate run` an errno, or 0 once it is ready. Of the descriptors of that process it keeps only
- * its own. */
+/* Joins the jail's network, ties this process's life to its parent's, and listens. False with errno set. */
+static bool set_up_process(struct relaying *relaying, int network, pid_t parent)
+{
+    if (setsid() < 0 || prctl(PR_SET_NAME, "keygate-relay") != 0)
+        return false;
+    if (!enter(network))
+        return false;
+    if (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != parent)
+        return false;
+    if (getrandom(relaying->password, PASSWORD_SIZE, 0) != PASSWORD_SIZE)
+        return false;
+    relaying->base = event_base_new();
+    return relaying->base && open_inside(relaying);
+}
+
+/* The relay's process. It closes the descriptors that it does not need, and writes to `ready` an errno, or 0
+ * once it is listening. */
 static _Noreturn void become_relay(const struct relay *relay, int network, int ready, pid_t parent)
 {
     closefrom(ready + 1);
@@ -224,10 +239,7 @@ static _Noreturn void become_relay(const struct relay *relay, int network, int r
     shortage_handle_with(NULL);
     process_raise_descriptor_limit();
     errno = ENOMEM;
-    bool ok = setsid() >= 0 && prctl(PR_SET_NAME, "keygate-relay") == 0 && enter(network) &&
-              prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == parent &&
-              getrandom(relaying.password, PASSWORD_SIZE, 0) == PASSWORD_SIZE &&
-              (relaying.base = event_base_new()) && open_inside(&relaying);
+    bool ok = set_up_process(&relaying, network, parent);
     int outcome = ok ? 0 : errno;
     if (write(ready, &outcome, sizeof outcome) == sizeof outcome && ok)
         event_base_dispatch(relaying.base);

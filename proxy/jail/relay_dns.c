@@ -27,14 +27,32 @@ static bool take_name(struct slice *rest, struct buffer *name)
     return false;
 }
 
+/* Takes a message's header. False unless the message is a query with one question. */
+static bool take_header(struct slice *rest, struct slice *id)
+{
+    struct slice other_counts;
+    uint64_t flags, questions;
+    if (!slice_take(rest, 2, id))
+        return false;
+    if (!slice_take_number(rest, 2, &flags) || (flags & IS_REPLY_OR_NO_QUERY))
+        return false;
+    if (!slice_take_number(rest, 2, &questions) || questions != 1)
+        return false;
+    return slice_take(rest, 6, &other_counts);
+}
+
+static bool take_question(struct slice *rest, struct buffer *name, uint64_t *type)
+{
+    struct slice class;
+    return take_name(rest, name) && slice_take_number(rest, 2, type) && slice_take(rest, 2, &class);
+}
+
 void relay_answer(struct slice query, relay_resolver *resolve, void *context, struct buffer *reply)
 {
-    struct slice rest = query, id, counts, class;
+    struct slice rest = query, id;
     struct buffer name = { 0 };
-    uint64_t flags, questions, type;
-    if (slice_take(&rest, 2, &id) && slice_take_number(&rest, 2, &flags) && !(flags & IS_REPLY_OR_NO_QUERY) &&
-        slice_take_number(&rest, 2, &questions) && questions == 1 && slice_take(&rest, 6, &counts) &&
-        take_name(&rest, &name) && slice_take_number(&rest, 2, &type) && slice_take(&rest, 2, &class)) {
+    uint64_t type;
+    if (take_header(&rest, &id) && take_question(&rest, &name, &type)) {
         uint32_t address = name.len > 0 ? resolve(context, buffer_string(&name)) : 0;
         bool answers = address && type == TYPE_A;
         const char header[] = {
