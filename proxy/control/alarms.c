@@ -31,7 +31,7 @@ void alarm_raise_with(struct control *control, const struct server_alarm_facts *
     const char *code = server_alarm_name(facts->alarm);
     struct request_id id = request_id_new(clock_wall());
     struct buffer unchained = { 0 };
-    struct error ignored; /* the line is kept until it can be written */
+    struct error ignored; /* the log keeps the line until it can be written */
     audit_line_begin(&unchained, time_format(clock_wall()).text, "alarm");
     audit_line_text(&unchained, "id", id.text);
     audit_line_text(&unchained, "code", code);

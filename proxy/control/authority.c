@@ -138,7 +138,7 @@ bool authority_share(struct control *control, struct error *error)
     return ok;
 }
 
-/* The old key is erased. A store in a file then needs no CA of its own, since the home has it. */
+/* Erases the old CA's key too. A store in a file then keeps no CA, since the home has the new one. */
 void authority_tick(struct control *control)
 {
     struct authorities *known = &control->authorities;
@@ -181,7 +181,7 @@ bool change_ca_rotate(struct control *control, struct change *change, millis ove
     }
     if (!commit_permission(control, change, (struct admin_action){ .action = "ca.rotate" }))
         return false;
-    control->authorities.next_at = 0; /* so that a failure is tried again */
+    control->authorities.next_at = 0; /* so that the next tick tries again if this fails */
     return settle(control, &change->error) ||
            CHANGE_FAIL(change, CHANGE_FAILED, "the new CA is stored, but not in force here yet: %s",
                        change->error.text);

@@ -1,4 +1,4 @@
-/* The two ways in which a change reaches the store and the log. Both end a store_begin(). */
+/* The ways in which a change reaches the store and the log. Each commit_ function ends a store_begin(). */
 #pragma once
 
 #include "keygate/control/changes.h"
@@ -11,28 +11,40 @@ struct admin_action {
     const char *owner;
 };
 
-/* For a change that grants: it is committed only once its line is on disk. Put it in force afterwards. */
+/* Commits a change that allows something, but only once its line is on disk. Put it in force afterwards. */
 MUST_USE bool commit_permission(struct control *control, struct change *change,
                                 struct admin_action admin_action);
-/* For refusing what has yet to happen: it needs the store but not the log. Put it in force afterwards. */
+/*
+ * Commits the refusal of something that has yet to happen, even if the log fails. Put it in force afterwards.
+ */
 MUST_USE bool commit_refusal(struct control *control, struct change *change,
                              struct admin_action admin_action);
-/* For a change that takes away, and is in force already. False if it is not durable. */
+/*
+ * Logs and commits a change that takes something away, and is in force already. False if it is not durable.
+ */
 MUST_USE bool commit_restriction(struct control *control, struct change *change,
                                  struct admin_action admin_action);
-/* Corrects the error that it left, once the change is durable outside the store. */
+/* Rewords the error of commit_restriction(), once the `revocations` file has made the change durable. */
 void commit_note_kept(struct change *change);
 
-/* change_sandbox_create(), for one that may take over the home of the last sandbox of its name, and so its
- * marks. */
+/*
+ * As change_sandbox_create(). With `inherits_marks`, the sandbox takes over the home of the last one of its
+ * name, and so its marks.
+ */
 MUST_USE bool create_sandbox(struct control *control, struct change *change,
                              const struct sandbox_record *wanted, bool inherits_marks);
 
-/* Gives a sandbox a new record, in whichever of those two ways `restricts` says, and puts it in force. */
+/*
+ * Gives a sandbox a new record and puts it in force: by commit_restriction() if `restricts`, or else by
+ * commit_permission().
+ */
 MUST_USE bool commit_sandbox(struct control *control, struct change *change, struct sandbox *sandbox,
                              const struct sandbox_record *record, const char *action, bool restricts);
 
-/* Writes and syncs the line alone. If `already_done`, a line that cannot be written is kept for later. */
+/*
+ * Writes and syncs an `admin` line, and commits nothing. If `already_done`, a line that cannot be written is
+ * kept for later.
+ */
 MUST_USE bool log_admin_action(struct control *control, const char *actor, struct admin_action admin_action,
                                bool already_done, struct error *error);
 

@@ -75,7 +75,7 @@ bool control_open(struct control *control, const struct home *home, bool serving
     if (!open_log(control, serving, error) || !revocations_open(control, error))
         return false;
     timekeeping_start(control);
-    authority_tick(control); /* the store was read by an older time */
+    authority_tick(control); /* the CA was chosen before the clock had been checked */
     control->disk.last_halving = clock_since_boot();
     return true;
 }

@@ -92,7 +92,8 @@ void disk_write_summaries(struct control *control, bool is_last)
         log_space_summarise(&control->state.log_space, is_last, &lines);
     if (lines.len > 0)
         IGNORE_RESULT(
-            audit_write(control->audit, SLICE(""), buffer_slice(&lines), &error)); /* it keeps them */
+            /* The log keeps lines that it cannot write. */
+            audit_write(control->audit, SLICE(""), buffer_slice(&lines), &error));
     buffer_free(&lines);
 }
 

@@ -8,8 +8,11 @@
 
 enum {
     ALLOWANCE = 8 * 1024 * 1024, /* it refills over a day */
-    /* How much of it may be spent before each of these is only counted. So a flood of one request cannot
-     * hide another, and a flood at one host cannot hide another host. The rest is for summaries. */
+    /*
+     * Once this much of the allowance is spent, repeats, then new paths, then new hosts are only counted. So
+     * a flood of one request cannot hide another, and a flood at one host cannot hide another host. The rest
+     * is for summaries.
+     */
     FOR_REPEATS = ALLOWANCE / 2,
     FOR_NEW_PATHS = ALLOWANCE / 4 * 3,
     FOR_NEW_HOSTS = ALLOWANCE / 8 * 7,
@@ -200,7 +203,7 @@ void log_space_spend(struct log_space *space, struct log_share *share, size_t by
     pthread_mutex_unlock(&space->mutex);
 }
 
-/* As the disk fills, the limit falls past the shares in the order of their size. */
+/* The limit falls as the disk fills, so the share that has logged the most is stopped first. */
 bool log_share_is_overdrawn(const struct log_space *space, const struct log_share *share)
 {
     int64_t free = space->free, low = space->low, logged = (int64_t)share->logged;
@@ -226,7 +229,7 @@ static void write_summary(const struct sandbox_record *sandbox, const struct kin
     audit_line_end(lines);
 }
 
-/* A count that finds no room in `lines` waits for the next time. Says whether none is left. */
+/* Writes a summary of each kind. False if `lines` had no room, and some counts wait for the next time. */
 static bool summarise(struct log_space *space, struct log_share *share, millis now, struct buffer *lines)
 {
     size_t count;

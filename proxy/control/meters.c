@@ -64,7 +64,7 @@ struct meter *meter_for(struct meters *meters, uint64_t kind, uint64_t sandbox_i
     struct table_entry *entry = table_find(&meters->table, key_slice(&key));
     struct meter *meter = entry ? CONTAINER_OF(entry, struct meter, entry) : calloc(1, sizeof *meter);
     if (entry)
-        meter->times.failed = false; /* one shortage must not stop it counting for good */
+        meter->times.failed = false; /* one failed allocation must not stop the meter for good */
     if (meter && !entry) {
         *meter = (struct meter){ .key = key, .times.cap = 4 * sizeof(millis) * RATE_COUNT_MAX };
         table_add(&meters->table, &meter->entry, key_slice(&meter->key));

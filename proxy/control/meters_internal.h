@@ -1,4 +1,4 @@
-/* What counting and storing share. All of it is under the mutex. */
+/* What meters.c and meters_uses.c share. All of it is under the mutex. */
 #pragma once
 
 #include "keygate/base/list.h"
@@ -24,7 +24,7 @@ struct meter {
     millis empty_at;
     struct sandbox *offender;
 
-    uint64_t uses, refunds; /* as the store has them; and those of them that it has yet to give back */
+    uint64_t uses, refunds;         /* uses in the store, and how many of those it has yet to give back */
     struct list unsettled, settled; /* the uses that requests hold */
     struct link saving_link;
     uint64_t saving_uses, saving_refunds;
@@ -45,7 +45,9 @@ struct meters {
     int bell;
 };
 
-/* NULL if there is no memory. */
+/* Finds a meter, or adds it. NULL without memory. */
 MUST_USE struct meter *meter_for(struct meters *meters, uint64_t kind, uint64_t sandbox_id, const char *name);
+/* The uses in the store, less those that are to be given back. */
 uint64_t meter_stored_uses(const struct meter *meter);
+/* Has the control thread store the meter's uses. */
 void meter_note_unsaved(struct meters *meters, struct meter *meter);

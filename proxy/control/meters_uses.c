@@ -76,7 +76,10 @@ bool meters_restore(struct meters *meters, uint64_t sandbox_id, const char *rule
     return meter != NULL;
 }
 
-/* Other nodes may have had some since a request was charged, so only now is it known that it fits. */
+/*
+ * Other nodes may have spent uses since a request was charged, so only now is it known whether it is within
+ * the limit.
+ */
 static void begin_saving(struct meter *meter)
 {
     meter->saving_uses = meter_stored_uses(meter);

@@ -43,7 +43,7 @@ void recordings_save(struct control *control)
 {
     struct list batch = { 0 };
     if (!fleet_may_write(control))
-        return; /* they wait, within each sandbox's room */
+        return; /* the entries stay queued, up to each sandbox's limit */
     for (struct control_task *control_task;
          (control_task = task_queues_take(&control->state.task_queues, QUEUE_RECORDINGS));)
         list_append(&batch, &control_task->link);

@@ -87,7 +87,7 @@ static bool swap_in(struct control *control, struct change *change, struct loade
     fetchers_follow_policy(control);
     change->streams_cut = workers_resume(control->workers);
     fetchers_advance(control);
-    control->fleet.next_renewal = 0; /* which tells the others of its policy */
+    control->fleet.next_renewal = 0; /* renewing now tells the other nodes of the new policy */
     *loaded = old;
     return true;
 }

@@ -97,7 +97,7 @@ static void repeat_pause(struct control *control, struct change *change, struct 
         IGNORE_RESULT(change_credential_pause(control, change, credential, true));
 }
 
-/* On a full disk this fails, and the room that is left serves. */
+/* Extends the file ahead of need. On a full disk that fails, and the room that is left is used. */
 static void make_room(const struct revocations *file)
 {
     static const char nothing[ROOM];

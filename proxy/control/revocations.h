@@ -7,19 +7,26 @@
 #include "keygate/control/changes.h"
 #include "keygate/store/tokens.h"
 
-/* Reads the file, and makes again each revocation that the store lacks. */
+/* Reads the file, and repeats each revocation that the store lacks. */
 MUST_USE bool revocations_open(struct control *control, struct error *error);
 void revocations_close(struct control *control);
 
-/* Each adds a line. `credential` is NULL if the whole sandbox is revoked. */
+/* Prepares the line for a secret's revocation, which revocations_save() writes. */
 void revocations_add_secret(struct control *control, const struct secret_record *record);
+/* Prepares the line for a credential's withdrawal or, if `credential` is NULL, the sandbox's revocation. */
 void revocations_add_sandbox(struct control *control, const struct sandbox *sandbox, const char *credential);
+/* Prepares the line for a grant's revocation. */
 void revocations_add_grant(struct control *control, const struct sandbox *sandbox, const struct grant *grant);
+/* Prepares the line for an admin token's revocation. */
 void revocations_add_token(struct control *control, const struct token_record *record);
-/* Writes those lines, after the store was asked to take the change. If it did not, the error then says
- * that they were written. */
+/*
+ * Writes the prepared lines. `is_stored` says whether the store took the change; if not, its error is
+ * reworded to say that the file has it.
+ */
 void revocations_save(struct control *control, struct change *change, bool is_stored);
-/* Writes a pause that the store refused, or a resumption that it took. Without `sandbox`, it is
- * `credential`'s. */
+/*
+ * Writes a pause that the store refused, or a resumption that it took. It is of `sandbox` or, if that is
+ * NULL, of `credential`.
+ */
 void revocations_note_pause(struct control *control, struct change *change, const struct sandbox *sandbox,
                             const char *credential, bool paused, bool is_stored);

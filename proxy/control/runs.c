@@ -64,7 +64,7 @@ bool change_run_begin(struct control *control, struct change *change, const stru
     return restart(control, change, known, &record) && attend(control, change, known, facts.background);
 }
 
-/* While no server ran, another run may have had the name, and have given it more. */
+/* While no server ran, another run may have taken the name and given the sandbox more rights. */
 bool change_run_rejoin(struct control *control, struct change *change, struct sandbox *sandbox,
                        const struct sandbox_record *as_begun, struct slice background)
 {

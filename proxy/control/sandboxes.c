@@ -116,7 +116,8 @@ bool commit_sandbox(struct control *control, struct change *change, struct sandb
                         : commit_permission(control, change, admin_action);
     if (ok)
         state_set_unstored(&control->state, sandbox, false);
-    else if (restricts && control->workers) /* no person is there to repeat a quarantine */
+    /* Tried again at each tick, since nobody would repeat a quarantine. */
+    else if (restricts && control->workers)
         state_set_unstored(&control->state, sandbox, true);
     if (ok && !restricts)
         publish(control, change, sandbox, record);

@@ -152,7 +152,7 @@ struct refusal standing_of_swap(const struct state *state, const struct sandbox 
 
 unsigned sandbox_connection_limit(const struct state *state, const struct sandbox *sandbox)
 {
-    enum { WITHOUT_PROFILE = 64 }; /* enough to be told that it is gone */
+    enum { WITHOUT_PROFILE = 64 }; /* so that its clients can connect, and hear that the profile is gone */
     const struct profile *profile = policy_profile(state->policy, sandbox->record.profile);
     return profile ? profile->max_connections : WITHOUT_PROFILE;
 }

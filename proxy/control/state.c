@@ -8,7 +8,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-/* One that gave way before its expiry must have been revoked, even if the store failed to record that. */
+/*
+ * A sandbox that was replaced before its expiry must have been revoked, even if the store failed to record
+ * that.
+ */
 static void supersede(struct sandbox *old, const struct sandbox *successor)
 {
     if (old->record.expires > successor->record.created)
@@ -38,7 +41,7 @@ void state_add_sandbox(struct state *state, struct sandbox *sandbox)
     state_note_serial(state, sandbox);
     if (!sandbox->record.has_source)
         return;
-    /* Any that it overlaps has ended, and its addresses now mean the new one. */
+    /* Any sandbox whose range it overlaps has ended, and those addresses now mean the new one. */
     LIST_EACH(link, &state->by_source) {
         struct sandbox *other = CONTAINER_OF(link, struct sandbox, index.by_source);
         if (cidr_overlaps(&other->record.source, &sandbox->record.source)) {
@@ -183,7 +186,10 @@ bool state_until_is_final(const struct state *state, millis until)
     return false;
 }
 
-/* A deny rule is left to come back, so that a wrong clock cannot allow anything for good. */
+/*
+ * Ends the rules whose `until` is final. A deny rule may come back, so that a wrong clock cannot allow
+ * anything for good.
+ */
 static void end_final_rules(const struct state *state, struct policy *policy)
 {
     for (size_t i = 0; i < policy->profiles.count; i++) {

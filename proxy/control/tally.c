@@ -82,7 +82,7 @@ void tally_note_passed(struct tally *tally, struct slice request)
         return;
     pthread_mutex_lock(&tally->mutex);
     for (size_t i = 0; i < side->count; i++) {
-        /* Where the body was the cause, the one that passed may have been another. */
+        /* If the body caused the refusal, the request that passed may have had another body. */
         if (!side->rows[i].is_for_body && slice_equal(slice_of(side->rows[i].what), request))
             side->rows[i].weight = 0;
     }

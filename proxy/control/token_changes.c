@@ -74,7 +74,10 @@ struct token *change_token_create(struct control *control, struct change *change
     return token;
 }
 
-/* Those that have ended go first, so that a pile of them never pushes out a session that is in use. */
+/*
+ * When there are too many, ended logins and sessions are dropped first, so that they never push out one in
+ * use.
+ */
 static void add_passing(struct tokens *tokens, struct token *token)
 {
     pthread_mutex_lock(&tokens->lock);

@@ -9,7 +9,7 @@
 
 #define USE_SAVED_EVERY MINUTE
 
-/* One that is known changes in place, since a call may be under way on its behalf. */
+/* A token that is in memory already is changed in place, since a call may be under way on its behalf. */
 static bool adopt(struct tokens *tokens, const struct token_record *record)
 {
     struct token *known = tokens_named(tokens, record->name);

@@ -6,8 +6,9 @@
 /* Says on standard error when something starts or stops failing. */
 void report_health(bool *is_down, bool ok, const struct error *error, const char *effect,
                    const char *recovery);
+/* Says on standard error when the store starts or stops failing, and keeps the error for `status`. */
 void report_store_health(struct control *control, bool ok, const struct error *error, const char *effect);
 /* Saves the head of the log's chain, which has been synced, and the usage counts. */
 void save_progress(struct control *control, const struct checkpoint *head);
-/* Deletes what has been kept for long enough. */
+/* Deletes the items, recordings and sandboxes that have been kept for long enough. */
 void clean_up(struct control *control);

@@ -61,7 +61,9 @@ static void start_if_free(struct jobs *jobs, struct job *job)
         announce_end(job);
 }
 
-/* The share's other jobs go behind everyone else's, or a long queue of its own would keep its place for it.
+/*
+ * Ends a job. Its share's other jobs go to the back of the queue, so that a share with many cannot keep the
+ * others waiting.
  */
 static void finish(struct jobs *jobs, struct job *job)
 {

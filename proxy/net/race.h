@@ -17,5 +17,5 @@ struct race {
 
 /* Set `loop`, `route` and `done` first. */
 MUST_USE bool race_start(struct race *race);
-/* Also for a race that is zeroed, or over. */
+/* Closes every attempt. Does nothing for a race that is zeroed, or over. */
 void race_cancel(struct race *race);

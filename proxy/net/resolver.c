@@ -18,7 +18,7 @@ struct resolver {
     struct buffer servers; /* as c-ares reads them; empty for the system's */
     struct table queries;
     struct list sockets;
-    bool is_deaf; /* to a socket that it could not watch */
+    bool is_deaf; /* one of its sockets could not be watched */
     struct cache cache;
 };
 
@@ -119,7 +119,7 @@ void resolver_free(struct resolver *resolver)
     if (!resolver)
         return;
     close_channel(resolver);
-    loop_settle(resolver->loop); /* the queries that were running */
+    loop_settle(resolver->loop); /* delivers the failures of the queries that were running */
     table_free(&resolver->queries);
     buffer_free(&resolver->servers);
     free(resolver);

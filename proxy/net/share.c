@@ -7,15 +7,16 @@
 
 enum { SHARES = 512, RETRY_MS = 1 };
 
-/* A share that takes more than the first part of the time is held to the second, while a modest one is
- * active. */
+/*
+ * A share that takes over MODEST_PERCENT of the time is held to HELD_PERCENT, while a modest one is active.
+ */
 enum { MODEST_PERCENT = 70, HELD_PERCENT = 30 };
 
 /* In nanoseconds, like all times here. */
 enum {
     TURN_PART = 2000000,   /* the most that a share starts in one turn */
     CREDIT = 8000000,      /* how far a share that has been idle may get ahead */
-    DEBT_MAX = 20000000,   /* beyond the cost of its last piece of work */
+    DEBT_MAX = 20000000,   /* the most that it can owe, beyond the cost of its last piece of work */
     REMEMBERED = 20000000, /* for this long after it had to wait, a share is not modest */
     QUIET = 4000000,       /* after this long without work, a share is no longer active */
 };
@@ -44,7 +45,7 @@ struct shares {
     struct share items[SHARES];
 };
 
-/* Ringing is enough: it ends the loop's sleep. */
+/* The timer only has to end the loop's sleep. */
 static void on_retry(struct timer *timer)
 {
     (void)timer;

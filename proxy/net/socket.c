@@ -123,7 +123,8 @@ int socket_connect(const struct endpoint *endpoint)
 
 void socket_limit_receive_buffer(int fd)
 {
-    enum { NEAR_MICROSECONDS = 250, BUFFER_BYTES = 256 * 1024 }; /* which carry 1 GB/s at that distance */
+    /* That buffer carries 1 GB/s at that round trip. */
+    enum { NEAR_MICROSECONDS = 250, BUFFER_BYTES = 256 * 1024 };
     struct tcp_info info = { .tcpi_min_rtt = UINT32_MAX };
     if (getsockopt(fd, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){ sizeof info }) == 0 &&
         info.tcpi_min_rtt < NEAR_MICROSECONDS)

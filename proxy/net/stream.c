@@ -108,7 +108,7 @@ static void read_some(struct stream *stream)
         buffer_truncate(&stream->input, 0);
 }
 
-/* Once nothing borrows from the input. */
+/* Resumes reading and updates the account. Call it once nothing borrows from the input, which it may free. */
 static void settle_input(struct stream *stream)
 {
     update_reading(stream);

@@ -27,8 +27,9 @@ struct stream {
     enum stream_input input_state;
     bool reading, blocked, output_failed;
     enum { FINISH_NO, FINISH_DUE, FINISH_DONE } finish;
-    uint64_t sent, left,
-        delivered; /* bytes given to the kernel, known to be sent by it, and known to have arrived */
+    uint64_t sent;      /* bytes given to the kernel */
+    uint64_t left;      /* bytes that the kernel is known to have sent */
+    uint64_t delivered; /* bytes that are known to have arrived */
     uint64_t received;
     bool awaits_empty_queue, discards_input;
     int unsent_limit; /* the socket's TCP_NOTSENT_LOWAT; 0 while it has none */
@@ -50,8 +51,9 @@ struct stream {
 /* Bytes read, or 0 with `input_state` saying whether more may come. */
 size_t stream_receive(struct stream *stream, char *out, size_t size);
 
-/* Call after its buffers may have changed; and the first after each reading of TLS. */
+/* Estimates again the memory that OpenSSL holds. Call it after each reading of TLS. */
 void stream_weigh_tls(struct stream *stream);
+/* Updates the stream's account. Call it after its buffers may have changed. */
 void stream_weigh(struct stream *stream);
 
 MUST_USE bool stream_tls_attach(struct stream *stream);

@@ -5,10 +5,10 @@
 #include <openssl/ssl.h>
 #include <sys/ioctl.h>
 
-/* OpenSSL does not say what it holds. The second allows for a hello that never ends. */
+/* Estimates, since OpenSSL does not say what it holds. HANDSHAKE_BYTES allows for a hello that never ends. */
 enum { TLS_BYTES = 24 * 1024, HANDSHAKE_BYTES = 128 * 1024, OWNER_BYTES = 1024 };
 
-/* It keeps its whole read buffer for as long as a record is unfinished. */
+/* OpenSSL keeps its whole read buffer for as long as a record is unfinished. */
 static size_t memory_of_tls(const SSL *ssl)
 {
     if (!ssl)
@@ -23,7 +23,7 @@ static size_t memory_of(const struct stream *stream)
            (stream->reading ? 0 : stream->unread) + (stream->blocked ? stream->unacknowledged : 0);
 }
 
-/* The input may be borrowed, so it goes later. */
+/* Breaks the stream and frees its output. The input may be borrowed, so settle_input() frees it later. */
 static void overdraw(struct stream *stream)
 {
     stream->is_overdrawn = stream->output_failed = true;

@@ -44,7 +44,7 @@ static void on_tick(struct timer *timer)
     worker->workers->callbacks->tick(worker->own);
 }
 
-/* False if the workers is stopping. */
+/* Waits out a suspension, and then reviews the traffic. False if the workers are stopping. */
 static bool park(struct worker *worker)
 {
     struct workers *workers = worker->workers;

@@ -9,7 +9,7 @@
 
 enum { TICK_MS = 250, ACCEPTS_PER_TURN = 32 };
 
-/* What a worker finds in its inbox. With no descriptor, it is a nudge. */
+/* What a worker reads from its pipe: a new connection or, with `fd` -1, a call to wake. */
 struct handover {
     int fd;
     struct endpoint peer;
@@ -30,10 +30,10 @@ struct worker {
 struct workers {
     const struct worker_callbacks *callbacks;
     struct list listeners;
-    bool is_deaf; /* for want of descriptors */
+    bool is_deaf; /* the listeners are not watched, for want of descriptors */
     size_t next_worker;
 
-    pthread_mutex_t exclusion; /* for workers_lock(), which a hold includes */
+    pthread_mutex_t exclusion; /* for workers_lock(), which workers_suspend() calls too */
     atomic_bool must_park;
     pthread_mutex_t mutex;
     pthread_cond_t changed;

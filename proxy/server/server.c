@@ -91,7 +91,7 @@ static void on_drain_poll(evutil_socket_t fd, short events, void *context)
     struct server *server = context;
     bool is_idle = workers_census(server->control.workers).connections == 0 &&
                    server->control.fleet.confirmations.count == 0;
-    /* After one more turn, in which the answer leaves to a revocation that has ended the last request. */
+    /* Exits after one more turn. If a revocation ended the last request, its answer is sent in that turn. */
     if (clock_steady() >= server->drain_deadline || is_idle)
         event_base_loopexit(server->base, &(struct timeval){ .tv_usec = 1000 });
 }
@@ -156,7 +156,7 @@ static void tear_down(struct server *server)
     web_stop(server->web);
     jobs_free(server->jobs);
     if (server->bell)
-        event_free(server->bell); /* these two before their descriptors are closed */
+        event_free(server->bell); /* `bell` and `news` must go before their descriptors are closed */
     if (server->news)
         event_free(server->news);
     control_close(&server->control);

@@ -18,7 +18,7 @@ enum server_alarm {
     SERVER_ALARMS,
 };
 
-/* What is not set is left out of the log's line. */
+/* What an alarm's line in the log says. A field that is not set is left out. */
 struct server_alarm_facts {
     enum server_alarm alarm;
     const char *detail;
@@ -28,8 +28,12 @@ struct server_alarm_facts {
     bool skips_webhook;
 };
 
-/* As the audit log has it. */
+/* The alarm's code, as the audit log spells it. */
 const char *server_alarm_name(enum server_alarm alarm);
-/* Tells standard error, the log, the metrics and the webhook. `detail` holds none of an agent's words. */
+/*
+ * Reports an alarm on standard error, in the log and the metrics, and to the webhook. `detail` must hold none
+ * of an agent's words.
+ */
 void alarm_raise(struct control *control, enum server_alarm alarm, const char *detail);
+/* As alarm_raise(), with more fields for the log's line. */
 void alarm_raise_with(struct control *control, const struct server_alarm_facts *facts);

@@ -4,7 +4,7 @@
 #include "keygate/control/changes.h"
 #include "keygate/store/backup.h"
 
-/* It never overwrites a file. A server may be running. */
+/* Writes a backup to `path`, which must not exist. A server may be running. */
 MUST_USE bool backup_make(const struct store_place *place, const char *path, struct backup_summary *summary,
                           struct error *error);
 

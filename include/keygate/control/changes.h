@@ -10,7 +10,7 @@
 #include "keygate/control/control.h"
 #include "keygate/control/policy_reading.h"
 
-/* Set `actor`, zero the rest, and read the rest afterwards. */
+/* Who asks for a change, and how it went. The caller sets `actor`, and zeroes the rest. */
 struct change {
     const char *actor;
     enum change_result {
@@ -25,75 +25,91 @@ struct change {
     size_t streams_cut;
 };
 
-/* Sets the result and its error. It is false, like FAIL. */
+/* Sets a change's result and error. Its value is false, so that it can be returned. */
 #define CHANGE_FAIL(change, outcome, ...) ((change)->result = (outcome), FAIL(&(change)->error, __VA_ARGS__))
 
 struct secret_id {
-    const char *name, *owner; /* the second may be empty */
+    const char *name, *owner; /* `owner` is empty for a shared secret */
 };
 
 /* For a rotation that names no expiry. */
 #define EXPIRY_UNCHANGED ((millis)0)
 
-/* `key` loses one final line end. It is empty where the policy names a source, which is then read anew. */
+/*
+ * A key to be stored. One final line end is dropped from `key`. If the policy names a source, `key` is empty,
+ * and the source is read again.
+ */
 struct new_key {
     struct secret_id id;
     struct slice key;
 };
 
-/* Stores all or none. There is at least one, and their names differ. */
+/* Stores all of the keys, or none. There must be at least one, and their names must differ. */
 MUST_USE bool change_secrets_add(struct control *control, struct change *change, const struct new_key *keys,
                                  size_t count, millis expires);
+/* Replaces a key. With `cut`, streams that were opened with the old key are ended. */
 MUST_USE bool change_secret_rotate(struct control *control, struct change *change, struct secret_id id,
                                    struct slice key, millis expires, bool cut);
+/* Erases a key, and ends the streams that use it. */
 MUST_USE bool change_secret_revoke(struct control *control, struct change *change, struct secret_id id);
 
-/* Revokes all that is an owner's, in one change. */
+/* Revokes an owner's secrets and sandboxes, in one change. */
 MUST_USE bool change_owner_revoke(struct control *control, struct change *change, const char *owner);
 
-/* Reads name, profile, ttl, ceiling, owner, values and source from `wanted`. A live sandbox made the same way
- * is left as it is. */
+/*
+ * Creates a sandbox with the name, profile, ttl, ceiling, owner, values and source in `wanted`. If a live
+ * sandbox has all of those already, it succeeds and changes nothing.
+ */
 MUST_USE bool change_sandbox_create(struct control *control, struct change *change,
                                     const struct sandbox_record *wanted);
+/* Makes a live sandbox expire `ttl` from now. */
 MUST_USE bool change_sandbox_renew(struct control *control, struct change *change, struct sandbox *sandbox,
                                    millis ttl);
+/* Ends a sandbox for good. */
 MUST_USE bool change_sandbox_revoke(struct control *control, struct change *change, struct sandbox *sandbox);
+/* Takes one credential from one sandbox, for good. */
 MUST_USE bool change_sandbox_withdraw(struct control *control, struct change *change, struct sandbox *sandbox,
                                       const char *credential);
 
-/* What a run says of itself, beside its sandbox's record. */
+/* What `keygate run` tells the server, beyond its sandbox's record. */
 struct run_facts {
     bool has_history;        /* its home has files of an earlier run */
     struct slice background; /* see tally_new() */
 };
 
 /*
- * Makes the sandbox of a `keygate run`, or wakes the one that an earlier run of that name left. That one then
- * has the keys that were revoked and added again, but not those that were taken from it by name.
+ * Creates the sandbox of a `keygate run`, or restarts the one that an earlier run of that name left. A
+ * restarted one may use keys that were revoked and added again, but not those that were withdrawn from it.
  */
 MUST_USE bool change_run_begin(struct control *control, struct change *change,
                                const struct sandbox_record *wanted, struct run_facts facts);
-/* For a run that has outlived the last server. It changes nothing in the record, which may have ended
- * meanwhile. */
+/*
+ * Attaches a run to its sandbox again, after the server has restarted. The record is not changed, so a
+ * sandbox that has expired or been revoked stays so.
+ */
 MUST_USE bool change_run_rejoin(struct control *control, struct change *change, struct sandbox *sandbox,
                                 const struct sandbox_record *as_begun, struct slice background);
-/* Takes over `listener`. Whoever connects there is this sandbox. */
+/* Accepts the jail's connections on `listener`, which it takes over. They need no login. */
 MUST_USE bool change_run_admit(struct control *control, struct change *change, struct sandbox *sandbox,
                                int listener, const struct run_ports *ports);
-/* Returns the run's tally, which is then the caller's. */
+/* Ends a run's sandbox. Returns its tally, which the caller must free. */
 MUST_USE struct tally *change_run_end(struct control *control, struct change *change,
                                       struct sandbox *sandbox);
 
+/* The actor of a pause that no person asked for. */
 #define QUARANTINE_ACTOR "quarantine"
 
+/* Pauses or resumes a sandbox. */
 MUST_USE bool change_sandbox_pause(struct control *control, struct change *change, struct sandbox *sandbox,
                                    bool paused);
-/* `credential` may be PAUSE_ALL. */
+/* Pauses or resumes a credential, or with PAUSE_ALL all traffic. */
 MUST_USE bool change_credential_pause(struct control *control, struct change *change, const char *credential,
                                       bool paused);
 
-/* For a server. The reading is left with the policy that is not in force. The policy's errors and warnings
- * are left in `control->diagnostics`. Unless it is forced, a policy is refused if a live sandbox lacks a
- * value that it needs. */
+/*
+ * Puts the policy in `reading` in force in a server, and leaves there whichever policy is then unused. Errors
+ * and warnings go to `control->diagnostics`. Unless `is_forced`, it refuses a policy that needs a value which
+ * a live sandbox lacks.
+ */
 MUST_USE bool change_reload(struct control *control, struct change *change, struct policy_reading *reading,
                             bool is_forced);

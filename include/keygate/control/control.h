@@ -15,12 +15,13 @@
 /* What the store has of CAs; see authority.h. */
 struct authorities {
     size_t count;
-    millis since, next_at; /* when the one that signs began to, and when the next will */
+    millis since, next_at; /* when the present CA began to sign, and when the next will */
     struct digest digest;  /* of the files as they were last written */
 };
 
+/* The file that keeps a second record of revocations; see revocations.h. */
 struct revocations {
-    int fd; /* 0 until it has been read, and where the store is shared */
+    int fd; /* 0 until the file has been read, and always if the store is shared */
     off_t end;
     struct buffer unsaved;
 };
@@ -36,20 +37,20 @@ struct control {
     struct fleet fleet;
     struct authorities authorities;
     struct expiry_watch expiry_watch;
-    struct tokens *tokens;          /* the TCP port's, or NULL */
+    struct tokens *tokens;          /* of the admin API over TCP, or NULL */
     struct workers *workers;        /* NULL when no server runs */
     struct diagnostics diagnostics; /* of the last attempt to load the policy */
 
     struct list items; /* the inbox's open ones, oldest first */
     struct table items_by_id;
     struct list notifications, logins;
-    struct own_request *fetch; /* the latest that a command asked for, or NULL */
+    struct own_request *fetch; /* the latest request that a command had keygate send; or NULL */
     millis next_clean_up;      /* since boot */
     uint64_t alarms_raised[SERVER_ALARMS];
     struct notification_count told_of_alarms;
 
     struct file_path log_path;    /* or "stdout" */
-    struct settings started_with; /* only what needs a restart */
+    struct settings started_with; /* only the settings that a reload cannot change */
     struct runner *runner;        /* of a confined server, which runs no command itself; otherwise NULL */
     struct arena arena;
     uint64_t saved_seq;
@@ -58,29 +59,39 @@ struct control {
     millis started;
 };
 
-/* An invalid policy is no failure here: it leaves `state.policy` NULL. Call control_close() whatever happens.
+/*
+ * Opens the store and the log, and loads the policy and the state. An invalid policy is no failure, but
+ * leaves `state.policy` NULL. Call control_close() even if this fails.
  */
 MUST_USE bool control_open(struct control *control, const struct home *home, bool serving,
                            struct error *error);
 /* Loads the CA and starts the workers, which get the control as their `shared`. It needs a valid policy. */
 MUST_USE bool control_start(struct control *control, const struct worker_callbacks *job, struct error *error);
-/* With no server: starts one worker that listens nowhere, until keygate's own calls have returned or time is
- * up. */
+/*
+ * For a command with no server. Runs one worker, with no listener, until keygate's own requests have been
+ * answered or `patience` has run out.
+ */
 MUST_USE bool control_send_alone(struct control *control, const struct worker_callbacks *job, millis patience,
                                  struct error *error);
-/* Once a second: all that is due by the clock, such as syncing the log and saving its head and the counts. */
+/* Call it once a second. Does all that is due by the clock, such as syncing the log and saving counts. */
 void control_tick(struct control *control);
-/* When the bell rings: stores the uses that requests wait for, runs control tasks, and pauses quarantined
- * sandboxes. */
+/*
+ * Call it when meters_bell() is readable. Stores the uses that requests wait for, runs control tasks, and
+ * pauses quarantined sandboxes.
+ */
 void control_attend(struct control *control);
-/* store_commit() for what no person waits on: it says on standard error when the store fails or recovers. */
+/*
+ * store_commit() for a change that no command waits for. Says on standard error when the store starts or
+ * stops failing.
+ */
 MUST_USE bool control_commit(struct control *control, struct error *error);
-/* Takes in what other nodes have counted of the use of secrets, or of sandboxes. */
+/* Reads the usage that other nodes have stored, of secrets or of sandboxes as `topic` says. */
 void control_refresh_usage(struct control *control, enum change_topic topic);
-/* Has a worker send it. */
+/* Queues a request of keygate's own, and wakes a worker to send it. */
 void control_send_own_request(struct control *control, struct own_request *own_request);
 /* Stops accepting connections, and closes each as it falls idle. */
 void control_drain(struct control *control);
+/* Stops the workers, saves what is unsaved, and frees everything. */
 void control_close(struct control *control);
 
 /* Where the log is: as the policy says or, with no valid policy, where it was last written. */

@@ -10,7 +10,7 @@
 struct control;
 struct stored_secret;
 
-/* The stage of one expiry that this process last settled with the store. */
+/* How near one expiry was when this process last compared it with the store. */
 struct expiry_seen {
     millis expires;
     enum expiry_stage stage;
@@ -25,15 +25,15 @@ struct expiry_watch {
     unsigned notified, held_back; /* alarms of this minute that the webhook got, and did not get */
 };
 
-/* Once a second, under the fleet's lock. */
+/* Raises the alarms that are due. Call it once a second, under fleet_lock(). */
 void expiries_check(struct control *control);
 /* Appends to `warnings` a sentence for each certificate that has expired, or soon will. */
 void expiries_view_warnings(const struct control *control, json_t *warnings);
 
-/* When the key stops working, or stopped; or NEVER. It is negative if it is final. */
+/* When the key stops working, or stopped; or NEVER. Negative if setting the clock back cannot undo it. */
 millis secret_expiry(const struct stored_secret *secret, millis now);
-/* Of the one that a running server has in force. */
+/* The lifetime of one of the certificates that a running server uses. */
 struct lifetime certificate_lifetime(const struct control *control, enum certificate which);
-/* False unless it has expired, or soon will. `sentence` then says so, and what to do. */
+/* Whether the certificate has expired, or soon will. If so, `sentence` says that, and what to do. */
 MUST_USE bool certificate_needs_renewal(enum certificate which, struct lifetime lifetime,
                                         const struct settings *settings, millis now, struct error *sentence);

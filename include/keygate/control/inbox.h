@@ -15,9 +15,10 @@ enum { WAITING_MAX = 100 };
 #define NOW_MOCKED REFUSE(DENIED, "the policy now mocks it")
 
 /*
- * Its `text` is the summary, a JSON object, and its `packed request` the request. For a queued request it is
- * done once that is stored, and its `id` is then the item's. Otherwise it is done when a person has decided,
- * and after a rejection its `text` is their reason.
+ * A worker's task that adds an item to the inbox. The task's `text` is the summary, a JSON object, and its
+ * `packed_request` is the request. If `is_queued`, the task is done once the item is stored, and its `id` is
+ * then the item's. Otherwise it is done when a person has decided, and after a rejection its `text` is their
+ * reason.
  */
 struct approval_request {
     struct control_task control_task;
@@ -26,10 +27,12 @@ struct approval_request {
     char approver[ACTOR_SIZE];
 };
 
+/* NULL without memory. */
 MUST_USE struct approval_request *approval_request_new(struct sandbox *sandbox);
-/* For the sandbox's own item `id`. Its `text` becomes the state and the result, as JSON. */
+/* A task that reads one of the sandbox's own items. Its `text` becomes the state and the result, as JSON. */
 MUST_USE struct control_task *control_task_to_look_up(struct sandbox *sandbox, struct request_id id);
 
+/* A request that waits for a person, or has been approved and is being sent. */
 struct item {
     struct table_entry entry;
     struct link link, sandbox_link;
@@ -41,21 +44,26 @@ struct item {
 };
 
 void inbox_free(struct control *control);
-/* Settles those whose client or time has gone, whose sandbox is revoked, or whose server has gone. */
+/*
+ * Ends the items whose client has left, whose time is up, whose sandbox is revoked, or whose node has gone.
+ */
 void inbox_sweep(struct control *control);
 /* The open item, or NULL. */
 struct item *inbox_find(const struct control *control, const char *id);
-/* When it will stop waiting, or 0 if that is not known. */
+/* When the item will stop waiting, or 0 if that is not known. */
 millis item_expiry(const struct control *control, const struct item *item);
 
-/* A part that is JSON, or NULL if there is none or it cannot be read. */
+/* Reads one of an item's parts that is JSON. NULL if it has none, or it cannot be read. */
 MUST_USE json_t *inbox_read_part(const struct control *control, const char *id, enum item_part part);
 /* Sets `body`, `body_encoding` (text or base64) and `body_cut`. */
 void inbox_set_body(json_t *object, struct slice body, bool is_cut);
 
-/* `edit` is the item's editable text as a person has changed it; its pointer is NULL if they have not.
- * `*grant` is one to make with the approval, or NULL; it becomes the one that was made, or NULL. */
+/*
+ * Approves a waiting item. `edit` is its text as a person has changed it, or has a NULL pointer. `*grant` is
+ * a grant to make with the approval, or NULL; it is set to the one that was made, or NULL.
+ */
 MUST_USE bool change_item_approve(struct control *control, struct change *change, struct item *item,
                                   struct slice edit, const struct grant **grant);
+/* Rejects a waiting item. The agent is told `reason`. */
 MUST_USE bool change_item_reject(struct control *control, struct change *change, struct item *item,
                                  struct slice reason);

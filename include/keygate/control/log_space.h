@@ -15,7 +15,7 @@
 
 struct sandbox;
 
-/* A zeroed one is ready for use. */
+/* One sandbox's use of the log, or that of all clients with no login. A zeroed one is ready for use. */
 struct log_share {
     struct sandbox *sandbox; /* whose it is; NULL for the anonymous share */
     _Atomic uint64_t logged; /* bytes of all its lines and recordings, halved each day */
@@ -27,7 +27,7 @@ struct log_share {
     struct buffer kinds, seen;
 };
 
-/* A zeroed one is ready for use. */
+/* The log's disk, and the shares that are flooding it. A zeroed one is ready for use. */
 struct log_space {
     _Atomic int64_t free; /* bytes on the disk at the last look, less those logged since */
     _Atomic int64_t low;  /* the disk is low with less than this free; 0 if the log is not in a file */
@@ -47,15 +47,16 @@ struct log_event {
 
 enum log_form { LOG_IN_FULL, LOG_IN_BRIEF, LOG_COUNTED };
 
-/* Says how much of the event to log. Any thread may call this, and the four below. */
+/* Says how much of the event to log. Any thread may call it. */
 MUST_USE enum log_form log_space_admit(struct log_space *space, struct log_share *share,
                                        const struct log_event *event);
-/* Counts one whose line could not be written. */
+/* Counts an event whose line could not be written, for the next summary. Any thread may call it. */
 void log_space_count(struct log_space *space, struct log_share *share, const struct log_event *event);
-/* Counts a line of `bytes` that is about to be written. The second is for one that had to be admitted. */
+/* Counts a line of `bytes` as logged by the share. Any thread may call it. */
 void log_space_charge(struct log_space *space, struct log_share *share, size_t bytes);
+/* As log_space_charge(), for a line that log_space_admit() let through. It uses up allowance too. */
 void log_space_spend(struct log_space *space, struct log_share *share, size_t bytes);
-/* Whether the disk is low, and the share has logged too much beside what is left. */
+/* Whether the disk is low, and the share has logged more than a quarter of what is still free. */
 bool log_share_is_overdrawn(const struct log_space *space, const struct log_share *share);
 
 /* Writes the summaries that are due. With `is_last` it writes all, and frees what the shares hold. */

@@ -4,13 +4,15 @@
 
 #include "keygate/control/control.h"
 
-/* When it is done, the marks are durable, and what they forbid has been cut on every node. Put METHOD URL in
- * its `text`. */
+/*
+ * A task that gives the sandbox these marks. When it is done they are stored, and what they forbid has been
+ * cut on every node. The caller puts METHOD URL in its `text`.
+ */
 MUST_USE struct control_task *control_task_to_mark(struct sandbox *sandbox, unsigned marks);
-/* Any thread may ask. NULL unless the sandbox has that mark. */
+/* What earned the sandbox this mark, or NULL if it does not have it. Any thread may ask. */
 const struct mark *sandbox_mark(const struct sandbox *sandbox, unsigned exposure);
 /*
- * In the transaction that adds a sandbox with an old home: gives it the marks of the one that last had the
- * home, or both if that is NULL. False if there is no memory.
+ * Gives `heir` the marks of `earlier`, whose home it takes over, or both marks if `earlier` is NULL. Call it
+ * in the transaction that adds `heir`. False without memory.
  */
 MUST_USE bool marks_inherit(struct store *store, struct sandbox *heir, const struct sandbox *earlier);

@@ -12,7 +12,7 @@
 struct meters;
 struct sandbox;
 
-/* NULL with errno set. */
+/* NULL on failure, with errno set. */
 MUST_USE struct meters *meters_new(void);
 void meters_free(struct meters *meters);
 
@@ -39,13 +39,16 @@ enum use_state { USE_UNSTORED, USE_STORED, USE_LOST, USE_OUTRUN /* other nodes h
 
 /* A request may be sent only once its use is stored. */
 enum use_state meters_use_state(struct meters *meters, const struct receipt *receipt);
-/* Gives back the use of a request that was never sent. */
+/* Gives back the use of a request that was never sent, and empties the receipt. */
 void meters_refund(struct meters *meters, struct receipt *receipt);
-/* Is done with a use that has been spent. */
+/* Empties the receipt. The use stays spent. */
 void meters_release(struct meters *meters, struct receipt *receipt);
+/* How much of a rule's `max_uses` the sandbox has had. */
 uint64_t meters_uses(struct meters *meters, uint64_t sandbox_id, const char *rule);
 
-/* How many times the sandbox has been given this entry of a rule's `mock_har`, before now. It is not stored.
+/*
+ * Counts one replay of an entry of a rule's `mock_har`, and returns the number of earlier ones. The count is
+ * not stored.
  */
 uint64_t meters_count_replay(struct meters *meters, uint64_t sandbox_id, const char *rule, size_t entry);
 
@@ -53,14 +56,20 @@ uint64_t meters_count_replay(struct meters *meters, uint64_t sandbox_id, const c
 bool meters_count_denial(struct meters *meters, struct sandbox *sandbox, uint64_t sandbox_id,
                          struct rate limit, millis now);
 
-/* The rest are for the control thread. This descriptor is readable when one of the next two has work. */
+/*
+ * A descriptor that is readable when the control thread has work: uses to save, an offender or a control
+ * task.
+ */
 int meters_bell(const struct meters *meters);
-/* Stores the uses that have changed. Call it first: it silences the bell. False if the store failed. */
+/*
+ * Stores the uses that have changed. It resets meters_bell(), so call it before the other work. False if the
+ * store failed.
+ */
 MUST_USE bool meters_save(struct meters *meters, struct store *store, struct error *error);
 /* The next sandbox whose denials have reached their limit, or NULL. The caller must release it. */
 struct sandbox *meters_take_offender(struct meters *meters);
 
-/* Sets the count that the store has. */
+/* Sets a count of uses to what the store has. False without memory. */
 MUST_USE bool meters_restore(struct meters *meters, uint64_t sandbox_id, const char *rule, uint64_t uses);
 /* Forgets the counts of the sandboxes that are not known. */
 void meters_forget(struct meters *meters, bool (*is_known)(void *context, uint64_t sandbox_id),

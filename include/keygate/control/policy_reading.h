@@ -1,4 +1,6 @@
-/* Reading the policy for a reload, in a job: a large one takes seconds, in which commands must be answered.
+/*
+ * Reading the policy for a reload. A large one takes seconds, so it is read in a job, while commands are
+ * still answered.
  */
 #pragma once
 
@@ -6,7 +8,7 @@
 #include "keygate/os/home.h"
 #include "keygate/policy/policy.h"
 
-/* Whatever is left in it is freed afterwards, in a job too. */
+/* The result. Whatever `done` leaves in it is freed, in another job. */
 struct policy_reading {
     struct policy *policy; /* NULL if it is invalid */
     struct diagnostics diagnostics;

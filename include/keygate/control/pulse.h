@@ -10,10 +10,14 @@ enum { PULSE_BEATS = 360 };
 
 /* A zeroed one is empty. */
 struct pulse {
-    /* The number of the beat is above its count, so that one word both resets and counts. */
+    /*
+     * Each holds its beat's number in the high bits and a count in the low, so one write can start a new
+     * beat.
+     */
     _Atomic uint64_t cells[PULSE_BEATS][DECISIONS];
 };
 
+/* Counts one request in the ten seconds that hold `now`. */
 void pulse_count(struct pulse *pulse, enum decision decision, millis now);
-/* In the beat that holds `time`. */
+/* The count for the ten seconds that hold `time`. */
 uint32_t pulse_read(const struct pulse *pulse, enum decision decision, millis time);

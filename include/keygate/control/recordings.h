@@ -3,11 +3,12 @@
 
 #include "keygate/control/control.h"
 
-/* Whether the sandbox may keep this much more in memory, of at most `most`. If so, it is counted. */
+/* Counts `bytes` more of the sandbox's recordings in memory, unless the total would pass `most`. */
 MUST_USE bool recordings_reserve(struct sandbox *sandbox, size_t bytes, size_t most);
+/* Gives back what recordings_reserve() counted. */
 void recordings_unreserve(struct sandbox *sandbox, size_t bytes);
-/* Takes over the entry. One for which there is no room is counted as dropped. */
+/* Queues a HAR entry to be stored, and takes it over. If there is no room, it is counted as dropped. */
 void recordings_add(struct state *state, struct sandbox *sandbox, struct buffer *entry, size_t most);
 
-/* For the control thread. */
+/* Stores the queued entries. Only the control thread may call it. */
 void recordings_save(struct control *control);

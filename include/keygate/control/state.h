@@ -1,7 +1,7 @@
 /*
- * Everything that a request is judged against, in memory. Workers read it freely and write only its atomic
- * counters. The control thread changes it while the workers is held. While workers run, it never frees a
- * secret's entry, nor a sandbox that anything can still reach, so an exchange can keep pointers to those.
+ * Everything that a request is judged against, in memory. Workers read it freely, and write only its atomic
+ * counters. The control thread changes it while the workers are suspended. While workers run, a stored_secret
+ * is never freed, so an exchange can keep a pointer to one. For sandboxes, see sandbox.h.
  */
 #pragma once
 
@@ -31,8 +31,8 @@ struct stored_secret {
     _Atomic millis last_use;
     struct fetcher fetcher;
     struct expiry_seen expiry_seen;
-    bool is_revoked_here_alone; /* since the store failed */
-    bool is_unstored;           /* the policy has brought it into being, and the store has yet to hear */
+    bool is_revoked_here_alone; /* the store failed to record the revocation */
+    bool is_unstored;           /* it was made for a credential of the policy, and is not in the store yet */
 };
 
 static inline bool secret_is_revoked(const struct stored_secret *secret)
@@ -63,7 +63,7 @@ struct state {
     struct sandbox *own;  /* stands for keygate in its own calls, and is in no list */
     millis next_id_sweep; /* on the clock since boot */
     uint64_t policy_era;  /* rises with each reload */
-    uint64_t key_era;     /* and this whenever a key comes or goes */
+    uint64_t key_era;     /* rises whenever a key is added or dropped */
     struct endpoints listeners;
     struct endpoint admin_listener; /* port 0 while there is none */
     struct origin console;          /* the same, as a browser reaches it */
@@ -73,18 +73,21 @@ struct state {
 
     struct list secrets, sandboxes;
     struct list by_source; /* sandboxes that are known by their address, oldest first */
-    struct list forgotten; /* in no table any more, and soon to be freed */
-    struct list unstored;  /* those with a pause or revocation that the store has yet to take */
-    struct list capturing; /* those that have captured tokens */
+    struct list forgotten; /* sandboxes that are in no table any more, and soon to be freed */
+    struct list unstored;  /* sandboxes whose pause or revocation is not in the store yet */
+    struct list capturing; /* sandboxes that have captured tokens */
     struct table secrets_by_name, sandboxes_by_name, sandboxes_by_code, sandboxes_by_id;
     struct list paused;
-    struct list stopgaps;              /* which the control thread may not read: see stopgap.h */
+    struct list stopgaps;              /* the admin thread writes it, so only workers may read it */
     struct list retired;               /* oldest first */
     uint64_t last_serial;              /* of any sandbox */
-    _Atomic(struct sandbox *) unsaved; /* a stack of those whose usage has changed */
+    _Atomic(struct sandbox *) unsaved; /* a stack of the sandboxes whose usage has changed */
 };
 
-/* Whether it is known to lack no change for which another node has stopped waiting. */
+/*
+ * Whether this node may serve. Once its lease has run out, other nodes no longer wait for it to apply a
+ * revocation.
+ */
 static inline bool state_has_lease(const struct state *state)
 {
     millis until = state->lease_until;
@@ -93,8 +96,9 @@ static inline bool state_has_lease(const struct state *state)
 
 MUST_USE bool state_init(struct state *state, struct error *error);
 void state_free(struct state *state);
-/* Puts a policy in force, which may be NULL. The old one is the caller's. */
+/* Puts a policy in force, which may be NULL. The caller must free the old one. */
 void state_set_policy(struct state *state, struct policy *policy);
+/* Whether a rule's `until` had passed before the clock was set back, so that it stays passed. */
 bool state_until_is_final(const struct state *state, millis until);
 
 /* Takes over a sandbox from sandbox_new(). It cannot fail, so a change is never stored but not in force. */
@@ -107,17 +111,22 @@ void state_set_unstored(struct state *state, struct sandbox *sandbox, bool is_un
 void state_forget_sandbox(struct state *state, struct sandbox *sandbox);
 /* Frees the forgotten sandboxes to which nothing refers any more. `now` is on the clock since boot. */
 void state_free_forgotten(struct state *state, millis now);
+/* A secret with no key, in no table yet. NULL without memory, or if a name is too long. */
 MUST_USE struct stored_secret *stored_secret_new(const char *name, const char *owner);
+/* Takes over a secret from stored_secret_new(). */
 void state_add_secret(struct state *state, struct stored_secret *secret);
 
-/* Each gives NULL if there is none. By name, it is the newest sandbox of that name. */
+/* The secret with this label, or NULL. */
 struct stored_secret *state_secret(const struct state *state, const char *label);
-/* The one that this sandbox would use for the credential: its owner's, if the policy says `per_owner`. */
+/* The secret that the sandbox would use for a credential, or NULL. With `per_owner`, it is its owner's. */
 struct stored_secret *state_secret_for(const struct state *state, const struct sandbox *sandbox,
                                        const char *credential);
+/* The newest sandbox of this name, or NULL. */
 struct sandbox *state_sandbox(const struct state *state, const char *name);
+/* The sandbox whose code begins this token or placeholder, or NULL. */
 struct sandbox *state_sandbox_by_code(const struct state *state, struct slice minted);
 
+/* The sandbox with this id in the store, or NULL. */
 struct sandbox *state_sandbox_by_id(const struct state *state, uint64_t id);
 
 struct console_url {
@@ -127,28 +136,33 @@ struct console_url {
 /* Where a browser finds the console, with no final slash. Empty while no port is open. */
 struct console_url console_url(const struct state *state);
 
-/* All of a secret's that an origin could echo. `secret` may be NULL. */
+/* The keys of one secret that an origin could echo. */
 struct held_keys {
     const struct secret *items[KEY_PARTS + 1];
     size_t count;
 };
 
+/* Lists a secret's present keys. `secret` may be NULL. */
 struct held_keys secret_keys(const struct stored_secret *secret);
-/* Overwrites those with asterisks, and says whether there was one. */
+/* Overwrites the secret's present keys in `text` with asterisks. True if there was one. */
 bool secret_mask_keys(const struct stored_secret *secret, char *text, size_t len);
-/* Whether `text` has one of those, which it then loses, or a part of the secret's private key. */
+/* Whether `text` has one of the secret's present keys, which is then masked, or a part of its private key. */
 bool secret_is_in(const struct stored_secret *secret, struct buffer *text);
-/* Masks every key that is held, or lately was. The second leaves out those of other owners than this. */
+/* Masks every present or retired key in `text`. True if there was one. */
 bool state_mask_keys(const struct state *state, char *text, size_t len);
+/* As state_mask_keys(), but leaves the keys of other owners than `owner`. */
 bool state_mask_keys_of(const struct state *state, const char *owner, char *text, size_t len);
 
-/* Each takes over `key`, which may be NULL. The last two retire the one that it replaces. */
+/* Takes over a key that is no longer used, and goes on masking it for a day. `key` may be NULL. */
 void state_retire(struct state *state, struct stored_secret *secret, struct secret *key);
+/* Takes over `key`, which may be NULL, as the secret's stored key, and retires the old one. */
 void state_replace_key(struct state *state, struct stored_secret *secret, struct secret *key);
+/* Takes over `key`, which may be NULL, as one of the fetcher's parts, and retires the old one. */
 void state_replace_part(struct state *state, struct stored_secret *secret, enum key_part part,
                         struct secret *key);
-/* Whether the oldest retired key's time is up; and dropping all whose time is. */
+/* Whether any retired key need no longer be masked. `now` is on the clock since boot. */
 bool state_has_stale_keys(const struct state *state, millis now);
+/* Frees the retired keys that need no longer be masked. */
 void state_drop_stale_keys(struct state *state, millis now);
 
 /* Where the proxy listens, or would. It needs a policy. */

@@ -17,13 +17,16 @@ struct stopgap {
     uint64_t grant_id; /* if it is not 0, it covers what passes under that grant, and nothing else */
 };
 
-/* Both hold the workers. The first gives the number of streams cut. The second takes one that is not in
- * force.
- */
+/* Puts a stopgap in force, and returns the number of streams cut. It suspends the workers to do so. */
 size_t stopgap_apply(struct control *control, struct stopgap *stopgap);
+/* Takes a stopgap out of force, if it is in force. It suspends the workers to do so. */
 void stopgap_lift(struct control *control, struct stopgap *stopgap);
 
-/* For workers only. With a NULL credential, it asks about the sandbox as a whole. */
+/*
+ * The refusal of a stopgap that covers this use of the credential or, if that is NULL, the whole sandbox.
+ * Only workers may call it.
+ */
 MUST_USE struct refusal stopgaps_check(const struct state *state, const struct sandbox *sandbox,
                                        const char *credential);
+/* Whether a stopgap covers what passes under the grant. Only workers may call it. */
 bool stopgaps_cover_grant(const struct state *state, const struct grant *grant);

@@ -22,7 +22,10 @@ struct tally_row {
     uint64_t order;   /* rises with time */
 };
 
-/* The rows are the first kinds that came or, of refusals, those that rank highest. The total counts all. */
+/*
+ * The requests that had one outcome. `total` counts them all. The rows have the first few kinds or, for
+ * refusals, those that rank highest.
+ */
 struct tally_side {
     uint64_t total;
     size_t count;
@@ -39,11 +42,15 @@ struct tally {
     struct run_ports ports;
 };
 
-/* `background` has a value pattern on each line, for the METHOD URL of calls that the agent works without. */
+/*
+ * `background` has a pattern on each line, for the METHOD URL of calls that the agent can do without. NULL
+ * without memory.
+ */
 MUST_USE struct tally *tally_new(struct slice background);
 void tally_free(struct tally *tally);
+/* Whether a METHOD URL matches one of those patterns that tally_new() was given. */
 bool tally_is_background(const struct tally *tally, struct slice request);
-/* The row's `code` is static, or NULL. */
+/* Counts one request. The row's `code` must be static, or NULL. */
 void tally_note(struct tally *tally, enum tallied outcome, const struct tally_row *row);
 /* A request has been allowed, so an earlier refusal of the same METHOD URL no longer matters. */
 void tally_note_passed(struct tally *tally, struct slice request);

@@ -1,7 +1,7 @@
 /*
- * Work that crosses between a worker and the control thread, which alone may use the store. A worker posts an
- * control task, and is woken when it is done. The control thread has a request sent by posting an own
- * request, which comes back as a control task.
+ * Work that crosses between a worker and the control thread, which alone may use the store. A worker posts a
+ * control task, and is woken when it is done. The control thread posts an own request for a worker to send,
+ * which comes back as a control task.
  */
 #pragma once
 
@@ -31,24 +31,26 @@ struct control_task {
     struct refusal left_because;        /* none if the client hung up */
 };
 
-/* Zeroed but for what is given, and held by the caller. NULL if there is no memory. */
+/* Allocates `size` zeroed bytes that begin with a task, which the caller holds. NULL without memory. */
 MUST_USE void *control_task_new(size_t size, void (*run)(struct control *, struct control_task *),
                                 struct sandbox *sandbox);
+/* Gives up one hold. The last frees the task. It may be NULL. */
 void control_task_release(struct control_task *control_task);
-/* Gives up the control thread's hold. False if the worker has stopped waiting. */
+/* Sets the outcome, and gives up the control thread's hold. False if the worker has stopped waiting. */
 bool control_task_finish(struct control_task *control_task, struct refusal refusal);
-/* For the worker, which still holds it afterwards. False if it is done already. */
+/* Notes that the worker has stopped waiting, though it keeps its hold. False if the task is done already. */
 bool control_task_abandon(struct control_task *control_task, struct refusal why);
 
-/* A request for a worker to send. Its `packed request` goes out as the request, and comes back as the
- * answer's body.
+/*
+ * A request for a worker to send. The task's `packed_request` holds the request, and afterwards the body of
+ * the answer.
  */
 struct own_request {
-    struct control_task control_task; /* its sandbox is the state's own for a call of keygate's */
+    struct control_task control_task; /* its sandbox is `state.own`, unless it is an approved draft */
     char approver[ACTOR_SIZE];
     bool is_edited;
-    char credential[NAME_SIZE]; /* whose provider keygate calls; empty for a notification, whose URL is secret
-                                 */
+    /* The credential whose provider is called. Empty for a notification, whose URL is secret. */
+    char credential[NAME_SIZE];
 
     bool may_have_arrived;
     int status; /* the origin's, or 0 */
@@ -69,8 +71,12 @@ struct task_queues {
 void task_queues_init(struct task_queues *task_queues, int bell);
 /* Drops the tasks that were never taken. No other thread may be running. */
 void task_queues_clear(struct task_queues *task_queues);
+/* Wakes the control thread. */
 void task_queues_signal(const struct task_queues *task_queues);
-/* The queue holds it too, and whoever takes it has that hold. Only QUEUE_CONTROL_TASKS rings the bell. */
+/*
+ * Adds a task and a hold on it, which passes to whoever takes it. For QUEUE_CONTROL_TASKS, it wakes the
+ * control thread.
+ */
 void task_queues_post(struct task_queues *task_queues, enum queue queue, struct control_task *control_task);
-/* The oldest, or NULL. */
+/* Takes the oldest task of a queue, or gives NULL. The caller then holds it. */
 struct control_task *task_queues_take(struct task_queues *task_queues, enum queue queue);

@@ -1,7 +1,8 @@
 /*
- * Living with a wall clock that may be wrong. It is compared with the clock since boot, which nobody can set
- * and which runs on through a suspend. Requests are judged by the wall clock as it is. What cannot be undone
- * believes a forward jump only after a while: a minute to make an expiry final, and a day to delete anything.
+ * Guarding against a wall clock that is wrong. It is compared with the clock since boot, which nobody can set
+ * and which runs on through a suspend. Requests are judged by the wall clock as it is. Steps that cannot be
+ * undone wait until a jump forward has lasted: a minute before an expiry becomes final, and a day before
+ * anything is deleted.
  */
 #pragma once
 
@@ -35,9 +36,11 @@ struct timekeeping {
     millis last_jump;
 };
 
-/* The first comes before the store is read, and the second once the log is open. */
+/* Reads the file of earlier clock readings. Call it before the store is read. */
 MUST_USE bool timekeeping_open(struct control *control, struct error *error);
+/* Takes the first look at the clocks. Call it once the log is open. */
 void timekeeping_start(struct control *control);
+/* Saves the record and closes its file. */
 void timekeeping_close(struct control *control);
 
 /* Looks at the clocks. It raises the alarm for a jump, and after one backwards makes expiries final. */

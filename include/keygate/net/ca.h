@@ -14,13 +14,14 @@
 
 struct ca;
 
-/* A new self-signed CA: as PEM, and in files. */
+/* Makes a self-signed CA, as PEM. */
 MUST_USE bool ca_make(struct buffer *certificate, struct buffer *key_text, struct error *error);
+/* Makes a self-signed CA, in two files. */
 MUST_USE bool ca_create(const char *cert_path, const char *key_path, struct error *error);
 /* The certificate file holds the signer, then any certificates above it. */
 MUST_USE struct ca *ca_load(const char *cert_path, const char *key_path, struct error *error);
 void ca_free(struct ca *ca);
-/* Of the certificate in its chain that expires first. */
+/* The lifetime of whichever certificate in the chain expires first. */
 struct lifetime ca_lifetime(const struct ca *ca);
 /* Whether ca_load() would work. With no `key_path`, it looks only at the certificates. */
 MUST_USE bool ca_check(const char *cert_path, const char *key_path, struct lifetime *lifetime,
@@ -30,7 +31,7 @@ MUST_USE bool ca_check(const char *cert_path, const char *key_path, struct lifet
  * that sandboxes may see. */
 MUST_USE bool ca_publish(const struct ca *ca, struct slice others, const char *folder, struct error *error);
 
-/* NULL on failure. Any thread may call these. */
+/* Signs a leaf for `host`. NULL on failure. Any thread may call it. */
 MUST_USE X509 *ca_mint(const struct ca *ca, const struct host *host, millis now);
 /* Makes a connection present `leaf` and the chain above it. */
 MUST_USE bool ca_present(const struct ca *ca, X509 *leaf, SSL *ssl);

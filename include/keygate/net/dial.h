@@ -15,9 +15,11 @@ struct route {
     size_t count;
 };
 
-/* Where [hosts] sends an origin. */
+/* The route that [hosts] gives an origin. */
 void route_from_pin(const struct pin *pin, const struct origin *origin, struct route *route);
+/* The route to a port of this machine. */
 void route_to_loopback(uint16_t port, struct route *route);
+/* The route that a DNS answer gives. */
 void route_from_addresses(const struct addresses *addresses, uint16_t port, struct route *route);
 
 struct dialled {
@@ -26,7 +28,7 @@ struct dialled {
     struct refusal failure;
 };
 
-/* Nothing in it need outlive dial_start(), but for the loop, the resolver and the context. */
+/* What to dial, and how. Only `loop`, `resolver` and `context` must outlive dial_start(). */
 struct dial_order {
     struct loop *loop;
     struct share *share;
@@ -47,6 +49,7 @@ struct dial;
 
 /* Tries each address of the route, within connect_timeout. NULL if there is no memory. */
 MUST_USE struct dial *dial_start(const struct dial_order *order);
+/* Ends a dial. Its `done` is not called. */
 void dial_cancel(struct dial *dial);
 /*
  * Why TLS has ended a dialled connection before an answer; no refusal if TLS was not the cause. In TLS 1.3 an

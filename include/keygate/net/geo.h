@@ -11,5 +11,8 @@ struct geo;
 MUST_USE bool geo_open(const struct policy *policy, struct geo **geo, struct error *error);
 void geo_close(struct geo *geo);
 
-/* For each part, the first database that knows. Any thread may ask, and `geo` may be NULL. */
+/*
+ * Looks an address up. Each field comes from the first database that has it. Any thread may ask, and `geo`
+ * may be NULL.
+ */
 struct whose geo_lookup(const struct geo *geo, const struct ip *ip);

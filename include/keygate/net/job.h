@@ -28,12 +28,14 @@ struct job {
 
 /* NULL on failure. */
 MUST_USE struct jobs *jobs_new(struct loop *loop);
-/* Both wait for every job, and call its `done`. The second takes NULL. */
+/* Waits for every job, and calls its `done`. */
 void jobs_wait(struct jobs *jobs);
+/* Calls jobs_wait(), and then frees. `jobs` may be NULL. */
 void jobs_free(struct jobs *jobs);
 
 struct loop *jobs_loop(const struct jobs *jobs);
 
+/* Starts a job, or queues it. It must stay allocated until its `done` is called, or it is withdrawn. */
 void jobs_add(struct jobs *jobs, struct job *job);
-/* False if it is too late: the job has started, and `done` will be called. */
+/* Takes a job out of the queue. False if it has started, and `done` will still be called. */
 MUST_USE bool job_withdraw(struct job *job);

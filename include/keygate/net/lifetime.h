@@ -11,7 +11,7 @@ struct lifetime {
 };
 
 struct lifetime lifetime_of(const X509 *certificate);
-/* Of the certificate that a server presents. `server` may be NULL. */
+/* The lifetime of the certificate that a server presents. `server` may be NULL. */
 struct lifetime lifetime_of_server(const SSL_CTX *server);
 
 static inline bool lifetime_is_over(struct lifetime lifetime, millis now)

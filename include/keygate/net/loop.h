@@ -1,7 +1,7 @@
 /*
  * One thread's event loop. A turn handles the sockets that are ready, then runs the tasks that they left,
- * stage by stage. That batches audit lines and socket writes, and lets closing only mark: memory goes at the
- * end.
+ * stage by stage. So audit lines and socket writes go in batches. What is closed during a turn is freed only
+ * at its end, so no callback meets freed memory.
  */
 #pragma once
 
@@ -35,14 +35,16 @@ struct loop {
 MUST_USE bool loop_init(struct loop *loop);
 void loop_destroy(struct loop *loop);
 
-/* Does nothing if the task is already waiting. */
+/* Has the task run in that stage. Does nothing if it is already waiting. */
 void loop_defer(struct loop *loop, enum stage stage, struct task *task);
+/* Takes a task out of whichever list it waits in, if any. */
 void task_cancel(struct task *task);
-/* A task can also wait in a list of its own. This moves all of those to STAGE_WORK. */
+/* Moves to STAGE_WORK all tasks that wait in a list of the caller's. */
 void tasks_wake(struct loop *loop, struct list *waiting);
 
 /* Waits for something to happen, and deals with it. */
 void loop_turn(struct loop *loop);
-/* Run the waiting tasks. The first stops short of STAGE_RECLAIM. */
+/* Runs the waiting tasks of the stages before STAGE_RECLAIM. */
 void loop_settle_urgent(struct loop *loop);
+/* Runs the waiting tasks, those of STAGE_RECLAIM too. */
 void loop_settle(struct loop *loop);

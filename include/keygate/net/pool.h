@@ -38,11 +38,11 @@ struct pool {
 void pool_key_set(struct pool_key *key, uint64_t sandbox_id, const struct origin *origin,
                   const struct endpoint *endpoint);
 
-/* May evict this connection or the oldest. */
+/* Adds a connection. That may evict the oldest, or this one. */
 void pool_put(struct pool *pool, struct pooled *pooled);
 /* The connection that was put last, or NULL. It stays in the pool. */
 struct pooled *pool_find(const struct pool *pool, const struct pool_key *key);
-/* Does nothing if it is not in the pool. */
+/* Takes a connection out, without closing it. Does nothing if it is not in the pool. */
 void pool_remove(struct pool *pool, struct pooled *pooled);
 /* Evicts connections that have waited too long. */
 void pool_tick(struct pool *pool, millis now);

@@ -25,15 +25,20 @@ struct resolver;
 MUST_USE struct resolver *resolver_new(struct loop *loop);
 /* All lookups must have ended or been cancelled. */
 void resolver_free(struct resolver *resolver);
-/* No servers means the system's. If they have changed, running lookups fail and the cache is emptied. */
+/*
+ * Sets the name servers; none means the system's. If they have changed, running lookups fail and the cache is
+ * emptied.
+ */
 void resolver_configure(struct resolver *resolver, struct endpoints servers);
 /* Call a few times a second: it drives retries and timeouts. */
 void resolver_tick(struct resolver *resolver);
 
-/* NULL if the name must be looked up. */
+/* The cached addresses of a name, or NULL if it must be looked up. */
 const struct addresses *resolver_cached(struct resolver *resolver, const char *name);
-/* A new query counts in `*quota` until it ends, even if its lookup is cancelled; past 1024 it is refused.
- * `quota` may be NULL. */
+/*
+ * Starts a lookup. A new query is counted in `*quota` until it ends, even if the lookup is cancelled, and is
+ * refused if the count has reached 1024. `quota` may be NULL.
+ */
 MUST_USE bool resolver_start(struct resolver *resolver, const char *name, atomic_uint *quota,
                              struct lookup *lookup);
 /* Does nothing if the lookup is not running. */

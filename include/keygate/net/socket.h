@@ -3,7 +3,7 @@
 
 #include "keygate/base/ip.h"
 
-/* Fills in the port if it was 0. */
+/* Binds and listens. Fills in the port if it was 0. */
 MUST_USE int socket_listen(struct endpoint *endpoint);
 /* False if the address is known to be none of this machine's. */
 bool socket_may_bind(const struct ip *ip);
@@ -23,5 +23,8 @@ MUST_USE bool endpoint_from_sockaddr(const struct sockaddr *address, struct endp
 
 /* About how many sockets the process's limit on descriptors leaves for traffic. */
 size_t socket_allowance(void);
-/* Keeps the kernel from growing it to many MiB, if the peer is so near that a small one is as fast. */
+/*
+ * Keeps the kernel from growing the receive buffer to many MiB, if the peer is so near that a small one is as
+ * fast.
+ */
 void socket_limit_receive_buffer(int fd);

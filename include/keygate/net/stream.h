@@ -26,53 +26,63 @@ typedef void stream_observer(void *owner);
 
 /* Takes over `fd`, and closes it on failure. */
 MUST_USE struct stream *stream_new(struct loop *loop, int fd);
+/* Sets the function that is called after each change. */
 void stream_observe(struct stream *stream, stream_observer *observer, void *owner);
-/* It carries keys or tokens, so its buffers are wiped when they are freed. */
+/* Has the stream's buffers wiped when they are freed. It is for one that carries keys or tokens. */
 void stream_set_sensitive(struct stream *stream);
 
 /*
  * Takes over `ssl` and starts its handshake. Input that was not consumed becomes the first bytes of TLS. It
- * may be called once more after that handshake: the second TLS runs inside the first, and is the one meant
- * below.
+ * may be called once more after that handshake, for TLS inside TLS. The other functions then refer to the
+ * inner one.
  */
 void stream_start_tls(struct stream *stream, SSL *ssl);
 SSL *stream_tls(const struct stream *stream);
-/* Its output fails, unsent, at any write that would come after this time since boot. Another thread may move
- * it. */
+/*
+ * Makes any write after `*deadline`, on the clock since boot, fail with nothing sent. Another thread may move
+ * the deadline.
+ */
 void stream_write_only_until(struct stream *stream, const _Atomic millis *deadline);
-/* From now on its socket is served only when the share has time. */
+/* From now on the stream's socket is served only when `share` has time. */
 void stream_work_for(struct stream *stream, struct share *share);
 struct share *stream_share(const struct stream *stream);
-/* Counts its socket and its memory from now on. If it grows when the account may not, it breaks, and drops
- * what it held. */
+/*
+ * Counts the stream's socket and memory on `account` from now on. If it grows when the account may not, it
+ * breaks, and drops what it held.
+ */
 void stream_charge_to(struct stream *stream, struct account *account);
-/* Counts what the kernel holds for it too, if it has stalled either way. Call it a few times a second. */
+/*
+ * Also counts what the kernel holds for a stream that has stalled, in either direction. Call it a few times a
+ * second.
+ */
 void stream_weigh_queues(struct stream *stream);
-/* Counts that much of its owner's memory with its own. */
+/* Counts `bytes` of its owner's memory as the stream's own. */
 void stream_carry(struct stream *stream, size_t bytes);
+/* Whether it broke because its account could hold no more. */
 bool stream_is_overdrawn(const struct stream *stream);
 bool stream_is_handshaking(const struct stream *stream);
 /* OpenSSL's reason, if TLS is what broke the input; otherwise NULL. */
 const char *stream_tls_failure(const struct stream *stream);
 
-/* Valid until the next stream_consume() or turn of the loop. */
+/* The input that has not been consumed. It is valid until the next stream_consume() or turn of the loop. */
 struct slice stream_input(const struct stream *stream);
 void stream_consume(struct stream *stream, size_t count);
 enum stream_input stream_input_state(const struct stream *stream);
-/* Asks the kernel whether the peer has sent or closed anything that the loop has not seen yet. */
+/* Asks the kernel, and is true unless the peer has sent or closed anything that the loop has not seen yet. */
 bool stream_is_quiet(const struct stream *stream);
 
-/* A buffer to write small things into, at once. A failure of it breaks the stream. */
+/* A buffer in which to write a little output, right away. If the buffer fails, the stream breaks. */
 struct buffer *stream_output(struct stream *stream);
 void stream_write(struct stream *stream, struct slice bytes);
 /* Whether writers should wait for the observer before they write more. */
 bool stream_is_congested(const struct stream *stream);
 /* Whether the kernel has been given all output. */
 bool stream_is_flushed(const struct stream *stream);
-/* Whether the kernel has sent it too, but for a few KiB. If not, the observer is called when it has. */
+/* Whether the kernel has sent all output, but for a few KiB. If not, the observer is called when it has. */
 bool stream_has_left(struct stream *stream);
-/* A place in the output: just after all that has been written. And whether the kernel has sent up to one. */
+/* The position just after all output that has been written, for stream_has_sent(). */
 uint64_t stream_output_position(struct stream *stream);
+/* Whether the kernel has sent the output up to `position`. */
 bool stream_has_sent(const struct stream *stream, uint64_t position);
 bool stream_output_failed(const struct stream *stream);
 /* Whether the peer has taken any output since the last call. */
@@ -83,8 +93,9 @@ bool stream_made_progress(struct stream *stream);
  * on, so that closing does not reset the connection before the peer has read everything.
  */
 void stream_finish(struct stream *stream, bool complete);
-/* Ends the output, complete, and goes on reading. */
+/* Ends the output in order, with close_notify under TLS, and goes on reading. */
 void stream_end_output(struct stream *stream);
-/* Both free the stream at the end of the turn. Aborting discards unsent bytes and resets the connection. */
+/* Closes the socket, and frees the stream at the end of the turn. */
 void stream_close(struct stream *stream);
+/* As stream_close(), but discards unsent bytes and resets the connection. */
 void stream_abort(struct stream *stream);

@@ -14,7 +14,7 @@ struct timer {
 };
 
 MUST_USE bool timer_init(struct timer *timer, struct loop *loop, void (*ring)(struct timer *timer));
-/* Also for a zeroed one. */
+/* Frees the timer's descriptor. A zeroed timer is left alone. */
 void timer_destroy(struct timer *timer);
-/* It rings once, after that long, unless it is set already. */
+/* Has the timer ring once, after `delay`. Does nothing if it is set already. */
 void timer_set(struct timer *timer, millis delay);

@@ -18,9 +18,12 @@ MUST_USE bool tls_check_roots(struct strings upstream_ca, struct error *error);
 /* Whether tls_load_pair() would work. With no `key`, it looks only at the certificates. */
 MUST_USE bool tls_check_pair(const char *setting, const char *cert, const char *key,
                              struct lifetime *lifetime, struct error *error);
-/* With the CA that the settings name, or else the home's own. */
+/* Makes a server's contexts, with the CA that the settings name, or else the home's own. */
 MUST_USE struct tls *tls_new(const struct settings *settings, const struct home *home, struct error *error);
-/* Only for tls_connect(), by a command. It trusts the system's roots, and those in `roots` unless NULL. */
+/*
+ * Makes a context for a command, fit only for tls_connect(). It trusts the system's roots, and the file
+ * `roots` unless that is NULL.
+ */
 MUST_USE struct tls *tls_new_client(const char *roots, struct error *error);
 void tls_free(struct tls *tls);
 
@@ -32,19 +35,23 @@ MUST_USE SSL *tls_accept_as_proxy(const struct tls *tls);
 
 /* A connection that completes only if the origin proves to be `host`. NULL if there is no memory. */
 MUST_USE SSL *tls_connect(const struct tls *tls, const struct host *host, bool offers_h2);
-/* After the handshake, on either side. */
+/* Whether the handshake chose HTTP/2. It works on either side. */
 bool tls_speaks_h2(const SSL *ssl);
 /* Whether the origin of a tls_connect() asked for a client certificate. `ssl` may be NULL. */
 bool tls_was_asked_for_certificate(const SSL *ssl);
 /* Why the origin's certificate was refused, or NULL if it was not. */
 const char *tls_verify_failure(const SSL *ssl);
 
-/* Sessions are never resumed, so `choose_leaf` runs in every handshake. It returns 1 to go on. */
+/*
+ * The TLS inside a sandbox's tunnel. `choose_leaf` runs in every handshake, as sessions are never resumed,
+ * and returns 1 to go on.
+ */
 MUST_USE SSL *tls_accept(const struct tls *tls, int (*choose_leaf)(SSL *ssl, void *context), void *context);
 /* The name that the client asked for, or an empty slice. */
 struct slice tls_server_name(const SSL *ssl);
 
-/* One worker's leaves. Clear it when the CA changes. */
+/* An empty cache for one worker's leaf certificates. Clear it when the CA changes. */
 struct cache tls_leaf_cache(void);
+/* Makes `ssl` present a leaf for `host`, from the cache or newly signed. */
 MUST_USE bool tls_present_leaf(const struct tls *tls, struct cache *leaves, const struct host *host,
                                SSL *ssl);

@@ -34,24 +34,33 @@ MUST_USE struct workers *workers_start(struct endpoint *addresses, size_t addres
 /* Ends whatever is still open, and frees the workers. */
 void workers_stop(struct workers *workers);
 
-/* The rest take a NULL `workers`, for when no server runs. */
+/* In the functions below, `workers` may be NULL, as it is when no server runs. */
 
-/* Keeps every other thread from holding the workers, so that one which is no worker can read the state. */
+/*
+ * Keeps every other thread from suspending the workers, and so from changing the state. A thread that is no
+ * worker can then read it. Calls must not nest.
+ */
 void workers_lock(struct workers *workers);
 void workers_unlock(struct workers *workers);
-/* One thread holds it at a time. Only the control thread may change the state, but for its stopgaps. */
+/*
+ * Returns once every worker stands still. It includes workers_lock(), so calls must not nest, and no worker
+ * may make one. Only the control thread may then change the state, but for the admin thread's stopgaps.
+ */
 void workers_suspend(struct workers *workers);
-/* Returns once every worker has reviewed its traffic, with the number of streams cut. */
+/* Lets the workers go on. Returns once each has reviewed its traffic, with the number of streams cut. */
 size_t workers_resume(struct workers *workers);
 /* Whether the caller may change what workers read: it has suspended them, or none is running. */
 bool workers_are_suspended(void);
 /* Tells the workers that something they wait for may be done. It does not wait for them. */
 void workers_wake(struct workers *workers);
-/* These three only while held. The first takes over `fd`. The listeners of workers_start() have no tag. */
+/* Accepts connections on `fd`, which it takes over, and gives them `tag`. The workers must be suspended. */
 MUST_USE bool workers_add_listener(struct workers *workers, int fd, void *tag);
+/* Closes the listeners with this tag; those of workers_start() have NULL. The workers must be suspended. */
 void workers_remove_listeners(struct workers *workers, const void *tag);
+/* Closes every listener. The workers must be suspended. */
 void workers_stop_listening(struct workers *workers);
+/* Counts the open connections and streams. It suspends the workers to do so. */
 struct census workers_census(struct workers *workers);
 size_t workers_count(const struct workers *workers);
-/* What `start` gave for that worker, which is running: only its atomic parts may be read. */
+/* What `start` returned for one worker. That worker is running, so only atomic parts may be read. */
 const void *workers_own(const struct workers *workers, size_t worker);

@@ -6,10 +6,13 @@
 
 #include "keygate/control/control.h"
 
-/* Before it starts any thread. It first starts the runner, and is false if that fails. */
+/*
+ * Starts the runner, and then limits where the server can write. Call it before any thread is started. False
+ * if the runner cannot start.
+ */
 MUST_USE bool server_confine_writing(struct control *control, struct error *error);
-/* For `check`: whether the policy's commands would make that fail. */
+/* For `check`: whether the policy's commands would make server_confine_writing() fail. */
 MUST_USE bool server_check_confinement(const struct home *home, const struct policy *policy,
                                        struct error *error);
-/* Once it listens. */
+/* Limits the system calls that the server can make. Call it once the server listens. */
 void server_confine_calls(const struct control *control);

@@ -1,4 +1,4 @@
-/* Items as they come, wait and lapse. */
+/* Adding items to the inbox, ending those that lapse, and following other nodes' items. */
 #include "control/fleet/follow.h"
 #include "inbox_internal.h"
 
@@ -11,8 +11,8 @@
 
 enum {
     WAITING_BODIES_EACH = 8,          /* a sandbox's items may hold this many times max_inspect */
-    KEPT_REQUEST_MAX = 1024 * 1024,   /* once it is settled */
-    KEPT_UNDECIDED = 2 * WAITING_MAX, /* for each sandbox */
+    KEPT_REQUEST_MAX = 1024 * 1024,   /* a larger request is erased when its item ends */
+    KEPT_UNDECIDED = 2 * WAITING_MAX, /* items of one sandbox that are kept after ending undecided */
 };
 
 #define CANNOT_STORE REFUSE(STORE_UNAVAILABLE, "it must wait for a person, and cannot be stored")
@@ -234,7 +234,10 @@ struct approval_request *approval_request_new(struct sandbox *sandbox)
     return control_task_new(sizeof(struct approval_request), run_approval_request, sandbox);
 }
 
-/* If its client has left, it stays open here, and the sweep stores that it was never sent. */
+/*
+ * Gives the waiting client another node's decision. If an approved client has left, the item stays open, and
+ * the sweep stores that it was never sent.
+ */
 static void pass_on_decision(struct control *control, struct item *item, const struct item_record *record)
 {
     struct approval_request *approval_request = item->approval_request;

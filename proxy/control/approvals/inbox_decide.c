@@ -39,7 +39,7 @@ bool change_item_reject(struct control *control, struct change *change, struct i
     json_t *summary = inbox_read_part(control, record.id.text, PART_SUMMARY);
     store_begin(control->store);
     item_put(control, item, &record, reason);
-    /* One that is queued outlasts a restart, so it waits on unless the store has the rejection. */
+    /* A queued item outlasts a restart, so it goes on waiting unless the store takes the rejection. */
     bool ok = (record.is_queued ? commit_refusal : commit_restriction)(
         control, change, admin_action_for("pending.reject", item, summary));
     json_decref(summary);
@@ -53,7 +53,7 @@ bool change_item_reject(struct control *control, struct change *change, struct i
     return ok;
 }
 
-/* Before the request goes, since its answer may bring the next one at once. */
+/* Call it before the request is sent, since the agent may follow the answer with its next request at once. */
 static void make_grant(struct control *control, struct change *change, struct item *item,
                        const struct grant **grant)
 {
@@ -138,7 +138,7 @@ bool change_item_approve(struct control *control, struct change *change, struct 
     if ((item->record.is_queued || item->approval_request) && (!control->workers || control->state.draining))
         return CHANGE_FAIL(change, CHANGE_REFUSED,
                            "only a running server can send it; start `keygate serve`");
-    /* The sweep settles it only once it is sure of the clock. */
+    /* It may be past its time and still open, since the sweep ends it only once it trusts the clock. */
     if (item->record.is_queued && clock_wall() >= item_expiry(control, item))
         return CHANGE_FAIL(change, CHANGE_REFUSED, "no one decided within queue_ttl, so it cannot be sent");
     if (edit.ptr && !item->record.is_queued)

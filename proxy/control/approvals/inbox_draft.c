@@ -41,7 +41,10 @@ static bool apply_edit(struct own_request *own_request, size_t limit, struct sli
     return ok;
 }
 
-/* The worker decides again. This lets a person hear of a refusal with the item still waiting. */
+/*
+ * Decides the request early, so that a person hears of a refusal while the item still waits. The worker
+ * decides again.
+ */
 static struct refusal foresee(const struct state *state, struct own_request *own_request,
                               struct buffer *finding)
 {

@@ -9,14 +9,16 @@
  */
 void item_put(struct control *control, const struct item *item, const struct item_record *record,
               struct slice note);
-/* Once that is committed. An item that is no longer open is freed. */
+/*
+ * Gives the item its new record in memory, once that is committed. An item that is no longer open is freed.
+ */
 void item_adopt(struct control *control, struct item *item, const struct item_record *record);
-/* Both, for an ending that no person decided. */
+/* Stores and adopts an ending that no person decided. False if the store fails. */
 bool item_end(struct control *control, struct item *item, enum item_state state, const char *note);
 
 /*
- * inbox_draft.c. The request, edited, if the policy would let it go now; its `text` is then the edit's brief.
- * Otherwise NULL, and `change` says why.
+ * Builds the request of a queued item, with any edit, whose brief becomes the task's `text`. NULL if the
+ * policy would not let it go now, and `change` then says why.
  */
 MUST_USE struct own_request *draft_prepare(struct control *control, struct change *change,
                                            const struct item *item, struct slice edit);

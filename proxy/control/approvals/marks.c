@@ -26,7 +26,7 @@ void marks_free(struct sandbox_marks *marks)
         free(marks->causes[i]);
 }
 
-/* The cause is in place before the mark shows. */
+/* Workers may be reading, so the cause is set before the mark is. */
 static bool add_mark(struct sandbox *sandbox, const struct mark *mark)
 {
     if (sandbox->marks.in_force & mark->exposure)
@@ -116,8 +116,10 @@ struct control_task *control_task_to_mark(struct sandbox *sandbox, unsigned mark
     return &marking->control_task;
 }
 
-/* A mark that another node has stored may not have reached a third, so this one too waits for that when it
- * matters. */
+/*
+ * A mark that another node has stored may not have reached a third node, so with a shared store it does not
+ * count as confirmed.
+ */
 static bool follow_mark(void *context, uint64_t sandbox_id, const struct mark *mark)
 {
     struct follower *follower = context;

@@ -16,7 +16,10 @@ struct alarm {
     const char *code;
 };
 
-/* So that one sandbox cannot drown the rest. Sets `*is_last` for the one that uses up the minute. */
+/*
+ * Limits notifications in a minute, so that one sandbox cannot drown the rest. Sets `*is_last` for the last
+ * that is allowed.
+ */
 static bool may_tell(const struct control *control, struct notification_count *telling, bool *is_last)
 {
     millis now = clock_steady();

@@ -73,7 +73,10 @@ millis secret_expiry(const struct stored_secret *secret, millis now)
 {
     const struct fetcher *fetcher = &secret->fetcher;
     millis stated = fetcher->is_used ? fetcher->secret_expires : 0;
-    /* A source is expected to give another key in time, so its key's expiry counts only once it has not. */
+    /*
+     * A source is expected to give a new key in time, so the expiry that it states counts only once it has
+     * passed.
+     */
     if (stated == 0 || (fetcher->is_elsewhere && now < stated))
         return secret->record.expires;
     return millis_min(secret->record.expires, stated);

@@ -45,7 +45,9 @@ static bool is_news(struct round *round, const char *kind, const char *name, mil
     seen->stage = stage;
     if (has_advanced)
         return store_raise_expiry_stage(store, subject, expires, stage);
-    /* The clock was ahead, or the key was replaced and kept its date: the real end must not pass in silence.
+    /*
+     * The clock was ahead, or a new key has the same date. Lower the stage, so that the real expiry raises
+     * its alarm.
      */
     store_lower_expiry_stage(store, subject, expires, stage);
     return false;

@@ -1,4 +1,4 @@
-/* Between the facts of an expiry and its alarms. */
+/* What expiry.c and expiry_alarms.c share. */
 #pragma once
 
 #include "keygate/control/control.h"
@@ -6,10 +6,13 @@
 #define KEY_WARNING (7 * DAY)
 #define CERTIFICATE_WARNING (30 * DAY)
 
-/* As the log has them. */
+/* The certificates' names in the log. */
 extern const char *const certificate_names[CERTIFICATES];
 
-/* It is near from `warning` before the end, but only in the last quarter of the lifetime. */
+/*
+ * How near the end is. It counts as near within `warning` of it, but only in the last quarter of the
+ * lifetime.
+ */
 enum expiry_stage expiry_stage_of(struct lifetime lifetime, millis warning, millis now);
 /* "expires in 3d, at TIME" or "expired at TIME" */
 struct error expiry_describe(millis expires, millis now);

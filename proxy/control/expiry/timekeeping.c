@@ -9,9 +9,11 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-/* A smaller step is ordinary correction. */
+/* A smaller step of the clock is an ordinary correction, and no jump. */
 #define JUMP_MIN (10 * SECOND)
-/* With a tick's delay at either end, this stays within a minute. */
+/*
+ * How long a jump forward must last before expiries are final. With the ticks' delays, it is under a minute.
+ */
 #define FINAL_AFTER (56 * SECOND)
 #define SAVED_EVERY (15 * SECOND)
 
@@ -48,13 +50,13 @@ static void save(struct control *control)
     for (size_t i = 0; i < control->state.final_untils.count; i++)
         buffer_printf(&line, " %" PRId64, control->state.final_untils.items[i]);
     buffer_add_byte(&line, '\n');
-    /* In place, so that a full disk does not stop it. */
+    /* It is overwritten in place, so that a full disk does not stop it. */
     if (!line.failed && pwrite(keeping->fd, line.data, line.len, 0) == (ssize_t)line.len)
         keeping->saved = keeping->record.running;
     buffer_free(&line);
 }
 
-/* Sums of a few such numbers cannot overflow. */
+/* The number is limited, so that a sum of a few cannot overflow. */
 static bool take_number(struct slice *line, millis *number)
 {
     struct slice word = slice_next(line, ' ');

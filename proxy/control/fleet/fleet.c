@@ -70,7 +70,9 @@ bool fleet_open(struct control *control, struct error *error)
                             : follow(control, &(struct change_note){ .topic = TOPIC_EVERYTHING }, error);
 }
 
-/* Its row is written before the changes are read, so whoever makes a change that this misses knows to wait.
+/*
+ * Renews the lease. The node's row is written before the changes are read, so a node whose change this one
+ * misses will see the row, and wait.
  */
 static bool renew(struct control *control, struct error *error)
 {
@@ -162,7 +164,9 @@ static void lock(struct control *control, int tries)
     uint64_t session;
     if (!fleet->is_shared || fleet->lock_depth++ > 0)
         return;
-    /* Reading everything takes too long to hold the lock for. */
+    /*
+     * After a lost connection, catch up before taking the lock: reading everything takes too long to hold it.
+     */
     bool is_ready = store_reach(control->store, at_least(2 * SECOND, fleet->self.lease), &session, error) &&
                     (session == fleet->session || catch_up(control, error));
     while (is_ready && tries-- > 0 &&

@@ -131,7 +131,7 @@ bool fleet_slowest_clock(const struct control *control, millis *time)
     return !fleet->is_shared || (fleet->is_member && state_has_lease(&control->state));
 }
 
-/* A command has not watched them for long enough to tell, and goes by their clocks. */
+/* A command has not watched the nodes for long enough to time their leases, so it goes by their clocks. */
 void fleet_view(struct control *control, json_t *object)
 {
     struct fleet *fleet = &control->fleet;
@@ -169,8 +169,8 @@ void fleet_await(struct control *control, struct confirmation *confirmation)
 }
 
 /*
- * A lease that was had without the change began before it was committed, and before the beat that is seen
- * afterwards. NULL while there is still reason to wait.
+ * How each node stands, or NULL while there is still reason to wait. A node that lacks the change began its
+ * lease before the commit, and before its beat was seen. So that lease is timed from the earlier of the two.
  */
 static json_t *view_outcome(const struct fleet *fleet, const struct confirmation *confirmation, millis now)
 {

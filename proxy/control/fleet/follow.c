@@ -219,7 +219,7 @@ bool follow(struct control *control, const struct change_note *note, struct erro
 
 void control_refresh_usage(struct control *control, enum change_topic topic)
 {
-    struct error ignored; /* then the figures are this node's */
+    struct error ignored; /* on failure, the counts are this node's alone */
     if (control->fleet.is_shared)
         IGNORE_RESULT(follow(control, &(struct change_note){ .topic = topic }, &ignored));
 }

@@ -6,6 +6,7 @@
 
 #include "keygate/control/control.h"
 
+/* Reads again from the store what the note names. */
 MUST_USE bool follow(struct control *control, const struct change_note *note, struct error *error);
 
 struct follower {
@@ -14,11 +15,13 @@ struct follower {
     bool has_suspended_workers;
 };
 
-/* Before a visitor changes what workers read. The workers is released when the topic is done. */
+/* Suspends the workers until the topic is done. Call it before changing anything that they read. */
 void follower_hold(struct follower *follower);
 
-/* One for each topic that has a file of its own. A row of an unknown sandbox is passed over: its note is yet
- * to come. */
+/*
+ * Reads one topic from the store. A row of an unknown sandbox is passed over, since a later note will bring
+ * both.
+ */
 typedef bool topic_follower(struct follower *follower, struct error *error);
 
 topic_follower follow_marks, follow_grants, follow_captures, follow_items, follow_tokens, follow_mints,
