@@ -171,7 +171,8 @@ def test_settings_and_skills_are_copied_without_logins_or_keys(user):
 def test_settings_that_cannot_be_decoded_are_not_copied(user):
     user.add_secret("anthropic")
     key = user.new_key()
-    user.write(".claude/settings.json", "").write_bytes(json.dumps({"env": {"A_KEY": key}}).encode("utf-16-le"))
+    settings = json.dumps({"env": {"A_KEY": key}})
+    user.write(".claude/settings.json", "").write_bytes(settings.encode("utf-16-le"))
     done = user.run("claude", "cat ~/.claude/settings.json | tr -d '\\000'")
     assert key not in done.stdout and "settings.json: the file holds a NUL" in done.stderr
 

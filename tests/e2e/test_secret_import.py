@@ -43,7 +43,8 @@ def test_one_bad_key_stores_none(any_gate, keys, line, cause):
 def test_a_file_that_cannot_be_decoded_stores_none(any_gate, keys):
     text = f"API={keys[0]}\nOTHER={keys[1]}"
     assert ".env:1: the file holds a NUL" in import_file(any_gate, text.encode("utf-16-le"), status=1)
-    assert ".env:2: the text is not valid UTF-16" in import_file(any_gate, text.encode("utf-16")[:-1], status=1)
+    cut_short = text.encode("utf-16")[:-1]
+    assert ".env:2: the text is not valid UTF-16" in import_file(any_gate, cut_short, status=1)
     assert any_gate.json("secret", "list") == []
 
 
