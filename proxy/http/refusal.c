@@ -3,8 +3,8 @@
 #include "keygate/base/encoding.h"
 #include "keygate/http/message.h"
 
-static const struct refusal_kind kinds[] = { [REFUSAL_NONE] = { 0, 0, NULL, NULL },
-#define X(name, status, code, traits, advice) [REFUSAL_##name] = { status, traits, code, advice },
+static const struct refusal_kind kinds[] = { [REFUSAL_NONE] = { 0 },
+#define X(name, status, code, traits, advice, help) [REFUSAL_##name] = { status, traits, code, advice, help },
                                              REFUSALS(X)
 #undef X
 };

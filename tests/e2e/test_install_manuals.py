@@ -12,7 +12,6 @@ import pytest
 from harness import wait_for
 
 CHECKOUT = Path(__file__).resolve().parents[2]
-POLICY_PAGE = CHECKOUT / "tools/package/keygate.ini.5"
 
 # Each loads the completion as an installed one is loaded. Ctrl-T then saves the line and clears it.
 START_UP = {
@@ -82,26 +81,36 @@ def test_the_manual_has_all_that_the_help_says_of_every_command(gate):
             assert " ".join(re.sub(r"^(Usage|Options|Example):|\[OPTIONS]", "", line).split()) in manual
 
 
-def test_the_policy_page_lists_exactly_the_keys_in_the_policys_tables():
+def test_the_policy_page_lists_exactly_the_keys_in_the_policys_tables(gate):
+    def keys_in(*patterns):
+        sources = "".join(path.read_text() for each in patterns for path in CHECKOUT.glob(f"proxy/{each}"))
+        return set(re.findall(r'\{ "(\w+)",\s+KEY_', sources))
+
     listed = {}
-    for section in POLICY_PAGE.read_text().split("\n.SS [")[1:]:
-        tags = " ".join(re.findall(r"^\.TP\n\.BR? (.*)", section, re.MULTILINE))
-        listed[re.match(r"\w+", section)[0]] = set(re.findall(r"\w+", tags))
-    tables = {
-        path.stem.removeprefix("section_"): set(re.findall(r'\{ "(\w+)", KEY_', path.read_text()))
-        for path in CHECKOUT.glob("proxy/policy/load/section_*.c")}
-    for section, kinds in [("rule", "proxy/policy/conditions/*.c"), ("credential", "proxy/keys/types/*.c")]:
-        for path in CHECKOUT.glob(kinds):
-            tables[section] |= set(re.findall(r'\{ "(\w+)", KEY_', path.read_text()))
-    assert listed == {**tables, "hosts": set(), "service": {"preset"}}
+    for section in gate.cli("generate", "keygate.ini.5").stdout.split("\n.SS [")[1:]:
+        listed[re.match(r"\w+", section)[0]] = set(re.findall(r"(?m)^\.TP\n\\fB(\w+)", section))
+    assert listed.pop("agent") | listed.pop("file") == keys_in("policy/load/agent.c")
+    assert listed.pop("preset") | listed.pop("parameter") == keys_in("policy/load/preset.c")
+    tables = {path.stem.removeprefix("section_"): keys_in(f"policy/load/{path.name}")
+              for path in CHECKOUT.glob("proxy/policy/load/section_*.c")}
+    tables["rule"] |= keys_in("policy/conditions/*.c")
+    tables["credential"] |= keys_in("keys/types/*.c")
+    assert listed == tables
 
 
-def test_the_written_pages_render_and_their_policy_is_valid(gate):
-    assert "keygatectl" in rendered(POLICY_PAGE.with_name("keygatectl.8").read_text())
-    assert "[rule NAME]" in rendered(POLICY_PAGE.read_text())
-    example = re.search(r"\.EX\n(.*)\.EE", POLICY_PAGE.read_text(), re.DOTALL)[1]
+def test_the_other_pages_render_and_their_policy_is_valid(gate):
+    assert "keygatectl" in rendered((CHECKOUT / "tools/package/keygatectl.8").read_text())
+    page = gate.cli("generate", "keygate.ini.5").stdout
+    assert "[rule NAME]" in rendered(page)
+    example = re.search(r"\.EX\n(.*)\.EE", page, re.DOTALL)[1]
     gate.policy_file.write_text(example.replace(r"\-", "-"))
     gate.cli("check", "--strict")
+
+
+@pytest.mark.parametrize("name", ["commands.md", "policy.md", "presets.md", "refusals.md"])
+def test_the_committed_reference_is_what_the_program_generates(gate, name):
+    is_current = (CHECKOUT / "docs" / name).read_text() == gate.cli("generate", name).stdout
+    assert is_current, f"stale; run: keygate generate {name} > docs/{name}"
 
 
 def test_generate_names_what_it_can_print(gate):

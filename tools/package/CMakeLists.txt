@@ -29,12 +29,12 @@ endfunction()
 
 install(TARGETS keygate)
 install_generated(man keygate.1 ${CMAKE_INSTALL_MANDIR}/man1)
+install_generated(keygate.ini.5 keygate.ini.5 ${CMAKE_INSTALL_MANDIR}/man5)
 install_generated(bash keygate.bash ${share}/bash-completion/completions RENAME keygate)
 install_generated(zsh _keygate ${share}/zsh/site-functions)
 # bash loads a completion by the command's name.
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/keygate.bash
     DESTINATION ${share}/bash-completion/completions RENAME keygatectl)
-install(FILES keygate.ini.5 DESTINATION ${CMAKE_INSTALL_MANDIR}/man5)
 install(FILES keygatectl.8 DESTINATION ${CMAKE_INSTALL_MANDIR}/man8)
 install(FILES ${PROJECT_SOURCE_DIR}/README.md DESTINATION ${CMAKE_INSTALL_DOCDIR})
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs ${PROJECT_SOURCE_DIR}/certs DESTINATION ${CMAKE_INSTALL_DOCDIR}

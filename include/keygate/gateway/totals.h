@@ -15,7 +15,7 @@ const char *alarm_name(enum alarm alarm);
 
 enum {
     COUNTED_NO_REFUSAL,
-#define X(name, status, code, retry, advice) COUNTED_##name,
+#define X(name, ...) COUNTED_##name,
     REFUSALS(X)
 #undef X
         COUNTED_CODES,

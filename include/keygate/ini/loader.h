@@ -36,8 +36,11 @@ struct key {
         KEY_OPTIONAL_LIST, /* may be written empty */
     } form;
     value_reader *read;
-    size_t offset;           /* of `field` in the struct that the table fills */
-    const char *description; /* for users, in a sentence or two; or NULL */
+    size_t offset; /* of `field` in the struct that the table fills */
+    /* What holds if the key is left out, in words for the reference; NULL if there is nothing to say. */
+    const char *fallback;
+    /* The key's entry in docs/policy.md and keygate.ini(5), with backticks around code. Never NULL. */
+    const char *description;
 };
 
 /* Whether a section is in error without this key. */

@@ -1,4 +1,5 @@
 #include "completion.h"
+#include "generate.h"
 
 #include "keygate/policy/preset.h"
 #include "keygate/policy/rule.h"
@@ -63,7 +64,8 @@ static void print_methods(void)
 
 static void print_generated_kinds(void)
 {
-    fputs(" man bash zsh", stdout);
+    for (const struct generated_kind *kind = generated_kinds; kind->name; kind++)
+        printf(" %s", kind->name);
 }
 
 /*

@@ -1,6 +1,8 @@
-/* keygate(1), in man(7) markup. */
+/* keygate(1) and keygate.ini(5), in man(7) markup. */
 #include "cli/help.h"
 #include "generate.h"
+
+#include "keygate/policy/reference.h"
 
 #include <stdio.h>
 
@@ -94,4 +96,65 @@ void generate_man(void)
     for (size_t i = 0; commands[i]; i++)
         print_command(commands[i]);
     fwrite(ending, sizeof ending, 1, stdout);
+}
+
+/* Prints text of the policy's reference, with what stands between backticks in bold. */
+static void print_marked_up(const char *text)
+{
+    for (struct slice rest = slice_of(text); rest.len > 0;) {
+        struct slice line = slice_next(&rest, '\n');
+        fputs(line.len == 0 ? ".PP" : "\\&", stdout);
+        while (line.len > 0) {
+            print_escaped(slice_next(&line, '`'));
+            fputs("\\fB", stdout);
+            print_escaped(slice_next(&line, '`'));
+            fputs("\\fR", stdout);
+        }
+        putchar('\n');
+    }
+}
+
+static void print_section(const char *heading, const char *description, bool has_keys)
+{
+    (void)has_keys;
+    fputs(".SS ", stdout);
+    print_escaped(slice_of(heading));
+    putchar('\n');
+    print_marked_up(description);
+}
+
+static void print_key(const struct key *key, const char *form)
+{
+    puts(".TP");
+    print_in_font('B', "", key->name);
+    if (form)
+        printf(" (%s)", form);
+    putchar('\n');
+    print_marked_up(key->description);
+    if (key->fallback) {
+        puts(".br\nDefault:");
+        print_marked_up(key->fallback);
+    }
+}
+
+void generate_policy_man(void)
+{
+    static const char example[] = "[credential crm]\nhost = crm.example.com\nenv = CRM_TOKEN\n\n"
+                                  "[rule crm-read]\nhost = crm.example.com\nmethod = GET, HEAD\n"
+                                  "path = /v2/deals/**\ncredential = crm\n\n"
+                                  "[profile default]\nrules = crm-read\n";
+
+    puts(".TH KEYGATE.INI 5 \"\" \"keygate " KEYGATE_VERSION "\"\n"
+         ".nh\n.ad l\n"
+         ".SH NAME\n"
+         "keygate.ini \\- the policy of keygate\n"
+         ".SH DESCRIPTION");
+    print_marked_up(
+        "The policy says where each key may go, and which requests each sandbox may make. It holds "
+        "no secret. After an edit, run `keygate check` and `keygate reload`.");
+    reference_write(&(struct reference_writer){ print_section, print_key });
+    puts(".SH EXAMPLES\n.EX");
+    print_escaped(slice_of(example));
+    puts(".EE\n.SH SEE ALSO\n.BR keygate (1).\n"
+         "The manual is in\n.I share/doc/keygate/docs\nunder the installation's prefix.");
 }

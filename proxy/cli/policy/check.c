@@ -53,7 +53,8 @@ const struct command check_command = {
     .name = "check",
     .summary = "Validate the policy",
     .details =
-        "It lists every error and warning with its file and line, and exits 2 on an error. With no state folder, as in CI, it needs no secrets.",
+        "It lists every error and warning with its file and line, and exits 2 on an error. With no state folder, as in CI, it needs no secrets.\n"
+        "It reads the files that the policy names, but runs no command and does not open the store.",
     .example = "keygate check --config team/keygate.ini",
     .options =
         (const struct option[]){

@@ -173,7 +173,8 @@ const struct command explain_command = {
     .summary = "Show how a request would be decided, or why a logged one was",
     .details =
         "Give a method and a URL, or the id that a refusal or the log shows. For a tunnel, ask about CONNECT HOST:PORT.\n"
-        "It uses no network, and exits 0 only for allow.",
+        "It uses no network, and exits 0 only for allow.\n"
+        "Without --sandbox there are no placeholders, so any key in the request counts as someone else's.",
     .example = "keygate explain POST https://api.anthropic.com/v1/messages",
     .options =
         (const struct option[]){

@@ -236,7 +236,8 @@ const struct command secret_import_command = {
     .summary = "Store the policy's keys from a .env file or the environment",
     .details =
         "With no FILE it also looks where gh and the AWS CLI keep theirs. It shows only names, replaces no key, "
-        "and stores all or none.",
+        "and stores all or none.\n"
+        "A key that was revoked is left out.",
     .example = "keygate secret import .env",
     .options =
         (const struct option[]){

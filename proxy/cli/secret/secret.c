@@ -154,7 +154,8 @@ const struct command secret_add_command = {
     .arguments = "NAME",
     .summary = "Store a key",
     .details =
-        "NAME is that of a [credential] in the policy. It asks for the key without echo, or reads standard input.",
+        "NAME is that of a [credential] in the policy. It asks for the key without echo, or reads standard input.\n"
+        "A key is one line of up to 16 KiB. White space, quotes and `VARIABLE=` around it are dropped.",
     .example = "keygate secret add anthropic --expires 30d",
     .options =
         (const struct option[]){

@@ -133,16 +133,16 @@ static bool write_revocation(const struct credential *credential, const struct k
 #define AT(member) offsetof(struct github_app, member)
 
 static const struct key keys[] = {
-    { "app_id", KEY_REQUIRED_SINGLE, read_identifier, AT(app_id), "The App's id." },
-    { "installation_id", KEY_REQUIRED_SINGLE, read_identifier, AT(installation_id),
-      "The id of the App's installation on an account." },
-    { "api_url", KEY_SINGLE, read_provider_url, AT(api_url),
-      "Where GitHub's API is. The default is https://api.github.com." },
-    { "repositories", KEY_LIST, read_repository, 0,
-      "Repositories of one owner to narrow each token to, as NAME or OWNER/NAME. With OWNER/* or without "
-      "this key, a token has all that the installation has." },
-    { "permissions", KEY_LIST, read_permission, AT(permissions),
-      "Permissions to narrow each token to, such as contents:write." },
+    { "app_id", KEY_REQUIRED_SINGLE, read_identifier, AT(app_id), NULL, "The App's id or client id." },
+    { "installation_id", KEY_REQUIRED_SINGLE, read_identifier, AT(installation_id), NULL,
+      "The installation's id." },
+    { "api_url", KEY_SINGLE, read_provider_url, AT(api_url), "`https://api.github.com`",
+      "The API's address, which on Enterprise Server is `https://HOST/api/v3`." },
+    { "repositories", KEY_LIST, read_repository, 0, "all of the installation's",
+      "The repositories to which GitHub limits each token, as `NAME`, `OWNER/NAME` or `OWNER/*`. The preset "
+      "takes them from `repo`." },
+    { "permissions", KEY_LIST, read_permission, AT(permissions), "all of the installation's",
+      "The permissions of each token, as `NAME:read`, `NAME:write` or `NAME:admin`." },
     { 0 },
 };
 

@@ -77,14 +77,13 @@ static bool read_answer(const struct mint_answer *answer, struct key_parts *mint
 #define AT(member) offsetof(struct google_account, member)
 
 static const struct key keys[] = {
-    { "scopes", KEY_REQUIRED_LIST, read_texts, AT(scopes), "Scopes to ask for." },
-    { "subject", KEY_SINGLE, read_text, AT(subject),
-      "The user to act as, if the account has domain-wide delegation." },
-    { "token_url", KEY_SINGLE, read_provider_url, AT(token_url),
-      "The URL that gives tokens. The default is https://oauth2.googleapis.com/token, whatever the key "
-      "file says." },
-    { "revoke_url", KEY_SINGLE, read_provider_url, AT(revoke_url),
-      "The URL at which tokens are revoked when the secret is." },
+    { "scopes", KEY_REQUIRED_LIST, read_texts, AT(scopes), NULL, "The scopes to ask for." },
+    { "subject", KEY_SINGLE, read_text, AT(subject), NULL,
+      "The user to act as, under domain-wide delegation." },
+    { "token_url", KEY_SINGLE, read_provider_url, AT(token_url), "`https://oauth2.googleapis.com/token`",
+      "The URL at which tokens are minted. The key file's own `token_uri` is ignored." },
+    { "revoke_url", KEY_SINGLE, read_provider_url, AT(revoke_url), NULL,
+      "An RFC 7009 endpoint, which `secret revoke` calls once, waiting up to 15 seconds." },
     { 0 },
 };
 

@@ -76,27 +76,27 @@ static bool read_answer(const struct mint_answer *answer, struct key_parts *mint
 #define AT(member) offsetof(struct minting, member)
 
 static const struct key keys[] = {
-    { "token_url", KEY_REQUIRED_SINGLE, read_provider_url, AT(token_url),
-      "The provider's https:// URL that gives tokens." },
-    { "client_id", KEY_REQUIRED_SINGLE, read_text, AT(client_id),
-      "The id under which the client is registered with the provider." },
-    { "scopes", KEY_LIST, read_texts, AT(scopes),
-      "Scopes to ask for, at a login or with client credentials. A refresh gets what was granted." },
-    { "grant", KEY_SINGLE, read_grant, 0,
-      "refresh_token or client_credentials. The default is refresh_token if there is a login URL or the "
-      "secret is JSON with a refresh_token, and otherwise client_credentials." },
-    { "client_auth", KEY_SINGLE, read_client_auth, AT(sends_secret_in_body),
-      "How the client's secret is sent: basic, the default, or body." },
-    { "token_param", KEY_LIST, read_token_parameter, AT(token_parameters),
-      "Further parameters of the request for a token, each as NAME=VALUE." },
-    { "lifetime", KEY_SINGLE, read_duration, AT(lifetime),
-      "How long a token lasts if the provider does not say. The default is 15m." },
-    { "auth_url", KEY_SINGLE, read_provider_url, AT(auth_url),
-      "The provider's page at which a person logs in with a browser." },
-    { "device_url", KEY_SINGLE, read_provider_url, AT(device_url),
-      "The provider's URL for a login with a device code." },
-    { "revoke_url", KEY_SINGLE, read_provider_url, AT(revoke_url),
-      "The provider's URL at which tokens are revoked when the secret is." },
+    { "token_url", KEY_REQUIRED_SINGLE, read_provider_url, AT(token_url), NULL,
+      "The `https://` URL at which tokens are minted." },
+    { "client_id", KEY_REQUIRED_SINGLE, read_text, AT(client_id), NULL, "The client's id." },
+    { "scopes", KEY_LIST, read_texts, AT(scopes), NULL,
+      "The scopes to ask for, at login and with client credentials." },
+    { "grant", KEY_SINGLE, read_grant, 0, "chosen by the secret",
+      "`refresh_token` or `client_credentials`. With the first, or with an `auth_url` or `device_url`, a "
+      "secret in plain text is the refresh token. Otherwise it is the client secret." },
+    { "client_auth", KEY_SINGLE, read_client_auth, AT(sends_secret_in_body), "`basic`",
+      "How the client secret is sent, `basic` or `body`. Use `body` for a provider that does not unescape a "
+      "Basic login as RFC 6749 says." },
+    { "token_param", KEY_LIST, read_token_parameter, AT(token_parameters), NULL,
+      "`NAME=VALUE` pairs to send with each call for a token, such as `audience=https://api.crm.example`." },
+    { "lifetime", KEY_SINGLE, read_duration, AT(lifetime), "`15m`",
+      "How long a token lasts if its provider does not say." },
+    { "auth_url", KEY_SINGLE, read_provider_url, AT(auth_url), NULL,
+      "Where `secret login` sends the browser, for a redirect with PKCE." },
+    { "device_url", KEY_SINGLE, read_provider_url, AT(device_url), NULL,
+      "Where `secret login` starts the device flow." },
+    { "revoke_url", KEY_SINGLE, read_provider_url, AT(revoke_url), NULL,
+      "An RFC 7009 endpoint, which `secret revoke` calls once, waiting up to 15 seconds." },
     { 0 },
 };
 

@@ -39,9 +39,9 @@ static struct match match(const void *data, const struct rule *rule, const struc
 }
 
 static const struct key keys[] = {
-    { "asn", KEY_LIST, read_asn, 0,
-      "Autonomous systems that the origin's address may belong to, such as 64500 or AS64500, or unknown. "
-      "It needs a database under geo in [proxy]." },
+    { "asn", KEY_LIST, read_asn, 0, "any",
+      "The address must be in one of these networks, such as `AS1221` or `unknown`. If a name's addresses "
+      "fall under different rules, keygate tries only those under the same rule as the first that passes." },
     { 0 },
 };
 

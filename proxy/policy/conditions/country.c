@@ -33,9 +33,9 @@ static struct match match(const void *data, const struct rule *rule, const struc
 }
 
 static const struct key keys[] = {
-    { "country", KEY_LIST, read_country, 0,
-      "Countries that the origin's address may be in, as two-letter codes such as SE, or unknown. It "
-      "needs a database under geo in [proxy]." },
+    { "country", KEY_LIST, read_country, 0, "any",
+      "The address must be in one of these countries, such as `SE`. `unknown` matches an address that the "
+      "`geo` databases do not place, which includes private ones." },
     { 0 },
 };
 

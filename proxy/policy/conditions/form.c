@@ -32,9 +32,9 @@ static struct match conclude(const void *data, const struct rule *rule, const st
 }
 
 static const struct key keys[] = {
-    { "form", KEY_LINES, read_form, 0,
-      "A test of one field of a URL-encoded or multipart body, written like a json test but with the "
-      "field's name. A rule with both keys applies json to a JSON body, and form to any other." },
+    { "form", KEY_LINES, read_form, 0, "any",
+      "A condition on a field of a URL-encoded or `multipart/form-data` body, written like `json` but "
+      "without `keys`. The name may contain `*`. A form that starts like a JSON object is refused." },
     { 0 },
 };
 

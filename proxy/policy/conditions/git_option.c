@@ -37,9 +37,9 @@ static const char *need(const void *data)
 }
 
 static const struct key keys[] = {
-    { "git_option", KEY_LIST, read_pattern, 0,
-      "Push options (git push -o) that a push may carry, beside git_ref. An allow rule without this key "
-      "allows none, and a deny rule with it needs any one to match." },
+    { "git_option", KEY_LIST, read_pattern, 0, NULL,
+      "Patterns for a push's options, such as `ci.skip`. Without this key, an `allow` rule with `git_ref` "
+      "allows none." },
     { 0 },
 };
 

@@ -92,12 +92,12 @@ static void write_cause(const void *data, const struct cause *cause, struct buff
 }
 
 static const struct key keys[] = {
-    { "git_ref", KEY_LIST, read_git_ref, offsetof(struct git_refs, patterns),
-      "Refs that a git push may update, written in full, such as refs/heads/agent/*. An allow rule needs "
-      "every pushed ref to match, and a deny rule any one." },
-    { "git_delete", KEY_SINGLE, read_flag, offsetof(struct git_refs, is_about_deletion),
-      "With yes, an allow rule also lets those refs be deleted, and a deny rule matches only their "
-      "deletion. The default is no." },
+    { "git_ref", KEY_LIST, read_git_ref, offsetof(struct git_refs, patterns), "any",
+      "Patterns for the refs of a push to a path that ends in `/git-receive-pack`. git's empty probe before "
+      "a large push matches too, as a `read` that uses up no limit." },
+    { "git_delete", KEY_SINGLE, read_flag, offsetof(struct git_refs, is_about_deletion), "`no`",
+      "In an `allow` rule, `yes` also allows deleting those refs. In a `deny` rule, it makes only deletes "
+      "match." },
     { 0 },
 };
 

@@ -46,9 +46,11 @@ static void write_cause(const void *data, const struct cause *cause, struct buff
 }
 
 static const struct key keys[] = {
-    { "graphql", KEY_LIST, read_graphql, 0,
-      "GraphQL operations, each a kind or a kind and a root field, such as query or mutation:createIssue. "
-      "An allow rule needs every root field of the request to match, and a deny rule any one." },
+    { "graphql", KEY_LIST, read_graphql, 0, "any",
+      "The operations of a GraphQL request: `query`, `mutation` or `subscription`, alone or with `:FIELD`, "
+      "which may contain `*`. keygate reads a JSON body, `application/graphql`, and `?query=` on a GET. It "
+      "refuses a persisted query, which has no `query`, or has an `id`, `documentId`, `doc_id` or "
+      "`queryId`. Every operation counts, whatever `operationName` selects." },
     { 0 },
 };
 

@@ -177,10 +177,12 @@ static void describe(const void *data, struct buffer *out)
 }
 
 static const struct key keys[] = {
-    { "graphql_argument", KEY_LINES, read_graphql_argument, 0,
-      "A test of one argument of a field that graphql_field allows: 'TYPE.FIELD ARGUMENT in A, B'. "
-      "ARGUMENT may be a.b for a member, a/b for two joined by a slash, or a:qualifier or 'a keys' for "
-      "the text of a search." },
+    { "graphql_argument", KEY_LINES, read_graphql_argument, 0, "any",
+      "`T.F ARGUMENT in A, B` requires that argument wherever the field is asked for, or with `ARGUMENT?` "
+      "lets it be missing. `input.team.key` names an input field, and `owner/name` joins two arguments. "
+      "`query:repo` is each `repo:VALUE` in the text of a search; combine it with `query keys`, which is "
+      "each qualifier's name and each `OR` and `NOT`. Here `*` does not cross a slash, and a block string "
+      "or an unusual escape matches nothing." },
     { 0 },
 };
 

@@ -114,10 +114,11 @@ static const char *need(const void *data)
 }
 
 static const struct key keys[] = {
-    { "graphql_field", KEY_LINES, read_graphql_field, 0,
-      "Fields that a GraphQL request may select on one type: 'TYPE: FIELD, FIELD', or 'TYPE: FIELD > "
-      "TYPE' for those that lead to another type. With any such line, a field that none lists fails the "
-      "rule, which needs graphql and action = allow." },
+    { "graphql_field", KEY_LINES, read_graphql_field, 0, "any",
+      "In an `allow` rule, the nested fields that may be asked for. `T: A, B` allows those fields with no "
+      "selections in the type `T`. `T: A, B > U` allows them with selections, which are then in the type "
+      "`U`. Types are your own names, and start at `query`, `mutation` and `subscription`. The first line "
+      "that fits counts, and `__typename` is always allowed." },
     { 0 },
 };
 

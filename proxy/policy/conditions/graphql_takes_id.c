@@ -150,15 +150,14 @@ static const char *need(const void *data)
 #define AT(member) offsetof(struct graphql_ids, member)
 
 static const struct key keys[] = {
-    { "graphql_takes_id", KEY_LIST, read_typed_field, AT(takers),
-      "Fields, as TYPE.FIELD, whose arguments are ids. Each id must be one that this sandbox was recently "
-      "given by a field under graphql_gives_id." },
-    { "graphql_gives_id", KEY_LIST, read_typed_field, AT(givers),
-      "Fields, as TYPE.FIELD, whose values in a response are ids that the sandbox may then pass to the "
-      "fields under graphql_takes_id." },
-    { "graphql_not_id", KEY_LIST, read_name, AT(plain_arguments),
-      "Names of arguments that are plain values and not ids, such as title, in the fields under "
-      "graphql_takes_id." },
+    { "graphql_takes_id", KEY_LIST, read_typed_field, AT(takers), NULL,
+      "Fields, as `T.F`, in whose arguments every string and number must be a remembered id. There must be "
+      "one, unless a `graphql_argument` line has matched." },
+    { "graphql_gives_id", KEY_LIST, read_typed_field, AT(givers), NULL,
+      "Fields, as `T.F`, whose values in responses are remembered as ids. The request must have one "
+      "operation, and the field no alias." },
+    { "graphql_not_id", KEY_LIST, read_name, AT(plain_arguments), NULL,
+      "The arguments and input fields that `graphql_takes_id` passes over." },
     { 0 },
 };
 

@@ -25,9 +25,10 @@ static struct match match(const void *data, const struct rule *rule, const struc
 }
 
 static const struct key keys[] = {
-    { "header", KEY_LINES, read_header, 0,
-      "A test of one request header: 'Name in A, B', 'Name? in A, B' if it may be missing, 'Name not in "
-      "A, B', 'Name present' or 'Name absent'. Write one test a line; all must hold." },
+    { "header", KEY_LINES, read_header, 0, "any",
+      "A condition on a header, such as `X-Mode in fast, safe` or `X-Debug-* absent`. Each line of a "
+      "repeated header is one value. A rule cannot see `Host`, framing or hop-by-hop headers, and a trailer "
+      "that any rule names is dropped." },
     { 0 },
 };
 

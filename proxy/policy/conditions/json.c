@@ -81,10 +81,10 @@ static struct match conclude(const void *data, const struct rule *rule, const st
 }
 
 static const struct key keys[] = {
-    { "json", KEY_LINES, read_json, 0,
-      "A test of one field of a JSON body, named by its pointer: '/field in A, B', '/field? in A, B' if "
-      "it may be missing, '/field not in A, B', '/field present' or '/field absent'. Write one test a "
-      "line; all must hold." },
+    { "json", KEY_LINES, read_json, 0, "any",
+      "A condition on a field of a JSON body: `POINTER in A, B`, `POINTER not in A, B`, `POINTER present` "
+      "or `POINTER absent`. With `POINTER?` the field may be missing. `keys` or `lines` before `in` checks "
+      "an object's names or a string's lines." },
     { 0 },
 };
 

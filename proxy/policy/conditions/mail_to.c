@@ -40,9 +40,10 @@ static void write_cause(const void *data, const struct cause *cause, struct buff
 }
 
 static const struct key keys[] = {
-    { "mail_to", KEY_LIST, read_mail_to, 0,
-      "Addresses that a mail in the body may go to, such as *@example.com, or ** for anyone. An allow "
-      "rule needs every recipient to match, and a deny rule any one." },
+    { "mail_to", KEY_LIST, read_mail_to, 0, "any",
+      "Patterns for a mail's `To`, `Cc` and `Bcc`, and their `Resent-` forms. The mail is a "
+      "`message/rfc822` body, such a part of a `multipart/related` upload, or base64 in the JSON field "
+      "`raw` or `message.raw`." },
     { 0 },
 };
 

@@ -73,9 +73,9 @@ static void describe(const void *data, struct buffer *out)
 }
 
 static const struct key keys[] = {
-    { "mask", KEY_LIST, read_masked_field, 0,
-      "JSON fields to mask in responses from these hosts and paths, by name, or as FIELD?PARAMETER for "
-      "one parameter of a URL. It goes with action = mask, in a rule of its own." },
+    { "mask", KEY_LIST, read_masked_field, 0, NULL,
+      "With `action = mask`, the JSON members to mask in responses, at any depth and whatever the "
+      "`Content-Type`. `NAME?PARAMETER` masks one parameter of a URL in that member." },
     { 0 },
 };
 

@@ -103,9 +103,8 @@ static bool covers(const void *wide, const void *narrow)
 }
 
 static const struct key keys[] = {
-    { "query", KEY_LIST, read_query, 0,
-      "Query parameters that the request must have, each as NAME=PATTERN. If a parameter is repeated, an "
-      "allow rule needs all of its values to match, and a deny rule any one." },
+    { "query", KEY_LIST, read_query, 0, "any",
+      "Conditions of the form `NAME=PATTERN`, all of which must hold for the decoded query." },
     { 0 },
 };
 

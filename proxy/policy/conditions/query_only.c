@@ -37,9 +37,8 @@ static struct match match(const void *data, const struct rule *rule, const struc
 }
 
 static const struct key keys[] = {
-    { "query_only", KEY_LIST, read_texts, 0,
-      "The only parameter names that the query may have, in which * stands for any text. It needs action "
-      "= allow." },
+    { "query_only", KEY_LIST, read_texts, 0, "any",
+      "In an `allow` rule, the only parameter names that the query may have. They may contain `*`." },
     { 0 },
 };
 

@@ -12,12 +12,21 @@
 
 enum { FILE_MAX = 64 * 1024 * 1024 };
 
-static const struct section_kind service_section = { .name = "service" };
+static const struct section_kind service_section = {
+    .name = "service",
+    .heading = "[service NAME]",
+    .description =
+        "Brings in a preset's credential and rules, under this name. `preset` says which one, and is "
+        "the name by default. `keygate presets` lists them.\n\n"
+        "The other keys are the preset's parameters, whose values may not hold white space or quotes. "
+        "`env`, `prefix`, `add`, `foreign`, `rate`, `per_owner`, and `source` and `type` with the keys "
+        "that go with them, replace those of the preset's credential.",
+};
 
 /* Each kind refers only to those before it. */
-static const struct section_kind *const kinds[] = {
+const struct section_kind *const policy_sections[] = {
     &proxy_section, &hosts_section,   &service_section, &credential_section,
-    &rule_section,  &profile_section, &test_section,
+    &rule_section,  &profile_section, &test_section,    NULL,
 };
 
 static struct table *names_of(struct policy *policy, const struct section_kind *kind)
@@ -97,14 +106,14 @@ static void check_kind(struct loader *loader, const struct ini_section *section,
 {
     struct suggestion suggestion = { .typed = section->kind };
     loader->at = section->location;
-    for (size_t k = 0; k < COUNT_OF(kinds); k++) {
-        suggestion_offer(&suggestion, kinds[k]->name);
-        if (!ini_is_kind(section, kinds[k]->name))
+    for (size_t k = 0; policy_sections[k]; k++) {
+        suggestion_offer(&suggestion, policy_sections[k]->name);
+        if (!ini_is_kind(section, policy_sections[k]->name))
             continue;
-        if (included && !kinds[k]->includable)
+        if (included && !policy_sections[k]->includable)
             LOADER_ERROR(
                 loader, "[%s] belongs in the main file; an included one holds only rules, profiles and tests",
-                kinds[k]->name);
+                policy_sections[k]->name);
         return;
     }
     LOADER_ERROR(loader, "unknown section [%.*s]; the nearest is '%s'", SLICE_ARG(section->kind),
@@ -240,9 +249,9 @@ static void compile(struct loader *loader, const char *path, struct slice text)
     hex_encode(slice_head(digest_slice(&digest), POLICY_DIGEST_LEN / 2), loader_policy(loader)->digest);
     for (size_t i = 0; i < sections.count; i++)
         check_kind(loader, &sections.items[i], i >= own);
-    for (size_t k = 1; k < COUNT_OF(kinds); k++) {
-        compile_kind(loader, kinds[k], &state->made, state->made.count);
-        compile_kind(loader, kinds[k], &sections, own);
+    for (size_t k = 1; policy_sections[k]; k++) {
+        compile_kind(loader, policy_sections[k], &state->made, state->made.count);
+        compile_kind(loader, policy_sections[k], &sections, own);
     }
     check_mentions(loader);
     check_tunnels_against_credentials(loader);

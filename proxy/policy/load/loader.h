@@ -9,6 +9,8 @@
 
 struct section_kind {
     const char *name;
+    const char *heading;     /* how the reference shows its first line, as in "[rule NAME]" */
+    const char *description; /* what the reference says before the keys; an empty line parts paragraphs */
     bool includable;
     const struct key *keys;            /* ends with a zeroed key */
     const struct kind_keys *kind_keys; /* further keys, or NULL */
@@ -22,6 +24,12 @@ struct section_kind {
 
 extern const struct section_kind proxy_section, hosts_section, credential_section, rule_section,
     profile_section, test_section;
+
+/* The sections of a policy, in the order in which they are compiled. Ends with NULL. */
+extern const struct section_kind *const policy_sections[];
+
+/* The sections of an agent's file and of a preset's file. Those are read by their keys alone. */
+extern const struct section_kind agent_section, agent_file_section, preset_section, parameter_section;
 
 /* Gives [proxy] the defaults that depend on what it has set. */
 void settings_complete(struct loader *loader, struct settings *settings);

@@ -20,20 +20,46 @@ const struct preset_file *preset_find(struct slice name, struct error *error)
 }
 
 static const struct key preset_keys[] = {
-    { "summary", KEY_REQUIRED_SINGLE, read_text, offsetof(struct preset, summary), NULL },
+    { "summary", KEY_REQUIRED_SINGLE, read_text, offsetof(struct preset, summary), NULL,
+      "One line on what the preset covers." },
     { 0 },
+};
+
+const struct section_kind preset_section = {
+    .name = "preset",
+    .heading = "[preset]",
+    .description =
+        "Opens a preset's file. The file then has a `[credential]`, and a `[rule GROUP]` for each shape "
+        "of request. The groups are `read`, `draft`, `submit`, `irreversible` and `login`. A rule of "
+        "any other name is a guard, which must deny or mask. A rule that says `use = NAME` gets the "
+        "lines of `[shared NAME]`. Any `[service]`, `[profile]` and `[test]` sections only test the "
+        "preset.\n\n"
+        "A word with `{PARAMETER}` in it is repeated for each of the parameter's values, and `{name}` "
+        "is the service's name. A section with `when = P is VALUE`, `when = P is set` or `when = P is "
+        "unset` applies only then.",
+    .keys = preset_keys,
 };
 
 #define AT(member) offsetof(struct preset_parameter, member)
 
 static const struct key parameter_keys[] = {
-    { "help", KEY_REQUIRED_SINGLE, read_text, AT(help), NULL },
-    { "default", KEY_LIST, read_texts, AT(fallback), NULL },
-    { "choices", KEY_LIST, read_texts, AT(choices), NULL },
-    { "segments", KEY_SINGLE, read_count, AT(segments), NULL },
-    { "not_ending", KEY_LIST, read_texts, AT(refused_endings), NULL },
-    { "required", KEY_SINGLE, read_flag, AT(is_required), NULL },
+    { "help", KEY_REQUIRED_SINGLE, read_text, AT(help), NULL, "What the parameter means." },
+    { "default", KEY_LIST, read_texts, AT(fallback), NULL, "Its values, if the service gives none." },
+    { "choices", KEY_LIST, read_texts, AT(choices), NULL,
+      "The values that it may have. It then takes one value rather than a list." },
+    { "segments", KEY_SINGLE, read_count, AT(segments), "any",
+      "For a value with a variable: how many parts it must have between slashes." },
+    { "not_ending", KEY_LIST, read_texts, AT(refused_endings), NULL,
+      "For a value with a variable: endings that it may not have." },
+    { "required", KEY_SINGLE, read_flag, AT(is_required), "`no`", "`yes` if every service must give it." },
     { 0 },
+};
+
+const struct section_kind parameter_section = {
+    .name = "parameter",
+    .heading = "[parameter NAME]",
+    .description = "Belongs in a preset's file, and declares a key that a `[service]` can give.",
+    .keys = parameter_keys,
 };
 
 struct preset loader_read_preset(struct loader *loader, const struct ini_sections *sections)

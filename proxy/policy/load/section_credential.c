@@ -134,26 +134,66 @@ static void end_credential(struct loader *loader, void *object)
 #define AT(member) offsetof(struct credential, member)
 
 static const struct key keys[] = {
-    { "host", KEY_REQUIRED_LIST, read_bound_host, AT(hosts), NULL },
-    { "env", KEY_LIST, read_variable, AT(variables), NULL },
-    { "in", KEY_LIST, read_place, AT(places), NULL },
-    { "prefix", KEY_SINGLE, read_prefix, AT(prefix), NULL },
-    { "add", KEY_SINGLE, read_add, 0, NULL },
-    { "foreign", KEY_SINGLE, read_foreign, AT(allows_foreign), NULL },
-    { "foreign_in", KEY_LIST, read_place, AT(foreign_places), NULL },
-    { "rate", KEY_SINGLE, read_rate, AT(rate), NULL },
-    { "git_host", KEY_LIST, read_git_host, AT(git_hosts), NULL },
-    { "git_user", KEY_SINGLE, read_git_user, AT(git_user), NULL },
-    { "per_owner", KEY_SINGLE, read_flag, AT(is_per_owner), NULL },
-    { "source", KEY_SINGLE, read_source, AT(sourcing), NULL },
-    { "refresh", KEY_SINGLE, read_duration, AT(sourcing.refresh), NULL },
-    { "source_timeout", KEY_SINGLE, read_duration, AT(sourcing.timeout), NULL },
-    { "field", KEY_SINGLE, read_pointer, AT(sourcing.field), NULL },
-    { "expiry_field", KEY_SINGLE, read_pointer, AT(sourcing.expiry_field), NULL },
-    { "type", KEY_SINGLE, read_type, AT(type), NULL },
+    { "host", KEY_REQUIRED_LIST, read_bound_host, AT(hosts), NULL,
+      "The only hosts to which the key is ever sent, written as in a rule. No rule can widen them, and "
+      "`http://` is an error." },
+    { "env", KEY_LIST, read_variable, AT(variables), "the name in upper case, with `_` for `-` and `.`",
+      "The variables in which a sandbox finds the placeholder." },
+    { "in", KEY_LIST, read_place, AT(places), "`header:Authorization`",
+      "The places where the placeholder is swapped for the key: `header:NAME`, `query:NAME`, "
+      "`path:PATTERN`, `form:NAME` or `json:POINTER`. In a path, `{}` marks the key, and `*` may appear "
+      "only in later segments. A request may not have a place twice." },
+    { "prefix", KEY_SINGLE, read_prefix, AT(prefix), "`kg_`",
+      "What the placeholder starts with, for clients that check. It can have up to 64 letters, digits and "
+      "`-_.~:`, and 40 characters follow it." },
+    { "add", KEY_SINGLE, read_add, 0, NULL,
+      "How to supply the key when the client leaves the first place empty: `{}`, `Bearer {}`, `Basic "
+      "USER:{}` or `Basic {}:PASSWORD`. It cannot fill a path or a multipart form, and a JSON place needs a "
+      "JSON body that has the parent object." },
+    { "foreign", KEY_SINGLE, read_foreign, AT(allows_foreign), "`deny`",
+      "`allow` lets other people's keys through to these hosts. With `deny`, keygate also looks on their "
+      "port 80, in any body that starts like JSON, and in `text/plain` read as a form. Beside a placeholder "
+      "in a Basic login, a password counts as a key if it has 16 letters or digits. A user name does if it "
+      "has no `@`, and has 16 in a row or 32 in all." },
+    { "foreign_in", KEY_LIST, read_place, AT(foreign_places), NULL,
+      "More places to watch for other people's keys." },
+    { "rate", KEY_SINGLE, read_rate, AT(rate), NULL,
+      "A limit on the requests that use the key, across all sandboxes of a node." },
+    { "git_host", KEY_LIST, read_git_host, AT(git_hosts), NULL,
+      "Hosts where git logs in with the placeholder. git also uses HTTPS for their SSH remotes." },
+    { "git_user", KEY_SINGLE, read_git_user, AT(git_user), "`x-access-token`",
+      "The user name of that login." },
+    { "per_owner", KEY_SINGLE, read_flag, AT(is_per_owner), "`no`",
+      "`yes` keeps a key for each owner, and gives a sandbox only its own owner's. It cannot be combined "
+      "with a `source`." },
+    { "source", KEY_SINGLE, read_source, AT(sourcing), "`store`",
+      "Where the secret comes from: `store`, `file:PATH`, `env:NAME` of the server, or `command:PROGRAM "
+      "ARGUMENTS`. A command has no shell: quotes group words, and nothing is expanded. A new or changed "
+      "command needs a restart. `run` refuses to show the folder of a file." },
+    { "refresh", KEY_SINGLE, read_duration, AT(sourcing.refresh), "`5m`",
+      "How often the source is read again, which can be as often as `1s`." },
+    { "source_timeout", KEY_SINGLE, read_duration, AT(sourcing.timeout), "`30s`",
+      "How long one reading may take. It may give at most 64 KiB." },
+    { "field", KEY_SINGLE, read_pointer, AT(sourcing.field), "the whole output",
+      "A JSON pointer to the secret in what the source gives. A static key cannot be a whole JSON object." },
+    { "expiry_field", KEY_SINGLE, read_pointer, AT(sourcing.expiry_field), NULL,
+      "A JSON pointer to the secret's expiry: an RFC 3339 time, Unix seconds, or, if under a billion, "
+      "seconds from now. 0 means no expiry." },
+    { "type", KEY_SINGLE, read_type, AT(type), "`static`",
+      "What kind of secret it is. Each type is described below, with the keys that only it takes. A type "
+      "that mints tokens renews one that is in use when it has a quarter of its life or 10 minutes left, "
+      "whichever is less." },
     { 0 },
 };
 
-const struct section_kind credential_section = { "credential", .keys = keys,
-                                                 .kind_keys = &credential_type_keys,
-                                                 .begin = begin_credential, .end = end_credential };
+const struct section_kind credential_section = {
+    .name = "credential",
+    .heading = "[credential NAME]",
+    .description =
+        "Says where a key may go, and where it comes from. Store the key itself with `keygate secret "
+        "add NAME`.",
+    .keys = keys,
+    .kind_keys = &credential_type_keys,
+    .begin = begin_credential,
+    .end = end_credential,
+};

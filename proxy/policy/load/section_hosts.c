@@ -33,4 +33,14 @@ static void read_pin(struct loader *loader, const struct ini_entry *entry)
               slice_of(arena_string(loader->arena, slice_of(host.name))));
 }
 
-const struct section_kind hosts_section = { "hosts", .read_entry = read_pin };
+const struct section_kind hosts_section = {
+    .name = "hosts",
+    .heading = "[hosts]",
+    .description =
+        "Each line pins a name to up to 16 fixed addresses, with no DNS lookup. `crm.example.com = "
+        "10.0.4.7` covers ports 80 and 443, and `crm.example.com:8443 = 127.0.0.1:4443` sends one port "
+        "to another.\n\n"
+        "A pinned address may be private. A pin allows nothing by itself: rules and the certificate "
+        "check go by the name and port in the request.",
+    .read_entry = read_pin,
+};

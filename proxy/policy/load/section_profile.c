@@ -246,24 +246,61 @@ static void end_profile(struct loader *loader, void *object)
 #define AT(member) offsetof(struct profile, member)
 
 static const struct key keys[] = {
-    { "rules", KEY_OPTIONAL_LIST, read_rule, 0, NULL },
-    { "default", KEY_SINGLE, read_default, AT(fallback), NULL },
-    { "read", KEY_SINGLE, read_effect_action, AT(for_effect[EFFECT_READ]), NULL },
-    { "draft", KEY_SINGLE, read_effect_action, AT(for_effect[EFFECT_DRAFT]), NULL },
-    { "submit", KEY_SINGLE, read_effect_action, AT(for_effect[EFFECT_SUBMIT]), NULL },
-    { "irreversible", KEY_SINGLE, read_effect_action, AT(for_effect[EFFECT_IRREVERSIBLE]), NULL },
-    { "trifecta", KEY_SINGLE, read_trifecta, AT(trifecta), NULL },
-    { "record", KEY_SINGLE, read_record, 0, NULL },
-    { "quarantine", KEY_SINGLE, read_rate, AT(quarantine), NULL },
-    { "set", KEY_LIST, read_set, AT(variables), NULL },
-    { "ro", KEY_LIST, read_jail_path, AT(readable), NULL },
-    { "rw", KEY_LIST, read_jail_path, AT(writable), NULL },
-    { "forward", KEY_LIST, read_port, AT(forward), NULL },
-    { "publish", KEY_LIST, read_port, AT(publish), NULL },
-    { "folder", KEY_LIST, read_folder, AT(folders), NULL },
-    { "max_connections", KEY_SINGLE, read_count, AT(max_connections), NULL },
+    { "rules", KEY_OPTIONAL_LIST, read_rule, 0, NULL,
+      "The rules, services and services' groups that the sandbox gets, in order. `NAME until TIME` lists "
+      "one only until then, though a `deny` never lapses in this way." },
+    { "default", KEY_SINGLE, read_default, AT(fallback), "`deny`",
+      "What happens to a request that matches no rule. `log` forwards it with no key, on ports 80 and 443 "
+      "only. `ask` does so if a person approves." },
+    { "read", KEY_SINGLE, read_effect_action, AT(for_effect[EFFECT_READ]), "`allow`",
+      "What happens to every request whose effect is `read`: `allow`, `ask`, `queue`, `mock` or `deny`. "
+      "This can only make a rule's action stricter, in that order." },
+    { "draft", KEY_SINGLE, read_effect_action, AT(for_effect[EFFECT_DRAFT]), "`allow`",
+      "The same, for the effect `draft`." },
+    { "submit", KEY_SINGLE, read_effect_action, AT(for_effect[EFFECT_SUBMIT]), "`allow`",
+      "The same, for the effect `submit`." },
+    { "irreversible", KEY_SINGLE, read_effect_action, AT(for_effect[EFFECT_IRREVERSIBLE]), "`allow`",
+      "The same, for the effect `irreversible`." },
+    { "trifecta", KEY_SINGLE, read_trifecta, AT(trifecta), "`allow`",
+      "What happens to outbound requests once the sandbox has read both private and untrusted data: "
+      "`allow`, `ask` or `deny`." },
+    { "record", KEY_SINGLE, read_record, 0, "`blocked`",
+      "Which requests are kept for `keygate har`. `blocked` keeps those that were not sent, with 256 KiB of "
+      "each body, for which keygate waits up to half a second. `yes` keeps all with their responses, and 8 "
+      "MiB of each body. `no` keeps none." },
+    { "quarantine", KEY_SINGLE, read_rate, AT(quarantine), NULL,
+      "A rate of denials, such as `20/m`, at which the sandbox is paused until `keygate resume`. These "
+      "codes count: `no_rule`, `denied`, `above_ceiling`, `trifecta`, `foreign_credential`, "
+      "`credential_not_allowed`, `private_address`, `uninspectable_body`, `uses_exhausted`, "
+      "`ambiguous_path` and `host_mismatch`." },
+    { "set", KEY_LIST, read_set, AT(variables), NULL,
+      "Variables for the sandbox's environment, as `NAME=VALUE`. They may not be secrets, a placeholder's "
+      "variable, or one that keygate sets." },
+    { "ro", KEY_LIST, read_jail_path, AT(readable), NULL,
+      "Paths that `keygate run` shows read-only. `~/` is the user's home. A missing path is skipped, and "
+      "the command's flags win." },
+    { "rw", KEY_LIST, read_jail_path, AT(writable), NULL, "Paths that `keygate run` shows writable." },
+    { "forward", KEY_LIST, read_port, AT(forward), NULL,
+      "Ports of your loopback that `keygate run` lets the jail reach. A change applies from the next run." },
+    { "publish", KEY_LIST, read_port, AT(publish), NULL,
+      "Ports of the jail that `keygate run` opens on your loopback." },
+    { "folder", KEY_LIST, read_folder, AT(folders), NULL,
+      "Patterns for the folders in which `keygate run` picks this profile. The working folder or the "
+      "nearest folder above it counts. If two profiles have that folder, `run` refuses to start." },
+    { "max_connections", KEY_SINGLE, read_count, AT(max_connections), "`1024`",
+      "How many connections each sandbox may have open." },
     { 0 },
 };
 
-const struct section_kind profile_section = { "profile", .includable = true, .keys = keys,
-                                              .begin = begin_profile, .end = end_profile };
+const struct section_kind profile_section = {
+    .name = "profile",
+    .heading = "[profile NAME]",
+    .description =
+        "Says what one kind of sandbox gets. A `deny` rule that matches wins, and otherwise the first "
+        "rule that matches applies. Sandboxes use the profile named `default` unless they are given "
+        "another.",
+    .includable = true,
+    .keys = keys,
+    .begin = begin_profile,
+    .end = end_profile,
+};

@@ -172,44 +172,107 @@ static void end_rule(struct loader *loader, void *object)
 #define AT(member) offsetof(struct rule, member)
 
 static const struct key keys[] = {
-    { "host", KEY_REQUIRED_LIST, read_rule_host, 0,
-      "Hosts that the rule is for, such as api.example.com, *.example.com or http://example.com:8080. "
-      "With no scheme or port, an allow rule means TLS on port 443, and a deny rule any." },
-    { "method", KEY_LIST, read_method, AT(methods),
-      "Methods that the rule is for; without this key, any. TRACE and TRACK pass only where they are "
-      "listed, and never with a key." },
-    { "path", KEY_LIST, read_path_pattern, 0,
-      "Paths that the rule is for; without this key, any. * matches within one segment, and ** any number "
-      "of whole segments." },
-    { "until", KEY_SINGLE, read_time, AT(until),
-      "The time at which the rule stops matching, even if it denies, such as 2030-01-31T12:00:00Z." },
-    { "network", KEY_LIST, read_network, 0, NULL },
-    { "action", KEY_SINGLE, read_action, AT(action), NULL },
-    { "credential", KEY_LIST, read_credential, AT(credentials), NULL },
-    { "websocket", KEY_SINGLE, read_flag, AT(allows_websocket), NULL },
-    { "rate", KEY_SINGLE, read_rate, AT(limits.rate), NULL },
-    { "max_uses", KEY_SINGLE, read_count, AT(limits.max_uses), NULL },
-    { "max_body", KEY_SINGLE, read_max_body, AT(limits.max_body), NULL },
-    { "effect", KEY_SINGLE, read_effect, AT(effect), NULL },
-    { "exposes", KEY_LIST, read_exposes, AT(exposes), NULL },
-    { "reason", KEY_SINGLE, read_text, AT(reason), NULL },
-    { "quiet", KEY_SINGLE, read_flag, AT(is_quiet), NULL },
-    { "deny_status", KEY_SINGLE, read_deny_status, AT(deny_status), NULL },
-    { "log_query", KEY_LIST, read_texts, AT(log_query), NULL },
-    { "capture", KEY_LIST, read_captured_field, AT(capture.captured_fields), NULL },
-    { "capture_host", KEY_LIST, read_bound_host, AT(capture.hosts), NULL },
-    { "capture_in", KEY_LIST, read_place, AT(capture.places), NULL },
-    { "capture_claims", KEY_LIST, read_claim, AT(capture.shown_claims), NULL },
-    { "mock_status", KEY_SINGLE, read_mock_status, AT(mock), NULL },
-    { "mock_body", KEY_SINGLE, read_mock_body, AT(mock), NULL },
-    { "mock_har", KEY_SINGLE, read_mock_har, AT(mock), NULL },
-    { "audience", KEY_LIST, read_brief_source, AT(briefing.audience), NULL },
-    { "content", KEY_LIST, read_brief_source, AT(briefing.content), NULL },
-    { "impact", KEY_SINGLE, read_impact, AT(briefing.impact), NULL },
+    { "host", KEY_REQUIRED_LIST, read_rule_host, 0, NULL,
+      "The request must be for one of these: `a.example`, `*.a.example`, `*`, an address or a range. That "
+      "means TLS on port 443, unless you write `a.example:8443` or `http://a.example`. Names are compared "
+      "in lower case and punycode." },
+    { "method", KEY_LIST, read_method, AT(methods), "any",
+      "The request must have one of these methods. TRACE and TRACK pass only where they are listed, and "
+      "never with a key." },
+    { "path", KEY_LIST, read_path_pattern, 0, "any",
+      "The path must match one of these. `*` matches within one segment, and never an empty one. `**` is a "
+      "whole segment, and matches any number of them." },
+    { "until", KEY_SINGLE, read_time, AT(until), NULL,
+      "A time, such as `2030-01-31T12:00:00Z`, at which the rule stops matching, even if it denies. Streams "
+      "that nothing else allows are then cut." },
+    { "network", KEY_LIST, read_network, 0, NULL,
+      "Private ranges that the request may also reach. Without this key or a pin in `[hosts]`, it cannot "
+      "reach loopback, private, link-local, carrier-grade NAT, multicast, documentation or reserved "
+      "addresses." },
+    { "action", KEY_SINGLE, read_action, AT(action), "`allow`",
+      "What happens to a matching request: `allow`, `deny`, `ask`, `queue`, `mock`, `tunnel` or `mask`. A "
+      "`deny` rule takes no `credential`, `network`, `websocket` or limit." },
+    { "credential", KEY_LIST, read_credential, AT(credentials), NULL,
+      "Up to 8 credentials that the request may use." },
+    { "websocket", KEY_SINGLE, read_flag, AT(allows_websocket), "`no`",
+      "`yes` allows an upgrade to a WebSocket. The handshake is judged like any GET, but the messages are "
+      "not judged." },
+    { "rate", KEY_SINGLE, read_rate, AT(limits.rate), NULL,
+      "How many requests each sandbox may make in a period, such as `60/m`. The count survives a reload, "
+      "but not a restart." },
+    { "max_uses", KEY_SINGLE, read_count, AT(limits.max_uses), NULL,
+      "How many requests a sandbox may make in its life, up to 1,000,000. A use is given back only if no "
+      "connection to the origin was made. Counts go by the rule's name, so renaming it starts them again." },
+    { "max_body", KEY_SINGLE, read_max_body, AT(limits.max_body), NULL,
+      "How many bytes a body may have as it is sent, or a tunnel or WebSocket may carry upwards. A body of "
+      "unknown length is cut before the excess, so the origin sees only its start." },
+    { "effect", KEY_SINGLE, read_effect, AT(effect), "chosen by the method",
+      "How much the request changes: `read`, `draft`, `submit` or `irreversible`." },
+    { "exposes", KEY_LIST, read_exposes, AT(exposes), "chosen by the credential",
+      "`none`, or any of `private` (the response has private data), `untrusted` (it has text that strangers "
+      "can write) and `outbound` (the request can carry data to them). Without a credential, the default "
+      "is `untrusted, outbound`. With one, it is `private`, and also `outbound` if the effect is above "
+      "`draft`." },
+    { "reason", KEY_SINGLE, read_text, AT(reason), NULL,
+      "Text that the agent reads in a refusal under this rule, and that an approver reads." },
+    { "quiet", KEY_SINGLE, read_flag, AT(is_quiet), "`no`",
+      "`yes` keeps this rule's denials out of quarantine, summaries and `learn`. They are still logged." },
+    { "deny_status", KEY_SINGLE, read_deny_status, AT(deny_status), "`403`",
+      "The status of a `deny` rule's refusal. Use `404` or `426` for a client that gives up only on that "
+      "status." },
+    { "log_query", KEY_LIST, read_texts, AT(log_query), NULL,
+      "The query parameters whose values are logged." },
+    { "capture", KEY_LIST, read_captured_field, AT(capture.captured_fields), NULL,
+      "Up to 8 tokens to take out of the response and replace with placeholders: a JSON pointer, `/NAME` "
+      "for a form field, or `header:NAME`. This applies to every response from the rule's URL, whichever "
+      "rule allowed the request." },
+    { "capture_host", KEY_LIST, read_bound_host, AT(capture.hosts), "the rule's hosts",
+      "The hosts where those placeholders work. A request that uses one counts as reading private data, "
+      "unless its rule sets `exposes`." },
+    { "capture_in", KEY_LIST, read_place, AT(capture.places),
+      "`header:Authorization`, and at the rule's own URLs the field of the same name",
+      "The places where those placeholders are swapped." },
+    { "capture_claims", KEY_LIST, read_claim, AT(capture.shown_claims), NULL,
+      "JSON pointers to claims. If a captured token is a JWT, its placeholder is one too, with these claims "
+      "and no valid signature." },
+    { "mock_status", KEY_SINGLE, read_mock_status, AT(mock), "`200`",
+      "The status with which a mocked request is answered, from 200 to 599." },
+    { "mock_body", KEY_SINGLE, read_mock_body, AT(mock), "empty",
+      "The body of that answer: text, or `file:PATH` of up to 32 MiB. An included policy may name only "
+      "files under its own folder, and none if that is the main policy's folder." },
+    { "mock_har", KEY_SINGLE, read_mock_har, AT(mock), NULL,
+      "A HAR file of up to 512 MiB, from which mocked requests are answered. Cookies and keygate's own "
+      "refusals are left out." },
+    { "audience", KEY_LIST, read_brief_source, AT(briefing.audience), "worked out from the request",
+      "Whom the request reaches, for its approver. An item is a JSON pointer, which reads JSON, forms and "
+      "the query alike; a phrase with fields as in `impact`, which is left out if one is missing; or `*` "
+      "for the host. For MCP, a pointer starts at the tool's arguments." },
+    { "content", KEY_LIST, read_brief_source, AT(briefing.content), "worked out from the request",
+      "What the request says, for its approver, written like `audience`. Here `*` is every field not yet "
+      "shown. Without it, a warning names those fields." },
+    { "impact", KEY_SINGLE, read_impact, AT(briefing.impact), "worked out from the request",
+      "One sentence on what the request does, for its approver. `{/channel}` is a field, and `{$method}` "
+      "and `{$host}` are the request's. `{$3}`, `{$2..3}` and `{$4..-1}` are segments of the path. "
+      "`{/amount in /currency}` shows 2005 and usd as 20.05 USD, but does not convert ISK, UGX, MGA, IQD or "
+      "LYD. A part in square brackets is left out if one of its fields is missing." },
     { 0 },
 };
 
 const struct section_kind rule_section = {
-    "rule",         .includable = true, .keys = keys, .kind_keys = &condition_keys, .begin = begin_rule,
-    .end = end_rule
+    .name = "rule",
+    .heading = "[rule NAME]",
+    .description =
+        "Describes a kind of request, and what happens to it. A rule matches when all of its conditions "
+        "hold.\n\n"
+        "It can have at most one of `mail_to`, `git_ref`, `graphql` and `mcp_tool`. `json` can go with "
+        "any of them but `git_ref`, and `form` with none. A rule for a WebSocket or a tunnel can have "
+        "no condition on the body. A GET or HEAD may have a body only under a rule that reads it.\n\n"
+        "If a request overrides its method, both methods must pass. keygate looks at the headers "
+        "`X-HTTP-Method-Override`, `X-HTTP-Method` and `X-Method-Override`, and at `_method`, "
+        "`$httpMethod` and `_HttpMethod` in the query or a POST's body.",
+    .includable = true,
+    .keys = keys,
+    .kind_keys = &condition_keys,
+    .begin = begin_rule,
+    .end = end_rule,
 };

@@ -66,20 +66,33 @@ static void end_test(struct loader *loader, void *object)
 #define AT(member) offsetof(struct policy_test, member)
 
 static const struct key keys[] = {
-    { "profile", KEY_SINGLE, read_profile, 0, NULL },
-    { "request", KEY_REQUIRED_SINGLE, read_request, 0, NULL },
-    { "header", KEY_LINES, read_texts, AT(headers), NULL },
-    { "body", KEY_SINGLE, read_body, 0, NULL },
-    { "push", KEY_LIST, read_texts, AT(pushes), NULL },
-    { "set", KEY_LIST, read_texts, AT(assignments), NULL },
-    { "address", KEY_SINGLE, read_text, AT(address), NULL },
-    { "ceiling", KEY_SINGLE, read_effect, AT(ceiling), NULL },
-    { "expect", KEY_REQUIRED_SINGLE, read_expect, AT(decision), NULL },
-    { "code", KEY_SINGLE, read_text, AT(code), NULL },
-    { "rule", KEY_SINGLE, read_text, AT(rule), NULL },
-    { "effect", KEY_SINGLE, read_effect, AT(effect), NULL },
+    { "profile", KEY_SINGLE, read_profile, 0, "`default`", "The profile to judge by." },
+    { "request", KEY_REQUIRED_SINGLE, read_request, 0, NULL, "The request, as `METHOD URL`." },
+    { "header", KEY_LINES, read_texts, AT(headers), NULL, "A header of the request, as `Name: value`." },
+    { "body", KEY_SINGLE, read_body, 0, NULL, "The request's body: text on one line, or `file:PATH`." },
+    { "push", KEY_LIST, read_texts, AT(pushes), NULL,
+      "Refs that make the body a git push. `:REF` deletes one." },
+    { "set", KEY_LIST, read_texts, AT(assignments), NULL,
+      "Values for the profile's variables, as `NAME=VALUE`." },
+    { "address", KEY_SINGLE, read_text, AT(address), NULL,
+      "The address that the host's name is taken to resolve to." },
+    { "ceiling", KEY_SINGLE, read_effect, AT(ceiling), NULL, "The sandbox's ceiling." },
+    { "expect", KEY_REQUIRED_SINGLE, read_expect, AT(decision), NULL,
+      "The decision that the request must get: `allow`, `deny`, `log`, `tunnel`, `ask`, `queue` or `mock`." },
+    { "code", KEY_SINGLE, read_text, AT(code), "any", "The code that the refusal must have." },
+    { "rule", KEY_SINGLE, read_text, AT(rule), "any", "The rule that must apply." },
+    { "effect", KEY_SINGLE, read_effect, AT(effect), "any", "The effect that the request must have." },
     { 0 },
 };
 
-const struct section_kind test_section = { "test", .includable = true, .keys = keys, .begin = begin_test,
-                                           .end = end_test };
+const struct section_kind test_section = {
+    .name = "test",
+    .heading = "[test NAME]",
+    .description =
+        "A request and the decision that you expect for it, which `keygate test` checks. A preset's own "
+        "tests run against its sample services, not yours.",
+    .includable = true,
+    .keys = keys,
+    .begin = begin_test,
+    .end = end_test,
+};
