@@ -183,12 +183,19 @@ def test_writing_an_allowlist(reader, user):
     reader.adopt(reader.page.block("ini", "watch"), "crm")
     agent = user.sandbox()
     key = bearer(agent.env["CRM_TOKEN"])
+
+    def wait_until_logged():
+        """`diff` lists requests in the order of their `response` lines, which workers write a little late."""
+        user.audit.wait_for(event="response", id=user.audit.last(event="request")["id"])
+
     for path in ["articles/2041", "articles/977", "search?q=refund"]:
         agent.get(f"https://docs.example.com/{path}")
+        wait_until_logged()
     for deal in [1041, 1187]:
         agent.get(f"https://crm.example.com/v2/deals/{deal}", key)
     agent.post("https://crm.example.com/v2/deals/1041/notes", key | JSON, '{"visibility": "internal"}')
     agent.request("DELETE", "https://crm.example.com/v2/deals/1187", key)
+    wait_until_logged()
     agent.post("https://metrics.example.com/v1/events")
     reader.type("keygate learn")
 
