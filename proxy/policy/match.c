@@ -73,47 +73,39 @@ static bool path_matches(const struct rule *rule, const struct subject *subject,
     return rule->paths.count == 0;
 }
 
-/*
- * The rule's conditions that read any of `parts`. One that fails outweighs one that cannot tell, and of those
- * that cannot tell, the last is given.
+/* Until the address is known, a deny does not match and any other rule does. `first` is the first to need it.
  */
-static struct match match_conditions(const struct rule *rule, const struct subject *subject, unsigned parts)
+static struct match await_address(const struct rule *rule, const struct condition_kind *first)
 {
-    struct match outcome = MATCHES;
-    for (size_t i = 0; i < rule->conditions.count; i++) {
-        const struct condition *condition = &rule->conditions.items[i];
-        const struct condition_kind *kind = condition->kind;
-        if (!(kind->reads & parts))
-            continue;
-        struct match match = { .mismatch = kind->id, .obstacle = OBSTACLE(UNSEEN, NULL) };
-        if (kind->reads != READS_HEADERS || !subject->facts->lacks_headers)
-            match = kind->match(condition->data, rule, subject);
-        if (match.obstacle.kind)
-            outcome = match;
-        else if (match.mismatch)
-            return match;
-    }
-    return outcome;
-}
-
-/* Until the address is known, a deny does not match and any other rule does. */
-static struct match await_address(const struct rule *rule)
-{
-    const struct condition *first = rule->conditions.items;
-    while (first->kind->reads != READS_ADDRESS)
-        first++;
-    return (struct match){ .mismatch = rule->action == DECISION_DENY ? first->kind->id : MISMATCH_NONE,
+    return (struct match){ .mismatch = rule->action == DECISION_DENY ? first->id : MISMATCH_NONE,
                            .awaits_address = true };
 }
 
-/* The conditions that read any of `parts`, and if those match, the ones on the address. */
-static struct match match_up_to_address(const struct rule *rule, const struct subject *subject,
-                                        unsigned parts)
+/*
+ * The rule's conditions that read any of `parts`. One that fails outweighs one that cannot tell, and of those
+ * that cannot tell, the last is given. The address is asked about only if all before it match.
+ */
+static struct match match_conditions(const struct rule *rule, const struct subject *subject, unsigned parts)
 {
-    struct match match = match_conditions(rule, subject, parts);
-    if (match.mismatch || !rule_asks_whose_address(rule))
-        return match;
-    return subject->facts->address ? match_conditions(rule, subject, READS_ADDRESS) : await_address(rule);
+    enum mismatch unseen = MISMATCH_NONE;
+    for (size_t i = 0; i < rule->conditions.count; i++) {
+        const struct condition *condition = &rule->conditions.items[i];
+        const struct condition_kind *kind = condition->kind;
+        if (!(kind->reads & parts) || (kind->reads == READS_ADDRESS && unseen))
+            continue;
+        if (kind->reads == READS_ADDRESS && !subject->facts->address)
+            return await_address(rule, kind);
+        if (kind->reads == READS_HEADERS && subject->facts->lacks_headers) {
+            unseen = kind->id;
+            continue;
+        }
+        struct match match = kind->match(condition->data, rule, subject);
+        if (match.obstacle.kind)
+            unseen = match.mismatch;
+        else if (match.mismatch)
+            return match;
+    }
+    return unseen ? (struct match){ .mismatch = unseen, .obstacle = OBSTACLE(UNSEEN, NULL) } : MATCHES;
 }
 
 bool rule_covers_url(const struct rule *rule, const struct subject *subject)
@@ -138,16 +130,18 @@ static struct match match_head(const struct rule *rule, const struct subject *su
         return DIFFERS_IN(UNTIL);
     if (!host_matches(rule, subject))
         return DIFFERS_IN(HOST);
+    /* Whatever else the rule denies there could pass through a tunnel unseen. */
     if (request->is_tunnel && rule->action == DECISION_DENY)
-        return match_up_to_address(rule, subject,
-                                   READS_FACTS); /* whatever else it denies could pass unseen */
+        return match_conditions(rule, subject, READS_FACTS | READS_ADDRESS);
     if (rule->action == DECISION_TUNNEL && !request->is_tunnel)
         return DIFFERS_IN(METHOD);
     if (rule->methods.count > 0 && !rule_lists_method(rule, subject->reading.method))
         return DIFFERS_IN(METHOD);
     if (!path_matches(rule, subject, matches_widely(rule, subject)))
         return DIFFERS_IN(PATH);
-    return match_up_to_address(rule, subject, READS_FACTS | READS_HEADERS | READS_QUERY);
+    if (rule->conditions.count == 0)
+        return MATCHES;
+    return match_conditions(rule, subject, READS_FACTS | READS_HEADERS | READS_QUERY | READS_ADDRESS);
 }
 
 /* A rule that asks, queues or mocks also takes what an allow would, such as a protocol's own traffic. Only a
