@@ -141,4 +141,12 @@ static void stop(void *own)
     free(gateway);
 }
 
-const struct worker_callbacks gateway_callbacks = { start, accept_client, tick, wake, review, count, stop };
+const struct worker_callbacks gateway_callbacks = {
+    .start = start,
+    .accept = accept_client,
+    .tick = tick,
+    .wake = wake,
+    .review = review,
+    .count = count,
+    .stop = stop,
+};

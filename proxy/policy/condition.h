@@ -32,7 +32,7 @@ struct condition_kind {
      * request in more than one way, all must match, or with matches_widely() any one.
      *
      * With READS_HEADERS or READS_ADDRESS, it is called only once those are known. With READS_QUERY, it gives
-     * UNSEEN_BY(NAME) if it needs a value that is in `facts->withheld`. With READS_BODY, it judges only the
+     * UNSEEN_BY(QUERY) if it needs a value that is in `facts->withheld`. With READS_BODY, it judges only the
      * method, the URL and the headers, and leaves the body to `conclude`.
      */
     struct match (*match)(const void *data, const struct rule *rule, const struct subject *subject);
@@ -63,8 +63,9 @@ struct condition_kind {
 };
 
 /*
- * A file ends with one of these, in which NAME and key are those of its row. Each takes every member that
- * applies, written `.member = value`, so that leaving one out or giving one twice does not compile.
+ * A file ends with one of these, in which NAME and key are those of its row. Give every member that
+ * it lists, NULL if unused, written `.member = value`, so that leaving one out or giving one twice does not
+ * compile.
  */
 #pragma GCC diagnostic error "-Woverride-init"
 #define DEFINE_CONDITION(NAME, key, reads, keys, size, takes_variables, finish, match, need, covers) \

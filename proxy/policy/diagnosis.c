@@ -149,3 +149,17 @@ void diagnosis_write(const struct diagnosis *diagnosis, const struct slice *valu
     if (out->len > start && !out->failed)
         buffer_truncate(out, out->len - 1);
 }
+
+bool diagnosis_needs_edit(const struct diagnosis *diagnosis)
+{
+    switch (diagnosis->match.mismatch) {
+    case MISMATCH_NONE:
+    case MISMATCH_METHOD:
+    case MISMATCH_GIT_REF:
+    case MISMATCH_GRAPHQL:
+    case MISMATCH_MCP_TOOL:
+        return false;
+    default:
+        return !diagnosis->remedy;
+    }
+}

@@ -125,7 +125,7 @@ static struct rows *query(struct store *store, const char *sql, const struct val
         pq.setSingleRowMode(postgres->link);
     *result = (struct result){ { &engine }, take_result(store), -1 };
     if (!postgres->streams)
-        take_the_rest(store); /* so that a visitor, which may hold the workers, waits for nothing */
+        take_the_rest(store); /* so that a visitor, which may suspend the workers, waits for nothing */
     return &result->rows;
 }
 

@@ -90,6 +90,7 @@ def made_up_files(authority):
     database = functools.cache(lambda: geo.database({"127.0.0.2": geo.located("SE", 64496)}))
     return {
         "chain.pem": authority.chain_file.read_bytes, "intermediate.key": authority.key_file.read_bytes,
+        "mock-ca.pem": authority.chain_file.read_bytes,
         "proxy-chain.pem": pair, "proxy.key": pair, "admin.crt": pair, "admin.key": pair,
         "GeoLite2-Country.mmdb": database, "GeoLite2-ASN.mmdb": database,
         "slack-webhook.url": lambda: b"https://hooks.test/made-up\n",

@@ -111,6 +111,13 @@ def test_the_summary_counts_requests_and_its_commands_explain_a_refusal(laptop):
     assert "denied.test" in laptop.outside(log)
 
 
+def test_allow_is_not_suggested_for_a_request_that_fails_a_condition(laptop):
+    laptop.open(api_with(rule="header = x-team in blue"))
+    done = laptop.run("--", "curl", "-s", "-H", "X-Team: red", "https://api.test/")
+    assert "no_rule" in done.stdout and "keygate allow" not in done.stdout + done.stderr
+    assert "Fix:  change that rule" in done.stderr
+
+
 def test_the_summary_stays_short_and_is_one_line_of_json_on_request(laptop):
     laptop.open()
     done = laptop.run("--json", "--", "sh", "-c", "curl -s 'http://denied.test/[1-20]'; exit 3", status=3)

@@ -86,7 +86,8 @@ void fetcher_doubt(struct fetcher *fetcher, uint64_t serial);
 /* It is done once the key is fresh, or no better one is on its way. */
 MUST_USE struct control_task *control_task_to_fetch(struct sandbox *sandbox, struct stored_secret *secret);
 
-/* These two while the workers is held, after the policy or one secret has changed. Advance afterwards. */
+/* These two while the workers are suspended, after the policy or one secret has changed. Advance afterwards.
+ */
 void fetchers_follow_policy(struct control *control);
 void fetcher_restart(struct control *control, struct stored_secret *secret);
 /* Starts whatever is due. With no server, it reads only what is in the store. */

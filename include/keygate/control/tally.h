@@ -18,6 +18,7 @@ struct tally_row {
     struct request_id id;
     char cause[768];
     bool is_for_body; /* something in the body was the cause */
+    bool needs_edit;  /* `keygate allow` would not help */
     unsigned weight;  /* how likely it is to have mattered; 0 once the same request has passed */
     uint64_t order;   /* rises with time */
 };

@@ -54,7 +54,6 @@ MUST_USE struct request *request_new(const struct request_parts *parts, const st
 /* The request for a tunnel to a host and port. It points to no memory of its own. */
 struct request request_for_tunnel(const struct origin *target);
 
-/* With the origin in its one form, and the query as written. */
 /*
  * Records a method that the origin may run in place of the request's own. The request must come from
  * request_new().

@@ -67,8 +67,10 @@ struct facts {
     const struct candidate *address;
     struct inspection *body; /* NULL if none of it is at hand */
     uint64_t body_bytes;     /* so far */
-    struct slice withheld;   /* a query string of the parameters whose values are not known, or "*" */
-    bool lacks_headers;      /* they are not known either */
+    /* Set only when a logged request is replayed: the parameters whose values the log lacks, or "*" for all.
+     */
+    struct slice withheld;
+    bool lacks_headers; /* they are not known either */
 
     /* If set, is told how every rule fares under each reading, and the index is not used. */
     void (*trace)(void *context, const struct reading *reading, const struct rule *rule,

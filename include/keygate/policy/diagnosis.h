@@ -22,6 +22,10 @@ struct diagnosis {
 struct diagnosis policy_diagnose(const struct profile *profile, const struct request *request,
                                  const struct facts *facts, const struct verdict *verdict);
 
+/* Whether a new rule would only get round a condition of the nearest one, so that `keygate allow` adds none.
+ */
+bool diagnosis_needs_edit(const struct diagnosis *diagnosis);
+
 /*
  * Appends whole sentences, or nothing. `values` are the sandbox's. With NULL, the text is fit for the log: it
  * has none of those, and of the body only the names that the log keeps as `operation`.

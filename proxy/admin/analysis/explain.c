@@ -89,7 +89,7 @@ static json_t *view_limits(const struct rule *rule)
     for (size_t i = 0; rule && i < rule->lines.count; i++) {
         const struct rule_line *line = &rule->lines.items[i];
         if (strcmp(line->key, "rate") == 0 || strcmp(line->key, "until") == 0 ||
-            slice_starts_with(slice_of(line->key), SLICE("max_")))
+            strcmp(line->key, "max_uses") == 0 || strcmp(line->key, "max_body") == 0)
             json_array_append_new(list, json_sprintf("%s = %.*s", line->key, SLICE_ARG(line->value)));
     }
     return list;

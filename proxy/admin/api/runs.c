@@ -197,10 +197,11 @@ static json_t *view_side(const struct tally_side *side)
     json_t *rows = json_array();
     for (size_t i = 0; i < side->count; i++) {
         const struct tally_row *row = &side->rows[i];
-        json_array_append_new(rows, json_pack("{so ss* sI ss* so*}", "what", view_text(slice_of(row->what)),
-                                              "code", row->code, "count", (json_int_t)row->count, "id",
-                                              row->code ? row->id.text : NULL, "cause",
-                                              row->cause[0] ? view_text(slice_of(row->cause)) : NULL));
+        json_array_append_new(rows, json_pack("{so ss* sI ss* so* so*}", "what",
+                                              view_text(slice_of(row->what)), "code", row->code, "count",
+                                              (json_int_t)row->count, "id", row->code ? row->id.text : NULL,
+                                              "cause", row->cause[0] ? view_text(slice_of(row->cause)) : NULL,
+                                              "needs_edit", row->needs_edit ? json_true() : NULL));
     }
     return json_pack("{sI so}", "total", (json_int_t)side->total, "first", rows);
 }

@@ -35,7 +35,7 @@ struct web {
     struct control *control;
     struct tokens tokens;
 
-    /* The control thread changes these only while it holds the workers. */
+    /* The control thread changes these only while it has suspended the workers. */
     struct origin url; /* `admin_url`; port 0 if there is none */
     SSL_CTX *tls;      /* or NULL */
 

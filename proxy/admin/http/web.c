@@ -18,7 +18,7 @@ static struct origin origin_for_browsers(const struct web *web, const struct end
     return origin;
 }
 
-/* Only while the workers is held, or before it has started. */
+/* Only while the workers are suspended, or before they have started. */
 static void publish(struct web *web, struct endpoint bound)
 {
     web->control->state.admin_listener = bound;

@@ -151,6 +151,25 @@ static void print_parameters(const struct preset *preset)
     }
 }
 
+/* Each host that a `host` line of the preset's file names, once. */
+static void print_hosts(struct slice file)
+{
+    struct buffer hosts = { 0 }, item = { 0 };
+    while (file.len > 0) {
+        struct slice line = slice_next(&file, '\n');
+        for (bool is_host = slice_skip(&line, SLICE("host = ")); is_host && line.len > 0;) {
+            struct slice host = slice_trim(slice_next(&line, ','));
+            buffer_truncate(&item, 0);
+            buffer_printf(&item, "`%.*s`", SLICE_ARG(host));
+            if (slice_find(buffer_slice(&hosts), buffer_slice(&item)) == hosts.len)
+                buffer_printf(&hosts, "%s%s", hosts.len > 0 ? ", " : "", buffer_string(&item));
+        }
+    }
+    printf("\nIts rules name these hosts: %s.\n", buffer_string(&hosts));
+    buffer_free(&hosts);
+    buffer_free(&item);
+}
+
 /* The lines of comment with which a preset's file opens. */
 static struct slice opening_comment(struct slice file)
 {
@@ -179,6 +198,7 @@ void generate_presets_page(void)
         struct preset preset = preset_describe(file, &ignored.arena, &ignored);
         printf("\n## `%s`\n", file->name);
         print_text(opening_comment(file->text), strlen("; "));
+        print_hosts(file->text);
         print_parameters(&preset);
     }
     diagnostics_free(&ignored);

@@ -40,7 +40,9 @@ static void print_advice(const json_t *refused, const char *options)
     if (text_at(row, "cause")[0])
         complain("  %s", text_at(row, "cause"));
     complain("  Why:  keygate explain%s %s", options, text_at(row, "id"));
-    if (text_is(row, "code", "no_rule"))
+    if (json_is_true(json_object_get(row, "needs_edit")))
+        complain("  Fix:  change that rule in the policy, and run keygate reload%s", options);
+    else if (text_is(row, "code", "no_rule"))
         complain("  Fix:  keygate allow%s %s", options, text_at(row, "id"));
 }
 

@@ -21,7 +21,7 @@ void fetcher_mint(struct control *control, struct stored_secret *secret, const s
 void fetcher_take_token(struct control *control, struct stored_secret *secret, struct key_parts *minted,
                         millis asked);
 void fetcher_save_refresh_token(struct control *control, struct stored_secret *secret);
-/* Asks the provider to revoke what it has given, and is still to give, if there is a way. The workers is not
+/* Asks the provider to revoke what it has given, and is still to give, if there is a way. The workers are not
  * held. */
 void fetcher_revoke(struct control *control, struct stored_secret *secret);
 
@@ -36,8 +36,8 @@ MUST_USE bool fetcher_follow(struct control *control, struct stored_secret *secr
 enum turn fetcher_take_turn(struct control *control, struct stored_secret *secret);
 void fetcher_share(struct control *control, struct stored_secret *secret);
 
-/* secrets.c. While the workers is held: takes over the record's key, and adds the secret to the state if it
- * is new. */
+/* secrets.c. While the workers are suspended: takes over the record's key, and adds the secret to the state
+ * if it is new. */
 void secret_adopt(struct control *control, struct stored_secret *secret, const struct secret_record *record);
 /* Fails unless it has an owner just where the policy says `per_owner`. */
 MUST_USE bool secret_check_owner(const struct control *control, struct change *change, struct secret_id id);

@@ -245,7 +245,7 @@ bool change_secret_rotate(struct control *control, struct change *change, struct
                    expires == EXPIRY_UNCHANGED ? secret->record.expires : expires, "secret.rotate", cut);
 }
 
-/* While the workers is held. */
+/* While the workers are suspended. */
 static void erase(struct control *control, struct stored_secret *secret)
 {
     logins_end(control, secret->label.text);

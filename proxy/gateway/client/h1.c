@@ -208,7 +208,13 @@ static bool made_progress(struct downstream *side)
 void client_h1_init(struct client *client)
 {
     static const struct downstream_ops ops = {
-        send_head, send_body, send_end, abort_response, resume, is_congested, made_progress, NULL,
+        .send_head = send_head,
+        .send_body = send_body,
+        .send_end = send_end,
+        .abort = abort_response,
+        .resume = resume,
+        .is_congested = is_congested,
+        .made_progress = made_progress,
     };
     client->h1 = (struct client_h1){ .side.ops = &ops };
 }

@@ -134,7 +134,13 @@ static bool made_progress(struct downstream *side)
 static struct h2_stream *accept_stream(struct h2 *connection)
 {
     static const struct downstream_ops ops = {
-        send_head, send_body, send_end, abort_response, resume, is_congested, made_progress, NULL,
+        .send_head = send_head,
+        .send_body = send_body,
+        .send_end = send_end,
+        .abort = abort_response,
+        .resume = resume,
+        .is_congested = is_congested,
+        .made_progress = made_progress,
     };
     struct client *client = CONTAINER_OF(connection, struct client_h2, connection)->client;
     struct served *served = malloc(sizeof *served);

@@ -134,8 +134,15 @@ static bool made_progress(struct downstream *side)
 
 static void start(struct gateway *gateway, struct own_request *own_request)
 {
-    static const struct downstream_ops ops = { send_head, send_body,    send_end,      abort_response,
-                                               resume,    is_congested, made_progress, NULL };
+    static const struct downstream_ops ops = {
+        .send_head = send_head,
+        .send_body = send_body,
+        .send_end = send_end,
+        .abort = abort_response,
+        .resume = resume,
+        .is_congested = is_congested,
+        .made_progress = made_progress,
+    };
     struct slice body;
     struct request *request =
         packed_request_read(buffer_slice(&own_request->control_task.packed_request), &body);

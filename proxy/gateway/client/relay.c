@@ -65,8 +65,16 @@ static void half_close(struct downstream *side)
 
 struct downstream *client_relay_start(struct client *client)
 {
-    static const struct downstream_ops ops = { send_head, send_body,    send_end,      abort_relay,
-                                               resume,    is_congested, made_progress, half_close };
+    static const struct downstream_ops ops = {
+        .send_head = send_head,
+        .send_body = send_body,
+        .send_end = send_end,
+        .abort = abort_relay,
+        .resume = resume,
+        .is_congested = is_congested,
+        .made_progress = made_progress,
+        .half_close = half_close,
+    };
     client->phase = CLIENT_RELAY;
     client->relay = (struct client_relay){ .side.ops = &ops };
     client_schedule(client);

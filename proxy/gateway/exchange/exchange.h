@@ -49,8 +49,8 @@ struct upstream_ops {
     void (*send_head)(struct upstream *side, const struct request *request);
     void (*send_body)(struct upstream *side, struct slice bytes);
     void (*send_end)(struct upstream *side, struct fields trailers);
-    /* Gives the request up, and discards what has not been sent: if `revoked`, at any cost to others. */
-    void (*cancel)(struct upstream *side, bool revoked);
+    /* Gives the request up, and discards what has not been sent: if `discards_key`, at any cost to others. */
+    void (*cancel)(struct upstream *side, bool discards_key);
     void (*resume)(struct upstream *side);
     bool (*is_congested)(const struct upstream *side);
     bool (*made_progress)(struct upstream *side);

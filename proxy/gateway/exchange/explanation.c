@@ -28,6 +28,8 @@ void explanation_make(struct exchange *exchange)
     inspection_rest(&exchange->body.inspection);
     diagnosis_write(&explanation->diagnosis, &exchange->sandbox->record.values, &explanation->text);
     minted_mask_in(explanation->text.data, explanation->text.len);
+    explanation->needs_edit =
+        exchange->verdict.refusal.code == REFUSAL_NO_RULE && diagnosis_needs_edit(&explanation->diagnosis);
     explanation->is_background = is_background(exchange);
 }
 

@@ -9,6 +9,7 @@ struct explanation {
     struct diagnosis
         diagnosis;      /* points into the policy, so it lasts only until the `request` line is made */
     struct buffer text; /* the diagnosis as the sandbox is told it */
+    bool needs_edit;    /* `keygate allow` would not help, so it is not suggested */
     bool is_background; /* the agent is known to work without this request */
 };
 

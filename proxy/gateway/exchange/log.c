@@ -219,6 +219,7 @@ static void add_to_tally(const struct exchange *exchange, enum tallied outcome, 
         row.id = exchange->id;
         row.is_for_body =
             exchange->explanation.diagnosis.match.culprit.key || refusal_has(code, FOR_UNREAD_BODY);
+        row.needs_edit = exchange->explanation.needs_edit;
         row.weight = weight_of(exchange);
     }
     tally_note(tally, outcome, &row);

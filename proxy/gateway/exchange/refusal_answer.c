@@ -100,7 +100,7 @@ static void write_addition(const struct exchange *exchange, struct buffer *out)
                        (exchange->outcome.refusal.code == REFUSAL_TRIFECTA || exchange->approval.sought);
     enum refusal_code code = exchange->outcome.refusal.code;
     buffer_add(out, buffer_slice(&exchange->explanation.text));
-    if (code == REFUSAL_NO_RULE && exchange->request->path.len > 0 &&
+    if (code == REFUSAL_NO_RULE && !exchange->explanation.needs_edit && exchange->request->path.len > 0 &&
         strcmp(exchange->request->origin.host.name, INTERNAL_HOST) != 0)
         buffer_printf(out, "%sThe operator's command for it is `keygate allow %s`.", out->len > 0 ? " " : "",
                       exchange->id.text);

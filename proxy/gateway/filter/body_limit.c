@@ -17,7 +17,7 @@ static enum step request_body(struct filter *filter, struct slice bytes)
     return filter_pass_request_body(filter, bytes);
 }
 
-const struct filter_kind body_limit_filter = {
+DEFINE_FILTER(BODY_LIMIT) = {
     .size = sizeof(struct filter),
     .applies = applies,
     .request_body = request_body,

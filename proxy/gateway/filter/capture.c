@@ -147,7 +147,7 @@ static void free_filter(struct filter *filter)
     arena_free(&of(filter)->placeholders);
 }
 
-const struct filter_kind capture_filter = {
+DEFINE_FILTER(CAPTURE) = {
     .size = sizeof(struct capture),
     .applies = applies,
     .needs_plain_response = true,

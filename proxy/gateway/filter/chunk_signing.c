@@ -69,7 +69,7 @@ static void free_filter(struct filter *filter)
     chunk_signer_free(of(filter)->signer);
 }
 
-const struct filter_kind chunk_signing_filter = {
+DEFINE_FILTER(CHUNK_SIGNING) = {
     .size = sizeof(struct chunk_signing),
     .request_body = request_body,
     .request_end = request_end,

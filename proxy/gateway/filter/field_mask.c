@@ -108,7 +108,7 @@ static void free_filter(struct filter *filter)
     buffer_free(&of(filter)->piece);
 }
 
-const struct filter_kind field_mask_filter = {
+DEFINE_FILTER(FIELD_MASK) = {
     .size = sizeof(struct field_mask),
     .applies = applies,
     .needs_plain_response = true,

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 static const struct filter_kind *const kinds[FILTER_COUNT] = {
-#define X(id, kind) [FILTER_##id] = &(kind),
+#define X(id) [FILTER_##id] = &filter_kind_##id,
     FILTERS(X)
 #undef X
 };

@@ -3,27 +3,31 @@
  * client and the origin: the request goes down the row, and the response comes back up it. Each filter does
  * its work on a head, a piece of body or an end, and calls filter_pass_*() with whatever should go on.
  *
- * To add one, write a file that defines its `struct filter_kind`, and give it a row in FILTERS.
+ * To add one, write a file that ends with DEFINE_FILTER, and give it a row in FILTERS. id_learner.c is a
+ * short example for responses, and body_limit.c for requests.
  */
 #pragma once
 
 #include "gateway/exchange/steps.h"
 
-/* From the client's side to the origin's. */
-#define FILTERS(X)                           \
-    X(RECORDING, recording_filter)           \
-    X(TOOL_LIST, tool_list_filter)           \
-    X(FIELD_MASK, field_mask_filter)         \
-    X(ID_LEARNER, id_learner_filter)         \
-    X(RESPONSE_SCRUB, response_scrub_filter) \
-    X(CAPTURE, capture_filter)               \
-    X(BODY_LIMIT, body_limit_filter)         \
-    X(REQUEST_SCAN, request_scan_filter)     \
-    X(TUNNEL_HELLO, tunnel_hello_filter)     \
-    X(CHUNK_SIGNING, chunk_signing_filter)
+/*
+ * From the client's side to the origin's. A filter above RESPONSE_SCRUB sees responses with their keys
+ * masked, so a new one belongs there unless it must see keys.
+ */
+#define FILTERS(X)    \
+    X(RECORDING)      \
+    X(TOOL_LIST)      \
+    X(FIELD_MASK)     \
+    X(ID_LEARNER)     \
+    X(RESPONSE_SCRUB) \
+    X(CAPTURE)        \
+    X(BODY_LIMIT)     \
+    X(REQUEST_SCAN)   \
+    X(TUNNEL_HELLO)   \
+    X(CHUNK_SIGNING)
 
 enum filter_id {
-#define X(id, kind) FILTER_##id,
+#define X(id) FILTER_##id,
     FILTERS(X)
 #undef X
         FILTER_COUNT
@@ -40,8 +44,9 @@ struct filter {
 };
 
 /*
- * Only `size` is required. Where a function is NULL, the filter is passed by. Those that return a step give
- * what filter_pass_*() gave them, or STEP_WAIT if they pass nothing on, or the result of exchange_stop().
+ * Give `size`, and `applies` unless filter_add() starts the filter. Where a function is NULL, the filter is
+ * passed by. Those that return a step give what filter_pass_*() gave them, or STEP_WAIT if they pass nothing
+ * on, or the result of exchange_stop().
  */
 struct filter_kind {
     size_t size; /* of the struct that starts with a `struct filter` */
@@ -50,7 +55,7 @@ struct filter_kind {
      * head gets here, since a reload may come between. If it is NULL, only filter_add() starts the filter.
      */
     bool (*applies)(const struct exchange *exchange);
-    bool needs_plain_response; /* the origin is asked not to compress */
+    bool needs_plain_response; /* the origin is asked not to compress, though it may do so anyway */
     bool sees_interim_heads;   /* those with a status of 1xx, other than 101 */
     bool is_observer;          /* it also sees keygate's own answers, and a body that is discarded */
 
@@ -82,9 +87,14 @@ struct filter_kind {
     void (*free)(struct filter *filter);
 };
 
-#define X(id, kind) extern const struct filter_kind kind;
+#define X(id) extern const struct filter_kind filter_kind_##id;
 FILTERS(X)
 #undef X
+
+/* A filter's file ends with `DEFINE_FILTER(ID) = { ... };`, which does not compile unless ID has a row. */
+#define DEFINE_FILTER(id)                                       \
+    _Static_assert(FILTER_##id < FILTER_COUNT, "it has a row"); \
+    const struct filter_kind filter_kind_##id
 
 /* For a filter. Each hands something to the next filter or, after the last, to the origin or the client. */
 MUST_USE enum step filter_pass_request_body(struct filter *filter, struct slice bytes);

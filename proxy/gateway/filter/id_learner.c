@@ -49,7 +49,7 @@ static enum step response_body(struct filter *filter, struct slice bytes)
     return filter_pass_response_body(filter, bytes);
 }
 
-const struct filter_kind id_learner_filter = {
+DEFINE_FILTER(ID_LEARNER) = {
     .size = sizeof(struct id_learner),
     .applies = applies,
     .needs_plain_response = true,

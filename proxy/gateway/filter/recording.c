@@ -127,7 +127,7 @@ static void free_filter(struct filter *filter)
     json_decref(recording->head);
 }
 
-const struct filter_kind recording_filter = {
+DEFINE_FILTER(RECORDING) = {
     .size = sizeof(struct recording),
     .is_observer = true,
     .request_body = request_body,

@@ -334,7 +334,7 @@ static enum step request_end(struct filter *filter, struct fields trailers)
     return next == STEP_WAIT ? filter_pass_request_end(filter, trailers) : next;
 }
 
-const struct filter_kind request_scan_filter = {
+DEFINE_FILTER(REQUEST_SCAN) = {
     .size = sizeof(struct request_scan),
     .applies = applies,
     .check_request = check_request,

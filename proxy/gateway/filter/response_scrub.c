@@ -197,7 +197,7 @@ static void free_filter(struct filter *filter)
     buffer_free(&of(filter)->offers);
 }
 
-const struct filter_kind response_scrub_filter = {
+DEFINE_FILTER(RESPONSE_SCRUB) = {
     .size = sizeof(struct response_scrub),
     .applies = applies,
     .sees_interim_heads = true,

@@ -92,7 +92,7 @@ static void free_filter(struct filter *filter)
     buffer_free(&of(filter)->tools.pending);
 }
 
-const struct filter_kind tool_list_filter = {
+DEFINE_FILTER(TOOL_LIST) = {
     .size = sizeof(struct tool_list),
     .applies = applies,
     .needs_plain_response = true,

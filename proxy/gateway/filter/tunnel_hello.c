@@ -50,7 +50,7 @@ static void free_filter(struct filter *filter)
     buffer_free(&of(filter)->first_bytes);
 }
 
-const struct filter_kind tunnel_hello_filter = {
+DEFINE_FILTER(TUNNEL_HELLO) = {
     .size = sizeof(struct tunnel_hello),
     .applies = applies,
     .request_body = request_body,

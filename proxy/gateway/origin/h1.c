@@ -224,9 +224,9 @@ static void send_end(struct upstream *side, struct fields trailers)
         h1_send_end(of(side)->stream, of(side)->now.sends_chunks, trailers);
 }
 
-static void cancel(struct upstream *side, bool revoked)
+static void cancel(struct upstream *side, bool discards_key)
 {
-    (void)revoked;
+    (void)discards_key;
     close_connection(of(side), false);
 }
 
@@ -241,8 +241,15 @@ static bool made_progress(struct upstream *side)
     return stream_made_progress(of(side)->stream);
 }
 
-static const struct upstream_ops ops = { send_head, send_body,    send_end,     cancel,
-                                         resume,    is_congested, made_progress };
+static const struct upstream_ops ops = {
+    .send_head = send_head,
+    .send_body = send_body,
+    .send_end = send_end,
+    .cancel = cancel,
+    .resume = resume,
+    .is_congested = is_congested,
+    .made_progress = made_progress,
+};
 
 static struct upstream *take(struct origin_link *link, bool careful)
 {

@@ -240,14 +240,15 @@ static void discard_connection(struct upstream_h2 *up)
 }
 
 /* A key that is encrypted and waiting behind other streams' bytes cannot be taken back alone. */
-static void cancel(struct upstream *side, bool revoked)
+static void cancel(struct upstream *side, bool discards_key)
 {
     struct sent *sent = of(side);
     struct upstream_h2 *up = sent->up;
-    if (revoked && is_queued(up, sent->position))
+    if (discards_key && is_queued(up, sent->position))
         discard_connection(up);
     /* The connection may be dead, and the client's next try must not go to it. */
-    up->retiring |= !revoked && sent->started != 0 && clock_steady() - sent->started > SUSPICIOUS_SILENCE &&
+    up->retiring |= !discards_key && sent->started != 0 &&
+                    clock_steady() - sent->started > SUSPICIOUS_SILENCE &&
                     up->connection.heard <= sent->started + SECOND && !sent->in_body;
     drop(sent);
 }
@@ -291,8 +292,15 @@ static bool has_room(struct upstream_h2 *up)
 
 static struct upstream *take(struct origin_link *link, bool careful)
 {
-    static const struct upstream_ops ops = { send_head, send_body,    send_end,     cancel,
-                                             resume,    is_congested, made_progress };
+    static const struct upstream_ops ops = {
+        .send_head = send_head,
+        .send_body = send_body,
+        .send_end = send_end,
+        .cancel = cancel,
+        .resume = resume,
+        .is_congested = is_congested,
+        .made_progress = made_progress,
+    };
     struct upstream_h2 *up = CONTAINER_OF(link, struct upstream_h2, link);
     /* What an idle origin has sent, and the loop has not seen yet, is most likely its goodbye. */
     up->retiring |= careful && up->connection.streams.count == 0 && !stream_is_quiet(up->connection.stream);
