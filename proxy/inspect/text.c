@@ -86,11 +86,16 @@ bool text_write_from(struct slice charset, struct slice bytes, struct buffer *ou
     if (!text_is_among(charset, western))
         return text_write_utf8(bytes, out) && text_is_among(charset, unicode);
 
-    struct buffer text = { .cap = SIZE_MAX };
+    /* iconv stops at the five bytes that have no character. As NUL, each spoils only itself. */
+    struct buffer known = { .cap = SIZE_MAX }, text = { .cap = SIZE_MAX };
+    for (size_t i = 0; i < bytes.len; i++)
+        buffer_add_byte(&known,
+                        (char)(ascii_is_one_of(bytes.ptr[i], "\x81\x8d\x8f\x90\x9d") ? 0 : bytes.ptr[i]));
     struct error ignored;
-    bool is_decoded = charset_decode("WINDOWS-1252", bytes, &text, &ignored);
+    bool is_decoded = charset_decode("WINDOWS-1252", buffer_slice(&known), &text, &ignored);
     bool is_plain = text_write_utf8(is_decoded ? buffer_slice(&text) : bytes, out);
-    out->failed |= text.failed;
+    out->failed |= known.failed || text.failed;
+    buffer_free(&known);
     buffer_free(&text);
     return is_decoded && is_plain;
 }

@@ -186,6 +186,7 @@ def test_a_server_that_is_down_is_unavailable(gate, service):
     service.close()
     code, _, metadata = run_client(agent, 'result = failure(lambda: call("unary_unary", "Echo", b""))')
     assert (code, metadata["keygate-code"]) == ("UNAVAILABLE", "upstream_unreachable")
+    gate.audit.wait_for(event="response", status=502)
 
 
 def test_a_revocation_ends_the_calls_that_used_the_key_and_no_others(gate, service):

@@ -60,9 +60,17 @@ TEST(mail_that_is_not_in_its_charset_is_shown_to_its_end_and_doubted)
     }
 }
 
+TEST(a_byte_that_windows_1252_lacks_spoils_only_itself)
+{
+    struct buffer text = { 0 };
+    assert_false(text_write_from(SLICE("iso-8859-1"), SLICE("\xfc \x81 \x80"), &text));
+    CHECK_WRITTEN(&text, "\xc3\xbc \xef\xbf\xbd \xe2\x82\xac");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_byte_that_windows_1252_lacks_spoils_only_itself),
         cmocka_unit_test(a_byte_order_mark_says_which_utf16_it_is),
         cmocka_unit_test(a_file_that_cannot_be_decoded_has_a_cause_and_a_line),
         cmocka_unit_test(long_text_is_converted_whole),

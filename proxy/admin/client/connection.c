@@ -155,10 +155,12 @@ bool admin_connection_open(struct admin_connection *connection, const struct rem
 bool admin_connection_wait(struct admin_connection *connection, millis deadline)
 {
     loop_settle(&connection->loop);
-    if (stream_input_state(connection->stream) != INPUT_OPEN || clock_steady() >= deadline)
+    if (stream_input_state(connection->stream) != INPUT_OPEN)
         return false;
+    /* A command that was suspended past its deadline still reads the answer that has been waiting. */
+    size_t before = stream_input(connection->stream).len;
     loop_turn(&connection->loop);
-    return true;
+    return clock_steady() < deadline || stream_input(connection->stream).len > before;
 }
 
 void admin_connection_close(struct admin_connection *connection)

@@ -63,6 +63,8 @@ static enum step send_answer(struct exchange *exchange, struct answer *answer)
     enum step next = filters_response_head(exchange, &response);
     if (next != STEP_WAIT)
         return next;
+    if (answer->refusal_status)
+        response_set_status(exchange, answer->refusal_status);
     if (response.has_body && answer->borrowed.len > 0) {
         exchange->unsent_answer = answer->borrowed;
         return STEP_STREAM_ANSWER;

@@ -5,7 +5,8 @@
 
 struct answer {
     int status;
-    const char *type; /* or NULL */
+    int refusal_status; /* the same, unless a protocol carries the refusal inside a 200; 0 for no refusal */
+    const char *type;   /* or NULL */
     struct field fields[FIELDS_MAX + 2];
     size_t field_count;
     struct buffer value; /* of one of those fields */

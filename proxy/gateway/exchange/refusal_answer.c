@@ -128,7 +128,7 @@ void refusal_answer_write(const struct exchange *exchange, struct answer *answer
                          (!exchange->sending.is_head_sent || exchange->connection.was_unprocessed ||
                           sending_is_harmless(exchange));
     bool has_own_status = exchange->outcome.refusal.code == REFUSAL_DENIED && rule && rule->deny_status;
-    answer->status = has_own_status ? rule->deny_status : kind->status;
+    answer->status = answer->refusal_status = has_own_status ? rule->deny_status : kind->status;
     answer_add_field(answer, "Cache-Control", SLICE("no-store"));
     answer_add_field(answer, "Keygate-Code", slice_of(kind->code));
     answer_add_field(answer, "X-Should-Retry", safe_to_retry ? SLICE("true") : SLICE("false"));

@@ -81,6 +81,11 @@ void response_write_head(struct exchange *exchange, const struct response *respo
     exchange->downstream->ops->send_head(exchange->downstream, response, refusal);
 }
 
+void response_set_status(struct exchange *exchange, int status)
+{
+    exchange->response.status = status;
+}
+
 void response_write_body(struct exchange *exchange, struct slice bytes)
 {
     if (bytes.len == 0)

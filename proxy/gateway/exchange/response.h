@@ -21,6 +21,9 @@ void response_write_head(struct exchange *exchange, const struct response *respo
 void response_write_body(struct exchange *exchange, struct slice bytes);
 void response_write_end(struct exchange *exchange, struct fields trailers);
 
+/* Has the log and the metrics show this status, in place of the 200 that carried a refusal. */
+void response_set_status(struct exchange *exchange, int status);
+
 /* Whether another head will follow this one. */
 static inline bool response_is_interim(const struct response *response)
 {
