@@ -114,7 +114,7 @@ static void check_pointer(struct slice pointer, struct slice body)
     struct collector collector = { { .visit = collect }, scratch() };
     struct json_found found;
     struct slice root;
-    if (!inspection_json(&inspection, &root).kind && root.len > 0 &&
+    if (!inspection_index_json(&inspection, &root).kind && root.len > 0 &&
         !json_field_visit(&inspection, root, pointer, &collector.visitor).kind && !slice_has(pointer, '*') &&
         json_find(body, pointer, &found) && json_opens_with(found.value, '"'))
         HOLDS(slice_starts_with(buffer_slice(collector.texts), meaning_of(found.value)));

@@ -37,7 +37,7 @@ static struct buffer values_of(const char *line, const char *fields, const char 
     struct listing listing = { .visitor = { .visit = list_value } };
     struct slice root = { 0 };
     struct obstacle obstacle =
-        field[0] == '/' ? inspection_json(&specimen.inspection, &root)
+        field[0] == '/' ? inspection_index_json(&specimen.inspection, &root)
                         : form_field_visit(&specimen.inspection, slice_of(field), &listing.visitor);
     if (field[0] == '/' && !obstacle.kind)
         obstacle = json_field_visit(&specimen.inspection, root, slice_of(field), &listing.visitor);

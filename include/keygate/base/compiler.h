@@ -22,3 +22,6 @@ static inline size_t size_min(size_t a, size_t b)
 {
     return a < b ? a : b;
 }
+
+/* For a hot loop: tells the compiler to branch on the condition, and to put that branch out of the way. */
+#define UNLIKELY(condition) __builtin_expect(condition, 0)

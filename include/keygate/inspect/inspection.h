@@ -5,7 +5,7 @@
 #pragma once
 
 #include "keygate/http/request.h"
-#include "keygate/inspect/json.h"
+#include "keygate/inspect/json_index.h"
 
 /* Why a question about a body has no answer. A zeroed one means that it has. */
 struct obstacle {
@@ -40,9 +40,12 @@ struct inspection {
     bool is_whole;
     struct buffer decoded;
     bool is_decoded;
-    struct slice json_root; /* once it has been checked */
-    struct json_memo memo;  /* for every cursor over it; its effort counts all work on this request */
+    struct slice json_root;        /* once it has been checked */
+    struct json_index json;        /* once a rule has asked for a field */
+    struct obstacle json_obstacle; /* why it cannot be indexed, once that has been tried */
+    struct json_memo memo;         /* for every cursor over it; its effort counts all work on this request */
     uint64_t effort_max;
+    enum { PACE_THOROUGH, PACE_HURRIED, PACE_FELL_SHORT } pace; /* see inspection_hurry() */
 
     struct operations operations[PROTOCOLS];
     bool is_recalled; /* the operations came from a log, and nothing else is known */
@@ -99,6 +102,16 @@ MUST_USE struct obstacle inspection_text(struct inspection *inspection, bool typ
                                          struct slice *content);
 /* The root value of a JSON body. `*root` is empty if there is no body. */
 MUST_USE struct obstacle inspection_json(struct inspection *inspection, struct slice *root);
+/* The same, and makes the index that json_field_visit() needs. */
+MUST_USE struct obstacle inspection_index_json(struct inspection *inspection, struct slice *root);
+
+/*
+ * From now until inspection_stop_hurrying(), only questions about JSON fields are answered, and only for
+ * about a millisecond of work in all. Any other answer is OBSTACLE_UNSEEN.
+ */
+void inspection_hurry(struct inspection *inspection);
+/* False if some question went unanswered for that reason. */
+MUST_USE bool inspection_stop_hurrying(struct inspection *inspection);
 /* Refuses a field that the query string sets too, since servers differ on which one counts. */
 MUST_USE struct obstacle inspection_check_query(const struct inspection *inspection, struct slice field);
 

@@ -3,6 +3,7 @@
 #include "exchange_internal.h"
 #include "gateway/filter/request_scan.h"
 
+#include "keygate/http/coding.h"
 #include "keygate/inspect/git.h"
 #include "keygate/inspect/method_field.h"
 #include "keygate/inspect/operations.h"
@@ -93,16 +94,37 @@ static enum step refuse_by_verdict(struct exchange *exchange)
     return exchange_refuse(exchange, exchange->verdict.refusal);
 }
 
-enum step step_decide(struct exchange *exchange)
+static void judge_with_route(struct exchange *exchange, struct route *passing)
 {
-    if (!exchange->is_read_ahead && body_is_costly(exchange) && !caller_is_keygate(exchange->caller))
-        return STEP_READ_AHEAD;
-
-    struct route passing = { .count = 0 };
     if (exchange->destination.route.count > 0)
-        judge_route(exchange, &passing, clock_wall());
+        judge_route(exchange, passing, clock_wall());
     else
         judge(exchange, NULL, clock_wall());
+}
+
+/*
+ * Most large bodies are plain JSON with long strings, such as a call to a model, and take less time to judge
+ * than a job takes to start. False if this one needs a job after all. Explaining a refusal does, too.
+ */
+static bool judge_in_a_hurry(struct exchange *exchange, struct route *passing)
+{
+    const struct request *request = exchange->request;
+    if (coding_of(request->fields, SLICE("content-encoding")) != CODING_IDENTITY ||
+        git_path_is_push(request->path))
+        return false;
+    inspection_hurry(&exchange->body.inspection);
+    judge_with_route(exchange, passing);
+    return inspection_stop_hurrying(&exchange->body.inspection) &&
+           exchange->verdict.decision != DECISION_DENY;
+}
+
+enum step step_decide(struct exchange *exchange)
+{
+    struct route passing = { .count = 0 };
+    if (exchange->is_read_ahead || !body_is_costly(exchange) || caller_is_keygate(exchange->caller))
+        judge_with_route(exchange, &passing);
+    else if (!judge_in_a_hurry(exchange, &passing))
+        return STEP_READ_AHEAD;
 
     struct refusal too_large = NO_REFUSAL;
     if (!exchange->verdict.is_internal && needs_more_body(exchange, &too_large))

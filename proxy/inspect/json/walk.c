@@ -1,7 +1,7 @@
 /* Moving about in a JSON text that has been checked. */
 #include "keygate/inspect/json.h"
 
-#include "keygate/base/encoding.h"
+#include "scalar.h"
 
 #include <stdlib.h>
 
@@ -104,31 +104,12 @@ bool json_next(struct json_cursor *cursor, struct slice *value)
     return value->len > 0;
 }
 
-/* Go's decoder also folds the long s and the Kelvin sign into ASCII. */
-static uint32_t fold_case(uint32_t c)
-{
-    return c == 0x17f ? 's' : c == 0x212a ? 'k' : c < 0x80 ? (uint32_t)ascii_lower((char)c) : c;
-}
-
-/* A parser written in C may also end a key at its first NUL. */
-static bool key_resembles(struct slice key, struct slice name, bool *is_equal)
-{
-    uint32_t written, wanted;
-    for (*is_equal = true; name.len > 0; *is_equal &= written == wanted) {
-        if (!json_take_character(&key, &written) || !utf8_take(&name, &wanted) ||
-            fold_case(written) != fold_case(wanted))
-            return false;
-    }
-    *is_equal &= key.len == 0;
-    return key.len == 0 || slice_starts_with(key, SLICE("\\u0000"));
-}
-
 static bool search(struct json_cursor cursor, struct slice name, struct slice *value)
 {
     *value = SLICE("");
     for (struct slice each; cursor.has_keys && json_next(&cursor, &each);) {
         bool is_equal;
-        if (!key_resembles(cursor.key, name, &is_equal))
+        if (!json_key_resembles(cursor.key, name, &is_equal))
             continue;
         if (!is_equal || value->len > 0)
             return false;

@@ -74,7 +74,7 @@ static struct match conclude(const void *data, const struct rule *rule, const st
     if (rule_condition(rule, &form_condition) && media_of(body->request->fields) != MEDIA_JSON)
         return MATCHES; /* a rule with both goes by the body's type */
     struct slice root;
-    struct obstacle obstacle = inspection_json(body, &root);
+    struct obstacle obstacle = inspection_index_json(body, &root);
     if (obstacle.kind)
         return match_obstructed(obstacle);
     return field_tests_match_body(data, is_wide, body, &root, facts->values);

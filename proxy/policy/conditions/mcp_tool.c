@@ -57,7 +57,7 @@ static struct match conclude(const void *data, const struct rule *rule, const st
     if (obstacle.kind)
         return match_obstructed(obstacle);
     if (arguments)
-        obstacle = inspection_json(body, &root);
+        obstacle = inspection_index_json(body, &root);
     struct match outcome = DIFFERS_IN(MCP_TOOL);
     if (names.len == 0)
         return outcome;

@@ -1,7 +1,8 @@
-/* JSON's grammar: what is well formed, and what a scalar means. */
-#include "keygate/inspect/json.h"
+/* JSON's scalars: how strings and numbers are written, and what they mean. */
+#include "scalar.h"
 
 #include "keygate/base/encoding.h"
+#include "keygate/inspect/json.h"
 
 enum { ZEROS_MAX = 400, EXPONENT_MAX = 1000000000 };
 
@@ -21,14 +22,6 @@ struct slice json_skip_space(struct slice text)
 {
     slice_skip(&text, SLICE("\xef\xbb\xbf"));
     return skip_space(text);
-}
-
-static bool take(struct slice *rest, char wanted)
-{
-    *rest = skip_space(*rest);
-    bool found = json_opens_with(*rest, wanted);
-    *rest = slice_from(*rest, found);
-    return found;
 }
 
 static bool take_code_unit(struct slice *rest, uint32_t *unit)
@@ -78,18 +71,6 @@ static struct slice take_plain(struct slice *rest)
     return plain;
 }
 
-static bool take_string(struct slice *rest)
-{
-    uint32_t c;
-    if (!take(rest, '"'))
-        return false;
-    for (take_plain(rest); !json_opens_with(*rest, '"'); take_plain(rest)) {
-        if (!json_take_character(rest, &c))
-            return false;
-    }
-    return take(rest, '"');
-}
-
 void json_unescape(struct slice text, struct buffer *out)
 {
     buffer_add(out, take_plain(&text));
@@ -116,39 +97,15 @@ static bool take_number(struct slice *rest, struct number *number)
     return take_digits(rest, &number->exponent);
 }
 
+bool json_skip_number(struct slice *rest)
+{
+    struct number number;
+    return take_number(rest, &number);
+}
+
 bool json_spells_number(struct slice text)
 {
-    struct number number;
-    return take_number(&text, &number) && text.len == 0;
-}
-
-/* NOLINTNEXTLINE(misc-no-recursion): at most JSON_DEPTH_MAX deep */
-static bool take_value(struct slice *rest, unsigned depth)
-{
-    struct number number;
-    bool is_object = take(rest, '{');
-    if (!is_object && !take(rest, '['))
-        return json_opens_with(*rest, '"')
-                   ? take_string(rest)
-                   : slice_skip(rest, SLICE("true")) || slice_skip(rest, SLICE("false")) ||
-                         slice_skip(rest, SLICE("null")) || take_number(rest, &number);
-    if (depth == JSON_DEPTH_MAX)
-        return false;
-    if (take(rest, is_object ? '}' : ']'))
-        return true;
-    do {
-        if ((is_object && (!take_string(rest) || !take(rest, ':'))) || !take_value(rest, depth + 1))
-            return false;
-    } while (take(rest, ','));
-    return take(rest, is_object ? '}' : ']');
-}
-
-bool json_check(struct slice document, struct slice *root)
-{
-    struct slice rest = *root = json_skip_space(document);
-    bool ok = take_value(&rest, 0) && skip_space(rest).len == 0;
-    root->len -= rest.len;
-    return ok;
+    return json_skip_number(&text) && text.len == 0;
 }
 
 static void add_zeros(int64_t count, struct buffer *out)
@@ -207,4 +164,23 @@ void json_write_meaning(struct slice scalar, struct buffer *out)
         write_number(&number, out);
     else
         buffer_add(out, scalar);
+}
+
+/* Go's decoder also folds the long s and the Kelvin sign into ASCII. */
+static uint32_t fold_case(uint32_t c)
+{
+    return c == 0x17f ? 's' : c == 0x212a ? 'k' : c < 0x80 ? (uint32_t)ascii_lower((char)c) : c;
+}
+
+/* A parser written in C may also end a key at its first NUL. */
+bool json_key_resembles(struct slice key, struct slice name, bool *is_equal)
+{
+    uint32_t written, wanted;
+    for (*is_equal = true; name.len > 0; *is_equal &= written == wanted) {
+        if (!json_take_character(&key, &written) || !utf8_take(&name, &wanted) ||
+            fold_case(written) != fold_case(wanted))
+            return false;
+    }
+    *is_equal &= key.len == 0;
+    return key.len == 0 || slice_starts_with(key, SLICE("\\u0000"));
 }

@@ -1,3 +1,4 @@
+/* The values of one field of a URL-encoded or multipart form. */
 #include "keygate/inspect/fields.h"
 
 #include "keygate/base/encoding.h"
@@ -14,98 +15,6 @@ struct walk {
     bool is_ambiguous;
 };
 
-static void report(struct walk *walk, struct slice value, bool is_stray)
-{
-    struct field_value seen = { .is_stray = is_stray };
-    buffer_truncate(&walk->text, 0);
-    if (json_opens_with(value, '{') || json_opens_with(value, '[')) {
-        seen.kind = FIELD_STRUCTURE;
-    } else if (value.len > 0) {
-        seen.kind = json_spells_number(value) ? FIELD_NUMBER : FIELD_TEXT;
-        json_write_meaning(value, &walk->text);
-        seen.text = buffer_slice(&walk->text);
-    }
-    walk->is_ambiguous |= walk->text.failed;
-    walk->visitor->visit(walk->visitor, &seen);
-}
-
-/* An array has no keys of its own. Those of its elements are reached as strays. */
-static void report_keys(struct walk *walk, struct json_cursor cursor, bool is_stray)
-{
-    for (struct slice each; cursor.has_keys && json_next(&cursor, &each);) {
-        if (inspection_spend(walk->inspection, EFFORT_EACH_VALUE + cursor.key.len).kind)
-            return;
-        buffer_truncate(&walk->text, 0);
-        json_unescape(cursor.key, &walk->text);
-        walk->is_ambiguous |= walk->text.failed;
-        walk->visitor->visit(walk->visitor,
-                             &(struct field_value){ FIELD_TEXT, buffer_slice(&walk->text), is_stray });
-    }
-}
-
-/* Reads a step `*[KEY=VALUE]`, or a plain `*`, which leaves the key empty. False for any other step. */
-static bool read_wildcard(struct slice step, struct slice *key, struct slice *wanted)
-{
-    *key = *wanted = SLICE("");
-    if (!slice_skip(&step, SLICE("*[")))
-        return slice_equal(step, SLICE("*"));
-    *wanted = slice_head(step, step.len - 1);
-    return slice_ends_with(step, SLICE("]")) && slice_take_until(wanted, '=', key) && key->len > 0;
-}
-
-static bool is_picked(struct walk *walk, struct slice element, struct slice key, struct slice wanted)
-{
-    struct slice member;
-    if (key.len == 0)
-        return true;
-    walk->is_ambiguous |= !json_step(element, key, &walk->inspection->memo, &member);
-    if (inspection_spend(walk->inspection, EFFORT_EACH_VALUE + member.len).kind)
-        return false;
-    /* A lenient server could read a list as its element, or ignore case, so neither is known not to fit. */
-    walk->is_ambiguous |= json_opens_with(member, '[');
-    buffer_truncate(&walk->text, 0);
-    if (member.len > 0 && !json_opens_with(member, '[') && !json_opens_with(member, '{'))
-        json_write_meaning(member, &walk->text);
-    walk->is_ambiguous |= walk->text.failed;
-    return slice_equal_nocase(buffer_slice(&walk->text), wanted);
-}
-
-/* NOLINTNEXTLINE(misc-no-recursion): each call goes a step along the pointer, or a level into the document */
-static void follow(struct walk *walk, struct slice value, struct slice pointer, bool is_stray)
-{
-    struct slice later = pointer, step = json_pointer_take(&later), each, key, wanted;
-    struct json_cursor cursor = json_enter(value);
-    bool is_array = json_opens_with(value, '[');
-    cursor.memo = &walk->inspection->memo;
-    bool is_read = pointer.len == 0 && !is_array && !cursor.has_keys;
-    if (inspection_spend(walk->inspection, EFFORT_EACH_VALUE + (is_read ? value.len : 0)).kind)
-        return;
-    if (value.len > 0 && pointer.len == 0 && walk->visitor->wants_keys) {
-        report_keys(walk, cursor, is_stray);
-    } else if (value.len == 0 || pointer.len == 0) {
-        report(walk, value, is_stray);
-    } else if (read_wildcard(step, &key, &wanted)) {
-        if (!is_array && !cursor.has_keys)
-            report(walk, SLICE(""), is_stray);
-        /* It may be meant as the one element of a list. */
-        if ((cursor.has_keys ? later.len > 0 : !is_array && !slice_equal(value, SLICE("null"))) &&
-            is_picked(walk, value, key, wanted))
-            follow(walk, value, later, true);
-        while (inspection_effort_left(walk->inspection) > 0 && json_next(&cursor, &each)) {
-            if (is_picked(walk, each, key, wanted))
-                follow(walk, each, later, is_stray);
-        }
-        return;
-    } else {
-        walk->is_ambiguous |= !json_step(value, step, cursor.memo, &each);
-        follow(walk, each, later, is_stray);
-    }
-
-    bool is_index = step.len > 0 && slice_all(step, ascii_is_digit);
-    while (is_array && !is_index && inspection_effort_left(walk->inspection) > 0 && json_next(&cursor, &each))
-        follow(walk, each, pointer, true);
-}
-
 static struct walk walk_start(struct inspection *inspection, struct field_visitor *visitor)
 {
     return (struct walk){ .inspection = inspection,
@@ -119,18 +28,6 @@ static struct obstacle walk_finish(struct walk *walk, struct obstacle obstacle)
     return walk->is_ambiguous ? AMBIGUOUS_KEY
            : obstacle.kind    ? obstacle
                               : inspection_spend(walk->inspection, 0);
-}
-
-struct obstacle json_field_visit(struct inspection *inspection, struct slice document, struct slice pointer,
-                                 struct field_visitor *visitor)
-{
-    struct walk walk = walk_start(inspection, visitor);
-    struct slice later = pointer;
-    json_pointer_unescape(json_pointer_take(&later), &walk.text);
-    struct obstacle obstacle = inspection_check_query(inspection, buffer_slice(&walk.text));
-    if (!obstacle.kind)
-        follow(&walk, document, pointer, false);
-    return walk_finish(&walk, obstacle);
 }
 
 static enum name_match compare_name(struct walk *walk, const struct parameter *field, struct slice name)
