@@ -43,6 +43,16 @@ void load_remove_look_up(struct sandbox_load *load)
     load->look_ups--;
 }
 
+bool load_reserve_held_bytes(struct sandbox_load *load, size_t bytes, uint64_t limit)
+{
+    uint64_t held = load->held_bytes;
+    while (held + bytes <= limit) {
+        if (atomic_compare_exchange_weak(&load->held_bytes, &held, held + bytes))
+            return true;
+    }
+    return false;
+}
+
 uint64_t load_add_held_bytes(struct sandbox_load *load, size_t bytes)
 {
     return atomic_fetch_add(&load->held_bytes, bytes) + bytes;

@@ -13,6 +13,8 @@
 
 /* Short enough that a key cannot outlive its expiry by a second. */
 #define ORPHAN_PATIENCE (SECOND / 2)
+/* About as long as an agent takes between two calls to its model. */
+#define SPARE_PATIENCE (10 * SECOND)
 
 /* Clients that never log in may take a quarter of the descriptors. */
 static size_t room_for_strangers(size_t workers)
@@ -36,6 +38,8 @@ static void *start(struct loop *loop, size_t workers, void *shared)
         .scrubbed.sensitive = true,
         .strangers_max = room_for_strangers(workers),
         .strangers_account = { .ledger = &control->state.ledger, .sharers = workers - 1 },
+        .spares_account = { .ledger = &control->state.ledger, .sharers = 4 * workers - 1 },
+        .spare_buffers.holding.account = &gateway->spares_account,
     };
     if (!journal_init(&gateway->journal, loop, control->audit) || !(gateway->jobs = jobs_new(loop)) ||
         !(gateway->resolver = resolver_new(loop))) {
@@ -80,6 +84,8 @@ static void tick(void *own)
     resolver_tick(gateway->resolver);
     pool_tick(&gateway->pool, now);
     tasks_wake(gateway->loop, &gateway->starved);
+    tasks_wake(gateway->loop, &gateway->awaiting_room);
+    spare_buffers_expire(&gateway->spare_buffers, now - SPARE_PATIENCE);
     wake(gateway);
     exchanges_review(gateway, false, false); /* for expiry */
     review_clients(gateway);
@@ -136,6 +142,7 @@ static void stop(void *own)
     cache_clear(&gateway->leaves);
     cache_clear(&gateway->needles);
     buffer_free(&gateway->scrubbed);
+    spare_buffers_expire(&gateway->spare_buffers, NEVER);
     table_free(&gateway->shared_dials);
     journal_free(&gateway->journal);
     free(gateway);

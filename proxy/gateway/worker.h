@@ -3,6 +3,7 @@
 
 #include "counters.h"
 #include "journal.h"
+#include "spare_buffers.h"
 
 #include "keygate/control/standing.h"
 #include "keygate/net/dial.h"
@@ -27,6 +28,9 @@ struct gateway {
     struct table shared_dials; /* dials that other exchanges may wait for */
     struct list orphaning;     /* HTTP/2 connections whose queue may hold the key of a request that is gone */
     struct list starved;       /* exchanges that wait for one of their sandbox's slots */
+    struct list awaiting_room; /* exchanges that wait for their sandbox's allowance of held bodies */
+    struct spare_buffers spare_buffers;
+    struct account spares_account;
 
     struct list storing; /* exchanges that wait for the control thread */
     struct list own_clients;

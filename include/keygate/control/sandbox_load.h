@@ -31,6 +31,8 @@ void load_return_origin_slot(struct sandbox_load *load);
 void load_add_look_up(struct sandbox_load *load);
 void load_remove_look_up(struct sandbox_load *load);
 
+/* Adds the bytes, unless more than `limit` would then be held. */
+bool load_reserve_held_bytes(struct sandbox_load *load, size_t bytes, uint64_t limit);
 /* Returns the number of bytes held, with these. */
 uint64_t load_add_held_bytes(struct sandbox_load *load, size_t bytes);
 void load_remove_held_bytes(struct sandbox_load *load, size_t bytes);

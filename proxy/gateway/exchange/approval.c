@@ -140,7 +140,7 @@ static enum step file_approval_request(struct exchange *exchange, struct body_jo
     if (!briefing->can_be_stored)
         return exchange_refuse(exchange, REFUSE(HEAD_TOO_LARGE, "its head is too large to be stored"));
     briefing->approval_request = NULL;
-    body_uncharge_held(exchange); /* the inbox has a limit of its own */
+    allowance_reduce(exchange, 0); /* the inbox has a limit of its own */
     return await_task(exchange, &approval_request->control_task,
                       approval_request->is_queued ? STEP_QUEUE : STEP_ASK);
 }

@@ -4,11 +4,10 @@
 
 #include "keygate/http/coding.h"
 #include "keygate/inspect/git.h"
+#include "keygate/os/clock.h"
 
 enum {
     QUICK_BODY_MAX = 64 * 1024, /* no policy takes more than a few milliseconds over this much */
-    HELD_BODIES_EACH = 4,       /* a sandbox may hold this many times max_inspect */
-    FREE_OF_CHARGE = 8 * 1024,  /* of what is kept beside the held bytes */
 };
 
 static uint64_t max_inspect(const struct exchange *exchange)
@@ -24,8 +23,6 @@ void body_start(struct exchange *exchange)
 
 void body_free(struct exchange *exchange)
 {
-    if (exchange->body.kept_charged > 0)
-        load_remove_held_bytes(&exchange->sandbox->load, exchange->body.kept_charged);
     inspection_free(&exchange->body.inspection);
 }
 
@@ -56,10 +53,27 @@ void body_resume(struct exchange *exchange)
         exchange->downstream->ops->resume(exchange->downstream);
 }
 
+/* Saves copying the body each time that its buffer would double. */
+static void make_room_for_all(struct exchange *exchange)
+{
+    struct request_body *body = &exchange->body;
+    int64_t length = exchange->request->length;
+    if (length <= 0 || exchange->allowance.reserved < (uint64_t)length)
+        return;
+    spare_buffers_grow(&exchange->gateway->spare_buffers, &body->held, (size_t)length);
+    inspection_receive(&body->inspection, buffer_slice(&body->held), false);
+}
+
 enum step step_hold_body(struct exchange *exchange)
 {
     size_t len = exchange->body.held.len;
     plan_drop(exchange);
+    if (!allowance_reserve(exchange))
+        return STEP_AWAIT_ROOM;
+    exchange->body.held.cap = max_inspect(exchange) + BUFFER_DEFAULT_CAP;
+    make_room_for_all(exchange);
+    if (exchange->body.held.failed)
+        return exchange_refuse(exchange, OUT_OF_MEMORY);
     /* A body that trickles in is not read over and over. */
     exchange->body.reconsider_at = size_min(len + len / 8, max_inspect(exchange));
     body_resume(exchange);
@@ -72,26 +86,18 @@ enum step step_discard_body(struct exchange *exchange)
     return STEP_WAIT;
 }
 
-static void hold(struct exchange *exchange, struct slice bytes)
+static enum step hold(struct exchange *exchange, struct slice bytes)
 {
     struct request_body *body = &exchange->body;
-    uint64_t limit = max_inspect(exchange);
-    uint64_t held_by_sandbox = load_add_held_bytes(&exchange->sandbox->load, bytes.len);
-    body->held_charged += bytes.len;
-    body->held.cap = limit + BUFFER_DEFAULT_CAP;
     buffer_add(&body->held, bytes);
-    body->inspection.limit = limit;
+    if (body->held.failed)
+        return exchange_refuse(exchange, OUT_OF_MEMORY);
+    if (body->is_received)
+        allowance_reduce(exchange, body->held.len);
+    body->inspection.limit = max_inspect(exchange);
     inspection_receive(&body->inspection, buffer_slice(&body->held), body->is_received);
     read_ahead_forget(exchange);
-
-    if (body->held.failed)
-        exchange_go(exchange, exchange_refuse(exchange, OUT_OF_MEMORY));
-    else
-        exchange_go(exchange,
-                    body->is_received || body->held.len > body->reconsider_at ? STEP_DECIDE : STEP_WAIT);
-    /* Only now, since the piece may have been all that the decision needed. */
-    if (step_is_reading(exchange->progress.step) && held_by_sandbox > HELD_BODIES_EACH * limit)
-        exchange_go(exchange, exchange_refuse(exchange, TOO_MUCH_HELD));
+    return body->is_received || body->held.len > body->reconsider_at ? STEP_DECIDE : STEP_WAIT;
 }
 
 /* A discarded body still passes the filters that observe, and each piece may be the last worth waiting for.
@@ -107,7 +113,7 @@ void exchange_request_body(struct exchange *exchange, struct slice bytes)
     progress_note(exchange);
     exchange->body.bytes_received += bytes.len;
     if (exchange->progress.step == STEP_HOLD_BODY)
-        hold(exchange, bytes);
+        exchange_go(exchange, hold(exchange, bytes));
     else
         go_on_after_filters(exchange, filters_request_body(exchange, bytes));
 }
@@ -116,7 +122,7 @@ void exchange_request_end(struct exchange *exchange, struct fields trailers)
 {
     exchange->body.is_received = true;
     if (exchange->progress.step == STEP_HOLD_BODY)
-        hold(exchange, SLICE(""));
+        exchange_go(exchange, hold(exchange, SLICE("")));
     else
         go_on_after_filters(exchange, filters_request_end(exchange, trailers));
 }
@@ -142,38 +148,22 @@ bool body_is_costly(const struct exchange *exchange)
     return body->is_received && body->held.len > QUICK_BODY_MAX;
 }
 
-bool body_may_keep(struct exchange *exchange, size_t kept, uint64_t least_allowance)
-{
-    struct request_body *body = &exchange->body;
-    if (kept <= FREE_OF_CHARGE || kept <= body->kept_charged)
-        return true;
-    size_t more = kept - body->kept_charged;
-    body->kept_charged = kept;
-    uint64_t total = load_add_held_bytes(&exchange->sandbox->load, more);
-    body->keeps_too_much = total > least_allowance && total > HELD_BODIES_EACH * max_inspect(exchange);
-    return !body->keeps_too_much;
-}
-
 void body_free_excess(struct exchange *exchange)
 {
-    if (exchange->body.keeps_too_much)
+    if (exchange->allowance.keeps_too_much)
         inspection_free(&exchange->body.inspection);
-}
-
-void body_uncharge_held(struct exchange *exchange)
-{
-    if (exchange->body.held_charged > 0)
-        load_remove_held_bytes(&exchange->sandbox->load, exchange->body.held_charged);
-    exchange->body.held_charged = 0;
 }
 
 void body_drop_held(struct exchange *exchange)
 {
-    bool has_shrunk = exchange->body.held.size > 0;
-    body_uncharge_held(exchange);
-    buffer_free(body_for_sending(exchange));
-    if (has_shrunk)
-        memory_weigh(exchange);
+    struct buffer *held = body_for_sending(exchange);
+    allowance_reduce(exchange, 0);
+    if (held->size == 0) {
+        buffer_free(held); /* forgets a failure */
+        return;
+    }
+    spare_buffers_put(&exchange->gateway->spare_buffers, held, clock_steady());
+    memory_weigh(exchange);
 }
 
 struct shown_body body_hide_if(struct exchange *exchange, bool hides)

@@ -3,8 +3,6 @@
 
 #include "steps.h"
 
-#define TOO_MUCH_HELD REFUSE(OVERLOADED, "this sandbox has too many bodies waiting to be inspected")
-
 struct request_body {
     uint64_t bytes_received;
     bool is_received; /* all of it has come */
@@ -13,10 +11,6 @@ struct request_body {
     struct buffer held;           /* received, and not yet sent */
     struct inspection inspection; /* what the rules have read in it */
     size_t reconsider_at;         /* the request is decided again once more than this is held */
-
-    size_t held_charged; /* how much of `held` counts against the sandbox's allowance */
-    size_t kept_charged; /* the same for the most that the inspection or a filter has kept beside it */
-    bool keeps_too_much; /* that took the sandbox past its allowance */
 };
 
 void body_start(struct exchange *exchange);
@@ -39,12 +33,8 @@ void body_reconsider_soon(struct exchange *exchange);
  */
 bool body_is_costly(const struct exchange *exchange);
 
-/* Charges the sandbox for `kept` bytes beside `held`. False if it then holds more than it may. */
-MUST_USE bool body_may_keep(struct exchange *exchange, size_t kept, uint64_t least_allowance);
-/* Frees the inspection if body_may_keep() has failed. It is kept until then only for the log's sake. */
+/* Frees the inspection if allowance_keep() has failed. It is kept until then only for the log's sake. */
 void body_free_excess(struct exchange *exchange);
-/* Takes the held bytes off the sandbox's allowance, since something else limits them from now on. */
-void body_uncharge_held(struct exchange *exchange);
 void body_drop_held(struct exchange *exchange);
 
 /* What the rules could see of the body before body_hide_if(), for body_show() to restore. */

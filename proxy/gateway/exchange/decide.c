@@ -130,7 +130,7 @@ enum step step_decide(struct exchange *exchange)
     if (!exchange->verdict.is_internal && needs_more_body(exchange, &too_large))
         return too_large.code ? refuse_for_size(exchange, too_large) : STEP_HOLD_BODY;
     /* A small compressed body can leave long lists of names behind. */
-    if (!body_may_keep(exchange, inspection_kept_bytes(&exchange->body.inspection), 0))
+    if (!allowance_keep(exchange, inspection_kept_bytes(&exchange->body.inspection), 0))
         return exchange_refuse(exchange, TOO_MUCH_HELD);
     if (exchange->verdict.decision == DECISION_DENY)
         return refuse_by_verdict(exchange);

@@ -12,6 +12,7 @@ static void release(struct task *task)
     memory_release(exchange);
     filters_free(exchange);
     body_free(exchange);
+    allowance_free(exchange);
     plan_drop(exchange);
     explanation_free(exchange);
     approval_free(exchange);

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "allowance.h"
 #include "answer.h"
 #include "approval.h"
 #include "await.h"
@@ -48,6 +49,7 @@ struct exchange {
     struct outcome outcome;   /* stop.c */
 
     struct request_body body;       /* body.c */
+    struct allowance allowance;     /* allowance.c */
     struct body_job *job;           /* body_job.c: has the held body until it ends; or NULL */
     bool is_read_ahead;             /* read_ahead.c: the rules have read the body, so judging costs little */
     struct verdict verdict;         /* judge.c: points into the policy, and is made afresh on reload */

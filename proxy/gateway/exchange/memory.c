@@ -22,7 +22,7 @@ void memory_count_sockets(struct exchange *exchange)
 bool memory_weigh(struct exchange *exchange)
 {
     size_t bytes = sizeof *exchange + malloc_usable_size(exchange->request) + exchange->page.size;
-    bytes += exchange->body.held.size + exchange->body.kept_charged + body_job_memory(exchange->job);
+    bytes += exchange->body.held.size + exchange->allowance.kept + body_job_memory(exchange->job);
     bytes += filters_memory(exchange);
     if (exchange->connection.dial)
         bytes += DIAL_BYTES;

@@ -47,7 +47,9 @@ static const struct step_kind steps[] = {
     /* Has the rules read a large or compressed body in a job, so that deciding it is quick. */
     [STEP_READ_AHEAD] = { step_read_ahead, .timeout = timeout_of_silence, .next = TO(DECIDE) },
     /* Collects more of a body that a rule or a person reads, or in which a key may stand. */
-    [STEP_HOLD_BODY] = { step_hold_body, .timeout = timeout_of_silence, .next = TO(DECIDE) },
+    [STEP_HOLD_BODY] = { step_hold_body, .timeout = timeout_of_silence, .next = TO(DECIDE) | TO(AWAIT_ROOM) },
+    /* Reads no more of a large body until the sandbox's other large bodies leave room for it. */
+    [STEP_AWAIT_ROOM] = { step_await_room, .timeout = timeout_of_room, .next = TO(DECIDE) },
     /* Finds the placeholders, and refuses foreign keys. It waits if that takes a job. */
     [STEP_PLAN] = { step_plan, .timeout = timeout_of_silence, .next = TO(SCAN) | TO(DECIDE) },
     /* Shows the head and the held body to the filters, before a DNS query could carry a key out. */
@@ -173,7 +175,8 @@ enum step step_check_timeout(struct exchange *exchange, millis now)
 
 bool step_is_reading(enum step step)
 {
-    return step == STEP_READ_AHEAD || step == STEP_HOLD_BODY || step == STEP_PLAN || step == STEP_SCAN;
+    return step == STEP_READ_AHEAD || step == STEP_HOLD_BODY || step == STEP_AWAIT_ROOM ||
+           step == STEP_PLAN || step == STEP_SCAN;
 }
 
 void progress_note(struct exchange *exchange)

@@ -14,6 +14,7 @@ enum step {
     STEP_DECIDE,
     STEP_READ_AHEAD,
     STEP_HOLD_BODY,
+    STEP_AWAIT_ROOM,
     STEP_PLAN,
     STEP_SCAN,
     STEP_ACT,

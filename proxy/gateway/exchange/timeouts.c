@@ -51,6 +51,12 @@ enum step timeout_of_discarding(struct exchange *exchange, millis waited)
     return answer_awaits_body(exchange) ? timeout_of_silence(exchange, waited) : STEP_REPLY;
 }
 
+enum step timeout_of_room(struct exchange *exchange, millis waited)
+{
+    return waited < settings_of(exchange)->idle_timeout ? STEP_WAIT
+                                                        : exchange_refuse(exchange, TOO_MUCH_HELD);
+}
+
 enum step timeout_of_lookup(struct exchange *exchange, millis waited)
 {
     if (waited < settings_of(exchange)->connect_timeout)

@@ -10,6 +10,8 @@
 MUST_USE enum step timeout_of_silence(struct exchange *exchange, millis waited);
 /* The same, but it also replies as soon as the rest of the body is no longer worth waiting for. */
 MUST_USE enum step timeout_of_discarding(struct exchange *exchange, millis waited);
+/* For room to hold the body: `idle_timeout`. */
+MUST_USE enum step timeout_of_room(struct exchange *exchange, millis waited);
 /* For DNS: `connect_timeout`. */
 MUST_USE enum step timeout_of_lookup(struct exchange *exchange, millis waited);
 /* For the control thread and its store: `connect_timeout`. */

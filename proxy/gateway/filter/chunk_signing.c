@@ -24,7 +24,7 @@ static struct refusal sign(struct chunk_signing *signing, struct slice bytes)
     struct refusal refusal = chunk_signer_pass(signing->signer, bytes, held);
     if (refusal.code)
         return refusal;
-    if (!body_may_keep(exchange, chunk_signer_kept(signing->signer) + held->len, ROOM_FOR_CHUNKS))
+    if (!allowance_keep(exchange, chunk_signer_kept(signing->signer) + held->len, ROOM_FOR_CHUNKS))
         return TOO_MUCH_HELD;
     return exchange->body.is_received ? chunk_signer_end(signing->signer) : NO_REFUSAL;
 }
@@ -41,7 +41,7 @@ struct refusal chunk_signing_start(struct exchange *exchange, struct chunk_signe
 
     struct buffer *held = body_for_sending(exchange);
     struct buffer received = *held;
-    body_uncharge_held(exchange);
+    allowance_reduce(exchange, 0);
     *held = (struct buffer){ 0 };
     struct refusal refusal = sign(signing, buffer_slice(&received));
     buffer_free(&received);
