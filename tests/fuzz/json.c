@@ -1,6 +1,7 @@
 /* A byte that cuts, a line with a pointer or a field's name, then a body: read as JSON, a form and MCP. */
 #include "json.h"
 
+#include "keygate/base/vectors.h"
 #include "keygate/inspect/fields.h"
 #include "keygate/inspect/json.h"
 
@@ -93,6 +94,53 @@ static void check_against_jansson(struct slice body)
     json_decref(theirs);
 }
 
+/* NOLINTNEXTLINE(misc-no-recursion): at most JSON_DEPTH_MAX deep */
+static void check_node(const struct json_index *index, const struct json_node *node, struct slice value,
+                       struct slice name)
+{
+    struct json_cursor cursor = json_enter(value);
+    struct slice item;
+    HOLDS(json_node_text(index, node).ptr == value.ptr && json_node_text(index, node).len == value.len);
+    JSON_NODE_EACH(each, node) {
+        HOLDS(json_next(&cursor, &item));
+        check_node(index, each, item, name);
+    }
+    HOLDS(!json_next(&cursor, &item));
+    if (!cursor.has_keys)
+        return;
+    struct json_name wanted = json_name_of(name);
+    const struct json_node *member;
+    bool is_clear = json_member(value, name, &item);
+    HOLDS(json_node_member(index, node, &wanted, &member, &(uint64_t){ 0 }) == is_clear);
+    HOLDS(!is_clear || (member ? json_node_text(index, member).ptr == item.ptr : item.len == 0));
+}
+
+/* The index agrees with the plain reader, whichever vectors make it. */
+static void check_index(struct slice body, struct slice name)
+{
+    struct slice root;
+    vectors_limit(VECTORS_NONE);
+    bool is_json = json_check(body, &root);
+    for (enum vectors vectors = VECTORS_NONE; vectors <= VECTORS_256; vectors++) {
+        struct json_index index;
+        vectors_limit(vectors);
+        HOLDS(json_index_build(&index, body, SIZE_MAX) == (is_json ? JSON_INDEXED : JSON_MALFORMED));
+        if (is_json)
+            check_node(&index, index.nodes, root, name);
+        json_index_free(&index);
+    }
+}
+
+/* Blocks start at a string's first byte. This makes the input a long string's content, at a chosen offset. */
+static struct slice as_long_string(struct slice input, size_t offset)
+{
+    struct buffer *text = scratch();
+    buffer_printf(text, "\"%*s", (int)offset, "");
+    buffer_add(text, input);
+    buffer_printf(text, "\"%64s", "");
+    return exact(buffer_slice(text));
+}
+
 struct collector {
     struct field_visitor visitor;
     struct buffer *texts;
@@ -149,6 +197,10 @@ void fuzz_json(struct slice input)
     struct cutter cutter = take_cutter(&input);
     struct slice name = slice_head(take_part(&input, SLICE("\n")), 128);
     check_against_jansson(input);
+    check_index(input, slice_from(name, 1));
+    struct slice string = as_long_string(input, name.len);
+    check_against_jansson(string);
+    check_index(string, name);
     if (json_pointer_is_valid(name))
         check_pointer(name, input);
     else if (name.len > 0)
