@@ -16,8 +16,9 @@ def make_authority(stem: Path) -> Identity:
     return _make(stem, stem.name, ["basicConstraints=critical,CA:TRUE", "keyUsage=critical,keyCertSign"])
 
 
-def make_leaf(stem: Path, host: str, authority: Identity) -> Identity:
-    extensions = [f"subjectAltName=DNS:{host},DNS:*.{host}", "extendedKeyUsage=serverAuth"]
+def make_leaf(stem: Path, host: str, authority: Identity, *other_hosts: str) -> Identity:
+    names = ",".join(f"DNS:{name}" for name in (host, f"*.{host}", *other_hosts))
+    extensions = [f"subjectAltName={names}", "extendedKeyUsage=serverAuth"]
     return _make(stem, host, extensions, "-CA", authority.certificate, "-CAkey", authority.key)
 
 

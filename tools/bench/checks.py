@@ -4,13 +4,15 @@ import re
 import time
 from dataclasses import replace
 
+import content
 import load
 from errors import BenchmarkError, blaming
 from load import RequestFailed, Route, Traffic
-from origin import REAL_KEY, SMALL, Resource
+from origin import REAL_KEY, SMALL, ModelCall, Resource, model_call
 from peers import PLACEHOLDER, Peer
 from policies import last_denied_path
 from rig import Proxy, Rig
+from subject import KEYGATE
 
 HTTP1, HTTP2 = Traffic(SMALL), Traffic(SMALL, streams=2)
 LOG_PATIENCE_SECONDS = 3
@@ -45,6 +47,14 @@ def check_decoys(rig: Rig, peer: Peer) -> None:
     with rig.running(peer, HTTP1) as proxy:
         _check_swap_and_log(rig, proxy, HTTP1)
         _expect_refusal(rig, proxy.route, denied, "403", "it ignores a deny rule")
+
+
+def check_preset(rig: Rig, traffic: Traffic, call: ModelCall) -> None:
+    """A refusal for what stands last in the body proves that the preset's rules read all of it."""
+    body = content.with_tool(call.body, call.provider.forbidden_tool)
+    forbidden = replace(traffic, resource=model_call(call.provider, body, call.events))
+    with rig.running(KEYGATE, traffic) as proxy:
+        _expect_refusal(rig, proxy.route, forbidden, "403", "it allows a tool that the preset forbids")
 
 
 def _check_swap_and_log(rig: Rig, proxy: Proxy, traffic: Traffic) -> None:

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,7 +10,7 @@ from subprocess import PIPE, Popen
 from typing import Literal
 
 from errors import BenchmarkError
-from origin import HOST, KEY_EXCHANGE, Resource
+from origin import KEY_EXCHANGE, Resource
 from processes import ENVIRONMENT, PATIENCE_SECONDS
 
 
@@ -33,7 +34,7 @@ class Route:
 class Traffic:
     resource: Resource
     connections: int = 1
-    mode: Literal["reuse", "fresh", "idle", "events"] = "reuse"
+    mode: Literal["reuse", "fresh", "idle", "events", "calls"] = "reuse"
     streams: int | None = None  # Requests at once on each connection. Without it there is no HTTP/2.
 
     @property
@@ -72,13 +73,17 @@ class Load:
 @contextlib.contextmanager
 def connected(program: Path, route: Route, traffic: Traffic, seconds: float) -> Iterator[Load]:
     """Opens the connections, with one request on each, and closes them when the block ends."""
-    command = [str(program), *_arguments(route, traffic, seconds)]
-    with Popen(command, env=ENVIRONMENT, stdin=PIPE, stdout=PIPE, stderr=PIPE, text=True) as process:
-        try:
-            yield Load(process)
-            process.communicate(timeout=PATIENCE_SECONDS)
-        finally:
-            process.kill()
+    with tempfile.NamedTemporaryFile(prefix="keygate-body-") as body:
+        command = [str(program), *_arguments(route, traffic, seconds)]
+        if call := traffic.resource.call:
+            Path(body.name).write_bytes(call.body)
+            command += [f"--body={body.name}", f"--event={call.provider.event}", f"--events={call.events}"]
+        with Popen(command, env=ENVIRONMENT, stdin=PIPE, stdout=PIPE, stderr=PIPE, text=True) as process:
+            try:
+                yield Load(process)
+                process.communicate(timeout=PATIENCE_SECONDS)
+            finally:
+                process.kill()
 
 
 def send(program: Path, route: Route, traffic: Traffic, seconds: float) -> Outcome:
@@ -87,14 +92,17 @@ def send(program: Path, route: Route, traffic: Traffic, seconds: float) -> Outco
 
 
 def _arguments(route: Route, traffic: Traffic, seconds: float) -> list[str]:
+    api = traffic.resource.api
     options = {
         "port": route.port,
         "login": route.login,
         "ca": route.ca_file,
         "group": KEY_EXCHANGE,
-        "authority": f"{HOST}:{route.origin_port}",
+        "authority": f"{api.host}:{443 if traffic.resource.call else route.origin_port}",
         "hosts": route.hosts,
         "key": route.key,
+        "key-field": f"{api.header}: {api.scheme}",
+        "coding": "gzip" if traffic.resource.gzipped else None,
         "path": traffic.resource.path,
         "request-bytes": traffic.resource.request_bytes,
         "response-bytes": traffic.resource.response_bytes,

@@ -4,9 +4,11 @@ import contextlib
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import content
 import load
 from errors import blaming
 from load import Traffic
+from origin import Resource
 from peers import Peer
 from rig import Proxy, Rig
 from workloads import Sample
@@ -59,6 +61,11 @@ def _measure_at_rest(rig: Rig, peer: Peer, traffic: Traffic) -> Sample:
         return take_sample(rig, proxy, traffic, seconds=0.5)
 
 
+def _inflating_seconds(resource: Resource) -> float:
+    """It is timed in every round, because the machine's speed varies."""
+    return content.inflating_seconds(resource.download()) if resource.gzipped and resource.download else 0
+
+
 def take_sample(rig: Rig, proxy: Proxy, traffic: Traffic, seconds: float) -> Sample:
     memory_before = proxy.server.resident_bytes()
     with load.connected(rig.load_program, proxy.route, traffic, seconds) as client:
@@ -66,12 +73,15 @@ def take_sample(rig: Rig, proxy: Proxy, traffic: Traffic, seconds: float) -> Sam
         cpu_before = proxy.server.cpu_seconds()
         outcome = client.run()
         time.sleep(SETTLE_SECONDS)
+        resource, resident_bytes = traffic.resource, proxy.server.resident_bytes()
         return Sample(
             connections=traffic.connections,
             requests=outcome.requests,
-            body_bytes=outcome.requests * (traffic.resource.request_bytes + traffic.resource.response_bytes),
+            body_bytes=outcome.requests * (resource.request_bytes + resource.response_bytes),
             seconds=outcome.seconds,
             median_latency=outcome.median_latency,
             cpu_seconds=proxy.server.cpu_seconds() - cpu_before,
-            memory_growth_bytes=proxy.server.resident_bytes() - memory_before,
+            memory_growth_bytes=resident_bytes - memory_before,
+            resident_bytes=resident_bytes,
+            inflating_seconds=_inflating_seconds(resource),
         )

@@ -13,8 +13,9 @@ from processes import Command, output_of
 
 def _set_up_haproxy(job: Job) -> Setup:
     authority = make_authority(job.folder / "ca")
-    leaf = make_leaf(job.folder / "leaf", HOST, authority)
-    verified = f"ssl verify required ca-file {job.origin_ca_file} verifyhost {HOST}"
+    api = job.resource.api
+    leaf = make_leaf(job.folder / "leaf", api.host, authority)
+    verified = f"ssl verify required ca-file {job.origin_ca_file} verifyhost {api.host}"
     alpn = "alpn h2" if job.http2 else ""
     configuration = job.write("haproxy.cfg", f"""
         global
@@ -35,8 +36,8 @@ def _set_up_haproxy(job: Job) -> Setup:
             timeout server 15m
             retries 0
             http-reuse always
-            http-request deny unless {{ req.fhdr(authorization) -m str "Bearer {PLACEHOLDER}" }}
-            http-request set-header Authorization "Bearer {REAL_KEY}"
+            http-request deny unless {{ req.fhdr({api.header}) -m str "{api.scheme}{PLACEHOLDER}" }}
+            http-request set-header {api.header} "{api.scheme}{api.key}"
             server origin 127.0.0.1:{job.origin_port} {verified} {alpn}
     """)
     route = Route(job.port, job.origin_port, authority.certificate, PLACEHOLDER)
@@ -130,11 +131,13 @@ SQUID = Peer(
     "-v",
     _set_up_squid,
     speaks_http2=False,
+    carries_realistic=False,
 )
 MITMPROXY = Peer(
     "mitmproxy",
     "intercepts, with a Basic login, an add-on for the swap, and its own log of flows",
     "--version",
     _set_up_mitmproxy,
+    carries_realistic=False,
     program="mitmdump",
 )

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from errors import BenchmarkError
 from load import Route, Traffic
+from origin import SMALL, Resource
 from processes import Command, output_of
 
 # keygate makes its own. These have the same shape.
@@ -27,6 +28,7 @@ class Job:
     origin_ca_file: Path
     connections: int  # The most that it will be asked to hold.
     http2: bool  # On both sides. Otherwise it is HTTP/1.1 on both.
+    resource: Resource = SMALL  # What it will be asked for.
 
     @property
     def output(self) -> Path:
@@ -63,14 +65,18 @@ class Peer:
     version_flag: str
     set_up: Callable[[Job], Setup]
     speaks_http2: bool = True
+    carries_realistic: bool = True  # Whether it is measured on model calls and real files.
     program: str | None = None  # If that is not its name.
     decoys: int = 0  # The rules that come before the one that matches.
     connections: int | None = None  # In place of the workload's.
+    reloads: int = 0  # How often keygate reads its policy again before it is measured.
 
     def traffic_for(self, traffic: Traffic) -> Traffic:
         return replace(traffic, connections=self.connections or traffic.connections)
 
     def can_carry(self, traffic: Traffic) -> bool:
+        if traffic.resource.is_realistic and not self.carries_realistic:
+            return False
         return self.speaks_http2 or not traffic.http2
 
     def version(self, program: Path) -> str:

@@ -46,13 +46,26 @@ def key_names(count: int) -> list[str]:
     return [f"key-{number}" for number in range(count)]
 
 
+def key_variable(name: str) -> str:
+    return name.upper().replace("-", "_")
+
+
 def key_sections(count: int, shared_host: str | None) -> str:
     """A credential and a rule for each."""
     sections = []
     for name in key_names(count):
         host = shared_host or f"api.{name}.test"
-        sections.append(f"[credential {name}]\nhost = {host}\n")
+        sections.append(f"[credential {name}]\nhost = {host}\nenv = {key_variable(name)}\n")
         sections.append(f"[rule {name}]\nhost = {host}\npath = /{name}/**\ncredential = {name}\n")
+    return "".join(sections)
+
+
+def profile_sections(count: int, share_rules: bool) -> str:
+    """That many profiles and rules. Each profile has one of the rules, or all of them."""
+    names = [f"r{number}" for number in range(count)]
+    sections = [f"[rule {name}]\nhost = api.{name}.test\npath = /v1/{name}/**\n" for name in names]
+    for name in names:
+        sections.append(f"[profile team-{name}]\nrules = {', '.join(names) if share_rules else name}\n")
     return "".join(sections)
 
 

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 
 from measure import Samples
 from peers import Peer
-from workloads import Figure, Workload
+from workloads import REPLY_EVENTS, Figure, Workload
 
 
 @dataclass(frozen=True)
@@ -15,6 +15,7 @@ class Row:
     figure: Figure
     workload: Workload
     rounds: dict[Peer, list[float]]  # Lacks a peer that cannot carry the workload.
+    allowances: list[float]  # For each round, what is added to the baseline.
 
     def median(self, peer: Peer) -> float:
         return statistics.median(self.rounds[peer])
@@ -27,7 +28,8 @@ class Row:
 
     def ratios(self) -> list[float]:
         judged, baseline = self.workload.compared
-        return [ours / floor for ours, floor in zip(self.rounds[judged], self.rounds[baseline])]
+        rounds = zip(self.rounds[judged], self.rounds[baseline], self.allowances)
+        return [ours / (floor + allowance) for ours, floor, allowance in rounds]
 
     def ratio(self) -> float:
         return statistics.median(self.ratios())
@@ -75,6 +77,7 @@ class Report:
                 figure,
                 workload,
                 {peer: [figure.read(sample) for sample in taken[peer]] for peer in taken},
+                [figure.allowance(sample) for sample in taken.get(workload.compared[1], [])],
             )
             for workload, taken in self.samples.items()
             for figure in workload.figures
@@ -88,7 +91,9 @@ class Report:
             " A ratio is the median of each round's. The two that are compared run at the same time, except"
             " on one connection. Proxies have one worker and one core; nginx and the load share another.",
             "- Traffic: HTTP/1.1 on both sides of the proxy, or HTTP/2 on both where a row says so."
-            " Response bodies are random bytes.",
+            " Response bodies are random bytes, unless a row names them.",
+            "- Model calls and scrubbed downloads run under the starter policy. A call's reply has"
+            f" {REPLY_EVENTS} events, each sent once the last has arrived, so no proxy can merge them.",
             *(f"- {peer.name} {peer.description}." for peer in self.peers),
         ]
 
@@ -104,7 +109,7 @@ def _table(rows: list[Row], peers: list[Peer]) -> list[str]:
 
 
 def _growth_table(rows: list[Row]) -> list[str]:
-    lines = [["CPU per kept-alive 1 KiB request, with more", "From", "To", "Before", "After", "Ratio"]]
+    lines = [["CPU per 1 KiB request, or memory, with more", "From", "To", "Before", "After", "Ratio"]]
     for row in rows:
         larger, smaller = row.workload.compared
         costs = [row.cell(smaller), row.cell(larger), f"{row.ratio():.2f}"]

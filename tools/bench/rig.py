@@ -10,7 +10,7 @@ import machine
 from load import Route, Traffic
 from origin import Origin, serving_origin
 from peers import Job, Peer, Setup
-from processes import Server, free_ports, serving
+from processes import Server, free_ports, output_of, serving
 from subject import KEYGATE
 
 # haproxy stops pooling connections to the origin once a fifth of its descriptors are in use.
@@ -67,7 +67,9 @@ class Rig:
     def running(self, peer: Peer, traffic: Traffic, origin_port: int | None = None) -> Iterator[Proxy]:
         """Starts a peer from nothing."""
         with self.new_job(self.programs[peer], traffic.http2, origin_port) as job:
-            with self.serving(job, peer.set_up(job)) as proxy:
+            with self.serving(job, peer.set_up(replace(job, resource=traffic.resource))) as proxy:
+                for _ in range(peer.reloads):
+                    output_of(*job.keygate, "reload")
                 yield proxy
 
 

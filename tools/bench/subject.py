@@ -2,6 +2,7 @@
 
 import functools
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -13,8 +14,9 @@ from urllib.parse import urlsplit
 from load import Route
 from origin import HOST, REAL_KEY
 from peers import USER, Job, Peer, Setup
-from policies import decoy_names, decoy_sections, key_names, key_sections
+from policies import decoy_names, decoy_sections, key_names, key_sections, key_variable, profile_sections
 from processes import output_of
+from providers import PLAIN_API, PROVIDERS, made_up_key
 
 REPOSITORY = Path(__file__).resolve().parents[2]
 
@@ -26,6 +28,9 @@ class Scale:
     hosts: int | None = None  # Names under HOST, over which the connections are spread.
     keys: int = 1  # The others are for hosts of their own, unless they share this one.
     keys_share_host: bool = False
+    keys_in_profile: bool = True  # Otherwise the others are only stored.
+    profiles: int = 0  # Beside the one in use, and with as many more rules.
+    profiles_share_rules: bool = False  # Each has all those rules, and not just one.
 
 
 def build_keygate() -> Path:
@@ -46,6 +51,8 @@ def make_keygate_home(
     pins = "".join(f"{host} = 127.0.0.1\n" for host in hosts)
     others = decoy_sections(scale.rules - 1, job.origin_port)
     others += key_sections(scale.keys - 1, hosts[0] if scale.keys_share_host else None)
+    others += profile_sections(scale.profiles, scale.profiles_share_rules)
+    key_rules = key_names(scale.keys - 1) if scale.keys_in_profile else []
     job.write("home/keygate.ini", textwrap.dedent(f"""
         [proxy]
         listen = 127.0.0.1:{job.port}
@@ -62,21 +69,48 @@ def make_keygate_home(
         credential = api
 
         [profile default]
-        rules = {", ".join([*decoy_names(scale.rules - 1), *key_names(scale.keys - 1), "api"])}
+        rules = {", ".join([*decoy_names(scale.rules - 1), *key_rules, "api"])}
         max_connections = {job.connections}
 
         [hosts]
     """) + pins + more + others)
     output_of(*job.keygate, "init")
-    for name in key_names(scale.keys - 1):
-        output_of(*job.keygate, "secret", "add", name, stdin=f"{name}-{REAL_KEY[::-1]}-{name}")
+    if names := key_names(scale.keys - 1):
+        lines = "".join(f"{key_variable(name)}={made_up_key(f'{name}-', 60)}\n" for name in names)
+        output_of(*job.keygate, "secret", "import", job.write("keys.env", lines))
+
+
+def _make_starter_home(job: Job) -> None:
+    """The policy that `keygate init` writes, with a key for each of its services, and the plain API too."""
+    output_of(*job.keygate, "init")
+    policy = job.home / "keygate.ini"
+    plain = f"{HOST}:{job.origin_port}"
+    settings = f"listen = 127.0.0.1:{job.port}\nworkers = 1\nupstream_ca = {job.origin_ca_file}"
+    text = re.sub("(?m)^listen = .*", settings, policy.read_text())
+    text = re.sub("(?m)^rules = .*", rf"\g<0>, {PLAIN_API.name}", text)
+    policy.write_text(text + textwrap.dedent(f"""
+        [credential {PLAIN_API.name}]
+        host = {plain}
+        env = {PLAIN_API.variable}
+
+        [rule {PLAIN_API.name}]
+        host = {plain}
+        credential = {PLAIN_API.name}
+
+        [hosts]
+        {plain} = 127.0.0.1
+    """) + "".join(f"{each.api.host} = 127.0.0.1:{job.origin_port}\n" for each in PROVIDERS))
+    keys = {each.api.name: each.api.key for each in PROVIDERS} | {"github": made_up_key("ghp_madeup", 40)}
+    for name, key in keys.items():
+        output_of(*job.keygate, "secret", "add", name, stdin=key)
 
 
 def create_sandbox(job: Job, name: str, *flags: str) -> Route:
     sandbox = json.loads(output_of(*job.keygate, "sandbox", "create", name, "--format", "json", *flags))
     proxy = urlsplit(sandbox["HTTPS_PROXY"])
     login = f"{proxy.username}:{proxy.password}"
-    return Route(job.port, job.origin_port, job.home / "public/ca.pem", sandbox["API_KEY"], login)
+    placeholder = sandbox[job.resource.api.variable]
+    return Route(job.port, job.origin_port, job.home / "public/ca.pem", placeholder, login)
 
 
 def enrol(job: Job, name: str = USER) -> Setup:
@@ -86,7 +120,10 @@ def enrol(job: Job, name: str = USER) -> Setup:
 
 
 def _set_up(job: Job, scale: Scale = Scale()) -> Setup:
-    make_keygate_home(job, scale)
+    if job.resource.is_realistic:
+        _make_starter_home(job)
+    else:
+        make_keygate_home(job, scale)
     setup = enrol(job)
     return replace(setup, route=replace(setup.route, hosts=scale.hosts), cores=scale.workers)
 
@@ -94,12 +131,14 @@ def _set_up(job: Job, scale: Scale = Scale()) -> Setup:
 KEYGATE = Peer(
     "keygate",
     "intercepts, with a login, the swap and the chained audit log."
-    " Scrubbing is on: it searches every response for the key, which the others do not",
+    " Scrubbing is on: it searches requests and responses for keys, which the others do not",
     "--version",
     _set_up,
 )
 
 
-def variant(name: str, scale: Scale = Scale(), connections: int | None = None) -> Peer:
+def variant(name: str, scale: Scale = Scale(), connections: int | None = None, reloads: int = 0) -> Peer:
     set_up = functools.partial(_set_up, scale=scale)
-    return replace(KEYGATE, name=name, set_up=set_up, decoys=scale.rules - 1, connections=connections)
+    return replace(
+        KEYGATE, name=name, set_up=set_up, decoys=scale.rules - 1, connections=connections, reloads=reloads
+    )

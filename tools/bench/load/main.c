@@ -5,6 +5,7 @@
 
 #include <err.h>
 #include <signal.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -23,7 +24,8 @@ int main(int argc, char **argv)
     struct options options = options_parse(argc, argv);
     signal(SIGPIPE, SIG_IGN);
 
-    struct events *events = options.mode == MODE_EVENTS ? events_open(&options) : NULL;
+    bool is_fed = options.mode == MODE_EVENTS || options.mode == MODE_CALLS;
+    struct events *events = is_fed ? events_open(&options) : NULL;
     struct crowd *crowd = events ? NULL : crowd_new(&options);
     if (crowd)
         crowd_connect(crowd);

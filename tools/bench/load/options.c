@@ -10,6 +10,7 @@ enum {
     EXIT_USAGE = 2,
     MAX_BODY_BYTES = 1 << 30,
     MAX_CONNECTIONS = 100000,
+    MAX_EVENTS = 100000,
     MAX_MILLISECONDS = 600000,
 };
 
@@ -23,11 +24,16 @@ static const char usage[] =
     "  --hosts N              spread the connections over h0.HOST, h1.HOST and so on\n"
     "  --path PATH            what to ask for (/)\n"
     "  --request-bytes N      POST a body of this size\n"
+    "  --body FILE            take that body, which is JSON, from this file\n"
+    "  --key-field TEXT       what stands before the key (\"Authorization: Bearer \")\n"
+    "  --coding NAME          accept this content coding\n"
+    "  --event TEXT           the server-sent event to feed to the origin\n"
+    "  --events N             how many of them answer a call (1)\n"
     "  --response-bytes N     size of the body that must come back (0)\n"
     "  --connections N        how many at once (1)\n"
     "  --streams N            speak HTTP/2, with N GETs at once on each connection\n"
     "  --milliseconds N       how long to go on (1000)\n"
-    "  --mode MODE            reuse, fresh, idle or events (reuse)\n"
+    "  --mode MODE            reuse, fresh, idle, events or calls (reuse)\n"
     "\n"
     "Prints \"ready\" once connected and its results as JSON once done. After each it\n"
     "waits for a line on standard input, or for its end.\n";
@@ -41,6 +47,11 @@ static const struct option long_options[] = {
     { "hosts", required_argument, NULL, 'H' },
     { "path", required_argument, NULL, 'P' },
     { "key", required_argument, NULL, 'k' },
+    { "key-field", required_argument, NULL, 'K' },
+    { "coding", required_argument, NULL, 'z' },
+    { "body", required_argument, NULL, 'b' },
+    { "event", required_argument, NULL, 'e' },
+    { "events", required_argument, NULL, 'E' },
     { "request-bytes", required_argument, NULL, 'q' },
     { "response-bytes", required_argument, NULL, 'r' },
     { "connections", required_argument, NULL, 'c' },
@@ -76,7 +87,9 @@ static enum mode parse_mode(const char *text)
         return MODE_IDLE;
     if (strcmp(text, "events") == 0)
         return MODE_EVENTS;
-    errx(EXIT_USAGE, "'%s' is not reuse, fresh, idle or events", text);
+    if (strcmp(text, "calls") == 0)
+        return MODE_CALLS;
+    errx(EXIT_USAGE, "'%s' is not reuse, fresh, idle, events or calls", text);
 }
 
 static void set_option(struct options *options, int letter, const char *value)
@@ -105,6 +118,21 @@ static void set_option(struct options *options, int letter, const char *value)
         break;
     case 'k':
         options->key = value;
+        break;
+    case 'K':
+        options->key_field = value;
+        break;
+    case 'z':
+        options->coding = value;
+        break;
+    case 'b':
+        options->body_file = value;
+        break;
+    case 'e':
+        options->event = value;
+        break;
+    case 'E':
+        options->events = parse_number(value, 1, MAX_EVENTS);
         break;
     case 'q':
         options->request_bytes = parse_number(value, 0, MAX_BODY_BYTES);
@@ -136,6 +164,9 @@ struct options options_parse(int argc, char **argv)
     struct options options = {
         .group = "X25519",
         .path = "/",
+        .key_field = "Authorization: Bearer ",
+        .event = "event: delta\ndata: {\"type\":\"delta\",\"index\":0,\"text\":\"a few more words\"}\n\n",
+        .events = 1,
         .connections = 1,
         .milliseconds = 1000,
         .mode = MODE_REUSE,

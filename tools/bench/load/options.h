@@ -11,6 +11,7 @@ enum mode {
     MODE_FRESH,  /* Every request gets a new connection and a full handshake. */
     MODE_IDLE,   /* The connections are held open and silent. */
     MODE_EVENTS, /* One response brings server-sent events, which this program feeds to the origin. */
+    MODE_CALLS,  /* Model calls follow each other, and each is answered with such events. */
 };
 
 struct options {
@@ -21,7 +22,14 @@ struct options {
     const char *authority; /* HOST:PORT, for CONNECT, SNI and Host. It is never resolved. */
     size_t hosts; /* The connections are spread over h0.HOST, h1.HOST and so on; 0 for HOST itself. */
     const char *path;
-    const char *key;       /* Sent as a bearer token. */
+    const char *key;
+    const char *key_field; /* What stands before the key in its line of an HTTP/1.1 head. */
+    const char *coding;    /* The Accept-Encoding, or NULL. */
+    const char
+        *body_file; /* Holds the request's body, which is JSON. With NULL the body is one letter, repeated. */
+    const char *event;     /* The server-sent event to feed, with its blank line. */
+    size_t events;         /* How many answer a model call. */
+    uint16_t feed_port;    /* Where the origin is told to fetch events, or 0. No option sets it. */
     size_t request_bytes;  /* The body to POST; 0 means GET. */
     size_t response_bytes; /* The body that every response must have. */
     size_t connections;

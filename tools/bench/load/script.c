@@ -26,6 +26,14 @@ static struct message write_connect(const char *authority, const char *login)
     return (struct message){ head, (size_t)length };
 }
 
+static void read_body(const char *path, char *body, size_t length)
+{
+    FILE *file = fopen(path, "re");
+    if (!file || fread(body, 1, length, file) != length)
+        errx(EXIT_FAILURE, "cannot read %zu bytes from %s", length, path);
+    fclose(file);
+}
+
 static struct message write_request(const struct options *options)
 {
     size_t body_length = options->request_bytes;
@@ -33,16 +41,24 @@ static struct message write_request(const struct options *options)
     if (body_length > 0)
         snprintf(framing, sizeof framing, "Content-Length: %zu\r\n", body_length);
 
+    char coding[64] = "";
+    if (options->coding)
+        snprintf(coding, sizeof coding, "Accept-Encoding: %s\r\n", options->coding);
+    char feed[64] = "";
+    if (options->feed_port)
+        snprintf(feed, sizeof feed, "Feed-Port: %d\r\n", options->feed_port);
+    const char *type = options->body_file ? "Content-Type: application/json\r\n" : "";
+
     char *head = NULL;
-    int head_length =
-        asprintf(&head,
-                 "%s %s HTTP/1.1\r\n"
-                 "Host: %s\r\n"
-                 "Authorization: Bearer %s\r\n"
-                 "User-Agent: keygate-load\r\n"
-                 "Accept: */*\r\n"
-                 "%s\r\n",
-                 body_length > 0 ? "POST" : "GET", options->path, options->authority, options->key, framing);
+    int head_length = asprintf(&head,
+                               "%s %s HTTP/1.1\r\n"
+                               "Host: %s\r\n"
+                               "%s%s\r\n"
+                               "User-Agent: keygate-load\r\n"
+                               "Accept: */*\r\n"
+                               "%s%s%s%s\r\n",
+                               body_length > 0 ? "POST" : "GET", options->path, options->authority,
+                               options->key_field, options->key, coding, feed, type, framing);
     if (head_length < 0)
         err(EXIT_FAILURE, "cannot write the request");
 
@@ -50,7 +66,10 @@ static struct message write_request(const struct options *options)
     char *bytes = realloc(head, length);
     if (!bytes)
         err(EXIT_FAILURE, "cannot hold the request's body");
-    memset(bytes + head_length, 'x', body_length);
+    if (options->body_file)
+        read_body(options->body_file, bytes + head_length, body_length);
+    else
+        memset(bytes + head_length, 'x', body_length);
     return (struct message){ bytes, length };
 }
 
