@@ -215,10 +215,10 @@ static void begin_span(struct log_reader *reader, struct log_span span)
 
 static bool take_span(struct log_reader *reader, struct log_span *span)
 {
-    if (reader->spans.len == 0)
+    if (reader->spans.len < sizeof *span)
         return false;
     size_t rest = reader->spans.len - sizeof *span;
-    memcpy(span, buffer_slice(&reader->spans).ptr + rest, sizeof *span);
+    memcpy(span, reader->spans.data + reader->spans.start + rest, sizeof *span);
     buffer_truncate(&reader->spans, rest);
     return true;
 }

@@ -43,6 +43,7 @@ void inspection_rest(struct inspection *inspection)
     json_memo_clear(&inspection->memo);
     json_index_free(&inspection->json);
     inspection->json_obstacle = NO_OBSTACLE;
+    buffer_free(&inspection->clear_pointers);
     buffer_free(&inspection->decoded);
 }
 

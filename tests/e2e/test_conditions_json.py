@@ -299,7 +299,7 @@ def test_all_the_rules_that_read_a_body_share_one_limit_on_work(gate, origin):
             rule(f"guard-{number}", f"json = /items/*/kind in bad-{number}", "action = deny")
             for number in range(count))
 
-    crowded = pack("gzip", json.dumps({"items": [0] * 200_000}).encode())
+    crowded = pack("gzip", json.dumps({"kind": 0, "items": [0] * 200_000}).encode())
     judge = Judge(gate.launch(guards(1)), origin, URL, {**JSON, "Content-Encoding": "gzip"})
     judge.expect(SENT, crowded)
     gate.reload(guards(200))

@@ -78,6 +78,15 @@ def test_a_large_body_is_judged_alike_whether_or_not_that_takes_a_job(gate, orig
         judge.expect(UNREADABLE, json.dumps({"items": items})[:-1])
 
 
+def test_rules_that_share_a_way_into_the_body_each_see_all_of_it(gate, origin):
+    guards = "".join(rule(f"guard-{number}", f"json = {pointer} present", "action = deny")
+                     for number, pointer in enumerate(["/a/*/b/x", "/a/*/b/y", "/a/*/bc/z"]))
+    judge = Judge(gate.launch(api_with() + guards), origin, "https://api.test/")
+    judge.expect(SENT, '{"a": [{"b": {}, "bc": {}}]}', '{"y": 1, "a": []}')
+    judge.expect(DENIED, '{"a": [{"b": {"y": 1}}]}', '{"a": [{"b": {"\\u0079": 1}}]}', '{"a": {"bc": {"z": 1}}}')
+    judge.expect(UNREADABLE, '{"a": [{"b": {"Y": 1}}]}', '{"a": [{"bc": {}, "bc": {}}]}')
+
+
 def test_the_most_messages_and_prompts_that_a_provider_takes_are_allowed(release_gate):
     """Anthropic's limits are 100,000 messages in a call, and as many requests in a batch."""
     release_gate.write_policy("[service anthropic]\n" + profile("default", "rules = anthropic"))

@@ -112,6 +112,7 @@ static void check_node(const struct json_index *index, const struct json_node *n
     const struct json_node *member;
     bool is_clear = json_member(value, name, &item);
     HOLDS(json_node_member(index, node, &wanted, &member, &(uint64_t){ 0 }) == is_clear);
+    HOLDS(!json_index_lacks_key(index, &wanted) || (is_clear && !member));
     HOLDS(!is_clear || (member ? json_node_text(index, member).ptr == item.ptr : item.len == 0));
 }
 

@@ -163,14 +163,30 @@ TEST(the_index_has_each_value_and_key_where_a_cursor_finds_it)
 
 TEST(a_member_is_found_or_doubted_as_it_is_without_the_index)
 {
-    static const char *const keys[] = { "",           "s",        "sk",        "Sk",
-                                        "sK",         "ski",      "so",        "\\u0073k",
-                                        "s\\u006b",   "s\\u004b", "\xc5\xbfk", "s\xe2\x84\xaa",
-                                        "sk\\u0000x", "\\u0000",  "\xc3\xa9",  "\\u00e9",
-                                        "a\\\\b",     "a\\\"" };
-    static const char *const names[] = {
-        "", "s", "sk", "Sk", "\xc3\xa9", "\xc5\xbfk", "a\\b", "a\"", "a\\\\b"
-    };
+    static const char *const keys[] = { "sevenxx\\u0000",
+                                        "eightxxx\\u0000",
+                                        "EIGHTXXX",
+                                        "eightxxxS",
+                                        "",
+                                        "s",
+                                        "sk",
+                                        "Sk",
+                                        "sK",
+                                        "ski",
+                                        "so",
+                                        "\\u0073k",
+                                        "s\\u006b",
+                                        "s\\u004b",
+                                        "\xc5\xbfk",
+                                        "s\xe2\x84\xaa",
+                                        "sk\\u0000x",
+                                        "\\u0000",
+                                        "\xc3\xa9",
+                                        "\\u00e9",
+                                        "a\\\\b",
+                                        "a\\\"" };
+    static const char *const names[] = { "sevenxx", "eightxxx", "eightxxxs", "",     "s",   "sk",
+                                         "Sk",      "\xc3\xa9", "\xc5\xbfk", "a\\b", "a\"", "a\\\\b" };
     for (size_t pair = 0; pair < COUNT_OF(keys) * COUNT_OF(keys); pair++) {
         struct buffer text = { 0 };
         struct json_index index;
@@ -185,6 +201,7 @@ TEST(a_member_is_found_or_doubted_as_it_is_without_the_index)
             bool is_clear = json_member(slice_of(document), name.text, &value);
             CHECK(json_node_member(&index, index.nodes, &name, &member, &(uint64_t){ 0 }) == is_clear,
                   document);
+            CHECK(!json_index_lacks_key(&index, &name) || (is_clear && !member), document);
             CHECK(!is_clear || slice_equal(member ? json_node_text(&index, member) : SLICE(""), value),
                   document);
         }

@@ -5,7 +5,7 @@
 
 struct field_value {
     enum {
-        FIELD_MISSING, /* from the body, or from one of the elements that a `*` gave */
+        FIELD_MISSING, /* from the body, or from one or more of the elements that a `*` gave */
         FIELD_TEXT,
         FIELD_NUMBER,
         FIELD_STRUCTURE, /* an array or an object, which has no text */

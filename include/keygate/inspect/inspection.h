@@ -43,6 +43,7 @@ struct inspection {
     struct slice json_root;        /* once it has been checked */
     struct json_index json;        /* once a rule has asked for a field */
     struct obstacle json_obstacle; /* why it cannot be indexed, once that has been tried */
+    struct buffer clear_pointers;  /* those that have met no ambiguous key in it, each ending in NUL */
     struct json_memo memo;         /* for every cursor over it; its effort counts all work on this request */
     uint64_t effort_max;
     enum { PACE_THOROUGH, PACE_HURRIED, PACE_FELL_SHORT } pace; /* see inspection_hurry() */

@@ -17,11 +17,15 @@ struct json_node {
     uint16_t key_bytes; /* as written, up to UINT16_MAX */
 };
 
+enum { JSON_KEY_BITS = 12 };
+
 /* A zeroed one is empty. */
 struct json_index {
     const char *text;
     struct json_node *nodes; /* the first is the root */
     size_t count, room;
+    uint64_t *keys_seen; /* a set of 1 << JSON_KEY_BITS bits, for json_index_lacks_key(); or NULL if it cannot
+                            tell */
 };
 
 enum json_indexing {
@@ -61,6 +65,9 @@ struct json_name {
 };
 
 struct json_name json_name_of(struct slice text);
+
+/* True only if no key anywhere in the text resembles the name. It may be false even then. */
+bool json_index_lacks_key(const struct json_index *index, const struct json_name *name);
 
 /*
  * Finds the member `name` of an object, or sets `*member` to NULL. False if servers could disagree, as for

@@ -7,6 +7,7 @@ enum {
     EFFORT_EACH_NODE = 8,
     BYTES_SEARCHED_AT_ONCE = 16, /* for an escape, in a string that may then need no decoding */
     STEPS_KEPT_INLINE = 12,
+    CLEAR_POINTERS_BYTES = 900,
 };
 
 /* The way from an object or array to one of its members or elements. */
@@ -18,6 +19,7 @@ struct selector {
 
 /* One step of a pointer. */
 struct step {
+    size_t at; /* where its slash is in the pointer */
     bool is_wildcard;
     struct selector selector; /* for a wildcard `*[KEY=VALUE]`, its KEY */
     bool has_filter;
@@ -57,7 +59,9 @@ static struct step step_of(struct walk *walk, struct slice written)
     if (slice_skip(&wanted, SLICE("*[")) && slice_ends_with(wanted, SLICE("]"))) {
         wanted.len--;
         if (slice_take_until(&wanted, '=', &key) && key.len > 0)
-            return (struct step){ true, selector_of(walk, key), true, wanted };
+            return (struct step){
+                .is_wildcard = true, .selector = selector_of(walk, key), .has_filter = true, .wanted = wanted
+            };
     }
     return (struct step){ .selector = selector_of(walk, written) };
 }
@@ -204,6 +208,56 @@ static void follow(struct walk *walk, const struct json_node *value, const struc
     }
 }
 
+/* Whether a pointer that starts with `start` has been followed from the root, and has met no ambiguous key.
+ */
+static bool is_known_clear(const struct walk *walk, struct slice start)
+{
+    for (struct slice rest = buffer_slice(&walk->inspection->clear_pointers); rest.len > 0;) {
+        if (slice_starts_with(slice_next(&rest, '\0'), start))
+            return true;
+    }
+    return false;
+}
+
+/*
+ * Most rules look for a key that the body has nowhere, by a way that other rules share. Nothing can be found
+ * then, and an earlier walk may have shown that the way up to that key is free of doubt.
+ */
+static bool leads_nowhere(const struct walk *walk, const struct step *steps, struct slice pointer)
+{
+    for (const struct step *step = steps; step < walk->end; step++) {
+        if (!step->is_wildcard && !step->selector.is_index &&
+            json_index_lacks_key(walk->index, &step->selector.name))
+            return is_known_clear(walk, slice_head(pointer, step->at + 1));
+    }
+    return false;
+}
+
+static void note_clear(struct walk *walk, struct slice pointer)
+{
+    struct buffer *pointers = &walk->inspection->clear_pointers;
+    if (pointers->len + pointer.len >= CLEAR_POINTERS_BYTES)
+        return;
+    buffer_add(pointers, pointer);
+    buffer_add_byte(pointers, '\0');
+}
+
+static struct obstacle walk_from(struct walk *walk, const struct json_node *start, const struct step *steps,
+                                 struct slice pointer)
+{
+    bool is_root = start && start == walk->index->nodes;
+    bool is_needed = start && !(is_root && leads_nowhere(walk, steps, pointer));
+    if (is_needed)
+        follow(walk, start, steps, false);
+    else
+        report_missing(walk, false);
+    struct obstacle obstacle =
+        walk->is_ambiguous ? AMBIGUOUS_KEY : inspection_spend(walk->inspection, pointer.len);
+    if (is_root && is_needed && !obstacle.kind)
+        note_clear(walk, pointer);
+    return obstacle;
+}
+
 static struct obstacle walk_pointer(struct walk *walk, struct slice document, struct slice pointer)
 {
     struct step few[STEPS_KEPT_INLINE];
@@ -213,16 +267,17 @@ static struct obstacle walk_pointer(struct walk *walk, struct slice document, st
     struct step *steps = count <= COUNT_OF(few) ? few : arena_alloc(&walk->arena, count * sizeof *steps);
     if (!steps)
         return NO_MEMORY_TO_INSPECT;
-    for (count = 0; pointer.len > 0; count++)
-        steps[count] = step_of(walk, json_pointer_take(&pointer));
+    count = 0;
+    for (struct slice rest = pointer; rest.len > 0; count++) {
+        size_t at = pointer.len - rest.len;
+        steps[count] = step_of(walk, json_pointer_take(&rest));
+        steps[count].at = at;
+    }
     walk->end = steps + count;
-
-    if (document.len > 0)
-        follow(walk, json_index_find(walk->index, document), steps, false);
-    else
-        report_missing(walk, false);
+    struct obstacle obstacle =
+        walk_from(walk, document.len > 0 ? json_index_find(walk->index, document) : NULL, steps, pointer);
     walk->end = NULL;
-    return walk->is_ambiguous ? AMBIGUOUS_KEY : inspection_spend(walk->inspection, 0);
+    return obstacle;
 }
 
 static struct obstacle check_query(struct walk *walk, struct slice pointer)

@@ -94,6 +94,15 @@ bool json_node_member(const struct json_index *index, const struct json_node *ob
     return is_clear;
 }
 
+bool json_index_lacks_key(const struct json_index *index, const struct json_name *name)
+{
+    size_t bit;
+    if (!index->keys_seen || !name->is_plain ||
+        !json_key_bit(name->text, name->text.ptr + name->text.len, &bit))
+        return false;
+    return (index->keys_seen[bit / 64] >> bit % 64 & 1) == 0;
+}
+
 static bool stands_for_itself(char byte)
 {
     return (signed char)byte >= ' ' && byte != '\\' && byte != '"';

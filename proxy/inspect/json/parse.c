@@ -53,11 +53,24 @@ static bool make_room(struct parser *parser)
     return true;
 }
 
+static inline void note_key(struct json_index *index, struct slice key, const char *end)
+{
+    size_t bit;
+    if (json_key_bit(key, end, &bit)) {
+        index->keys_seen[bit / 64] |= (uint64_t)1 << bit % 64;
+        return;
+    }
+    free(index->keys_seen);
+    index->keys_seen = NULL;
+}
+
 static inline bool add_node(struct parser *parser, const char *at, struct slice key)
 {
     struct json_index *index = parser->index;
     if (index->count == index->room && !make_room(parser))
         return false;
+    if (key.ptr && index->keys_seen)
+        note_key(index, key, parser->end);
     index->nodes[index->count++] = (struct json_node){
         .start = (uint32_t)(at - index->text),
         .opener = *at,
@@ -157,6 +170,7 @@ enum json_indexing json_index_build(struct json_index *index, struct slice docum
     *index = (struct json_index){ .text = document.ptr };
     if (document.len > UINT32_MAX)
         return JSON_TOO_MANY;
+    index->keys_seen = calloc(1, (1 << JSON_KEY_BITS) / 8); /* without it, rules are only slower */
     if (parse(&parser, document, &root))
         return JSON_INDEXED;
     json_index_free(index);
@@ -166,5 +180,6 @@ enum json_indexing json_index_build(struct json_index *index, struct slice docum
 void json_index_free(struct json_index *index)
 {
     free(index->nodes);
+    free(index->keys_seen);
     *index = (struct json_index){ 0 };
 }
