@@ -61,31 +61,68 @@ BLOCK_FUNCTION static bool is_utf8(const char *at, const char *end, uint64_t ins
     return are_characters(at, end, ((block_bits(restrictive) & two_or_more) | four) & inside);
 }
 
+/* What one block of a string has. Only `closing` looks past the string's end. */
+struct findings {
+    uint64_t closing;         /* quotes that are not escaped */
+    uint64_t inside;          /* the bytes before the first of those */
+    uint64_t unprintable;     /* controls, and bytes that are not ASCII */
+    uint64_t unusual_escapes; /* the backslash of any but \", \\, \n, \r and \t */
+    bool splits_escape;       /* its last byte starts one */
+};
+
+BLOCK_INLINE struct findings look_at(const char *at)
+{
+    struct block block = block_load(at);
+    struct block letters =
+        block_either(block_equal(block, 'n'), block_either(block_equal(block, 't'), block_equal(block, 'r')));
+    uint64_t quotes = block_bits(block_equal(block, '"'));
+    uint64_t backslashes = block_bits(block_equal(block, '\\'));
+    uint64_t escapes = escape_starts(backslashes), escaped = escapes << 1;
+    uint64_t closing = quotes & ~escaped, inside = bits_before_first(closing);
+    return (struct findings){
+        .closing = closing,
+        .inside = inside,
+        .unprintable = block_bits(block_below(block, ' ')) & inside,
+        .unusual_escapes = (escaped & ~(quotes | backslashes | block_bits(letters)) & inside) >> 1,
+        .splits_escape = (escapes & inside) >> 63,
+    };
+}
+
+BLOCK_FUNCTION __attribute__((noinline)) static const char *read_any_string(const char *at, const char *end)
+{
+    while (end - at >= BLOCK_BYTES) {
+        struct findings found = look_at(at);
+        size_t used = BLOCK_BYTES;
+        if (UNLIKELY(found.unusual_escapes || found.unprintable || found.splits_escape)) {
+            used -= found.splits_escape;
+            if (!are_characters(at, end, found.unusual_escapes))
+                return NULL;
+            if (found.unprintable && !is_utf8(at, end, found.inside, &used))
+                return NULL;
+        }
+        if (found.closing)
+            return at + bits_first(found.closing) + 1;
+        at += used;
+    }
+    return json_read_string_plainly(at, end);
+}
+
+/* The same for as long as the string is usual. This loop calls nothing, so its constants stay in registers.
+ */
 BLOCK_INLINE const char *read_string_in_blocks(const char *at, const char *end)
 {
     while (end - at >= BLOCK_BYTES) {
-        struct block block = block_load(at);
-        uint64_t quotes = block_bits(block_equal(block, '"'));
-        uint64_t backslashes = block_bits(block_equal(block, '\\'));
-        uint64_t unprintable = block_bits(block_below(block, ' '));
-        uint64_t usual_letters = block_bits(block_either(
-            block_equal(block, 'n'), block_either(block_equal(block, 't'), block_equal(block, 'r'))));
-
-        uint64_t escapes = escape_starts(backslashes), escaped = escapes << 1;
-        uint64_t closing = quotes & ~escaped, inside = bits_before_first(closing);
-        uint64_t unusual_escapes = (escaped & ~(quotes | backslashes | usual_letters) & inside) >> 1;
-        uint64_t split_escape = escapes & inside & (uint64_t)1 << 63;
-        size_t used = BLOCK_BYTES;
-        if (UNLIKELY((unusual_escapes | split_escape | (unprintable & inside)) != 0)) {
-            used -= split_escape != 0;
-            if (!are_characters(at, end, unusual_escapes))
-                return NULL;
-            if ((unprintable & inside) != 0 && !is_utf8(at, end, inside, &used))
-                return NULL;
+        struct findings found = look_at(at);
+        if (UNLIKELY((found.unusual_escapes | found.unprintable) != 0))
+            return read_any_string(at, end);
+        if (found.closing)
+            return at + bits_first(found.closing) + 1;
+        at += BLOCK_BYTES;
+        if (UNLIKELY(found.splits_escape)) {
+            /* Without this, the compiler subtracts the flag, and each block waits for the one before it. */
+            __asm__ volatile("");
+            at--;
         }
-        if (closing != 0)
-            return at + bits_first(closing) + 1;
-        at += used;
     }
     return json_read_string_plainly(at, end);
 }
