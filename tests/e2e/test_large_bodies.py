@@ -83,7 +83,8 @@ def test_rules_that_share_a_way_into_the_body_each_see_all_of_it(gate, origin):
                      for number, pointer in enumerate(["/a/*/b/x", "/a/*/b/y", "/a/*/bc/z"]))
     judge = Judge(gate.launch(api_with() + guards), origin, "https://api.test/")
     judge.expect(SENT, '{"a": [{"b": {}, "bc": {}}]}', '{"y": 1, "a": []}')
-    judge.expect(DENIED, '{"a": [{"b": {"y": 1}}]}', '{"a": [{"b": {"\\u0079": 1}}]}', '{"a": {"bc": {"z": 1}}}')
+    judge.expect(DENIED, '{"a": [{"b": {"y": 1}}]}', '{"a": [{"b": {"\\u0079": 1}}]}',
+                 '{"a": {"bc": {"z": 1}}}')
     judge.expect(UNREADABLE, '{"a": [{"b": {"Y": 1}}]}', '{"a": [{"bc": {}, "bc": {}}]}')
 
 

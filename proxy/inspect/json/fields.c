@@ -19,11 +19,10 @@ struct selector {
 
 /* One step of a pointer. */
 struct step {
-    size_t at; /* where its slash is in the pointer */
-    bool is_wildcard;
-    struct selector selector; /* for a wildcard `*[KEY=VALUE]`, its KEY */
-    bool has_filter;
-    struct slice wanted; /* that VALUE */
+    size_t at;                /* where its slash is in the pointer */
+    struct selector selector; /* for a wildcard with a filter, `*[KEY=VALUE]`, that is its KEY */
+    struct slice wanted;      /* and this is its VALUE */
+    bool is_wildcard, has_filter;
 };
 
 struct walk {
