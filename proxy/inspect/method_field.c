@@ -6,7 +6,7 @@
 #include "keygate/inspect/json.h"
 #include "keygate/inspect/media.h"
 
-enum { PART_HEAD_MAX = 16 * 1024, ESCAPE_BYTES = 3 };
+enum { PART_HEAD_MAX = 16 * 1024, ESCAPE_BYTES = 3, FIRST_WINDOW = 256 };
 
 static struct slice word_slice(const struct method_field_word *word)
 {
@@ -119,9 +119,24 @@ static bool is_within_pair(char c)
     return c != '&' && c != ';';
 }
 
-static bool is_within_word(char c)
+/* It looks ever further ahead, so that a stop which never comes does not cost a whole pass for each word. */
+static struct slice take_until_one_of(struct slice *rest, const char *stops)
 {
-    return is_within_pair(c) && c != '=';
+    size_t len = 0;
+    for (size_t window = FIRST_WINDOW; len < rest->len; window *= 2) {
+        struct slice ahead = slice_head(slice_from(*rest, len), window);
+        size_t clear = ahead.len;
+        for (const char *stop = stops; *stop; stop++) {
+            const char *found = memchr(ahead.ptr, *stop, clear);
+            clear = found ? (size_t)(found - ahead.ptr) : clear;
+        }
+        len += clear;
+        if (clear < ahead.len)
+            break;
+    }
+    struct slice taken = slice_head(*rest, len);
+    *rest = slice_from(*rest, len);
+    return taken;
 }
 
 /* Servers drop any number of these from the start of a name. */
@@ -148,9 +163,9 @@ static struct refusal pass_form(struct method_field *finder, struct slice rest, 
     struct refusal refusal = NO_REFUSAL;
     for (struct slice byte; !refusal.code;) {
         if (finder->form.state == FORM_OTHER_VALUE)
-            slice_take_while(&rest, is_within_pair);
+            take_until_one_of(&rest, "&;");
         else if (word->len > ESCAPE_BYTES)
-            word_add(word, slice_take_while(&rest, is_within_word));
+            word_add(word, take_until_one_of(&rest, "&;="));
         if (!slice_take(&rest, 1, &byte))
             return is_last ? end_pair(finder, request) : NO_REFUSAL;
         if (!is_within_pair(byte.ptr[0])) {
@@ -167,26 +182,13 @@ static struct refusal pass_form(struct method_field *finder, struct slice rest, 
     return refusal;
 }
 
-static bool is_plain_in_string(char c)
+/* Takes a string's bytes as far as they go, and its closing quote if that has come. */
+static void take_string(struct method_field *finder, struct slice *rest)
 {
-    return c != '"' && c != '\\';
-}
-
-/* Takes a string's bytes as far as they go. True once it has taken the closing quote. */
-static bool take_string(struct method_field *finder, struct slice *rest)
-{
-    struct slice start = *rest;
-    bool is_closed = false;
-    while (rest->len > 0 && !is_closed) {
-        *rest = slice_from(*rest, finder->json.in_escape);
-        slice_take_while(rest, is_plain_in_string);
-        is_closed = rest->len > 0 && rest->ptr[0] == '"';
-        finder->json.in_escape = rest->len > 0 && !is_closed;
-        *rest = slice_from(*rest, 1);
-    }
-    if (finder->json.depth == 1 || finder->json.in_method)
-        word_add(&finder->json.word, slice_head(start, start.len - rest->len - is_closed));
-    return is_closed;
+    size_t taken = json_skim_string(&finder->json.skim, *rest);
+    if (finder->json.skim.depth == 1 || finder->json.in_method)
+        word_add(&finder->json.word, slice_head(*rest, taken - !finder->json.skim.in_string));
+    *rest = slice_from(*rest, taken);
 }
 
 static struct refusal read_json_name(struct method_field *finder)
@@ -206,25 +208,30 @@ static struct refusal pass_json(struct method_field *finder, struct slice rest, 
 {
     struct refusal refusal = NO_REFUSAL;
     while (rest.len > 0 && !refusal.code) {
-        if (finder->json.in_string) {
-            finder->json.in_string = !take_string(finder, &rest);
-            if (!finder->json.in_string && finder->json.in_method)
+        if (finder->json.skim.depth > 1 && !finder->json.in_method) {
+            rest = slice_from(rest, json_skim_nested(&finder->json.skim, rest));
+            finder->json.word.len = 0;
+            continue;
+        }
+        if (finder->json.skim.in_string) {
+            take_string(finder, &rest);
+            if (!finder->json.skim.in_string && finder->json.in_method)
                 refusal = note_escaped(request, &finder->json.word, json_unescape);
             continue;
         }
         char c = rest.ptr[0];
         rest = slice_from(rest, 1);
         if (c == '"') {
-            finder->json.in_string = true;
+            finder->json.skim.in_string = true;
             finder->json.word.len = 0;
         } else if (c == '{' || c == '[') {
-            finder->json.depth++;
+            finder->json.skim.depth++;
             finder->json.in_method &= c == '[';
         } else if (c == '}' || c == ']') {
-            finder->json.depth -= finder->json.depth > 0;
-        } else if (c == ':' && finder->json.depth == 1) {
+            finder->json.skim.depth -= finder->json.skim.depth > 0;
+        } else if (c == ':' && finder->json.skim.depth == 1) {
             refusal = read_json_name(finder);
-        } else if (c == ',' && finder->json.depth == 1) {
+        } else if (c == ',' && finder->json.skim.depth == 1) {
             finder->json.in_method = false;
         }
     }

@@ -46,7 +46,7 @@ struct needles *needles_new(void)
 struct digest needles_digest(const struct needles *needles, struct slice text)
 {
     struct digest key = { { 0 } };
-    memcpy(key.bytes, needles->seed, sizeof *needles->seed);
+    memcpy(key.bytes, needles->seed->multipliers, sizeof needles->seed->multipliers);
     struct digest digest = hmac(&key, "needle", text);
     explicit_bzero(&key, sizeof key);
     return digest;
@@ -60,13 +60,14 @@ static void add_spelling(struct needles *needles, const char *credential, struct
         needles->failed = true;
         return;
     }
-    size_t tail_len = size_min(text.len, ANCHOR_MAX);
-    memcpy(needle->tail + ANCHOR_MAX - tail_len, text.ptr + text.len - tail_len, tail_len);
+    size_t tail_len = size_min(text.len, TAIL_MAX);
+    memcpy(needle->tail + TAIL_MAX - tail_len, text.ptr + text.len - tail_len, tail_len);
     needle->next = needles->first;
     needle->base64_phase = base64_phase;
     needle->len = text.len;
     needle->digest = needles_digest(needles, text);
     needles->first = needle;
+    needles->count++;
     needles->shortest = size_min(needles->shortest, text.len);
     if (ESCAPED_BYTE_MAX * text.len > needles->reach)
         needles->reach = ESCAPED_BYTE_MAX * text.len;
@@ -153,33 +154,35 @@ void needles_add_hex_dump(struct needles *needles, const char *credential, const
     add_text(needles, credential, &dump);
 }
 
-static uint8_t classes_of(const struct needles *needles, char byte)
+static void classify(struct needles *needles, unsigned char byte)
 {
-    enum byte_kind kind = kind_of(byte);
-    unsigned classes = 0;
-    if (needles->kinds & kind)
-        classes |= BYTE_IN_RUN | BYTE_HELD_BACK;
-    if (kind == KIND_PUNCTUATION)
-        classes |= BYTE_HELD_BACK;
-    if (kind == KIND_USUAL && byte != '=' && byte != '.')
-        classes |= BYTE_IN_BASE64_LINE;
-    if (ascii_is_hex(byte))
-        classes |= BYTE_HEX;
-    if (byte != '%' && byte != '\\' && byte != '&' && byte != '\r' && byte != '\n')
-        classes |= BYTE_LITERAL;
-    return (uint8_t)classes;
+    char c = (char)byte;
+    enum byte_kind kind = kind_of(c);
+    struct byte_set *classes = needles->classes;
+    bool is_in_run = needles->kinds & kind, starts_escape = c == '%' || c == '\\' || c == '&';
+    classes[BYTE_IN_RUN].has[byte] = is_in_run;
+    classes[BYTE_PLAIN_IN_RUN].has[byte] = is_in_run && !starts_escape;
+    classes[BYTE_HELD_BACK].has[byte] = is_in_run || kind == KIND_PUNCTUATION;
+    classes[BYTE_IN_BASE64_LINE].has[byte] = kind == KIND_USUAL && c != '=' && c != '.';
+    classes[BYTE_HEX].has[byte] = ascii_is_hex(c);
+    classes[BYTE_LITERAL].has[byte] = !starts_escape && c != '\r' && c != '\n';
+    if (ascii_is_hex(c))
+        needles->hex_roles[byte] |= HEX_SECOND_DIGIT;
+    if (is_in_run) {
+        needles->hex_roles[(unsigned char)"0123456789abcdef"[byte / 16]] |= HEX_FIRST_DIGIT;
+        needles->hex_roles[(unsigned char)"0123456789ABCDEF"[byte / 16]] |= HEX_FIRST_DIGIT;
+    }
 }
 
 bool needles_seal(struct needles *needles)
 {
-    needles->anchor_len = size_min(needles->shortest, ANCHOR_MAX);
-    for (struct needle *needle = needles->first; needle; needle = needle->next) {
-        needle->anchor = anchor_hash(needles, needle->tail + ANCHOR_MAX);
-        explicit_bzero(needle->tail, ANCHOR_MAX);
-        needles->filter[filter_index(needle->anchor) / 8] |= (uint8_t)(1 << filter_index(needle->anchor) % 8);
-    }
-    for (size_t byte = 0; byte < COUNT_OF(needles->classes); byte++)
-        needles->classes[byte] = classes_of(needles, (char)byte);
+    needles->failed |= !index_build(needles);
+    for (struct needle *needle = needles->first; needle; needle = needle->next)
+        explicit_bzero(needle->tail, sizeof needle->tail);
+    for (unsigned byte = 0; byte <= UINT8_MAX; byte++)
+        classify(needles, (unsigned char)byte);
+    for (size_t i = 0; i < BYTE_CLASSES; i++)
+        byte_set_seal(&needles->classes[i]);
     return !needles->failed;
 }
 
@@ -199,6 +202,7 @@ void needles_release(struct needles *needles)
         explicit_bzero(needle, sizeof *needle);
         free(needle);
     }
+    index_free(&needles->index);
     locked_free(needles->seed, sizeof *needles->seed);
     explicit_bzero(needles, sizeof *needles);
     free(needles);

@@ -23,6 +23,11 @@ static size_t take_backslash_escape(struct slice *rest, char out[4])
     struct slice after = *rest, digits;
     uint32_t c;
     uint64_t byte;
+    if (rest->len >= 2 && (rest->ptr[1] == 'n' || rest->ptr[1] == 't')) { /* most of all that come */
+        out[0] = rest->ptr[1] == 'n' ? '\n' : '\t';
+        *rest = slice_from(*rest, 2);
+        return 1;
+    }
     if (json_take_character(&after, &c)) {
         *rest = after;
         return utf8_spell(c, out);
@@ -92,8 +97,11 @@ static void decode(const struct needles *needles, struct slice text, const struc
 {
     size_t len = 0;
     for (size_t at = 0; at < text.len;) {
-        size_t end = end_of_class(needles, text, at, BYTE_LITERAL);
-        memmove(out->bytes + len, text.ptr + at, end - at);
+        size_t end = at;
+        if (is_of_class(needles, text.ptr[at], BYTE_LITERAL)) {
+            end = end_of_class(needles, text, at, BYTE_LITERAL);
+            memmove(out->bytes + len, text.ptr + at, end - at);
+        }
         for (size_t i = at; out->extents && i < end; i++)
             out->extents[len + i - at] = extent_of(known, i, i + 1);
         len += end - at;

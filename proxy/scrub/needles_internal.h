@@ -1,19 +1,26 @@
 /* What building needles and searching with them share. */
 #pragma once
 
+#include "keygate/base/byte_set.h"
 #include "keygate/scrub/needles.h"
 
-enum { ANCHOR_MAX = 16, FILTER_BITS = 15, PROBE_LEN = 4 };
+enum {
+    ANCHOR_MAX = 16,
+    GRAM_LEN = 8,
+    STRIDE_MAX = 64, /* a power of two */
+    TAIL_MAX = GRAM_LEN + STRIDE_MAX - 1,
+};
 
 /* One spelling of one key. Only keyed hashes of it are kept, so needles need not be kept out of swap. */
 struct needle {
     struct needle *next;
+    struct needle *next_in_bucket;
     char credential[NAME_SIZE];
     int base64_phase;     /* where in a group of four it starts; -1 if it is not base64 */
     uint64_t anchor;      /* the hash of its last bytes, which unlike its first are not a known prefix */
     struct digest digest; /* of all of it */
     size_t len;
-    char tail[ANCHOR_MAX]; /* its last bytes, until sealing makes the anchor of them */
+    char tail[TAIL_MAX]; /* its last bytes, until sealing has indexed them */
 };
 
 /* If a key has one byte of a kind, all of that kind are taken for parts of keys, so that tells little. */
@@ -26,83 +33,88 @@ enum byte_kind {
 };
 
 enum byte_class {
-    BYTE_IN_RUN = 1,         /* a key, however it is spelled, can be made of these */
-    BYTE_HELD_BACK = 2,      /* those, and every other printable one but the space */
-    BYTE_IN_BASE64_LINE = 4, /* a digit of either alphabet, or a part of its escape */
-    BYTE_HEX = 8,
-    BYTE_LITERAL = 16, /* it starts no escape, and ends no line */
+    BYTE_IN_RUN,         /* a key, however it is spelled, can be made of these */
+    BYTE_PLAIN_IN_RUN,   /* those of them that start no escape */
+    BYTE_HELD_BACK,      /* those in a run, and every other printable one but the space */
+    BYTE_IN_BASE64_LINE, /* a digit of either alphabet, or a part of its escape */
+    BYTE_HEX,
+    BYTE_LITERAL, /* it starts no escape, and ends no line */
+    BYTE_CLASSES
 };
+
+/* What a byte can be in the hex of a key. */
+enum hex_role { HEX_FIRST_DIGIT = 1, HEX_SECOND_DIGIT = 2 };
 
 enum escape { ESCAPE_PERCENT = 1, ESCAPE_BACKSLASH = 2, ESCAPE_ENTITY = 4, ESCAPES_ALL = 7 };
 
-/* Random, and in locked memory. It keys both hashes. */
+/* Random, and in locked memory. It keys all the hashes. */
 struct needle_seed {
-    uint64_t multipliers[2];
+    uint64_t multipliers[2]; /* for anchors */
+    uint64_t gram_multipliers[2];
+};
+
+/* Where in a text needles may end. needles_index.c says how. */
+struct needle_index {
+    size_t anchor_len;
+    size_t stride;        /* from one sampled gram to the next */
+    uint8_t *distances;   /* two tables, one after the other */
+    unsigned table_bits;  /* each has 2 to this power of places */
+    unsigned bucket_bits; /* the same for the two arrays below, which an anchor's first bits index */
+    uint32_t *filter;     /* two bits for each anchor */
+    struct needle **buckets;
 };
 
 struct needles {
     size_t references;
     bool failed;
     struct needle *first;
-    size_t shortest, anchor_len;
+    size_t count, shortest;
     size_t reach;   /* the most bytes that a key is taken to span, with what must be seen before it */
     unsigned kinds; /* of enum byte_kind: those that the keys have */
     unsigned escapes_in_keys; /* of enum escape: those that a part of a key could be mistaken for */
-    uint8_t classes[256];     /* of enum byte_class, for each byte */
     struct needle_seed *seed;
-    uint8_t filter[(1 << FILTER_BITS) / 8]; /* a bit for each anchor */
+    struct needle_index index;
+    struct byte_set classes[BYTE_CLASSES];
+    uint8_t hex_roles[256]; /* of enum hex_role, for each byte */
 };
 
 struct digest needles_digest(const struct needles *needles, struct slice text);
 
-/* Of the `anchor_len` bytes before `end`. */
-static inline uint64_t anchor_hash(const struct needles *needles, const char *end)
-{
-    uint64_t first, last;
-    memcpy(&first, end - needles->anchor_len, sizeof first);
-    memcpy(&last, end - sizeof last, sizeof last);
-    uint64_t mixed = first * needles->seed->multipliers[0];
-    return ((mixed ^ mixed >> 32) + last) * needles->seed->multipliers[1];
-}
-
-static inline size_t filter_index(uint64_t hash)
-{
-    return hash >> (64 - FILTER_BITS);
-}
+/* needles_index.c. Indexes the needles by their tails. False if there is no memory. */
+MUST_USE bool index_build(struct needles *needles);
+void index_free(struct needle_index *index);
+/*
+ * Finds the next needle in a text, and the offset at which it ends. Of several that end there, it gives the
+ * longest. `*sample` keeps its place, and starts as the length of the shortest needle. NULL if there are no
+ * more.
+ */
+const struct needle *index_next(const struct needles *needles, struct slice text, size_t *sample,
+                                size_t *end);
 
 static inline bool is_of_class(const struct needles *needles, char byte, enum byte_class wanted)
 {
-    return needles->classes[(unsigned char)byte] & wanted;
-}
-
-/* Whether all the PROBE_LEN bytes from `first` are. */
-static inline bool are_of_class(const struct needles *needles, const char *first, enum byte_class wanted)
-{
-    const unsigned char *bytes = (const unsigned char *)first;
-    const uint8_t *classes = needles->classes;
-    return classes[bytes[0]] & classes[bytes[1]] & classes[bytes[2]] & classes[bytes[3]] & wanted;
+    return byte_set_has(&needles->classes[wanted], byte);
 }
 
 /* The offset of the first byte from `at` that is not of the class, or the text's length. */
 static inline size_t end_of_class(const struct needles *needles, struct slice text, size_t at,
                                   enum byte_class wanted)
 {
-    while (at + PROBE_LEN <= text.len && are_of_class(needles, text.ptr + at, wanted))
-        at += PROBE_LEN;
-    while (at < text.len && is_of_class(needles, text.ptr[at], wanted))
-        at++;
-    return at;
+    return byte_set_end(&needles->classes[wanted], text, at);
 }
 
 /* A stretch of text that could hold a key. */
 struct run {
     struct slice text;
     bool is_wrapped; /* it goes on over line ends, as base64 does */
+    bool is_plain;   /* it is not wrapped, and none of its bytes starts an escape */
 };
 
 /* needles_runs.c. Takes the next run that is as long as a key, and what comes before it. */
 MUST_USE bool take_run(const struct needles *needles, struct slice *rest, struct run *run);
-/* The same for hex digits that are enough for a key. */
+/* False if the text cannot have a key in hex. It looks at only a few of its bytes. */
+bool may_have_hex(const struct needles *needles, struct slice text);
+/* As take_run(), for hex digits that are enough for a key. */
 MUST_USE bool take_hex_digits(const struct needles *needles, struct slice *rest, struct slice *digits);
 
 /* Where in a run one decoded byte was spelled. */

@@ -9,12 +9,12 @@
 enum { BASE64_LINE_MIN = 48, INDENT_MAX = 32, WRAP_MAX = 2 + INDENT_MAX };
 
 /* Without a capital it is a hash, a number or a ruler, on which a stream of text may well pause. */
-static bool ends_base64_line(const struct needles *needles, struct slice before)
+static bool ends_base64_line(const struct needles *needles, struct slice text, size_t end)
 {
-    if (before.len < BASE64_LINE_MIN)
+    if (end < BASE64_LINE_MIN)
         return false;
-    struct slice line = slice_from(before, before.len - BASE64_LINE_MIN);
-    if (end_of_class(needles, line, 0, BYTE_IN_BASE64_LINE) < line.len)
+    struct slice before = slice_head(text, end), line = slice_from(before, end - BASE64_LINE_MIN);
+    if (end_of_class(needles, before, end - BASE64_LINE_MIN, BYTE_IN_BASE64_LINE) < end)
         return false;
     for (size_t i = 0; i < line.len; i++) {
         if (line.ptr[i] >= 'A' && line.ptr[i] <= 'Z')
@@ -31,7 +31,7 @@ static size_t end_of_wrap(const struct needles *needles, struct slice text, size
         at++;
     if (at < text.len && text.ptr[at] != '\n')
         return start;
-    if (!ends_base64_line(needles, slice_head(text, start)))
+    if (!ends_base64_line(needles, text, start))
         return start;
     at = size_min(at + 1, text.len);
     size_t most = size_min(at + INDENT_MAX, text.len);
@@ -66,44 +66,47 @@ static size_t end_of_wrapped(const struct needles *needles, struct slice text, s
     }
 }
 
-/*
- * Takes the next `least` or more bytes in a row that are of the class, and what comes before them. Most text
- * has none, and is passed over in strides.
- */
-static inline bool take_row(const struct needles *needles, struct slice *rest, enum byte_class wanted,
-                            size_t least, struct slice *row)
+bool take_run(const struct needles *needles, struct slice *rest, struct run *run)
 {
-    struct slice text = *rest;
-    for (size_t end = least; end <= text.len;) {
-        if (!are_of_class(needles, text.ptr + end - PROBE_LEN, wanted)) {
-            end += least - (PROBE_LEN - 1);
-            continue;
-        }
-        size_t first = end - least, start = end - PROBE_LEN;
-        while (start > first && is_of_class(needles, text.ptr[start - 1], wanted))
-            start--;
-        if (start > first) {
-            end = start + least;
-            continue;
-        }
-        end = end_of_class(needles, text, end, wanted);
-        *row = slice_from(slice_head(text, end), start);
+    size_t least = size_min(needles->shortest, BASE64_LINE_MIN);
+    while (needles->first) {
+        struct slice text =
+            slice_from(*rest, byte_set_find_row(&needles->classes[BYTE_IN_RUN], *rest, least));
+        if (text.len == 0)
+            break;
+        size_t plain_end = end_of_class(needles, text, 0, BYTE_PLAIN_IN_RUN), row_end = plain_end;
+        if (row_end < text.len && is_of_class(needles, text.ptr[row_end], BYTE_IN_RUN))
+            row_end = end_of_class(needles, text, row_end, BYTE_IN_RUN);
+        size_t end = end_of_wrap(needles, text, row_end);
+        if (end > row_end)
+            end = end_of_wrapped(needles, text, end, BYTE_IN_RUN);
+        *run =
+            (struct run){ slice_head(text, end), .is_wrapped = end > row_end, .is_plain = end == plain_end };
         *rest = slice_from(text, end);
-        return true;
+        if (end >= needles->shortest)
+            return true;
     }
     return false;
 }
 
-bool take_run(const struct needles *needles, struct slice *rest, struct run *run)
+/* The roles that all of the bytes at 0, 2, 4 and 6 can have. */
+static inline unsigned alternate_roles(const struct needles *needles, const char *first)
 {
-    struct slice row;
-    while (needles->first &&
-           take_row(needles, rest, BYTE_IN_RUN, size_min(needles->shortest, BASE64_LINE_MIN), &row)) {
-        struct slice onwards = { row.ptr, row.len + rest->len };
-        size_t end = end_of_wrapped(needles, onwards, row.len, BYTE_IN_RUN);
-        *run = (struct run){ slice_head(onwards, end), .is_wrapped = end > row.len };
-        *rest = slice_from(onwards, end);
-        if (end >= needles->shortest)
+    const unsigned char *bytes = (const unsigned char *)first;
+    const uint8_t *roles = needles->hex_roles;
+    return roles[bytes[0]] & roles[bytes[2]] & roles[bytes[4]] & roles[bytes[6]];
+}
+
+bool may_have_hex(const struct needles *needles, struct slice text)
+{
+    enum { PROBE_LEN = 8 };
+    size_t least = 2 * needles->shortest;
+    for (size_t end = least; end <= text.len; end += least - PROBE_LEN + 1) {
+        unsigned even = alternate_roles(needles, text.ptr + end - PROBE_LEN);
+        if (even == 0)
+            continue;
+        unsigned odd = alternate_roles(needles, text.ptr + end - PROBE_LEN + 1);
+        if (odd != 0 && ((even | odd) & HEX_FIRST_DIGIT))
             return true;
     }
     return false;
@@ -111,7 +114,18 @@ bool take_run(const struct needles *needles, struct slice *rest, struct run *run
 
 bool take_hex_digits(const struct needles *needles, struct slice *rest, struct slice *digits)
 {
-    return take_row(needles, rest, BYTE_HEX, 2 * needles->shortest, digits);
+    size_t least = size_min(2 * needles->shortest, BYTE_SET_ROW_MAX);
+    do {
+        struct slice text = slice_from(*rest, byte_set_find_row(&needles->classes[BYTE_HEX], *rest, least));
+        *digits = slice_head(text, end_of_class(needles, text, 0, BYTE_HEX));
+        *rest = slice_from(text, digits->len);
+    } while (digits->len > 0 && digits->len < 2 * needles->shortest);
+    return digits->len > 0;
+}
+
+size_t needles_reach(const struct needles *needles)
+{
+    return needles->reach;
 }
 
 size_t needles_lead_in(const struct needles *needles, struct slice text)
@@ -127,6 +141,8 @@ size_t needles_lead_in(const struct needles *needles, struct slice text)
 size_t needles_hold_back(const struct needles *needles, struct slice text)
 {
     size_t most = needles->first ? size_min(text.len, needles->reach) : 0, start = text.len;
+    if (end_of_class(needles, text, text.len - most, BYTE_HELD_BACK) == text.len)
+        return most;
     while (text.len - start < most) {
         if (is_of_class(needles, text.ptr[start - 1], BYTE_HELD_BACK)) {
             start--;

@@ -1,8 +1,9 @@
-/* Looking for keys. In each run, every position is hashed, and again in whatever the run decodes to. */
+/* Looking for keys. Each run is searched as it is, and again in whatever it decodes to. */
 #include "needles_internal.h"
 
-#include <openssl/crypto.h>
 #include <stdlib.h>
+
+enum { SHORT_RUN_MAX = 1024 }; /* is decoded on the stack */
 
 struct search {
     const struct needles *needles;
@@ -36,40 +37,14 @@ static bool write_mask(const struct search *search, const struct needle *needle,
     return changed;
 }
 
-/* The longest needle that the text ends with, since one key may end with another. NULL if there is none. */
-static const struct needle *needle_ending(const struct needles *needles, struct slice text, uint64_t anchor)
-{
-    const struct needle *best = NULL;
-    for (const struct needle *needle = needles->first; needle; needle = needle->next) {
-        if (needle->anchor != anchor || needle->len > text.len || (best && needle->len <= best->len))
-            continue;
-        struct digest digest = needles_digest(needles, slice_from(text, text.len - needle->len));
-        if (CRYPTO_memcmp(digest.bytes, needle->digest.bytes, DIGEST_SIZE) == 0)
-            best = needle;
-    }
-    return best;
-}
-
-/* The first offset from `end` on at which an anchor may end, or one past the text's length. */
-static size_t next_candidate(const struct needles *needles, struct slice text, size_t end)
-{
-    for (; end <= text.len; end++) {
-        size_t index = filter_index(anchor_hash(needles, text.ptr + end));
-        if (needles->filter[index / 8] >> index % 8 & 1)
-            break;
-    }
-    return end;
-}
-
 /* Searches what the run was decoded to or, with NULL, the run as it is. */
 static void search_bytes(const struct search *search, const struct decoded *decoded)
 {
     const struct needles *needles = search->needles;
     struct slice text = decoded ? (struct slice){ decoded->bytes, decoded->len } : search->run.text;
-    for (size_t end = needles->shortest; (end = next_candidate(needles, text, end)) <= text.len; end++) {
-        const struct needle *needle =
-            needle_ending(needles, slice_head(text, end), anchor_hash(needles, text.ptr + end));
-        if (!needle || (search->masked && !write_mask(search, needle, decoded, end)))
+    const struct needle *needle;
+    for (size_t sample = needles->shortest, end; (needle = index_next(needles, text, &sample, &end));) {
+        if (search->masked && !write_mask(search, needle, decoded, end))
             continue;
         search->hits->count++;
         memcpy(search->hits->credential, needle->credential, NAME_SIZE);
@@ -95,6 +70,8 @@ static void search_escaped(const struct search *search, struct decoded *decoded)
 
 static void search_hex(const struct search *search, struct decoded *decoded)
 {
+    if (!may_have_hex(search->needles, search->run.text))
+        return;
     for (struct slice rest = search->run.text, digits; take_hex_digits(search->needles, &rest, &digits);) {
         for (size_t skipped = 0; skipped < 2; skipped++) {
             decode_hex(search->run.text, slice_from(digits, skipped), decoded);
@@ -106,21 +83,31 @@ static void search_hex(const struct search *search, struct decoded *decoded)
     }
 }
 
-/* False if there is no memory for that. */
-static bool search_decodings(const struct search *search)
+static void search_decodings_in(const struct search *search, struct decoded decoded)
 {
-    size_t len = search->run.text.len, extents = search->masked ? len : 0;
-    struct extent *memory = len < UINT32_MAX ? malloc(extents * sizeof *memory + len) : NULL;
-    if (!memory)
-        return false;
-    struct decoded decoded = { .bytes = (char *)(memory + extents), .extents = extents ? memory : NULL };
     search_escaped(search, &decoded);
     search_hex(search, &decoded);
     if (search->run.is_wrapped) {
         decode_run(search->needles, search->run.text, 0, &decoded);
         search_bytes(search, &decoded);
     }
-    explicit_bzero(decoded.bytes, len);
+    explicit_bzero(decoded.bytes, search->run.text.len);
+}
+
+/* False if there is no memory for that. */
+static bool search_decodings(const struct search *search)
+{
+    size_t len = search->run.text.len, extents = search->masked ? len : 0;
+    if (!search->masked && len <= SHORT_RUN_MAX) {
+        char bytes[SHORT_RUN_MAX];
+        search_decodings_in(search, (struct decoded){ .bytes = bytes });
+        return true;
+    }
+    struct extent *memory = len < UINT32_MAX ? malloc(extents * sizeof *memory + len) : NULL;
+    if (!memory)
+        return false;
+    search_decodings_in(
+        search, (struct decoded){ .bytes = (char *)(memory + extents), .extents = extents ? memory : NULL });
     free(memory);
     return true;
 }
@@ -137,19 +124,13 @@ static void search_encoded(const struct search *search)
         memset(search->masked, '*', search->run.text.len);
 }
 
-static bool may_be_encoded(const struct needles *needles, struct run run)
-{
-    struct slice digits;
-    return run.is_wrapped || escapes_started_in(run.text) || take_hex_digits(needles, &run.text, &digits);
-}
-
 static void search_text(const struct needles *needles, struct slice text, char *masked, struct hits *hits)
 {
     struct run run;
     for (struct slice rest = text; take_run(needles, &rest, &run);) {
         struct search search = { needles, run, masked ? masked + (run.text.ptr - text.ptr) : NULL, hits };
         /* Decoded first: such a find covers any plain one within it, which is then no second hit. */
-        if (may_be_encoded(needles, run))
+        if (!run.is_plain || may_have_hex(needles, run.text))
             search_encoded(&search);
         if (!run.is_wrapped)
             search_bytes(&search, NULL);

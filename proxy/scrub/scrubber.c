@@ -97,7 +97,7 @@ size_t scrubber_memory(const struct scrubber *scrubber)
         return 0;
     const struct packed_sieve *packed = &scrubber->packed;
     return sizeof *scrubber + scrubber->backlog.size + scrubber->header.size + scrubber->payload.size +
-           sieve_memory(&scrubber->sieve) + sieve_memory(&packed->plain) + sieve_memory(&packed->raw) +
+           sieve_memory(&scrubber->sieve) + packed->plain.tail.size + packed->raw.tail.size +
            packed->held.size + decoder_memory(packed->decoder);
 }
 

@@ -8,33 +8,75 @@ enum {
     CHANCE_RUN_MAX = 15, /* of printable bytes, that compressed data ends with once in millions of times */
 };
 
+/* A tail and the piece after it, as two texts that can be searched apart. They may overlap. */
+struct joined {
+    struct slice seam; /* the tail, and as much of the piece as could belong with it */
+    struct slice rest; /* an end of the piece */
+};
+
+/* The seam is made in `tail`, which fails if there is no memory. */
+static struct joined join(struct buffer *tail, const struct needles *needles, struct slice bytes)
+{
+    size_t reach = needles_reach(needles);
+    size_t lead_in = tail->len > 0 ? needles_lead_in(needles, slice_head(bytes, reach + 1)) : 0;
+    tail->sensitive = true;
+    buffer_add(tail, slice_head(bytes, size_min(lead_in, reach)));
+    return (struct joined){ buffer_slice(tail), lead_in > reach ? bytes : slice_from(bytes, lead_in) };
+}
+
+/* Replaces the seam with the end of the text that could be the start of a key. */
+static void keep_tail(struct buffer *tail, const struct needles *needles, struct joined joined, bool is_last)
+{
+    struct slice text = joined.rest.len > 0 ? joined.rest : joined.seam;
+    size_t kept = is_last ? 0 : needles_hold_back(needles, text);
+    buffer_consume(tail, joined.rest.len > 0 ? tail->len : tail->len - kept);
+    if (joined.rest.len > 0)
+        buffer_add(tail, slice_from(text, text.len - kept));
+    if (tail->len == 0 && !tail->failed)
+        buffer_free(tail);
+}
+
+bool finder_pass(struct finder *finder, const struct needles *needles, struct slice bytes, bool is_last,
+                 struct hits *hits)
+{
+    if (bytes.len == 0)
+        return true;
+    struct joined joined = join(&finder->tail, needles, bytes);
+    if (finder->tail.failed)
+        return false;
+    needles_find(needles, joined.seam, hits);
+    needles_find(needles, joined.rest, hits);
+    keep_tail(&finder->tail, needles, joined, is_last);
+    return !finder->tail.failed;
+}
+
+void finder_free(struct finder *finder)
+{
+    buffer_free(&finder->tail);
+}
+
 void sieve_pass(struct sieve *sieve, struct scrub *scrub, struct slice bytes, bool last, struct buffer *out)
 {
     size_t start = out->len;
-    struct slice lead_in =
-        slice_head(bytes, sieve->tail.len > 0 ? needles_lead_in(scrub->needles, bytes) : 0);
-    sieve->tail.sensitive = true;
+    struct joined joined = join(&sieve->tail, scrub->needles, bytes);
     buffer_add(out, buffer_slice(&sieve->masked_tail));
     buffer_add(out, bytes);
-    buffer_add(&sieve->tail, lead_in);
     out->failed |= sieve->tail.failed || sieve->masked_tail.failed;
     if (out->failed || out->len == start)
         return;
-    struct slice seam = buffer_slice(&sieve->tail), rest = slice_from(bytes, lead_in.len);
-    char *masked = out->data + out->start + start;
-    needles_mask(scrub->needles, seam, masked, &scrub->hits);
-    needles_mask(scrub->needles, rest, masked + seam.len, &scrub->hits);
+    char *all = out->data + out->start;
+    needles_mask(scrub->needles, joined.seam, all + start, &scrub->hits);
+    needles_mask(scrub->needles, joined.rest, all + out->len - joined.rest.len, &scrub->hits);
 
-    struct slice text = rest.len > 0 ? rest : seam;
-
-    size_t kept = last ? 0 : needles_hold_back(scrub->needles, text);
-    struct sieve next = { { .sensitive = true }, { .sensitive = true } };
-    buffer_add(&next.tail, slice_from(text, text.len - kept));
-    buffer_add(&next.masked_tail, slice_from(buffer_slice(out), out->len - kept));
+    keep_tail(&sieve->tail, scrub->needles, joined, last);
+    size_t kept = sieve->tail.len;
+    if (kept == 0)
+        buffer_free(&sieve->masked_tail);
+    sieve->masked_tail.sensitive = true;
+    buffer_truncate(&sieve->masked_tail, 0);
+    buffer_add(&sieve->masked_tail, slice_from(buffer_slice(out), out->len - kept));
     buffer_truncate(out, out->len - kept);
-    out->failed = next.tail.failed || next.masked_tail.failed;
-    sieve_free(sieve);
-    *sieve = next;
+    out->failed = sieve->tail.failed || sieve->masked_tail.failed;
 }
 
 void sieve_free(struct sieve *sieve)
@@ -83,7 +125,7 @@ static void release_passed(struct packed_sieve *sieve, struct buffer *out)
 static enum scrub_result step(struct packed_sieve *sieve, struct scrub *scrub, struct slice *input,
                               struct buffer *scratch)
 {
-    char *decoded = buffer_reserve(&scratch[0], DECODED_PIECE);
+    char *decoded = buffer_reserve(scratch, DECODED_PIECE);
     struct slice piece = slice_head(*input, sieve->draining ? 0 : INPUT_PIECE), rest = piece;
     size_t produced = 0, before = scrub->hits.count;
     bool ok = decoded && decoder_step(sieve->decoder, &rest, decoded, DECODED_PIECE, &produced);
@@ -94,28 +136,26 @@ static enum scrub_result step(struct packed_sieve *sieve, struct scrub *scrub, s
     sieve->decoded += produced;
     scrub->budget -= size_min(scrub->budget, produced + STEP_COST);
 
-    buffer_truncate(&scratch[1], 0);
-    if (rest.len < piece.len)
-        sieve_pass(&sieve->raw, scrub, slice_head(piece, piece.len - rest.len), false, &scratch[1]);
-    if (produced > 0)
-        sieve_pass(&sieve->plain, scrub, (struct slice){ decoded, produced }, false, &scratch[1]);
+    ok &= finder_pass(&sieve->raw, scrub->needles, slice_head(piece, piece.len - rest.len), false,
+                      &scrub->hits);
+    ok &=
+        finder_pass(&sieve->plain, scrub->needles, (struct slice){ decoded, produced }, false, &scrub->hits);
     if (scrub->hits.count > before)
         return SCRUB_UNMASKABLE;
-    return ok && !sieve->held.failed && !scratch[1].failed ? SCRUB_DONE : SCRUB_UNREADABLE;
+    return ok && !sieve->held.failed ? SCRUB_DONE : SCRUB_UNREADABLE;
 }
 
 enum scrub_result packed_sieve_pass(struct packed_sieve *sieve, struct scrub *scrub, struct slice *input,
                                     struct buffer *out)
 {
-    struct buffer scratch[2] = { { .sensitive = true }, { .sensitive = true } };
+    struct buffer scratch = { .sensitive = true };
     enum scrub_result result = SCRUB_DONE;
     while (result == SCRUB_DONE && (input->len > 0 || sieve->draining)) {
-        result = scrub->budget > 0 ? step(sieve, scrub, input, scratch) : SCRUB_BUSY;
+        result = scrub->budget > 0 ? step(sieve, scrub, input, &scratch) : SCRUB_BUSY;
         if (result == SCRUB_DONE)
             release_passed(sieve, out);
     }
-    buffer_free(&scratch[0]);
-    buffer_free(&scratch[1]);
+    buffer_free(&scratch);
     return result;
 }
 
@@ -131,7 +171,7 @@ void packed_sieve_free(struct packed_sieve *sieve)
 {
     decoder_free(sieve->decoder);
     sieve->decoder = NULL;
-    sieve_free(&sieve->plain);
-    sieve_free(&sieve->raw);
+    finder_free(&sieve->plain);
+    finder_free(&sieve->raw);
     buffer_free(&sieve->held);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "keygate/http/coding.h"
+#include "keygate/scrub/finder.h"
 #include "keygate/scrub/scrubber.h"
 
 /* For plain bytes: masks keys, and keeps back a tail that could be the start of one. */
@@ -22,14 +23,14 @@ enum { MILESTONES_MAX = 16 };
 
 /*
  * For compressed bytes, which cannot be masked. They are passed on unchanged, but only as far as they decode
- * to text that a sieve has let through.
+ * to text that cannot be the start of a key.
  */
 struct packed_sieve {
     struct decoder *decoder;
     bool draining; /* the decoder has more to give without more input */
     bool yielded;  /* it has given something since the last milestone */
-    struct sieve plain;
-    struct sieve raw; /* a key may also stand in the compressed bytes as it is: in a gzip comment, say */
+    struct finder plain;
+    struct finder raw; /* a key may also stand in the compressed bytes as it is: in a gzip comment, say */
     uint64_t decoded;
     struct buffer held;
     /* The first `held` bytes decode to no more than the first `decoded`. */

@@ -102,6 +102,7 @@ void fuzz_scrubber(struct slice input)
                                  .fields = { fields, COUNT_OF(fields) },
                                  .has_body = true };
     struct slice text = expand(input, ""), wire = trial.is_raw ? text : make_wire(trial, text);
+    check_block_readers(text, trial.cutter.dice);
     struct scrubbed pieced = scrub_in_pieces(&response, trial.cutter, wire);
     check_no_key(read_as_client(trial, pieced.out));
     if (!trial.is_raw)

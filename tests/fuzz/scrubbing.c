@@ -1,20 +1,41 @@
 #include "scrubbing.h"
 
+#include "../unit/block_readers.h"
+
 #include "keygate/inspect/json.h"
 
 enum { BUDGET = 4096, BUSY_TURNS_MAX = 8 };
 
+/* Needles keep to the kind of vectors that was in use when they were sealed. */
 static const struct needles *needles_for_key(void)
 {
-    static struct needles *needles;
-    if (!needles) {
+    static struct needles *for_vectors[VECTORS_256 + 1];
+    struct needles **needles = &for_vectors[vectors_in_use()];
+    if (!*needles) {
         struct secret *key = secret_new(SLICE(KEY));
-        HOLDS(key && (needles = needles_new()));
-        needles_add(needles, "api", key);
-        HOLDS(needles_seal(needles));
+        HOLDS(key && (*needles = needles_new()));
+        needles_add(*needles, "api", key);
+        HOLDS(needles_seal(*needles));
         secret_free(key);
     }
-    return needles;
+    return *needles;
+}
+
+void check_block_readers(struct slice text, struct dice dice)
+{
+    text = exact(slice_from(text, size_min(text.len, roll(&dice, 64))));
+    size_t least = BYTE_SET_ROW_MIN + roll(&dice, BYTE_SET_ROW_MAX - BYTE_SET_ROW_MIN + 1);
+    HOLDS(byte_sets_agree(slice_head(text, 40), roll(&dice, 2), text, least));
+    HOLDS(skims_agree(some_skim(roll(&dice, 18)), text));
+
+    struct buffer *masked[VECTORS_256 + 1];
+    for (enum vectors vectors = VECTORS_NONE; vectors <= VECTORS_256 && text.len > 0; vectors++) {
+        vectors_limit(vectors);
+        masked[vectors] = scratch();
+        buffer_add(masked[vectors], text);
+        needles_mask(needles_for_key(), text, masked[vectors]->data, &(struct hits){ 0 });
+        SAME(buffer_slice(masked[vectors]), buffer_slice(masked[VECTORS_NONE]));
+    }
 }
 
 struct scrubbed scrub_in_pieces(const struct response *response, struct cutter cutter, struct slice wire)

@@ -12,6 +12,8 @@ struct scrubbed {
 };
 
 struct scrubbed scrub_in_pieces(const struct response *response, struct cutter cutter, struct slice wire);
+/* Fails if a kind of vectors reads or masks the text otherwise than the plain path. */
+void check_block_readers(struct slice text, struct dice dice);
 /* Fails if the text has KEY, as it is or behind one layer of escapes. */
 void check_no_key(struct slice text);
 

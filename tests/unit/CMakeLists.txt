@@ -11,6 +11,7 @@ endforeach()
 # The proxy only decodes brotli. The zlib and zstd libraries that it links hold their encoders already.
 pkg_check_modules(BROTLI_ENCODER REQUIRED IMPORTED_TARGET libbrotlienc)
 target_link_libraries(test_scrubber_property PRIVATE PkgConfig::BROTLI_ENCODER)
+target_link_libraries(test_search PRIVATE PkgConfig::BROTLI_ENCODER)
 
 target_link_options(test_wiping PRIVATE LINKER:--wrap=free)
 

@@ -4,6 +4,7 @@
  */
 #include "scrubber_texts.h"
 
+#include "keygate/base/vectors.h"
 #include "keygate/scrub/scrubber.h"
 
 enum { ROUNDS = 600, KEYS_MAX = 3, PING_MAX = 125 };
@@ -245,6 +246,7 @@ static void run_trials(enum carrier carrier, bool with_keys)
     for (size_t seed = first; seed < first + rounds; seed++) {
         struct trial trial = { .dice = { seed }, .carrier = carrier, .with_keys = with_keys };
         struct dice *dice = &trial.dice;
+        vectors_limit((enum vectors)(seed / COUNT_OF(PACKINGS) % (VECTORS_256 + 1)));
         trial.cut_by = SIZE_MAX;
         trial.packing = &PACKINGS[carrier == WEBSOCKET || roll(dice, 4) == 0 ? 0 : seed % COUNT_OF(PACKINGS)];
         snprintf(trial.name, sizeof trial.name, "seed %zu (%s)", seed, trial.packing->name);

@@ -7,13 +7,14 @@
  */
 #pragma once
 
+#include "keygate/base/byte_set.h"
 #include "keygate/base/vectors.h"
 
 #include <string.h>
 
 #if BLOCK_VECTORS == 256
 #include <immintrin.h>
-#define BLOCK_FUNCTION __attribute__((target("avx2,bmi")))
+#define BLOCK_FUNCTION __attribute__((target("avx2,bmi,bmi2,popcnt")))
 #elif defined(__x86_64__)
 #include <emmintrin.h>
 #define BLOCK_FUNCTION
@@ -65,6 +66,42 @@ BLOCK_INLINE struct block block_either(struct block a, struct block b)
     return a;
 }
 
+/* The bytes that are not ASCII, or not in the set. */
+BLOCK_INLINE struct block block_outside_ascii_set(struct block block, const struct byte_set *set)
+{
+#if BLOCK_VECTORS == 256
+    __m256i columns = _mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i *)set->columns));
+    __m256i bit_of_half = _mm256_set1_epi64x((long long)0x8040201008040201);
+    BLOCK_EACH_PART(i) {
+        __m256i bytes = (__m256i)block.parts[i];
+        __m256i high_halves = _mm256_srli_epi16(bytes, 4) & _mm256_set1_epi8(0x0f);
+        __m256i found = _mm256_shuffle_epi8(columns, bytes) & _mm256_shuffle_epi8(bit_of_half, high_halves);
+        block.parts[i] = (byte_vector)found == 0;
+    }
+    return block;
+#elif defined(__x86_64__)
+    /* SSE2 cannot look bytes up in a table. */
+    struct block outside = { 0 };
+    BLOCK_EACH_PART(i)
+        outside.parts[i] = ~outside.parts[i];
+    for (size_t range = 0; range < set->range_count; range++) {
+        signed char first = (signed char)set->ranges[range].first,
+                    last = (signed char)set->ranges[range].last;
+        BLOCK_EACH_PART(i)
+            outside.parts[i] &= (block.parts[i] < first) | (block.parts[i] > last);
+    }
+    return outside;
+#else
+    const uint8x16_t columns = vld1q_u8(set->columns), bit_of_half = { 1, 2, 4, 8, 16, 32, 64, 128 };
+    BLOCK_EACH_PART(i) {
+        uint8x16_t bytes = (uint8x16_t)block.parts[i];
+        uint8x16_t found = vqtbl1q_u8(columns, bytes & 0x0f) & vqtbl1q_u8(bit_of_half, bytes >> 4);
+        block.parts[i] = (byte_vector)found == 0;
+    }
+    return block;
+#endif
+}
+
 /* The result of a comparison as a word. */
 BLOCK_INLINE uint64_t block_bits(struct block block)
 {
@@ -94,7 +131,13 @@ BLOCK_INLINE size_t bits_first(uint64_t bits)
     return (size_t)__builtin_ctzll(bits);
 }
 
-/* The bits of the bytes before that one, or all of them if no bit is set. */
+/* The offset of the last byte whose bit is set. Some bit must be. */
+BLOCK_INLINE size_t bits_last(uint64_t bits)
+{
+    return BLOCK_BYTES - 1 - (size_t)__builtin_clzll(bits);
+}
+
+/* The bits of the bytes before the first whose bit is set, or all of them if no bit is set. */
 BLOCK_INLINE uint64_t bits_before_first(uint64_t bits)
 {
     return ~bits & (bits - 1);

@@ -6,6 +6,7 @@
 
 #include "keygate/base/buffer.h"
 #include "keygate/http/request.h"
+#include "keygate/inspect/json_skim.h"
 
 enum { METHOD_FIELD_WORD_MAX = 128 };
 
@@ -25,9 +26,9 @@ struct method_field {
         struct method_field_word word;
     } form;
     struct {
-        bool is_used, in_string, in_escape;
+        bool is_used;
         bool in_method; /* in the value of such a field */
-        size_t depth;
+        struct json_skim skim;
         struct method_field_word word;
     } json;
     struct {

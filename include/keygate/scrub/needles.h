@@ -40,6 +40,8 @@ void needles_find(const struct needles *needles, struct slice text, struct hits 
  */
 void needles_mask(const struct needles *needles, struct slice text, char *masked, struct hits *hits);
 
+/* The most bytes that a key is taken to span, in any spelling. */
+size_t needles_reach(const struct needles *needles);
 /* How many bytes at the start of `text` could belong with what came before. The rest can be searched alone.
  */
 size_t needles_lead_in(const struct needles *needles, struct slice text);

@@ -5,20 +5,21 @@
 #include "keygate/http/coding.h"
 #include "keygate/inspect/method_field.h"
 #include "keygate/os/clock.h"
+#include "keygate/scrub/finder.h"
 
-enum { STEP_BYTES = 32 * 1024 };
+enum { STEP_BYTES = 64 * 1024, DECODED_STEP_BYTES = 32 * 1024 };
 
 #define HOLDS_KEY REFUSE(SECRET_IN_REQUEST, "it holds a key that keygate stores")
 
 /* The body in one form: as it is sent, or decompressed. */
 struct text_scan {
-    struct scrubber *scrubber;
+    struct finder finder;
     struct method_field method_field;
 };
 
 struct request_scan {
     struct filter filter;
-    bool is_head_scanned;
+    bool is_head_scanned, has_body_started;
 
     /* The rest is unused until there is some body. */
     struct text_scan sent; /* an origin may ignore Content-Encoding */
@@ -28,8 +29,11 @@ struct request_scan {
 
     struct buffer piece; /* of a body that streams, while the rest of its scan waits */
     size_t position;     /* in that piece, or in the held body */
-    size_t masked;       /* how much of the held body has been written back */
-    bool has_masked_key, has_ended;
+    bool has_ended;
+
+    /* Once a key is found in a held body that may go on with it masked, this searches in place of `sent`. */
+    struct scrubber *masker;
+    size_t masked; /* how much of the held body has been written back, or needed no mask */
 };
 
 static struct request_scan *of(const struct filter *filter)
@@ -39,19 +43,19 @@ static struct request_scan *of(const struct filter *filter)
 
 static size_t text_scan_memory(const struct text_scan *text)
 {
-    return scrubber_memory(text->scrubber) + method_field_memory(&text->method_field);
+    return text->finder.tail.size + method_field_memory(&text->method_field);
 }
 
 static size_t memory(const struct filter *filter)
 {
     const struct request_scan *scan = of(filter);
     return scan->piece.size + text_scan_memory(&scan->sent) + text_scan_memory(&scan->decoded) +
-           decoder_memory(scan->decoder);
+           decoder_memory(scan->decoder) + scrubber_memory(scan->masker);
 }
 
 static void text_scan_free(struct text_scan *text)
 {
-    scrubber_free(text->scrubber);
+    finder_free(&text->finder);
     method_field_free(&text->method_field);
 }
 
@@ -61,6 +65,7 @@ static void free_filter(struct filter *filter)
     text_scan_free(&scan->sent);
     text_scan_free(&scan->decoded);
     decoder_free(scan->decoder);
+    scrubber_free(scan->masker);
     buffer_free(&scan->piece);
 }
 
@@ -70,21 +75,18 @@ static enum coding coding_of_body(const struct request *request)
     return coding == CODING_UNREADABLE ? CODING_IDENTITY : coding;
 }
 
-static bool text_scan_start(struct text_scan *text, const struct request *request)
-{
-    text->method_field = method_field_start(request);
-    return !scrubber_new(&(struct response){ .status = 200 }, &text->scrubber).code;
-}
-
 static bool start_on_body(struct request_scan *scan)
 {
     const struct request *request = scan->filter.exchange->request;
     enum coding coding = coding_of_body(request);
     scan->piece.sensitive = true;
-    if (coding != CODING_IDENTITY &&
-        !(text_scan_start(&scan->decoded, request) && (scan->decoder = decoder_new(coding))))
-        return false;
-    return text_scan_start(&scan->sent, request);
+    scan->has_body_started = true;
+    scan->sent.method_field = method_field_start(request);
+    if (coding == CODING_IDENTITY)
+        return true;
+    scan->decoded.method_field = method_field_start(request);
+    scan->decoder = decoder_new(coding);
+    return scan->decoder != NULL;
 }
 
 bool request_scan_masks_keys(const struct exchange *exchange)
@@ -118,46 +120,59 @@ struct pass {
     struct refusal refusal;
 };
 
-/* The scrubber's output lags behind its input, so it can go where the input was. */
-static void write_back(struct pass *pass, struct slice masked, const struct hits *hits)
+/* The masker's output lags behind its input, so it can go where the input was. */
+static struct refusal mask_keys(struct pass *pass, struct slice bytes, bool is_last)
 {
-    struct exchange *exchange = pass->exchange;
     struct request_scan *scan = pass->scan;
-    if (hits->count > 0 && (!scan->has_masked_key || !hits->credential[0])) {
-        scan->has_masked_key = true;
-        struct refusal refusal = refusal_for(exchange, hits);
-        pass->refusal = refusal.code == REFUSAL_SECRET_IN_REQUEST ? NO_REFUSAL : refusal;
-    }
-    if (scan->has_masked_key)
-        body_overwrite(exchange, scan->masked, masked);
+    struct buffer *out = &pass->exchange->gateway->scrubbed;
+    struct scrub scrub = { .needles = pass->needles };
+    buffer_truncate(out, 0);
+    if (scrubber_pass(scan->masker, &scrub, bytes, out) != SCRUB_DONE)
+        return OUT_OF_MEMORY;
+    if (is_last && scrubber_end(scan->masker, &scrub, out) != SCRUB_DONE)
+        return OUT_OF_MEMORY;
+    if (scrub.hits.count > 0 && (!pass->masks || !scrub.hits.credential[0]))
+        return refusal_for(pass->exchange, &scrub.hits);
+    body_overwrite(pass->exchange, scan->masked, buffer_slice(out));
+    scan->masked += out->len;
+    return NO_REFUSAL;
+}
+
+static struct refusal find_keys(struct pass *pass, struct finder *finder, struct slice bytes, bool is_last)
+{
+    struct request_scan *scan = pass->scan;
+    struct hits hits = { 0 };
+    size_t tail_len = finder->tail.len;
+    if (!finder_pass(finder, pass->needles, bytes, is_last, &hits))
+        return OUT_OF_MEMORY;
+    struct refusal refusal = refusal_for(pass->exchange, &hits);
+    if (refusal.code != REFUSAL_SECRET_IN_REQUEST || !pass->masks)
+        return refusal;
+
+    /* The bytes are those of the held body before `position`, and the key may start in the tail before them.
+     */
+    if (scrubber_new(&(struct response){ .status = 200 }, &scan->masker).code)
+        return OUT_OF_MEMORY;
+    scan->masked = scan->position - bytes.len - tail_len;
+    struct slice held = slice_head(buffer_slice(&pass->exchange->body.held), scan->position);
+    return mask_keys(pass, slice_from(held, scan->masked), is_last);
 }
 
 static void scan_text(struct pass *pass, struct text_scan *text, struct slice bytes, bool is_last)
 {
-    struct exchange *exchange = pass->exchange;
-    struct buffer *out = &exchange->gateway->scrubbed;
-    struct scrub scrub = { .needles = pass->needles };
     if (pass->refusal.code)
         return;
-    buffer_truncate(out, 0);
-    enum scrub_result result = is_last ? scrubber_end(text->scrubber, &scrub, out)
-                                       : scrubber_pass(text->scrubber, &scrub, bytes, out);
-    if (result != SCRUB_DONE)
-        pass->refusal = OUT_OF_MEMORY;
-    else if (pass->masks)
-        write_back(pass, buffer_slice(out), &scrub.hits);
-    else
-        pass->refusal = refusal_for(exchange, &scrub.hits);
-    pass->scan->masked += out->len;
+    pass->refusal =
+        pass->scan->masker ? mask_keys(pass, bytes, is_last) : find_keys(pass, &text->finder, bytes, is_last);
     if (!pass->refusal.code)
-        pass->refusal = method_field_pass(&text->method_field, bytes, is_last, exchange->request);
+        pass->refusal = method_field_pass(&text->method_field, bytes, is_last, pass->exchange->request);
 }
 
 /* Gives how much of `rest` it has taken. */
 static size_t scan_decoded(struct pass *pass, struct slice rest)
 {
     struct request_scan *scan = pass->scan;
-    char decoded[STEP_BYTES];
+    char decoded[DECODED_STEP_BYTES];
     size_t offered = rest.len, produced = 0;
     bool is_sound = decoder_step(scan->decoder, &rest, decoded, sizeof decoded, &produced);
     scan_text(pass, &scan->decoded, (struct slice){ decoded, produced }, false);
@@ -178,7 +193,7 @@ static void scan_end(struct pass *pass)
     struct request_scan *scan = pass->scan;
     scan->has_ended = true;
     scan_text(pass, &scan->sent, SLICE(""), true);
-    if (scan->decoded.scrubber)
+    if (coding_of_body(pass->exchange->request) != CODING_IDENTITY)
         scan_text(pass, &scan->decoded, SLICE(""), true);
 }
 
@@ -193,7 +208,7 @@ static bool scan_bytes(struct pass *pass, struct slice bytes)
 {
     struct exchange *exchange = pass->exchange;
     struct request_scan *scan = pass->scan;
-    if (!scan->sent.scrubber && !start_on_body(scan))
+    if (!scan->has_body_started && !start_on_body(scan))
         pass->refusal = OUT_OF_MEMORY;
     for (bool is_first = true; !pass->refusal.code && (scan->position < bytes.len || scan->is_draining);
          is_first = false) {

@@ -1,0 +1,265 @@
+/*
+ * Finds needles in bytes, at a cost that does not grow with their number.
+ *
+ * A gram is 8 bytes in a row. The search samples one gram in every `stride` bytes, so it meets one of the
+ * last `stride` grams of any needle. Two tables say how far from its needle's end each such gram is. The
+ * search then hashes the bytes that end there, and looks for that among the needles' anchors.
+ *
+ * The tables do not say whether a gram is a needle's: any other gram gets some distance too, and the same
+ * work follows. A filter of grams would be simpler, but its timing would let a sandbox that knows how a key
+ * starts find the rest a byte at a time. Here nothing branches until a whole anchor is right.
+ */
+#include "needles_internal.h"
+
+#include <openssl/crypto.h>
+#include <openssl/rand.h>
+#include <stdlib.h>
+
+enum {
+    GRAMS_WANTED_MAX =
+        96 * 1024, /* beyond this, a shorter stride keeps the tables in the processor's cache */
+    STRIDE_WANTED_MIN = 16,
+    TABLE_BITS_MIN = 10,
+    TABLE_BITS_MAX = 30,
+    BUCKET_BITS_MIN = 8,
+    ATTEMPTS_MAX = 4,
+    BATCH = 32, /* of samples */
+};
+
+static inline uint64_t word_before(const char *end)
+{
+    uint64_t word;
+    memcpy(&word, end - sizeof word, sizeof word);
+    return word;
+}
+
+/* Of the `anchor_len` bytes before `end`. */
+static inline uint64_t anchor_hash(const struct needles *needles, const char *end)
+{
+    uint64_t mixed =
+        word_before(end - needles->index.anchor_len + sizeof mixed) * needles->seed->multipliers[0];
+    return ((mixed ^ mixed >> 32) + word_before(end)) * needles->seed->multipliers[1];
+}
+
+static inline size_t bucket_of(const struct needle_index *index, uint64_t anchor)
+{
+    return anchor >> (64 - index->bucket_bits);
+}
+
+/* Its bits in its bucket's word of the filter. */
+static inline uint32_t filter_bits_of(uint64_t anchor)
+{
+    return 1U << (anchor >> 32 & 31) | 1U << (anchor >> 37 & 31);
+}
+
+/* The least from `least` on for which 2 to that power is `count` or more. */
+static unsigned bits_for(size_t count, unsigned least)
+{
+    while ((size_t)1 << least < count)
+        least++;
+    return least;
+}
+
+/* A gram's place in each table. Its distance is the exclusive or of what is in them. */
+struct places {
+    size_t first, second;
+};
+
+static inline struct places places_of(const struct needles *needles, const char *end)
+{
+    const uint64_t *multipliers = needles->seed->gram_multipliers;
+    uint64_t gram = word_before(end);
+    unsigned bits = needles->index.table_bits;
+    return (struct places){ gram * multipliers[0] >> (64 - bits),
+                            ((size_t)1 << bits) + (gram * multipliers[1] >> (64 - bits)) };
+}
+
+/*
+ * While the tables are filled, places that grams have tied together form a tree. Each has the exclusive or of
+ * its own value and its parent's in `distances`, and a root has 0.
+ */
+struct forest {
+    uint32_t *parents; /* one more than the place; 0 for a root */
+    uint8_t *distances;
+};
+
+/* Moves `*place` to its root, and gives the value that it had, if the root's is 0. */
+static uint8_t climb(struct forest forest, size_t *place)
+{
+    uint8_t value = 0;
+    size_t start = *place;
+    for (; forest.parents[*place] != 0; *place = forest.parents[*place] - 1)
+        value ^= forest.distances[*place];
+    if (*place != start) {
+        forest.parents[start] = (uint32_t)*place + 1;
+        forest.distances[start] = value;
+    }
+    return value;
+}
+
+/* False if the grams so far have given these places another distance. */
+static bool tie(struct forest forest, struct places places, size_t distance)
+{
+    uint8_t difference = (uint8_t)(climb(forest, &places.first) ^ climb(forest, &places.second) ^ distance);
+    if (places.first == places.second)
+        return difference == 0;
+    forest.parents[places.first] = (uint32_t)places.second + 1;
+    forest.distances[places.first] = difference;
+    return true;
+}
+
+/*
+ * Gives the stride that the tables allow. That is less than `wanted` if a gram is at two distances, as in a
+ * key that repeats itself, or if places collide by chance.
+ */
+static size_t tie_grams(const struct needles *needles, struct forest forest, size_t wanted)
+{
+    for (size_t distance = 0; distance < wanted; distance++) {
+        for (const struct needle *needle = needles->first; needle; needle = needle->next) {
+            if (!tie(forest, places_of(needles, needle->tail + TAIL_MAX - distance), distance))
+                return distance;
+        }
+    }
+    return wanted;
+}
+
+static size_t wanted_stride(const struct needles *needles)
+{
+    size_t affordable = GRAMS_WANTED_MAX / needles->count;
+    size_t most = size_min(STRIDE_MAX, needles->shortest - GRAM_LEN + 1);
+    return size_min(most, affordable > STRIDE_WANTED_MIN ? affordable : STRIDE_WANTED_MIN);
+}
+
+static bool index_grams(struct needles *needles)
+{
+    struct needle_index *index = &needles->index;
+    size_t wanted = wanted_stride(needles);
+    index->table_bits = bits_for(needles->count * wanted * 4 / 3, TABLE_BITS_MIN);
+    if (index->table_bits > TABLE_BITS_MAX)
+        return false;
+    size_t places = (size_t)2 << index->table_bits;
+    index->distances = malloc(places);
+    struct forest forest = { malloc(places * sizeof *forest.parents), index->distances };
+    uint64_t *multipliers = needles->seed->gram_multipliers;
+    bool ok = forest.parents && forest.distances;
+    for (size_t attempt = 0; ok && attempt < ATTEMPTS_MAX; attempt++) {
+        size_t before = index->stride;
+        memset(forest.parents, 0, places * sizeof *forest.parents);
+        memset(forest.distances, 0, places);
+        ok = RAND_bytes((unsigned char *)multipliers, sizeof needles->seed->gram_multipliers) == 1;
+        multipliers[0] |= 1;
+        multipliers[1] |= 1;
+        index->stride = tie_grams(needles, forest, wanted);
+        if (index->stride >= wanted - wanted / 8 || index->stride == before)
+            break; /* the same stride twice is not by chance */
+    }
+    for (size_t place = 0; ok && place < places; place++)
+        climb(forest, &(size_t){ place });
+    free(forest.parents);
+    return ok;
+}
+
+static bool index_anchors(struct needles *needles)
+{
+    struct needle_index *index = &needles->index;
+    index->anchor_len = size_min(needles->shortest, ANCHOR_MAX);
+    index->bucket_bits = bits_for(needles->count, BUCKET_BITS_MIN);
+    index->buckets = calloc((size_t)1 << index->bucket_bits, sizeof(struct needle *));
+    index->filter = calloc((size_t)1 << index->bucket_bits, sizeof *index->filter);
+    if (!index->buckets || !index->filter)
+        return false;
+    for (struct needle *needle = needles->first; needle; needle = needle->next) {
+        needle->anchor = anchor_hash(needles, needle->tail + TAIL_MAX);
+        size_t bucket = bucket_of(index, needle->anchor);
+        index->filter[bucket] |= filter_bits_of(needle->anchor);
+        needle->next_in_bucket = index->buckets[bucket];
+        index->buckets[bucket] = needle;
+    }
+    return true;
+}
+
+bool index_build(struct needles *needles)
+{
+    return needles->count == 0 || (index_anchors(needles) && index_grams(needles));
+}
+
+void index_free(struct needle_index *index)
+{
+    free(index->distances);
+    free(index->filter);
+    free(index->buckets);
+}
+
+/*
+ * The longest needle that the text ends with, since one key may end with another; of equal ones, the last
+ * added. NULL if there is none.
+ */
+static const struct needle *needle_ending(const struct needles *needles, struct slice text)
+{
+    uint64_t anchor = anchor_hash(needles, text.ptr + text.len);
+    const struct needle *best = NULL, *needle = needles->index.buckets[bucket_of(&needles->index, anchor)];
+    struct digest digest;
+    for (size_t digested = 0; needle; needle = needle->next_in_bucket) {
+        if (needle->anchor != anchor || needle->len > text.len || (best && needle->len < best->len))
+            continue;
+        if (digested != needle->len)
+            digest = needles_digest(needles, slice_from(text, text.len - needle->len));
+        digested = needle->len;
+        if (CRYPTO_memcmp(digest.bytes, needle->digest.bytes, DIGEST_SIZE) == 0)
+            best = needle;
+    }
+    return best;
+}
+
+/* Where the needle ends, if the gram before `sample` is of one. It is below `sample + STRIDE_MAX`. */
+static inline size_t end_for(const struct needles *needles, const char *text, size_t sample)
+{
+    struct places places = places_of(needles, text + sample);
+    return sample + (needles->index.distances[places.first] ^ needles->index.distances[places.second]);
+}
+
+static inline bool may_be_anchor(const struct needles *needles, const char *end)
+{
+    uint64_t anchor = anchor_hash(needles, end);
+    return (filter_bits_of(anchor) & ~needles->index.filter[bucket_of(&needles->index, anchor)]) == 0;
+}
+
+/*
+ * The first sample from this one on that leads to what may be an anchor, or one beyond the text. A sample is
+ * a long chain of steps that wait for each other, so the processor does far better with a batch of each half.
+ */
+static size_t next_candidate(const struct needles *needles, struct slice text, size_t sample)
+{
+    size_t stride = needles->index.stride, ends[BATCH];
+    while (sample + BATCH * stride + STRIDE_MAX <= text.len) {
+        for (size_t i = 0; i < BATCH; i++)
+            ends[i] = end_for(needles, text.ptr, sample + i * stride);
+        for (size_t i = 0; i < BATCH; i++) {
+            if (UNLIKELY(may_be_anchor(needles, text.ptr + ends[i])))
+                return sample + i * stride;
+        }
+        sample += BATCH * stride;
+    }
+    for (; sample <= text.len; sample += stride) {
+        /* A mask takes the place of a branch, which would depend on the distance. */
+        size_t end = end_for(needles, text.ptr, sample), excess = end - text.len;
+        end -= excess & -(size_t)(end > text.len);
+        if (UNLIKELY(may_be_anchor(needles, text.ptr + end)))
+            break;
+    }
+    return sample;
+}
+
+const struct needle *index_next(const struct needles *needles, struct slice text, size_t *sample, size_t *end)
+{
+    while ((*sample = next_candidate(needles, text, *sample)) <= text.len) {
+        *end = end_for(needles, text.ptr, *sample);
+        *sample += needles->index.stride;
+        if (*end >= *sample || *end > text.len)
+            continue;
+        const struct needle *needle = needle_ending(needles, slice_head(text, *end));
+        if (needle)
+            return needle;
+    }
+    return NULL;
+}
