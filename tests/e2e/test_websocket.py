@@ -265,6 +265,14 @@ def test_frames_that_cannot_be_checked_for_keys_end_the_socket(gate, endpoint):
         assert gate.audit.response_to(path="/socket")["code"] == "upstream_protocol"
 
 
+def test_a_message_arrives_though_an_invalid_frame_follows_it_at_once(gate, endpoint):
+    client, server = endpoint.open(gate.launch(SOCKETS))
+    key = gate.keys["api"]
+    server.wire.send(frame(f"last {key}") + frame(key, CONTINUATION))
+    assert client.receive() == (TEXT, b"last " + stars(key))
+    assert client.wire.ends()
+
+
 def test_a_credentials_host_is_offered_no_extension_and_may_not_insist(gate, origin, endpoint):
     agent = gate.launch(SOCKETS)
     assert talks(*endpoint.open(agent, DEFLATE))

@@ -33,8 +33,8 @@ size_t scrubber_memory(const struct scrubber *scrubber);
 void scrubber_free(struct scrubber *scrubber);
 
 /*
- * Takes the next piece of the body, and appends to `out` what may go to the sandbox now. After a failure,
- * nothing more may go.
+ * Takes the next piece of the body, and appends to `out` what may go to the sandbox now. That holds even if
+ * the result is a failure, unless `out` itself has failed. After a failure, nothing more may go.
  */
 MUST_USE enum scrub_result scrubber_pass(struct scrubber *scrubber, struct scrub *scrub, struct slice bytes,
                                          struct buffer *out);

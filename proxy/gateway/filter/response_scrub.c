@@ -149,12 +149,13 @@ static enum step scrub_body(struct filter *filter, struct slice bytes, bool is_l
     note_hits(of(filter), &work.hits);
     if (result == SCRUB_UNMASKABLE)
         return filter_withhold(filter, REFUSE(KEY_ECHOED, "the origin sent a key in a compressed response"));
-    if (result == SCRUB_UNREADABLE)
-        return filter_withhold(
-            filter, REFUSE(UPSTREAM_PROTOCOL, "the response cannot be decoded and checked for keys"));
     if (result == SCRUB_BUSY)
         filter_pause(filter, FOR_RESPONSE);
-    return filter_pass_response_body(filter, buffer_slice(out));
+    enum step next = out->failed ? STEP_WAIT : filter_pass_response_body(filter, buffer_slice(out));
+    if (next != STEP_WAIT || result != SCRUB_UNREADABLE)
+        return next;
+    return filter_withhold(filter,
+                           REFUSE(UPSTREAM_PROTOCOL, "the response cannot be decoded and checked for keys"));
 }
 
 static enum step response_body(struct filter *filter, struct slice bytes)
