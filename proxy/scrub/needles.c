@@ -11,6 +11,8 @@ enum {
     ESCAPED_BYTE_MAX = 12, /* \u0061 or &#x61;, padded with zeros or escaped once more */
     REACH_MIN = 192,       /* for a short key, a wrap in it, and the line before that wrap */
     FOLDED_KEY_MIN = 20,   /* a shorter key in another case could be guessed, or be an ordinary word */
+    START_LEN = SECRET_MASKED_MIN,
+    LONG_KEY_MIN = 20, /* what follows the start of a shorter key could be guessed */
 };
 
 static enum byte_kind kind_of(char byte)
@@ -19,9 +21,11 @@ static enum byte_kind kind_of(char byte)
         return KIND_USUAL;
     if ((unsigned char)byte >= 0x80)
         return KIND_NOT_ASCII;
-    return byte == ' ' || byte == '\t' ? KIND_SPACE
-           : byte > ' ' && byte < 0x7f ? KIND_PUNCTUATION
-                                       : KIND_CONTROL;
+    if (byte == ' ' || byte == '\t')
+        return KIND_SPACE;
+    if (byte == '}' || byte == ']')
+        return KIND_CLOSING;
+    return byte > ' ' && byte < 0x7f ? KIND_PUNCTUATION : KIND_CONTROL;
 }
 
 struct needles *needles_new(void)
@@ -40,6 +44,16 @@ struct needles *needles_new(void)
     }
     needles->seed->multipliers[0] |= 1;
     needles->seed->multipliers[1] |= 1;
+    return needles;
+}
+
+struct needles *needles_new_for_responses(void)
+{
+    struct needles *needles = needles_new();
+    if (needles && !(needles->starts = needles_new())) {
+        needles_release(needles);
+        return NULL;
+    }
     return needles;
 }
 
@@ -115,23 +129,40 @@ static void add_base64(struct needles *needles, const char *credential, struct s
     buffer_free(&encoded);
 }
 
+static void add_spellings(struct needles *needles, const char *credential, struct slice key, bool folds)
+{
+    if (folds) {
+        add_respelled(needles, credential, key, -1, ascii_lower);
+        add_respelled(needles, credential, key, -1, ascii_upper);
+    }
+    add_spelling(needles, credential, key, -1);
+    add_respelled(needles, credential, key, -1, as_in_a_form);
+    for (size_t shift = 0; shift < 3; shift++)
+        add_base64(needles, credential, key, shift);
+    for (size_t i = 0; i < key.len; i++)
+        needles->kinds |= kind_of(key.ptr[i]);
+    needles->escapes_in_keys |= escapes_started_in(key);
+    needles->has_dots |= key.ptr[0] == '.' || slice_find(key, SLICE("..")) < key.len;
+}
+
+static void add_start(struct needles *needles, const char *credential, struct slice key)
+{
+    if (key.len < LONG_KEY_MIN) {
+        needles_release(needles->starts);
+        needles->starts = NULL;
+    }
+    if (needles->starts)
+        add_spellings(needles->starts, credential, slice_head(key, START_LEN), true);
+}
+
 /* Takes over `text`. */
 static void add_text(struct needles *needles, const char *credential, struct buffer *text)
 {
     struct slice key = buffer_slice(text);
     needles->failed |= text->failed;
-    if (key.len >= FOLDED_KEY_MIN) {
-        add_respelled(needles, credential, key, -1, ascii_lower);
-        add_respelled(needles, credential, key, -1, ascii_upper);
-    }
     if (key.len >= SECRET_MASKED_MIN) {
-        add_spelling(needles, credential, key, -1);
-        add_respelled(needles, credential, key, -1, as_in_a_form);
-        for (size_t shift = 0; shift < 3; shift++)
-            add_base64(needles, credential, key, shift);
-        for (size_t i = 0; i < key.len; i++)
-            needles->kinds |= kind_of(key.ptr[i]);
-        needles->escapes_in_keys |= escapes_started_in(key);
+        add_spellings(needles, credential, key, key.len >= FOLDED_KEY_MIN);
+        add_start(needles, credential, key);
     }
     buffer_free(text);
 }
@@ -174,7 +205,7 @@ static void classify(struct needles *needles, unsigned char byte)
     }
 }
 
-bool needles_seal(struct needles *needles)
+static bool seal(struct needles *needles)
 {
     needles->failed |= !index_build(needles);
     for (struct needle *needle = needles->first; needle; needle = needle->next)
@@ -186,16 +217,19 @@ bool needles_seal(struct needles *needles)
     return !needles->failed;
 }
 
+bool needles_seal(struct needles *needles)
+{
+    return seal(needles) && (!needles->starts || seal(needles->starts));
+}
+
 struct needles *needles_hold(struct needles *needles)
 {
     needles->references++;
     return needles;
 }
 
-void needles_release(struct needles *needles)
+static void free_needles(struct needles *needles)
 {
-    if (!needles || --needles->references > 0)
-        return;
     while (needles->first) {
         struct needle *needle = needles->first;
         needles->first = needle->next;
@@ -206,4 +240,13 @@ void needles_release(struct needles *needles)
     locked_free(needles->seed, sizeof *needles->seed);
     explicit_bzero(needles, sizeof *needles);
     free(needles);
+}
+
+void needles_release(struct needles *needles)
+{
+    if (!needles || --needles->references > 0)
+        return;
+    if (needles->starts)
+        free_needles(needles->starts);
+    free_needles(needles);
 }

@@ -29,13 +29,15 @@ enum byte_kind {
     KIND_PUNCTUATION = 2,
     KIND_SPACE = 4,
     KIND_NOT_ASCII = 8,
-    KIND_CONTROL = 16
+    KIND_CONTROL = 16,
+    KIND_CLOSING = 32, /* the brackets that JSON ends with */
 };
 
 enum byte_class {
-    BYTE_IN_RUN,         /* a key, however it is spelled, can be made of these */
-    BYTE_PLAIN_IN_RUN,   /* those of them that start no escape */
-    BYTE_HELD_BACK,      /* those in a run, and every other printable one but the space */
+    BYTE_IN_RUN,       /* a key, however it is spelled, can be made of these */
+    BYTE_PLAIN_IN_RUN, /* those of them that start no escape */
+    BYTE_HELD_BACK, /* those in a run, and every other printable one but the space and those of KIND_CLOSING
+                     */
     BYTE_IN_BASE64_LINE, /* a digit of either alphabet, or a part of its escape */
     BYTE_HEX,
     BYTE_LITERAL, /* it starts no escape, and ends no line */
@@ -72,6 +74,8 @@ struct needles {
     size_t reach;   /* the most bytes that a key is taken to span, with what must be seen before it */
     unsigned kinds; /* of enum byte_kind: those that the keys have */
     unsigned escapes_in_keys; /* of enum escape: those that a part of a key could be mistaken for */
+    bool has_dots;            /* a key starts with a dot, or has two in a row */
+    struct needles *starts;   /* the first bytes of each key; NULL if they are not kept, or a key is short */
     struct needle_seed *seed;
     struct needle_index index;
     struct byte_set classes[BYTE_CLASSES];

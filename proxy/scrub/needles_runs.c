@@ -138,7 +138,7 @@ size_t needles_lead_in(const struct needles *needles, struct slice text)
     return end_of_wrapped(needles, text, past_wrap > at ? past_wrap : at, BYTE_HELD_BACK);
 }
 
-size_t needles_hold_back(const struct needles *needles, struct slice text)
+static size_t count_held_back(const struct needles *needles, struct slice text)
 {
     size_t most = needles->first ? size_min(text.len, needles->reach) : 0, start = text.len;
     if (end_of_class(needles, text, text.len - most, BYTE_HELD_BACK) == text.len)
@@ -154,4 +154,18 @@ size_t needles_hold_back(const struct needles *needles, struct slice text)
         start = wrap;
     }
     return size_min(text.len - start, most);
+}
+
+static bool is_dot(char c)
+{
+    return c == '.';
+}
+
+size_t needles_hold_back(const struct needles *needles, struct slice text)
+{
+    struct slice tail = slice_from(text, text.len - count_held_back(needles, text));
+    if (needles->has_dots)
+        return tail.len;
+    slice_take_while(&tail, is_dot);
+    return slice_ends_with(tail, SLICE("..")) ? 0 : tail.len;
 }

@@ -1,3 +1,4 @@
+#include "message_ends.h"
 #include "sieve.h"
 
 #include "keygate/http/websocket.h"
@@ -10,6 +11,7 @@ struct scrubber {
     enum { FRAMING_NONE, FRAMING_GRPC, FRAMING_WEBSOCKET } framing;
     enum coding coding; /* of the body, or of each gRPC message that says it is compressed */
     struct sieve sieve;
+    struct message_ends ends;   /* in a body that has no framing, and is not compressed */
     struct packed_sieve packed; /* in use while it has a decoder */
     struct buffer backlog;      /* input that the budget did not reach */
 
@@ -82,6 +84,7 @@ struct refusal scrubber_new(const struct response *response, struct scrubber **s
     if (!readable || made.coding == CODING_UNREADABLE)
         return REFUSE(UPSTREAM_PROTOCOL, "the response is in a coding that cannot be checked for keys");
 
+    made.ends = message_ends_start(response->fields);
     made.backlog.sensitive = made.payload.sensitive = true;
     *scrubber = malloc(sizeof made);
     if (!*scrubber)
@@ -232,6 +235,12 @@ static enum scrub_result pass_frames(struct scrubber *scrubber, struct scrub *sc
     }
 }
 
+static void pass_plain(struct scrubber *scrubber, struct scrub *scrub, struct slice bytes, struct buffer *out)
+{
+    sieve_pass(&scrubber->sieve, scrub, bytes, false, out);
+    sieve_release(&scrubber->sieve, message_ends_pass(&scrubber->ends, bytes), out);
+}
+
 enum scrub_result scrubber_pass(struct scrubber *scrubber, struct scrub *scrub, struct slice bytes,
                                 struct buffer *out)
 {
@@ -245,12 +254,23 @@ enum scrub_result scrubber_pass(struct scrubber *scrubber, struct scrub *scrub, 
     else if (scrubber->packed.decoder)
         result = packed_sieve_pass(&scrubber->packed, scrub, &input, out);
     else
-        sieve_pass(&scrubber->sieve, scrub, input, false, out);
+        pass_plain(scrubber, scrub, input, out);
 
     if (result == SCRUB_BUSY)
         buffer_add(&scrubber->backlog, input);
     buffer_free(&backlog);
     return out->failed || scrubber->backlog.failed ? SCRUB_UNREADABLE : result;
+}
+
+/* With framing, only an unfinished message is ever held back, and the client could not use it. */
+void scrubber_pause(struct scrubber *scrubber, const struct needles *needles, struct buffer *out)
+{
+    if (scrubber->framing != FRAMING_NONE)
+        return;
+    if (scrubber->packed.decoder)
+        packed_sieve_pause(&scrubber->packed, needles, out);
+    else if (!needles_may_have_start(needles, buffer_slice(&scrubber->sieve.tail)))
+        sieve_release(&scrubber->sieve, 0, out);
 }
 
 /* The tail of a frame that was cut short is not released: the client could not use it. */

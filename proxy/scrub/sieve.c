@@ -75,8 +75,21 @@ void sieve_pass(struct sieve *sieve, struct scrub *scrub, struct slice bytes, bo
     sieve->masked_tail.sensitive = true;
     buffer_truncate(&sieve->masked_tail, 0);
     buffer_add(&sieve->masked_tail, slice_from(buffer_slice(out), out->len - kept));
-    buffer_truncate(out, out->len - kept);
+
+    size_t passed = out->len - start - kept, repeated = size_min(sieve->released, passed);
+    if (repeated > 0)
+        memmove(all + start, all + start + repeated, passed - repeated);
+    sieve->released -= repeated;
+    buffer_truncate(out, start + passed - repeated);
     out->failed = sieve->tail.failed || sieve->masked_tail.failed;
+}
+
+void sieve_release(struct sieve *sieve, size_t kept, struct buffer *out)
+{
+    struct slice held = slice_from(buffer_slice(&sieve->masked_tail), sieve->released);
+    held.len -= size_min(held.len, kept);
+    buffer_add(out, held);
+    sieve->released += held.len;
 }
 
 void sieve_free(struct sieve *sieve)
@@ -157,6 +170,18 @@ enum scrub_result packed_sieve_pass(struct packed_sieve *sieve, struct scrub *sc
     }
     buffer_free(&scratch);
     return result;
+}
+
+void packed_sieve_pause(struct packed_sieve *sieve, const struct needles *needles, struct buffer *out)
+{
+    if (sieve->held.len == 0 || sieve->draining || !decoder_is_settled(sieve->decoder))
+        return;
+    if (needles_may_have_start(needles, buffer_slice(&sieve->plain.tail)))
+        return;
+    if (needles_may_have_start(needles, buffer_slice(&sieve->raw.tail)))
+        return;
+    sieve->milestone_count = 0;
+    release(sieve, sieve->held.len, out);
 }
 
 enum scrub_result packed_sieve_end(struct packed_sieve *sieve, struct buffer *out)

@@ -4,6 +4,7 @@
 #include "block_readers.h"
 
 #include "keygate/scrub/finder.h"
+#include "keygate/scrub/scrubber.h"
 
 /* Mostly `usual`, with one of `rare` every so often. */
 static struct buffer some_text(struct dice *dice, const char *usual, const char *rare)
@@ -38,7 +39,7 @@ TEST(every_kind_of_vectors_skims_json_alike)
 
 static struct needles *needles_of(const struct buffer *keys, size_t count)
 {
-    struct needles *needles = needles_new();
+    struct needles *needles = needles_new_for_responses();
     assert_non_null(needles);
     for (size_t i = 0; i < count; i++) {
         struct secret *secret = secret_new(buffer_slice(&keys[i]));
@@ -129,6 +130,49 @@ TEST(a_finder_finds_a_key_in_any_spelling_and_any_pieces)
     }
 }
 
+/* What a scrubber gives if the origin pauses after each piece. */
+static struct buffer scrub_with_pauses(const struct needles *needles, struct slice rest, size_t piece_len)
+{
+    struct scrubber *scrubber = NULL;
+    struct scrub scrub = { .needles = needles };
+    struct buffer out = { 0 };
+    assert_false(scrubber_new(&(struct response){ .status = 200 }, &scrubber).code);
+    for (; rest.len > 0; rest = slice_from(rest, size_min(piece_len, rest.len))) {
+        assert_int_equal(scrubber_pass(scrubber, &scrub, slice_head(rest, piece_len), &out), SCRUB_DONE);
+        scrubber_pause(scrubber, needles, &out);
+    }
+    assert_int_equal(scrubber_end(scrubber, &scrub, &out), SCRUB_DONE);
+    scrubber_free(scrubber);
+    return out;
+}
+
+TEST(pauses_let_out_only_the_start_of_a_long_key)
+{
+    enum { START_DIGITS = 10 }; /* that depend on 8 bytes alone, in base64 */
+    for (size_t seed = 0; seed < 400; seed++) {
+        struct dice dice = { seed };
+        struct buffer key = { 0 };
+        struct text text = { 0 };
+        make_key(&dice, &key);
+        add_filler(&dice, buffer_slice(&key), 30, &text);
+        plant(&dice, buffer_slice(&key), &text);
+        struct needles *needles = needles_of(&key, 1);
+        struct buffer out = scrub_with_pauses(needles, buffer_slice(&text.sent), 1 + roll(&dice, 9));
+        assert_int_equal(out.len, text.sent.len);
+
+        /* Each byte or digit is spelled with up to 6 bytes, and one wrap may come between. */
+        size_t start_len = key.len < 20 ? 0 : START_DIGITS * 6 + 6;
+        size_t masked_from = text.first_key + start_len;
+        struct slice got = slice_from(buffer_slice(&out), size_min(masked_from, out.len));
+        struct slice expected = slice_from(buffer_slice(&text.expected), out.len - got.len);
+        assert_int_equal(first_difference(got, expected), got.len);
+        needles_release(needles);
+        text_free(&text);
+        buffer_free(&key);
+        buffer_free(&out);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -137,6 +181,7 @@ int main(void)
         cmocka_unit_test(a_key_of_any_length_is_found_at_any_place_in_a_run),
         cmocka_unit_test(keys_that_share_their_parts_are_all_found),
         cmocka_unit_test(a_finder_finds_a_key_in_any_spelling_and_any_pieces),
+        cmocka_unit_test(pauses_let_out_only_the_start_of_a_long_key),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

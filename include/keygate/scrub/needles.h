@@ -15,6 +15,8 @@ struct needles;
 
 /* An empty set, or NULL. Add keys to it, and call needles_seal() before any search. */
 MUST_USE struct needles *needles_new(void);
+/* The same, but it also keeps what needles_may_have_start() needs. */
+MUST_USE struct needles *needles_new_for_responses(void);
 /* Adds a key, under the name that a hit will report. One shorter than SECRET_MASKED_MIN is left out. */
 void needles_add(struct needles *needles, const char *credential, const struct secret *key);
 /* Adds the key spelled as "6b 65 79", which is how S3's errors show the bytes that were signed. */
@@ -47,6 +49,12 @@ size_t needles_reach(const struct needles *needles);
 size_t needles_lead_in(const struct needles *needles, struct slice text);
 /*
  * How many bytes at the end of `text` must wait for more: any printable run, whatever it resembles, and the
- * lines of wrapped base64 that lead up to it.
+ * lines of wrapped base64 that lead up to it. A closing bracket or a row of dots ends it, unless a key has
+ * such.
  */
 size_t needles_hold_back(const struct needles *needles, struct slice text);
+/*
+ * Whether the text has the first 8 bytes of a key, in any spelling. What follows them makes no difference, so
+ * the answer tells nothing of the rest. It is always true if a key is too short to spare those bytes.
+ */
+bool needles_may_have_start(const struct needles *needles, struct slice text);

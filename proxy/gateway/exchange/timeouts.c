@@ -117,6 +117,8 @@ void exchanges_tick(struct gateway *gateway, millis now)
     LIST_EACH(link, &gateway->exchanges) {
         struct exchange *exchange = CONTAINER_OF(link, struct exchange, link);
         enum step next = step_check_timeout(exchange, now);
+        if (next == STEP_WAIT && exchange->progress.step == STEP_RELAY)
+            next = filters_tick(exchange, now);
         if (next != STEP_WAIT)
             exchange_go(exchange, next);
     }

@@ -259,6 +259,17 @@ void filters_bypass(struct exchange *exchange)
     exchange->filters.are_bypassed = true;
 }
 
+enum step filters_tick(struct exchange *exchange, millis now)
+{
+    enum step next = STEP_WAIT;
+    for (size_t id = 0; id < FILTER_COUNT && next == STEP_WAIT; id++) {
+        struct filter *filter = active(exchange, id);
+        if (filter && kinds[id]->tick)
+            next = kinds[id]->tick(filter, now);
+    }
+    return next;
+}
+
 struct refusal filters_follow_keys(struct exchange *exchange)
 {
     struct refusal refusal = NO_REFUSAL;

@@ -75,6 +75,8 @@ struct filter_kind {
 
     /* Goes on with a piece of body after filter_pause(). */
     enum step (*resume)(struct filter *filter);
+    /* Called four times a second, while bodies are relayed. */
+    enum step (*tick)(struct filter *filter, millis now);
     /* A key has been added or replaced, or the policy reloaded, while the origin has the request. */
     struct refusal (*follow_keys)(struct filter *filter);
     /* Adds its members to the `response` line of the log. */
@@ -140,6 +142,7 @@ MUST_USE enum step filters_request_end(struct exchange *exchange, struct fields 
 MUST_USE enum step filters_response_head(struct exchange *exchange, struct response *response);
 MUST_USE enum step filters_response_body(struct exchange *exchange, struct slice bytes);
 MUST_USE enum step filters_response_end(struct exchange *exchange, struct fields trailers);
+MUST_USE enum step filters_tick(struct exchange *exchange, millis now);
 MUST_USE struct refusal filters_follow_keys(struct exchange *exchange);
 void filters_log(const struct exchange *exchange, struct buffer *line);
 void filters_close(struct exchange *exchange);

@@ -5,6 +5,9 @@
 
 enum { SCRUB_BUDGET = 256 * 1024 }; /* of decompressed bytes, in one piece of work */
 
+/* After so long a silence from the origin, what is held back is not likely to be the start of a key. */
+#define PAUSE SECOND
+
 struct response_scrub {
     struct filter filter;
     struct needles *needles;   /* the keys that the host may know; NULL if there are none */
@@ -12,6 +15,8 @@ struct response_scrub {
     struct buffer offers;      /* the request's new Accept-Encoding */
     bool is_rejected;          /* the origin has answered with an error */
     uint64_t hits;
+    enum { ORIGIN_SENDING, ORIGIN_SILENT, ORIGIN_PAUSED } origin; /* as of the last tick */
+    millis silent_since;
 };
 
 static struct response_scrub *of(const struct filter *filter)
@@ -33,7 +38,7 @@ static bool may_quote_signature(const struct response_scrub *scrub)
 static bool make_signed_needles(const struct exchange *exchange, struct needles **needles)
 {
     const struct host *host = &exchange->request->origin.host;
-    if (!(*needles = needles_new()))
+    if (!(*needles = needles_new_for_responses()))
         return false;
     keys_add_signed_needles(exchange, *needles);
     if (host_add_needles(exchange->gateway->state, exchange->sandbox, host, needles) &&
@@ -160,7 +165,33 @@ static enum step scrub_body(struct filter *filter, struct slice bytes, bool is_l
 
 static enum step response_body(struct filter *filter, struct slice bytes)
 {
+    of(filter)->origin = ORIGIN_SENDING;
     return scrub_body(filter, bytes, false);
+}
+
+static enum step tick(struct filter *filter, millis now)
+{
+    struct response_scrub *scrub = of(filter);
+    struct exchange *exchange = filter->exchange;
+    if (!scrub->scrubber || scrub->origin == ORIGIN_PAUSED)
+        return STEP_WAIT;
+    /* A sandbox must not be able to make a pause by not reading. */
+    if (exchange->response.is_stalled || filters_are_paused(exchange, FOR_RESPONSE)) {
+        scrub->origin = ORIGIN_SENDING;
+    } else if (scrub->origin == ORIGIN_SENDING) {
+        scrub->origin = ORIGIN_SILENT;
+        scrub->silent_since = now;
+    }
+    if (scrub->origin != ORIGIN_SILENT || now - scrub->silent_since < PAUSE)
+        return STEP_WAIT;
+
+    struct buffer *out = &exchange->gateway->scrubbed;
+    scrub->origin = ORIGIN_PAUSED;
+    buffer_truncate(out, 0);
+    scrubber_pause(scrub->scrubber, scrub->needles, out);
+    if (out->failed)
+        return exchange_refuse(exchange, OUT_OF_MEMORY);
+    return out->len > 0 ? filter_pass_response_body(filter, buffer_slice(out)) : STEP_WAIT;
 }
 
 static enum step resume(struct filter *filter)
@@ -207,6 +238,7 @@ DEFINE_FILTER(RESPONSE_SCRUB) = {
     .response_body = response_body,
     .response_end = response_end,
     .resume = resume,
+    .tick = tick,
     .follow_keys = follow_keys,
     .log = log_hits,
     .memory = memory,
