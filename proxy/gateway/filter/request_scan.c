@@ -7,7 +7,8 @@
 #include "keygate/os/clock.h"
 #include "keygate/scrub/finder.h"
 
-enum { STEP_BYTES = 64 * 1024, DECODED_STEP_BYTES = 32 * 1024 };
+/* The most that one step searches; and of a compressed body, the most that it takes and gives. */
+enum { STEP_BYTES = 64 * 1024, PACKED_STEP_BYTES = 16 * 1024, DECODED_STEP_BYTES = 32 * 1024 };
 
 #define HOLDS_KEY REFUSE(SECRET_IN_REQUEST, "it holds a key that keygate stores")
 
@@ -216,7 +217,7 @@ static bool scan_bytes(struct pass *pass, struct slice bytes)
             return false;
         struct slice step = slice_head(slice_from(bytes, scan->position), STEP_BYTES);
         if (scan->decoder)
-            step.len = scan_decoded(pass, step);
+            step.len = scan_decoded(pass, slice_head(step, PACKED_STEP_BYTES));
         scan->position += step.len;
         scan_text(pass, &scan->sent, step, false);
     }
