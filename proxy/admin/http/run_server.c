@@ -142,7 +142,10 @@ void run_server_stop(struct run_server *server)
     unlink(home_file(&server->control->home, HOME_RUN_SOCKET).text);
     evconnlistener_free(server->listener);
     event_free(server->tick);
-    LIST_EACH(link, &server->channels)
-        channel_free(CONTAINER_OF(link, struct channel, link));
+    LIST_EACH(link, &server->channels) {
+        struct channel *channel = CONTAINER_OF(link, struct channel, link);
+        sandbox_release(channel->slot.sandbox); /* its run goes on, and joins the next server */
+        channel_free(channel);
+    }
     free(server);
 }
