@@ -3,6 +3,7 @@
 #include "keygate/base/encoding.h"
 
 #define OPENS_FILE ",\"opens_file\":true"
+#define PURPOSE "line"
 #define SEQ ",\"seq\":"
 #define CHAIN ",\"chain\":\""
 #define CLOSE "\"}"
@@ -14,13 +15,12 @@ static struct slice link_to(const struct checkpoint *previous)
     return previous->seq == 0 ? SLICE("0000000000000000") : (struct slice){ previous->mac, LINK_LEN };
 }
 
-static void compute_mac(const struct digest *key, struct slice covered, char mac[CHAIN_MAC_LEN])
+static void spell_mac(struct digest digest, char mac[CHAIN_MAC_LEN])
 {
-    struct digest digest = hmac(key, "line", covered);
     hex_encode(slice_head(digest_slice(&digest), CHAIN_MAC_LEN / 2), mac);
 }
 
-void chain_append(const struct digest *key, struct checkpoint *head, bool opens_file, size_t line_start,
+void chain_append(const struct hmac_key *key, struct checkpoint *head, bool opens_file, size_t line_start,
                   struct buffer *out)
 {
     if (opens_file)
@@ -30,7 +30,7 @@ void chain_append(const struct digest *key, struct checkpoint *head, bool opens_
     buffer_add(out, SLICE(CHAIN));
     buffer_add(out, link_to(head));
     head->seq++;
-    compute_mac(key, slice_from(buffer_slice(out), line_start), head->mac);
+    spell_mac(hmac_with(key, PURPOSE, slice_from(buffer_slice(out), line_start)), head->mac);
     buffer_add(out, (struct slice){ head->mac, CHAIN_MAC_LEN });
     buffer_add(out, SLICE(CLOSE "\n"));
 }
@@ -69,7 +69,7 @@ bool chain_parse(struct slice line, struct chained *chained)
 bool chain_is_authentic(const struct digest *key, struct slice line)
 {
     char mac[CHAIN_MAC_LEN];
-    compute_mac(key, slice_head(line, line.len - AFTER_LINK), mac);
+    spell_mac(hmac(key, PURPOSE, slice_head(line, line.len - AFTER_LINK)), mac);
     return slice_starts_with(slice_from(line, line.len - AFTER_LINK), (struct slice){ mac, sizeof mac });
 }
 

@@ -44,7 +44,11 @@ struct request_id request_id_new(millis now)
 
 struct request_id logged_id(struct slice line)
 {
-    struct slice name = SLICE(",\"id\":\""), rest = slice_from(line, slice_find(line, name) + name.len);
+    /* It is nearly always the third member, which memmem() is slow to set out for. */
+    struct slice rest = line;
+    do
+        slice_next(&rest, ',');
+    while (rest.len > 0 && !slice_skip(&rest, SLICE("\"id\":\"")));
     struct request_id id;
     return slice_to_string(slice_next(&rest, '"'), id.text, sizeof id.text) ? id : (struct request_id){ "" };
 }

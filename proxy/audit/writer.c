@@ -19,6 +19,7 @@ struct audit {
     pthread_mutex_t mutex;
     struct sink sink;
     struct digest key;
+    struct hmac_key prepared_key; /* the same */
     struct checkpoint head, synced;
     bool recovered;
     struct error failure; /* or empty */
@@ -47,6 +48,7 @@ struct audit *audit_open(const char *path, int stream_fd, const struct digest *k
         .backlog.cap = 2 * BACKLOG_MAX,
         .lines.cap = BATCH_MAX,
     };
+    hmac_key_prepare(&audit->prepared_key, key);
     audit_line_text(&audit->node_field, "node", node_name().text);
     if (!audit->node_field.failed)
         return audit;
@@ -65,6 +67,7 @@ void audit_close(struct audit *audit)
     buffer_free(&audit->lines);
     recent_free(&audit->recent);
     explicit_bzero(&audit->key, sizeof audit->key);
+    explicit_bzero(&audit->prepared_key, sizeof audit->prepared_key);
     free(audit);
 }
 
@@ -96,7 +99,7 @@ static void chain_all(struct audit *audit, const struct slice piles[PILES])
             buffer_add(&audit->lines, unchained);
             buffer_add(&audit->lines, buffer_slice(&audit->node_field));
             add_to_index(audit, unchained, start, opens_file);
-            chain_append(&audit->key, &head, opens_file, start, &audit->lines);
+            chain_append(&audit->prepared_key, &head, opens_file, start, &audit->lines);
         }
     }
 }

@@ -1,5 +1,6 @@
 #include "keygate/base/buffer.h"
 
+#include "keygate/base/recycle.h"
 #include "keygate/base/shortage.h"
 
 #include <stdio.h>
@@ -13,7 +14,7 @@ static void release_memory(struct buffer *buffer)
         return;
     if (buffer->sensitive)
         explicit_bzero(buffer->data, buffer->size);
-    free(buffer->data);
+    recycle_free(buffer->data, buffer->size);
 }
 
 /* Not realloc(), which could leave a copy of sensitive bytes behind. */
@@ -22,10 +23,13 @@ static bool grow(struct buffer *buffer, size_t needed, size_t cap)
     size_t size = size_min(buffer->size ? buffer->size * 2 : SMALLEST_SIZE, cap);
     if (size < needed)
         size = needed;
-    char *data = noting_malloc(size ? size : 1);
-    if (!data)
+    char *data = recycle_malloc(size ? size : 1);
+    if (!data) {
+        shortage_note();
         return false;
-    memcpy(data, buffer_slice(buffer).ptr, buffer->len);
+    }
+    if (buffer->len > 0)
+        memcpy(data, buffer_slice(buffer).ptr, buffer->len);
     release_memory(buffer);
     buffer->data = data;
     buffer->size = size;

@@ -251,7 +251,10 @@ static void escape(struct slice text, bool for_json, struct buffer *out)
 
 void json_escape(struct slice text, struct buffer *out)
 {
-    escape(text, true, out);
+    if (slice_is_quotable(text))
+        buffer_add(out, text);
+    else
+        escape(text, true, out);
 }
 
 void json_quote(struct slice text, struct buffer *out)

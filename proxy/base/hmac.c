@@ -15,8 +15,6 @@
 
 #include "keygate/base/hmac.h"
 
-#include <openssl/sha.h>
-
 static void start(SHA256_CTX *context, const struct digest *key, char pad)
 {
     char block[SHA256_CBLOCK];
@@ -28,18 +26,33 @@ static void start(SHA256_CTX *context, const struct digest *key, char pad)
     explicit_bzero(block, sizeof block);
 }
 
-struct digest hmac(const struct digest *key, const char *purpose, struct slice message)
+void hmac_key_prepare(struct hmac_key *prepared, const struct digest *key)
+{
+    start(&prepared->inner, key, 0x36);
+    start(&prepared->outer, key, 0x5c);
+}
+
+/* This uses `key` up, so that nothing secret is left in it. */
+static struct digest finish(struct hmac_key *key, const char *purpose, struct slice message)
 {
     struct digest result;
-    SHA256_CTX context;
-
-    start(&context, key, 0x36);
-    SHA256_Update(&context, purpose, strlen(purpose) + 1);
-    SHA256_Update(&context, message.ptr, message.len);
-    SHA256_Final((unsigned char *)result.bytes, &context);
-
-    start(&context, key, 0x5c);
-    SHA256_Update(&context, result.bytes, DIGEST_SIZE);
-    SHA256_Final((unsigned char *)result.bytes, &context);
+    SHA256_Update(&key->inner, purpose, strlen(purpose) + 1);
+    SHA256_Update(&key->inner, message.ptr, message.len);
+    SHA256_Final((unsigned char *)result.bytes, &key->inner);
+    SHA256_Update(&key->outer, result.bytes, DIGEST_SIZE);
+    SHA256_Final((unsigned char *)result.bytes, &key->outer);
     return result;
+}
+
+struct digest hmac_with(const struct hmac_key *key, const char *purpose, struct slice message)
+{
+    struct hmac_key copy = *key;
+    return finish(&copy, purpose, message);
+}
+
+struct digest hmac(const struct digest *key, const char *purpose, struct slice message)
+{
+    struct hmac_key prepared;
+    hmac_key_prepare(&prepared, key);
+    return finish(&prepared, purpose, message);
 }

@@ -8,9 +8,13 @@ enum { WORD_SIZE = sizeof(uint64_t), ROUNDS_PER_WORD = 2, FINAL_ROUNDS = 4 };
 static inline uint64_t read_word(const char *bytes, size_t len)
 {
     uint64_t word = 0;
-    if (len > 0)
-        memcpy(&word, bytes, len);
-    return le64toh(word);
+    if (len == WORD_SIZE) {
+        memcpy(&word, bytes, WORD_SIZE);
+        return le64toh(word);
+    }
+    while (len-- > 0)
+        word = word << 8 | (unsigned char)bytes[len];
+    return word;
 }
 
 static inline uint64_t rotate_left(uint64_t word, unsigned bits)

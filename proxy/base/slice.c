@@ -1,27 +1,8 @@
 #include "keygate/base/slice.h"
 
-bool slice_starts_with(struct slice text, struct slice start)
-{
-    return slice_equal(slice_head(text, start.len), start);
-}
-
-bool slice_ends_with(struct slice text, struct slice end)
-{
-    return text.len >= end.len && slice_equal(slice_from(text, text.len - end.len), end);
-}
-
 bool slice_ends_with_nocase(struct slice text, struct slice end)
 {
     return text.len >= end.len && slice_equal_nocase(slice_from(text, text.len - end.len), end);
-}
-
-bool slice_all(struct slice text, bool (*accepts)(char))
-{
-    for (size_t i = 0; i < text.len; i++) {
-        if (!accepts(text.ptr[i]))
-            return false;
-    }
-    return true;
 }
 
 static bool is_ascii(char c)
@@ -41,11 +22,57 @@ bool slice_is_ascii(struct slice text)
     return slice_all(text, is_ascii);
 }
 
+#define EACH_BYTE(value) (0x0101010101010101U * (value))
+
+/* Not 0 if some byte of the word is below `limit`, which is at most 128. */
+static uint64_t any_below(uint64_t word, uint64_t limit)
+{
+    return (word - EACH_BYTE(limit)) & ~word & EACH_BYTE(0x80);
+}
+
+static uint64_t any_unprintable(uint64_t word)
+{
+    return any_below(word, ' ') | ((word | (word + EACH_BYTE(1))) & EACH_BYTE(0x80));
+}
+
+static uint64_t any_unquotable(uint64_t word)
+{
+    return any_unprintable(word) | any_below(word ^ EACH_BYTE('"'), 1) | any_below(word ^ EACH_BYTE('\\'), 1);
+}
+
+/* Whether `finds` gives 0 for all of the text, eight bytes at a time. A short text is filled up with spaces.
+ */
+static inline bool has_none(struct slice text, uint64_t (*finds)(uint64_t word))
+{
+    uint64_t found = 0, word = EACH_BYTE(' ');
+    if (text.len < sizeof word) {
+        for (size_t i = 0; i < text.len; i++)
+            word = word << 8 | (unsigned char)text.ptr[i];
+        return finds(word) == 0;
+    }
+    for (size_t at = 0; at < text.len && !found; at += sizeof word) {
+        memcpy(&word, text.ptr + size_min(at, text.len - sizeof word), sizeof word);
+        found = finds(word);
+    }
+    return found == 0;
+}
+
+bool slice_is_printable(struct slice text)
+{
+    return has_none(text, any_unprintable);
+}
+
+bool slice_is_quotable(struct slice text)
+{
+    return has_none(text, any_unquotable);
+}
+
 size_t slice_find(struct slice text, struct slice needle)
 {
     if (needle.len == 0 || needle.len > text.len)
         return text.len;
-    const char *found = memmem(text.ptr, text.len, needle.ptr, needle.len);
+    const char *found = needle.len == 1 ? memchr(text.ptr, needle.ptr[0], text.len)
+                                        : memmem(text.ptr, text.len, needle.ptr, needle.len);
     return found ? (size_t)(found - text.ptr) : text.len;
 }
 
@@ -69,16 +96,6 @@ bool slice_take(struct slice *rest, size_t count, struct slice *taken)
         return false;
     *taken = slice_head(*rest, count);
     *rest = slice_from(*rest, count);
-    return true;
-}
-
-bool slice_take_until(struct slice *rest, char separator, struct slice *taken)
-{
-    const char *found = rest->len ? memchr(rest->ptr, separator, rest->len) : NULL;
-    if (!found)
-        return false;
-    *taken = slice_head(*rest, (size_t)(found - rest->ptr));
-    *rest = slice_from(*rest, taken->len + 1);
     return true;
 }
 
@@ -111,28 +128,12 @@ struct slice slice_first_line(struct slice text)
     return slice_head(text, len);
 }
 
-bool slice_skip(struct slice *rest, struct slice start)
-{
-    if (!slice_starts_with(*rest, start))
-        return false;
-    *rest = slice_from(*rest, start.len);
-    return true;
-}
-
 bool slice_skip_nocase(struct slice *rest, struct slice start)
 {
     if (!slice_equal_nocase(slice_head(*rest, start.len), start))
         return false;
     *rest = slice_from(*rest, start.len);
     return true;
-}
-
-struct slice slice_next(struct slice *rest, char separator)
-{
-    struct slice taken = *rest;
-    if (!slice_take_until(rest, separator, &taken))
-        *rest = slice_from(*rest, rest->len);
-    return taken;
 }
 
 struct slice slice_next_of(struct slice *rest, const char *set)

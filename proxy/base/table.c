@@ -9,6 +9,29 @@ void table_set_seed(const struct siphash_key *random)
     seed = *random;
 }
 
+static uint64_t mix(uint64_t hash, uint64_t word)
+{
+    hash = (hash ^ word) * 0x9e3779b97f4a7c15U;
+    return hash ^ hash >> 32;
+}
+
+static uint64_t hash_trusted(struct slice key)
+{
+    uint64_t hash = key.len, word;
+    for (; key.len >= sizeof word; key = slice_from(key, sizeof word)) {
+        memcpy(&word, key.ptr, sizeof word);
+        hash = mix(hash, word);
+    }
+    for (word = 0; key.len > 0; key.len--)
+        word = word << 8 | (unsigned char)key.ptr[key.len - 1];
+    return mix(mix(hash, word), 0);
+}
+
+static uint64_t hash_of(const struct table *table, struct slice key)
+{
+    return table->has_trusted_keys ? hash_trusted(key) : siphash(&seed, key);
+}
+
 static void insert(struct table *table, struct table_entry *entry)
 {
     struct table_entry **bucket =
@@ -37,7 +60,9 @@ static void grow(struct table *table)
     struct table_entry **buckets = calloc(bucket_count, sizeof(struct table_entry *));
     if (!buckets)
         return;
-    *table = (struct table){ .buckets = buckets, .bucket_count = bucket_count, .count = old.count };
+    table->buckets = buckets;
+    table->bucket_count = bucket_count;
+    table->only_bucket = NULL;
     insert_chain(table, old.only_bucket);
     for (size_t i = 0; old.buckets && i < old.bucket_count; i++)
         insert_chain(table, old.buckets[i]);
@@ -48,7 +73,7 @@ void table_add(struct table *table, struct table_entry *entry, struct slice key)
 {
     if (table->count >= table->bucket_count)
         grow(table);
-    *entry = (struct table_entry){ .key = key, .hash = siphash(&seed, key) };
+    *entry = (struct table_entry){ .key = key, .hash = hash_of(table, key) };
     insert(table, entry);
     table->count++;
 }
@@ -76,7 +101,7 @@ struct table_entry *table_find(const struct table *table, struct slice key)
 {
     if (table->count == 0)
         return NULL;
-    uint64_t hash = siphash(&seed, key);
+    uint64_t hash = hash_of(table, key);
     return search(table->buckets ? table->buckets[hash & (table->bucket_count - 1)] : table->only_bucket, key,
                   hash);
 }

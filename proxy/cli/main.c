@@ -6,6 +6,7 @@
 #include "keygate/base/shortage.h"
 #include "keygate/base/table.h"
 #include "keygate/jail/init.h"
+#include "keygate/net/tls.h"
 #include "keygate/os/notice.h"
 #include "keygate/os/runner.h"
 #include "keygate/os/supervisor.h"
@@ -237,6 +238,7 @@ int main(int argc, char **argv)
     prctl(PR_SET_DUMPABLE, 0);
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
+    tls_recycle_buffers();
     seed_tables();
     admin_wipe_library_memory();
     supervisor_claim();

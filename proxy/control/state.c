@@ -111,6 +111,7 @@ struct stored_secret *stored_secret_new(const char *name, const char *owner)
 void state_add_secret(struct state *state, struct stored_secret *secret)
 {
     INVARIANT(workers_are_suspended());
+    state->secrets_by_name.has_trusted_keys = true;
     table_add(&state->secrets_by_name, &secret->entry, slice_of(secret->label.text));
     list_append(&state->secrets, &secret->link);
 }

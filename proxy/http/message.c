@@ -2,9 +2,14 @@
 
 bool is_token(struct slice text)
 {
+    /* RFC 9110, section 5.6.2. Each byte that may stand in a token is at its own place here. */
+    static const char allowed[256] = "\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0"
+                                     "\0!\0#$%&'\0\0*+\0-.\0"
+                                     "0123456789\0\0\0\0\0\0"
+                                     "\0ABCDEFGHIJKLMNOPQRSTUVWXYZ\0\0\0^_"
+                                     "`abcdefghijklmnopqrstuvwxyz\0|\0~";
     for (size_t i = 0; i < text.len; i++) {
-        char c = text.ptr[i];
-        if (!ascii_is_alnum(c) && c != '-' && !ascii_is_one_of(c, "!#$%&'*+.^_`|~"))
+        if (!allowed[(unsigned char)text.ptr[i]])
             return false;
     }
     return text.len > 0;
@@ -12,6 +17,8 @@ bool is_token(struct slice text)
 
 bool is_field_value(struct slice text)
 {
+    if (slice_is_printable(text))
+        return true;
     unsigned char bad = 0; /* no branch and no early exit, so that the loop is vectorised */
     for (size_t i = 0; i < text.len; i++) {
         unsigned char c = (unsigned char)text.ptr[i];

@@ -1,6 +1,7 @@
 #include "keygate/http/request.h"
 
 #include "keygate/base/encoding.h"
+#include "keygate/base/recycle.h"
 #include "keygate/http/path.h"
 #include "keygate/http/query.h"
 
@@ -243,7 +244,7 @@ struct request *request_new(const struct request_parts *parts, const struct orig
         text_size += field.name.len + field.value.len * (is_answered_here(field.name) ? 2 : 1);
     }
     struct stored_request *stored =
-        malloc(sizeof *stored + parts->fields.count * sizeof(struct field) + text_size);
+        recycle_malloc(sizeof *stored + parts->fields.count * sizeof(struct field) + text_size);
     if (!stored)
         return NULL;
     stored->free_text = (char *)(stored->fields + parts->fields.count);

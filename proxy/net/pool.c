@@ -44,7 +44,7 @@ static void evict(struct pool *pool, struct pooled *pooled)
 void pool_put(struct pool *pool, struct pooled *pooled)
 {
     pool_remove(pool, pooled);
-    pooled->since = clock_steady();
+    pooled->since = clock_steady_roughly();
     table_add(&pool->table, &pooled->entry, pool_key_slice(&pooled->key));
     list_append(&pool->by_age, &pooled->link);
     if (pooled->era != pool->era)

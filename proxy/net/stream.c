@@ -19,6 +19,15 @@ enum {
     UNCHECKED_OUTPUT = 16 * 1024, /* so that small responses cost no further system call */
 };
 
+/* Most waits for a share's time end in the next turn. Those are not worth two system calls. */
+enum { PASSED_OVER_MAX = 3 };
+
+/* Whether the stream has waited so long for its share that its socket is no longer watched. */
+static bool is_set_aside(const struct stream *stream)
+{
+    return stream->times_passed_over >= PASSED_OVER_MAX;
+}
+
 static void notify(struct stream *stream)
 {
     if (stream->fd >= 0 && stream->observer)
@@ -45,7 +54,7 @@ static void watch(struct stream *stream, struct event *event, bool *watching, bo
     if (*watching == wanted || stream->fd < 0)
         return;
     *watching = wanted;
-    if (!stream->resume.link.list)
+    if (!is_set_aside(stream))
         set_event(stream, event, wanted);
 }
 
@@ -60,9 +69,11 @@ static void set_events(struct stream *stream, bool wanted)
 /* True if what the socket is ready for must wait until the stream's share has time. */
 static bool gives_way(struct stream *stream)
 {
-    if (share_has_time(stream->loop, stream->share) && !share_has_backlog(stream->share))
+    bool is_waiting = stream->resume.link.list != NULL;
+    if (!is_waiting && share_has_time(stream->loop, stream->share) && !share_has_backlog(stream->share))
         return false;
-    set_events(stream, false);
+    if (++stream->times_passed_over == PASSED_OVER_MAX)
+        set_events(stream, false);
     share_postpone(stream->loop, stream->share, &stream->resume);
     return true;
 }
@@ -194,7 +205,9 @@ static void on_writable(evutil_socket_t fd, short events, void *context)
 static void run_resume(struct task *task)
 {
     struct stream *stream = CONTAINER_OF(task, struct stream, resume);
-    set_events(stream, true);
+    if (is_set_aside(stream))
+        set_events(stream, true);
+    stream->times_passed_over = 0;
     if (stream->blocked)
         flush(stream);
     if (stream->reading && stream->fd >= 0)
@@ -228,6 +241,7 @@ static void run_release(struct task *task)
     buffer_free(&stream->wire);
     buffer_free(&stream->plain);
     buffer_free(&stream->early);
+    buffer_free(&stream->cipher);
     free(stream);
 }
 

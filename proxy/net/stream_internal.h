@@ -15,8 +15,9 @@ struct stream {
     struct loop *loop;
     int fd; /* -1 once closed */
     struct event readable, writable;
-    struct share *share; /* or NULL */
-    struct task resume;  /* waits for the share to have time; the socket is not watched meanwhile */
+    struct share *share;        /* or NULL */
+    struct task resume;         /* waits for the share to have time */
+    unsigned times_passed_over; /* how often the socket has been found ready during that wait */
     struct task flush, wake, release;
     stream_observer *observer;
     void *owner;
@@ -40,9 +41,10 @@ struct stream {
     bool is_overdrawn;
 
     SSL *ssl;
-    SSL *outer;          /* the TLS inside which `ssl` runs, or NULL */
-    struct buffer plain; /* output that is not encrypted yet; keys pass through here */
-    struct buffer early; /* TLS bytes that were read before TLS began */
+    SSL *outer;           /* the TLS inside which `ssl` runs, or NULL */
+    struct buffer plain;  /* output that is not encrypted yet; keys pass through here */
+    struct buffer early;  /* TLS bytes that were read before TLS began */
+    struct buffer cipher; /* what the last recv() brought, until OpenSSL has taken it */
     const char *tls_failure;
     bool handshaking;
     bool may_receive; /* one recv() for each event: the loop is level-triggered, and others are waiting */

@@ -6,20 +6,20 @@
 #include <sys/ioctl.h>
 
 /* Estimates, since OpenSSL does not say what it holds. HANDSHAKE_BYTES allows for a hello that never ends. */
-enum { TLS_BYTES = 24 * 1024, HANDSHAKE_BYTES = 128 * 1024, OWNER_BYTES = 1024 };
+enum { TLS_BYTES = 24 * 1024, RECORD_BYTES = 20 * 1024, HANDSHAKE_BYTES = 128 * 1024, OWNER_BYTES = 1024 };
 
 /* OpenSSL keeps its whole read buffer for as long as a record is unfinished. */
 static size_t memory_of_tls(const SSL *ssl)
 {
     if (!ssl)
         return 0;
-    return TLS_BYTES + (SSL_has_pending(ssl) || strcmp(SSL_rstate_string(ssl), "RB") == 0 ? READ_SIZE : 0);
+    return TLS_BYTES + (SSL_has_pending(ssl) || strcmp(SSL_rstate_string(ssl), "RB") == 0 ? RECORD_BYTES : 0);
 }
 
 static size_t memory_of(const struct stream *stream)
 {
     return sizeof *stream + OWNER_BYTES + stream->carried + stream->tls_bytes + stream->input.size +
-           stream->wire.size + stream->plain.size + stream->early.size +
+           stream->wire.size + stream->plain.size + stream->early.size + stream->cipher.size +
            (stream->reading ? 0 : stream->unread) + (stream->blocked ? stream->unacknowledged : 0);
 }
 

@@ -14,16 +14,26 @@ enum { RECORD_OVERHEAD = 128 };
 
 static BIO_METHOD *on_socket, *on_outer;
 
-static size_t take_early(struct stream *stream, char *out, size_t size)
+/* Moves up to `size` bytes out of the buffer, and frees it if that leaves it empty. */
+static size_t take(struct buffer *from, char *out, size_t size)
 {
-    size_t got = size_min(stream->early.len, size);
-    if (got > 0) {
-        memcpy(out, buffer_slice(&stream->early).ptr, got);
-        buffer_consume(&stream->early, got);
-        if (stream->early.len == 0)
-            buffer_free(&stream->early);
-    }
+    size_t got = size_min(from->len, size);
+    if (got > 0)
+        memcpy(out, buffer_slice(from).ptr, got);
+    buffer_consume(from, got);
+    if (from->data && from->len == 0)
+        buffer_free(from);
     return got;
+}
+
+static void receive_cipher(struct stream *stream)
+{
+    char *room = buffer_reserve(&stream->cipher, READ_SIZE);
+    stream->may_receive = false;
+    if (room)
+        buffer_commit(&stream->cipher, stream_receive(stream, room, READ_SIZE));
+    else
+        stream->input_state = INPUT_BROKEN;
 }
 
 static int read_result(BIO *bio, size_t got)
@@ -38,19 +48,18 @@ static int read_result(BIO *bio, size_t got)
 static int bio_read(BIO *bio, char *out, int size)
 {
     struct stream *stream = BIO_get_data(bio);
-    size_t got = stream->outer ? 0 : take_early(stream, out, (size_t)size);
-    if (got == 0 && stream->may_receive) {
-        stream->may_receive = false;
-        got = stream_receive(stream, out, (size_t)size);
-    }
-    return read_result(bio, got);
+    if (!stream->outer && stream->early.len > 0)
+        return read_result(bio, take(&stream->early, out, (size_t)size));
+    if (stream->cipher.len == 0 && stream->may_receive)
+        receive_cipher(stream);
+    return read_result(bio, take(&stream->cipher, out, (size_t)size));
 }
 
 /* However the outer TLS ends, the inner one has just stopped, as it would after a FIN. */
 static int bio_read_outer(BIO *bio, char *out, int size)
 {
     struct stream *stream = BIO_get_data(bio);
-    size_t got = take_early(stream, out, (size_t)size);
+    size_t got = take(&stream->early, out, (size_t)size);
     if (got == 0 && SSL_read_ex(stream->outer, out, (size_t)size, &got) != 1 &&
         SSL_get_error(stream->outer, 0) != SSL_ERROR_WANT_READ) {
         stream->input_state = INPUT_BROKEN;
@@ -109,7 +118,9 @@ bool stream_tls_attach(struct stream *stream)
     BIO_set_data(bio, stream);
     BIO_set_init(bio, 1);
     SSL_set_bio(stream->ssl, bio, bio);
-    SSL_set_default_read_buffer_len(stream->ssl, READ_SIZE);
+    /* Reading ahead, OpenSSL would move all that follows a record to the front of its buffer, for each
+     * record. */
+    SSL_set_read_ahead(stream->ssl, 0);
     return true;
 }
 
@@ -128,8 +139,8 @@ static void note_stop(struct stream *stream, int result)
 
 static bool has_more_to_decrypt(const struct stream *stream)
 {
-    return stream->may_receive || stream->early.len > 0 || SSL_has_pending(stream->ssl) ||
-           (stream->outer && SSL_has_pending(stream->outer));
+    return stream->may_receive || stream->early.len > 0 || stream->cipher.len > 0 ||
+           SSL_has_pending(stream->ssl) || (stream->outer && SSL_has_pending(stream->outer));
 }
 
 void stream_tls_read(struct stream *stream)

@@ -1,7 +1,9 @@
 #include "keygate/net/tls.h"
 
+#include "keygate/base/recycle.h"
 #include "keygate/os/clock.h"
 
+#include <malloc.h>
 #include <openssl/err.h>
 #include <openssl/ssl.h>
 #include <openssl/x509v3.h>
@@ -257,4 +259,41 @@ bool tls_present_leaf(const struct tls *tls, struct cache *leaves, const struct 
     bool ok = ca_present(tls->ca, leaf, ssl);
     cache_put(leaves, slice_of(host->name), leaf, now, LEAF_REUSE);
     return ok;
+}
+
+/* Its smaller blocks mostly last as long as their connection, so rounding their sizes up would be a waste. */
+enum { RECORD_BUFFER_MIN = 16 * 1024 };
+
+static void *allocate(size_t size, const char *file, int line)
+{
+    (void)file;
+    (void)line;
+    if (size == 0)
+        return NULL;
+    return size >= RECORD_BUFFER_MIN ? recycle_malloc(size) : malloc(size);
+}
+
+static void deallocate(void *memory, const char *file, int line)
+{
+    (void)file;
+    (void)line;
+    if (malloc_usable_size(memory) >= RECORD_BUFFER_MIN)
+        recycle_free_any(memory);
+    else
+        free(memory);
+}
+
+static void *reallocate(void *memory, size_t size, const char *file, int line)
+{
+    (void)file;
+    (void)line;
+    if (size > 0)
+        return realloc(memory, size);
+    free(memory);
+    return NULL;
+}
+
+void tls_recycle_buffers(void)
+{
+    CRYPTO_set_mem_functions(allocate, reallocate, deallocate);
 }

@@ -42,6 +42,7 @@ static void on_tick(struct timer *timer)
     if (worker == worker->workers->each && worker->workers->is_deaf)
         workers_watch_listeners(worker->workers, true);
     worker->workers->callbacks->tick(worker->own);
+    recycle_into(&worker->recycler); /* which frees what it has kept */
 }
 
 /* Waits out a suspension, and then reviews the traffic. False if the workers are stopping. */
@@ -72,11 +73,13 @@ static void *work(void *context)
 {
     struct worker *worker = context;
     is_worker = true;
+    recycle_into(&worker->recycler);
     timer_set(&worker->tick, TICK_MS);
     while (!atomic_load(&worker->workers->must_park) || park(worker))
         loop_turn(&worker->loop);
     worker->workers->callbacks->stop(worker->own);
     worker->own = NULL;
+    recycle_into(NULL);
     return NULL;
 }
 

@@ -1,6 +1,7 @@
 /* What the threads and the listeners share. */
 #pragma once
 
+#include "keygate/base/recycle.h"
 #include "keygate/net/timer.h"
 #include "keygate/net/workers.h"
 
@@ -19,6 +20,7 @@ struct handover {
 struct worker {
     struct workers *workers;
     struct loop loop;
+    struct recycler recycler;
     void *own;
     pthread_t thread;
     bool started;

@@ -33,6 +33,12 @@ millis clock_steady(void)
     return read_clock(CLOCK_MONOTONIC);
 }
 
+millis clock_steady_roughly(void)
+{
+    enum { LONGEST_TICK = 10 };
+    return read_clock(CLOCK_MONOTONIC_COARSE) + LONGEST_TICK;
+}
+
 millis clock_since_boot(void)
 {
     return read_clock(CLOCK_BOOTTIME);

@@ -41,7 +41,9 @@ static void check_audit_line(struct slice input)
     audit_line_slice(out, "path", input);
     audit_line_item(out, "operations", 0, input);
     audit_line_item(out, "operations", 1, slice_from(input, input.len / 2));
-    chain_append(&key, &head, opens_file, 0, out);
+    struct hmac_key prepared;
+    hmac_key_prepare(&prepared, &key);
+    chain_append(&prepared, &head, opens_file, 0, out);
     struct slice line = slice_head(buffer_slice(out), out->len - 1);
     HOLDS(slice_first_line(line).len == line.len && chain_parse(line, &chained));
     HOLDS(chain_is_authentic(&key, line) && chain_follows(&chained, &before) &&

@@ -68,7 +68,9 @@ static void check_forgery(struct slice input)
         size_t start = written->len;
         audit_line_begin(written, "2030-01-02T03:04:05.678Z", "request");
         audit_line_slice(written, "path", slice_next(&paths, '\n'));
-        chain_append(&key, &head, false, start, written);
+        struct hmac_key prepared;
+        hmac_key_prepare(&prepared, &key);
+        chain_append(&prepared, &head, false, start, written);
     }
     struct slice truth = buffer_slice(written);
     for (struct slice rest = truth; rest.len > 0 || input.len > 0;) {

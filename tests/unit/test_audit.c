@@ -69,7 +69,9 @@ TEST(a_line_is_authentic_only_unchanged_and_under_its_key)
     struct buffer out = { 0 };
     struct chained chained;
     buffer_add_text(&out, "{\"a\":1");
-    chain_append(&key, &head, false, 0, &out);
+    struct hmac_key prepared;
+    hmac_key_prepare(&prepared, &key);
+    chain_append(&prepared, &head, false, 0, &out);
     struct slice line = slice_head(buffer_slice(&out), out.len - 1);
     assert_true(chain_parse(line, &chained) && chain_is_authentic(&key, line));
     assert_false(chain_is_authentic(&(struct digest){ "another" }, line));

@@ -44,6 +44,24 @@ TEST(trimming_takes_only_spaces_and_tabs)
     CHECK_TEXT(slice_trim(slice_of(NULL)), "");
 }
 
+TEST(each_byte_is_judged_alike_wherever_it_stands)
+{
+    for (size_t len = 1; len <= 17; len++) {
+        for (size_t at = 0; at < len * 256; at++) {
+            char text[17], byte = (char)(at / len);
+            memset(text, at % 2 ? '~' : ' ', len);
+            text[at % len] = byte;
+            struct slice slice = { text, len };
+            bool is_printable = byte >= ' ' && byte <= '~';
+            assert_int_equal(slice_is_printable(slice), is_printable);
+            assert_int_equal(slice_is_quotable(slice), is_printable && byte != '"' && byte != '\\');
+            assert_int_equal(is_field_value(slice), is_printable || byte == '\t' || at / len >= 0x80);
+            assert_int_equal(is_token((struct slice){ &byte, 1 }),
+                             ascii_is_alnum(byte) || ascii_is_one_of(byte, "!#$%&'*+-.^_`|~"));
+        }
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -51,6 +69,7 @@ int main(void)
         cmocka_unit_test(cursors_move_past_what_they_take),
         cmocka_unit_test(numbers_are_plain_digits_that_fit),
         cmocka_unit_test(a_string_is_never_cut_short),
+        cmocka_unit_test(each_byte_is_judged_alike_wherever_it_stands),
         cmocka_unit_test(trimming_takes_only_spaces_and_tabs),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -14,7 +14,7 @@ struct chained {
 };
 
 /* Completes the line that starts at `line_start` in `out` and runs to its end, and moves `head` on to it. */
-void chain_append(const struct digest *key, struct checkpoint *head, bool opens_file, size_t line_start,
+void chain_append(const struct hmac_key *key, struct checkpoint *head, bool opens_file, size_t line_start,
                   struct buffer *out);
 
 /* Reads the sequence number, link and MAC of a line with no line end. It checks their form only. */

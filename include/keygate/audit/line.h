@@ -8,10 +8,22 @@
 
 /* Starts a line. */
 void audit_line_begin(struct buffer *lines, const char *time, const char *event);
-/* Adds a string member. */
-void audit_line_slice(struct buffer *lines, const char *name, struct slice value);
+/* Adds a string member whose value is not empty. */
+void audit_line_string(struct buffer *lines, struct slice name, struct slice value);
+
+/* Adds a string member. It is inline so that the compiler counts the name's length. */
+static inline void audit_line_slice(struct buffer *lines, const char *name, struct slice value)
+{
+    if (value.len > 0)
+        audit_line_string(lines, slice_of(name), value);
+}
+
 /* Adds a string member from a C string, which may be NULL. */
-void audit_line_text(struct buffer *lines, const char *name, const char *value);
+static inline void audit_line_text(struct buffer *lines, const char *name, const char *value)
+{
+    audit_line_slice(lines, name, slice_of(value));
+}
+
 /* Adds a number member. */
 void audit_line_number(struct buffer *lines, const char *name, uint64_t value);
 /* Adds a member that is `true`, or nothing. */

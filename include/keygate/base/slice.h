@@ -90,14 +90,35 @@ static inline bool slice_has(struct slice text, char c)
     return text.len > 0 && memchr(text.ptr, c, text.len) != NULL;
 }
 
-bool slice_starts_with(struct slice text, struct slice start);
-bool slice_ends_with(struct slice text, struct slice end);
+static inline bool slice_starts_with(struct slice text, struct slice start)
+{
+    return slice_equal(slice_head(text, start.len), start);
+}
+
+static inline bool slice_ends_with(struct slice text, struct slice end)
+{
+    return text.len >= end.len && slice_equal(slice_from(text, text.len - end.len), end);
+}
+
 bool slice_ends_with_nocase(struct slice text, struct slice end);
 /* Whether `accepts` is true of every byte. It is true of the empty slice. */
-bool slice_all(struct slice text, bool (*accepts)(char));
+static inline bool slice_all(struct slice text, bool (*accepts)(char))
+{
+    for (size_t i = 0; i < text.len; i++) {
+        if (!accepts(text.ptr[i]))
+            return false;
+    }
+    return true;
+}
+
 /* Whether `word` occurs in the text, ignoring the case of ASCII letters. */
 bool slice_has_nocase(struct slice text, struct slice word);
 bool slice_is_ascii(struct slice text);
+/* Whether every byte is ASCII from the space to the tilde. */
+bool slice_is_printable(struct slice text);
+/* The same, and none is a double quote or a backslash, so that the text can stand in a JSON string as it is.
+ */
+bool slice_is_quotable(struct slice text);
 /* The offset of the first `needle`, or text.len if there is none. */
 size_t slice_find(struct slice text, struct slice needle);
 /* Without spaces and tabs at either end. */
@@ -112,17 +133,40 @@ struct slice slice_first_line(struct slice text);
  */
 MUST_USE bool slice_take(struct slice *rest, size_t count, struct slice *taken);
 /* Takes what comes before the separator, and skips the separator. False if there is none. */
-MUST_USE bool slice_take_until(struct slice *rest, char separator, struct slice *taken);
+MUST_USE static inline bool slice_take_until(struct slice *rest, char separator, struct slice *taken)
+{
+    const char *found = rest->len ? memchr(rest->ptr, separator, rest->len) : NULL;
+    if (!found)
+        return false;
+    *taken = slice_head(*rest, (size_t)(found - rest->ptr));
+    *rest = slice_from(*rest, taken->len + 1);
+    return true;
+}
+
 /* Takes a big-endian number of `width` bytes. */
 MUST_USE bool slice_take_number(struct slice *rest, size_t width, uint64_t *number);
 /* Takes a big-endian length of `width` bytes, and then that many bytes. */
 MUST_USE bool slice_take_counted(struct slice *rest, size_t width, struct slice *taken);
 /* Moves `rest` past `start` if it begins with that, and says whether it did. */
-bool slice_skip(struct slice *rest, struct slice start);
+static inline bool slice_skip(struct slice *rest, struct slice start)
+{
+    if (!slice_starts_with(*rest, start))
+        return false;
+    *rest = slice_from(*rest, start.len);
+    return true;
+}
+
 /* As slice_skip(), ignoring the case of ASCII letters. */
 bool slice_skip_nocase(struct slice *rest, struct slice start);
 /* Takes everything up to the separator, or up to the end if there is none. */
-struct slice slice_next(struct slice *rest, char separator);
+static inline struct slice slice_next(struct slice *rest, char separator)
+{
+    struct slice taken = *rest;
+    if (!slice_take_until(rest, separator, &taken))
+        *rest = slice_from(*rest, rest->len);
+    return taken;
+}
+
 /* Takes everything up to the first byte that is in `set`, which stays in `rest`, or up to the end. */
 struct slice slice_next_of(struct slice *rest, const char *set);
 

@@ -17,6 +17,9 @@ struct table {
     struct table_entry *only_bucket; /* serves until `buckets` is allocated */
     size_t bucket_count;
     size_t count;
+    /* Only the operator chooses the keys that are added, so a cheaper hash will do. Set it while it is empty.
+     */
+    bool has_trusted_keys;
 };
 
 /*

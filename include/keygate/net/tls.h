@@ -55,3 +55,9 @@ struct cache tls_leaf_cache(void);
 /* Makes `ssl` present a leaf for `host`, from the cache or newly signed. */
 MUST_USE bool tls_present_leaf(const struct tls *tls, struct cache *leaves, const struct host *host,
                                SSL *ssl);
+
+/*
+ * Has OpenSSL take its record buffers, which it allocates for every read and write, from base/recycle.h. It
+ * has no effect once OpenSSL has allocated anything.
+ */
+void tls_recycle_buffers(void);

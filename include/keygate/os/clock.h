@@ -10,5 +10,9 @@ millis clock_system(void);
 void clock_set_floor(millis floor);
 /* For timeouts. It never goes back. */
 millis clock_steady(void);
+/*
+ * As clock_steady(), but cheaper, and up to 10 ms ahead of it. It suits the start of a timeout.
+ */
+millis clock_steady_roughly(void);
 /* For leases. It also runs while the machine is suspended. */
 millis clock_since_boot(void);

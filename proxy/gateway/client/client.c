@@ -63,7 +63,7 @@ void client_expect_request(struct client *client, bool begun)
     const struct settings *settings = gateway_settings(client->caller.gateway);
     bool patient = !begun && client->caller.sandbox && !client->over_limit;
     client->idle = !begun;
-    client->deadline = clock_steady() + (patient ? settings->idle_timeout : settings->header_timeout);
+    client->deadline = clock_steady_roughly() + (patient ? settings->idle_timeout : settings->header_timeout);
 }
 
 /* RFC 9110, section 9.3.6. */

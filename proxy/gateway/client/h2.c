@@ -2,9 +2,9 @@
 #include "gateway/h2/h2.h"
 #include "client.h"
 
+#include "keygate/base/recycle.h"
 #include "keygate/os/clock.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 
 /* A sandbox may have this many streams for each connection that its profile allows, and never too few for
@@ -42,14 +42,14 @@ static struct served *of(const struct downstream *side)
 
 static millis header_deadline(const struct client *client)
 {
-    return clock_steady() + gateway_settings(client->caller.gateway)->header_timeout;
+    return clock_steady_roughly() + gateway_settings(client->caller.gateway)->header_timeout;
 }
 
 static void free_served(struct task *task)
 {
     struct served *served = CONTAINER_OF(task, struct served, release);
     h2_stream_free(&served->stream);
-    free(served);
+    recycle_free(served, sizeof *served);
 }
 
 static void drop(struct served *served, enum end end, uint32_t error_code)
@@ -77,10 +77,10 @@ static void send_head(struct downstream *side, const struct response *response, 
     struct h2_stream *stream = &of(side)->stream;
     nghttp2_session *session = stream->connection->session;
     struct h2_fields list;
-    char status[12];
+    char status[] = { (char)('0' + response->status / 100), (char)('0' + response->status / 10 % 10),
+                      (char)('0' + response->status % 10) };
     list.count = list.secret.len = 0;
-    snprintf(status, sizeof status, "%d", response->status);
-    h2_fields_add(&list, SLICE(":status"), slice_of(status));
+    h2_fields_add(&list, SLICE(":status"), (struct slice){ status, sizeof status });
     h2_fields_add_all(&list, response->fields);
     h2_fields_add_length(&list, response->length_is_implied ? LENGTH_UNKNOWN : response->length);
     of(side)->owes_continue &= response->status < 200 && response->status != 100;
@@ -143,7 +143,7 @@ static struct h2_stream *accept_stream(struct h2 *connection)
         .made_progress = made_progress,
     };
     struct client *client = CONTAINER_OF(connection, struct client_h2, connection)->client;
-    struct served *served = malloc(sizeof *served);
+    struct served *served = recycle_malloc(sizeof *served);
     if (!served)
         return NULL;
     *served = (struct served){

@@ -1,6 +1,7 @@
 /* Opening, closing and freeing an exchange. What happens in between is in steps.c. */
 #include "exchange_internal.h"
 
+#include "keygate/base/recycle.h"
 #include "keygate/base/wipe.h"
 #include "keygate/os/clock.h"
 
@@ -20,13 +21,13 @@ static void release(struct task *task)
     keys_free(exchange);
     internal_free(exchange);
     /* keygate writes its own requests with their keys in them. */
-    (exchange->sandbox == exchange->gateway->state->own ? wiping_free : free)(exchange->request);
-    free(exchange);
+    (exchange->sandbox == exchange->gateway->state->own ? wiping_free : recycle_free_any)(exchange->request);
+    recycle_free(exchange, sizeof *exchange);
 }
 
 bool exchange_open(const struct caller *caller, struct request *request, struct downstream *side, bool quiet)
 {
-    struct exchange *exchange = malloc(sizeof *exchange);
+    struct exchange *exchange = recycle_malloc(sizeof *exchange);
     if (!exchange) {
         free(request);
         return false;

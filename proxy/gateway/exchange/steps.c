@@ -181,5 +181,5 @@ bool step_is_reading(enum step step)
 
 void progress_note(struct exchange *exchange)
 {
-    exchange->progress.since = clock_steady();
+    exchange->progress.since = clock_steady_roughly();
 }

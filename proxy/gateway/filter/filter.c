@@ -1,5 +1,7 @@
 #include "filter.h"
 
+#include "keygate/base/recycle.h"
+
 #include "gateway/exchange/exchange_internal.h"
 
 #include <stdlib.h>
@@ -10,6 +12,22 @@ static const struct filter_kind *const kinds[FILTER_COUNT] = {
 #undef X
 };
 
+_Static_assert(FILTER_COUNT <= 32, "each has a bit in `started`");
+
+/* The place of the first filter that the exchange has, from place `id` on; or FILTER_COUNT. */
+static size_t first_from(const struct exchange *exchange, size_t id)
+{
+    uint32_t rest = exchange->filters.started >> id;
+    return rest ? id + (size_t)__builtin_ctz(rest) : FILTER_COUNT;
+}
+
+/* The place of the last filter that the exchange has before place `id`; or FILTER_COUNT. */
+static size_t last_before(const struct exchange *exchange, size_t id)
+{
+    uint32_t rest = exchange->filters.started & ((1U << id) - 1);
+    return rest ? 31 - (size_t)__builtin_clz(rest) : FILTER_COUNT;
+}
+
 void *filter_find(const struct exchange *exchange, enum filter_id id)
 {
     return exchange->filters.each[id];
@@ -18,9 +36,12 @@ void *filter_find(const struct exchange *exchange, enum filter_id id)
 void *filter_add(struct exchange *exchange, enum filter_id id)
 {
     INVARIANT(!exchange->filters.each[id]);
-    struct filter *filter = calloc(1, kinds[id]->size);
-    if (filter)
-        *filter = (struct filter){ .exchange = exchange, .id = id };
+    struct filter *filter = recycle_malloc(kinds[id]->size);
+    if (!filter)
+        return NULL;
+    memset(filter, 0, kinds[id]->size);
+    *filter = (struct filter){ .exchange = exchange, .id = id };
+    exchange->filters.started |= 1U << id;
     exchange->filters.each[id] = filter;
     return filter;
 }
@@ -32,7 +53,8 @@ void filter_remove(struct exchange *exchange, enum filter_id id)
         return;
     if (kinds[id]->free)
         kinds[id]->free(filter);
-    free(filter);
+    recycle_free(filter, kinds[id]->size);
+    exchange->filters.started &= ~(1U << id);
     exchange->filters.each[id] = NULL;
 }
 
@@ -97,7 +119,7 @@ struct refusal filters_edit_request(struct exchange *exchange, struct fields *fi
 
 static enum step request_body_from(struct exchange *exchange, size_t id, struct slice bytes)
 {
-    for (; id < FILTER_COUNT; id++) {
+    for (; (id = first_from(exchange, id)) < FILTER_COUNT; id++) {
         struct filter *filter = active(exchange, id);
         if (filter && kinds[id]->request_body)
             return kinds[id]->request_body(filter, bytes);
@@ -109,7 +131,7 @@ static enum step request_body_from(struct exchange *exchange, size_t id, struct 
 
 static enum step request_end_from(struct exchange *exchange, size_t id, struct fields trailers)
 {
-    for (; id < FILTER_COUNT; id++) {
+    for (; (id = first_from(exchange, id)) < FILTER_COUNT; id++) {
         struct filter *filter = active(exchange, id);
         if (filter && kinds[id]->request_end)
             return kinds[id]->request_end(filter, trailers);
@@ -138,7 +160,7 @@ static enum step response_head_before(struct exchange *exchange, size_t id, stru
 
 static enum step response_body_before(struct exchange *exchange, size_t id, struct slice bytes)
 {
-    while (id-- > 0) {
+    while ((id = last_before(exchange, id)) < FILTER_COUNT) {
         struct filter *filter = active(exchange, id);
         if (filter && kinds[id]->response_body)
             return kinds[id]->response_body(filter, bytes);
@@ -149,7 +171,7 @@ static enum step response_body_before(struct exchange *exchange, size_t id, stru
 
 static enum step response_end_before(struct exchange *exchange, size_t id, struct fields trailers)
 {
-    while (id-- > 0) {
+    while ((id = last_before(exchange, id)) < FILTER_COUNT) {
         struct filter *filter = active(exchange, id);
         if (filter && kinds[id]->response_end)
             return kinds[id]->response_end(filter, trailers);
@@ -283,16 +305,16 @@ struct refusal filters_follow_keys(struct exchange *exchange)
 
 void filters_log(const struct exchange *exchange, struct buffer *line)
 {
-    for (size_t id = 0; id < FILTER_COUNT; id++) {
-        if (exchange->filters.each[id] && kinds[id]->log)
+    for (size_t id = 0; (id = first_from(exchange, id)) < FILTER_COUNT; id++) {
+        if (kinds[id]->log)
             kinds[id]->log(exchange->filters.each[id], line);
     }
 }
 
 void filters_close(struct exchange *exchange)
 {
-    for (size_t id = 0; id < FILTER_COUNT; id++) {
-        if (exchange->filters.each[id] && kinds[id]->close)
+    for (size_t id = 0; (id = first_from(exchange, id)) < FILTER_COUNT; id++) {
+        if (kinds[id]->close)
             kinds[id]->close(exchange->filters.each[id]);
     }
 }
@@ -300,16 +322,15 @@ void filters_close(struct exchange *exchange)
 size_t filters_memory(const struct exchange *exchange)
 {
     size_t bytes = 0;
-    for (size_t id = 0; id < FILTER_COUNT; id++) {
+    for (size_t id = 0; (id = first_from(exchange, id)) < FILTER_COUNT; id++) {
         const struct filter *filter = exchange->filters.each[id];
-        if (filter)
-            bytes += kinds[id]->size + (kinds[id]->memory ? kinds[id]->memory(filter) : 0);
+        bytes += kinds[id]->size + (kinds[id]->memory ? kinds[id]->memory(filter) : 0);
     }
     return bytes;
 }
 
 void filters_free(struct exchange *exchange)
 {
-    for (size_t id = 0; id < FILTER_COUNT; id++)
+    for (size_t id = 0; (id = first_from(exchange, id)) < FILTER_COUNT; id++)
         filter_remove(exchange, (enum filter_id)id);
 }

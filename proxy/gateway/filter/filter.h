@@ -125,6 +125,7 @@ void filter_remove(struct exchange *exchange, enum filter_id id);
 
 struct filters {
     struct filter *each[FILTER_COUNT]; /* NULL for those that it does not have */
+    uint32_t started;                  /* a bit for each that it has */
     struct filter_pause {
         struct task task;
         struct filter *filter;

@@ -1,35 +1,27 @@
 /* What an HTTP/2 connection holds: its streams' buffers, and whatever nghttp2 has allocated. */
 #include "h2.h"
 
-#include "keygate/base/wipe.h"
-
-#include <malloc.h>
+#include "keygate/base/recycle.h"
 
 enum { STREAM_BYTES = 512 };
 
-static void *counted(struct h2 *connection, void *memory)
-{
-    connection->session_bytes += malloc_usable_size(memory);
-    return memory;
-}
+/* One of nghttp2's allocations. It does not tell their size when it frees them. */
+struct block {
+    size_t size; /* of the whole */
+    max_align_t data[];
+};
 
-static void *allocate(size_t size, void *connection)
-{
-    return counted(connection, malloc(size));
-}
-
-static void *allocate_zeroed(size_t count, size_t size, void *connection)
-{
-    return counted(connection, calloc(count, size));
-}
-
-static void *reallocate(void *memory, size_t size, void *context)
+static void *allocate(size_t size, void *context)
 {
     struct h2 *connection = context;
-    size_t before = malloc_usable_size(memory);
-    void *moved = wiping_realloc(memory, size);
-    connection->session_bytes -= moved ? before : 0;
-    return counted(connection, moved);
+    if (__builtin_add_overflow(size, sizeof(struct block), &size))
+        return NULL;
+    struct block *block = recycle_malloc(size);
+    if (!block)
+        return NULL;
+    block->size = size;
+    connection->session_bytes += size + size / 4; /* at most, once it has been rounded up */
+    return block->data;
 }
 
 /* Keys pass through the session that faces the origin. */
@@ -38,11 +30,29 @@ static void deallocate(void *memory, void *context)
     struct h2 *connection = context;
     if (!memory)
         return;
-    connection->session_bytes -= malloc_usable_size(memory);
-    if (connection->side->accept)
-        free(memory);
-    else
-        wiping_free(memory);
+    struct block *block = CONTAINER_OF(memory, struct block, data);
+    size_t size = block->size;
+    connection->session_bytes -= size + size / 4;
+    if (!connection->side->accept)
+        explicit_bzero(block, size);
+    recycle_free(block, size);
+}
+
+static void *allocate_zeroed(size_t count, size_t size, void *connection)
+{
+    void *memory = __builtin_mul_overflow(count, size, &size) ? NULL : allocate(size, connection);
+    return memory ? memset(memory, 0, size) : NULL;
+}
+
+static void *reallocate(void *memory, size_t size, void *connection)
+{
+    void *moved = allocate(size, connection);
+    if (!moved || !memory)
+        return moved;
+    memcpy(moved, memory,
+           size_min(size, CONTAINER_OF(memory, struct block, data)->size - sizeof(struct block)));
+    deallocate(memory, connection);
+    return moved;
 }
 
 nghttp2_mem h2_allocator(struct h2 *connection)

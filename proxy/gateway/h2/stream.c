@@ -1,9 +1,6 @@
 /* One HTTP/2 stream's buffers. A stored block of fields is NAME NUL VALUE NUL, repeated, and then a NUL. */
 #include "h2.h"
 
-#include <inttypes.h>
-#include <stdio.h>
-
 enum {
     PSEUDO_FIELDS_MAX = 4,
     OUT_LIMIT = 64 * 1024,
@@ -154,8 +151,12 @@ void h2_fields_add_length(struct h2_fields *list, int64_t length)
 {
     if (length == LENGTH_UNKNOWN)
         return;
-    snprintf(list->length, sizeof list->length, "%" PRId64, length);
-    h2_fields_add(list, SLICE("content-length"), slice_of(list->length));
+    size_t first = sizeof list->length;
+    do
+        list->length[--first] = (char)('0' + length % 10);
+    while ((length /= 10) > 0);
+    h2_fields_add(list, SLICE("content-length"),
+                  (struct slice){ list->length + first, sizeof list->length - first });
 }
 
 static bool submit_trailers(struct h2_stream *stream)

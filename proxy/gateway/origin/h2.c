@@ -3,6 +3,7 @@
 #include "gateway/h2/h2.h"
 #include "upstream.h"
 
+#include "keygate/base/recycle.h"
 #include "keygate/os/clock.h"
 
 #include <stdlib.h>
@@ -47,7 +48,7 @@ static void free_sent(struct task *task)
 {
     struct sent *sent = CONTAINER_OF(task, struct sent, release);
     h2_stream_free(&sent->stream);
-    free(sent);
+    recycle_free(sent, sizeof *sent);
 }
 
 static bool is_queued(const struct upstream_h2 *up, uint64_t position)
@@ -207,7 +208,7 @@ static void send_head(struct upstream *side, const struct request *request)
     sent->asked_head = slice_equal(request->method, SLICE("HEAD"));
     sent->body_is_keyed = request->body_is_keyed;
     sent->keyed = request->keyed_text.len > 0 || request->body_is_keyed;
-    sent->started = clock_steady();
+    sent->started = clock_steady_roughly();
     stream->out_state = request->length != 0 ? OUT_OPEN : OUT_ENDS;
     stream->out.sensitive = request->body_is_keyed;
     stream->in.sensitive = stream->heads.sensitive = exchange_awaits_token(side->exchange);
@@ -304,7 +305,7 @@ static struct upstream *take(struct origin_link *link, bool careful)
     struct upstream_h2 *up = CONTAINER_OF(link, struct upstream_h2, link);
     /* What an idle origin has sent, and the loop has not seen yet, is most likely its goodbye. */
     up->retiring |= careful && up->connection.streams.count == 0 && !stream_is_quiet(up->connection.stream);
-    struct sent *sent = has_room(up) ? malloc(sizeof *sent) : NULL;
+    struct sent *sent = has_room(up) ? recycle_malloc(sizeof *sent) : NULL;
     h2_schedule(&up->connection);
     if (!sent) {
         pool_remove(&up->gateway->pool, &link->pooled);
