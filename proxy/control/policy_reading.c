@@ -1,5 +1,6 @@
 #include "keygate/control/policy_reading.h"
 
+#include <malloc.h>
 #include <stdlib.h>
 
 struct reading_job {
@@ -23,6 +24,13 @@ static void free_policy(struct job *job)
     own->reading.policy = NULL;
 }
 
+/* A policy is many small blocks, and the C library would keep their pages. */
+static void free_and_give_back(struct job *job)
+{
+    free_policy(job);
+    malloc_trim(0);
+}
+
 static void after_freeing(struct job *job)
 {
     struct reading_job *own = CONTAINER_OF(job, struct reading_job, job);
@@ -36,7 +44,7 @@ static void after_reading(struct job *job)
     struct reading_job *own = CONTAINER_OF(job, struct reading_job, job);
     struct jobs *jobs = job->jobs;
     own->done(own->context, job->is_whole ? &own->reading : NULL);
-    *job = (struct job){ .work = free_policy, .done = after_freeing };
+    *job = (struct job){ .work = free_and_give_back, .done = after_freeing };
     jobs_add(jobs, job);
 }
 

@@ -127,6 +127,7 @@ struct swap_input swap_input_for(const struct state *state, const struct sandbox
         .permitted = verdict_credentials(verdict),
         .captured = sandbox ? &sandbox->captured : NULL,
         .capturing = verdict->capture,
+        .index = &state->policy->credential_index,
     };
 }
 

@@ -1,5 +1,7 @@
 #include "redact.h"
 
+#include "worker.h"
+
 #include "keygate/base/encoding.h"
 
 struct redactor redactor_for(const struct caller *caller, const struct sandbox *sandbox)
@@ -9,7 +11,24 @@ struct redactor redactor_for(const struct caller *caller, const struct sandbox *
     return (struct redactor){ state,
                               profile ? profile->credentials : state->policy->credentials,
                               { .sensitive = true },
-                              caller->sandbox };
+                              caller->sandbox,
+                              caller->gateway };
+}
+
+/* False only if the text has no stored key. With many keys, one search for all is cheaper than one for each.
+ */
+static bool may_hold_key(const struct redactor *redactor)
+{
+    enum { FEW_KEYS = 8 };
+    struct needles *needles;
+    if (redactor->credentials.count <= FEW_KEYS || !redactor->sandbox)
+        return true;
+    if (!gateway_stored_needles(redactor->gateway, redactor->sandbox, &needles))
+        return true;
+    struct hits hits = { .count = 0 };
+    needles_find(needles, buffer_slice(&redactor->text), &hits);
+    needles_release(needles);
+    return hits.count > 0;
 }
 
 static bool mask(struct redactor *redactor)
@@ -17,6 +36,8 @@ static bool mask(struct redactor *redactor)
     char *text = redactor->text.data;
     size_t len = redactor->text.len;
     bool masked = minted_mask_in(text, len);
+    if (!may_hold_key(redactor))
+        return masked;
     for (size_t i = 0; i < redactor->credentials.count; i++) {
         const char *name = redactor->credentials.items[i]->name;
         masked |= secret_mask_keys(state_secret_for(redactor->state, redactor->sandbox, name), text, len);
@@ -44,8 +65,8 @@ struct slice redact(struct redactor *redactor, struct slice text)
 struct slice redact_path(struct redactor *redactor, const struct request *request, struct buffer *scratch)
 {
     struct slice path = request->path;
-    struct slice key =
-        path.len ? credentials_find_in_path(redactor->state->policy->credentials, request) : path;
+    struct credentials near = policy_credentials_near(redactor->state->policy, &request->origin);
+    struct slice key = path.len ? credentials_find_in_path(near, request) : path;
     if (key.len == 0)
         return redact(redactor, path);
     size_t at = (size_t)(key.ptr - path.ptr);

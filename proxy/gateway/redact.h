@@ -9,6 +9,7 @@ struct redactor {
     struct credentials credentials; /* whose keys to look for */
     struct buffer text;
     const struct sandbox *sandbox; /* whose owner's keys it masks too; or NULL */
+    struct gateway *gateway;       /* or NULL, if there is no sandbox */
 };
 
 struct redactor redactor_for(const struct caller *caller, const struct sandbox *sandbox);

@@ -17,8 +17,12 @@ static void read_value(struct loader *loader, const struct key *key, struct slic
         if (any)
             key->read(loader, ini_unquote(value), field);
     } else {
-        for (struct slice item; ini_take_item(&value, loader->arena, &item); any = true)
+        struct arena scratch = { 0 };
+        struct arena *arena = key->form == KEY_OPTIONAL_LIST ? &scratch : loader->arena;
+        for (struct slice item; ini_take_item(&value, arena, &item); any = true)
             key->read(loader, item, field);
+        loader->arena->failed |= scratch.failed;
+        arena_free(&scratch);
     }
     /* An empty condition would match everything, which is never what was meant. */
     if (!any && key->form != KEY_OPTIONAL_LIST)

@@ -17,8 +17,9 @@ struct planner {
     struct swap *swap;
     struct buffer decoded, login;
     bool repeated;
-    uint64_t captured;              /* the token whose placeholder was last found, or 0 */
-    char minted[MINTED_LEN];        /* the end of the value that was last looked up */
+    bool saw_stray;          /* some value ended like a placeholder, and was not a permitted credential's */
+    uint64_t captured;       /* the token whose placeholder was last found, or 0 */
+    char minted[MINTED_LEN]; /* the end of the value that was last looked up */
     const struct credential *owner; /* the permitted credential whose placeholder that is, or NULL */
 };
 
@@ -127,13 +128,22 @@ static bool is_placeholder_of(struct planner *planner, const struct credential *
            slice_equal(slice_head(key, key.len - MINTED_LEN), slice_of(credential->prefix));
 }
 
+/* Whether a key that has just been looked up ends like a placeholder, though not a permitted credential's. */
+static bool is_stray(const struct planner *planner, struct slice key, struct slice *minted)
+{
+    if (planner->owner && was_looked_up(planner, key))
+        return false;
+    return minted_find(slice_from(key, key.len - size_min(key.len, MINTED_LEN)), minted) ==
+           MINTED_PLACEHOLDER;
+}
+
 static void note_stranger(struct planner *planner, struct slice key)
 {
     struct slice minted;
-    if (!(planner->owner && was_looked_up(planner, key)) &&
-        minted_find(slice_from(key, key.len - size_min(key.len, MINTED_LEN)), &minted) ==
-            MINTED_PLACEHOLDER &&
-        !slice_starts_with(minted, slice_of(planner->input->identity->code)))
+    if (!is_stray(planner, key, &minted))
+        return;
+    planner->saw_stray = true;
+    if (!slice_starts_with(minted, slice_of(planner->input->identity->code)))
         memcpy(planner->swap->stranger, minted.ptr, SANDBOX_CODE_LEN);
 }
 
@@ -342,18 +352,53 @@ static struct refusal plan_addition(struct planner *planner, const struct creden
     return refusal;
 }
 
+/* Whether the place holds a placeholder that the request may not use, or something like one. */
+static bool shows_stray(struct planner *planner, const struct shared_place *shared)
+{
+    struct sightings seen;
+    struct frame frame;
+    if (!place_find(shared->place, planner->input->request, SLICE(""), &seen))
+        return true;
+    /* No placeholder is that of a credential with no name, so every key in a value is looked up and noted. */
+    const struct credential nameless = { .name = "", .prefix = "", .type = shared->type };
+    for (size_t i = 0; i < size_min(seen.count, SIGHTINGS_MAX); i++)
+        holds_placeholder(planner, &nameless, seen.items[i].value, seen.escaping, &frame);
+    return planner->saw_stray;
+}
+
+/*
+ * A credential for another host matters only if its placeholder stands in one of its places. So where there
+ * are many of those, each kind of place is looked at once.
+ */
+static struct credentials worth_trying(struct planner *planner)
+{
+    const struct swap_input *input = planner->input;
+    if (!input->index)
+        return input->known;
+    struct credentials near = credentials_near(input->index, &input->request->origin.host);
+    if (input->known.count <= near.count + input->index->places.count)
+        return input->known;
+
+    for (size_t i = 0; i < input->index->places.count; i++) {
+        if (shows_stray(planner, &input->index->places.items[i]))
+            return input->known;
+    }
+    return near;
+}
+
 static struct refusal plan(struct planner *planner)
 {
     const struct swap_input *input = planner->input;
     struct refusal refusal = NO_REFUSAL;
-    for (size_t i = 0; i < input->known.count; i++) {
-        const struct credential *credential = input->known.items[i];
+    struct credentials tried = worth_trying(planner);
+    for (size_t i = 0; i < tried.count; i++) {
+        const struct credential *credential = tried.items[i];
         bool guards = credential_guards(credential, &input->request->origin);
         for (size_t j = 0; j < credential->places.count && !refusal.code; j++)
             refusal = plan_place(planner, credential, &credential->places.items[j], guards);
     }
-    for (size_t i = 0; i < input->known.count && !refusal.code; i++)
-        refusal = check_foreign(planner, input->known.items[i]);
+    for (size_t i = 0; i < tried.count && !refusal.code; i++)
+        refusal = check_foreign(planner, tried.items[i]);
     if (!refusal.code && planner->repeated)
         return REPEATED;
     for (size_t i = 0; i < input->permitted.count && !refusal.code; i++) {

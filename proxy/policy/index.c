@@ -1,7 +1,7 @@
 #include "index.h"
 #include "fill.h"
 
-enum { DEPTH_MAX = 16, PREFIX_LENGTHS = 129, AFFIX_MAX = 63 };
+enum { DEPTH_MAX = 16, PREFIX_LENGTHS = 129, AFFIX_MAX = 63, SHARED_RULES_MIN = 16 };
 
 /* What an edge between segments is labelled with. It goes in the low bits of the address of the node that it
  * leaves. */
@@ -30,6 +30,20 @@ struct rule_index {
     struct table nodes;
     struct node any_host;
     bool has_prefix_length[PREFIX_LENGTHS], has_ranges, has_wildcards;
+    const struct shared_rules *shared; /* a run of the profile's rules that this tree leaves out; or NULL */
+    uint32_t shared_at;                /* the position of the first of those */
+};
+
+/* Neighbouring positions in a list of rules. */
+struct run {
+    uint32_t start, count;
+};
+
+/* A run of rules that several profiles list, and its tree. */
+struct shared_rules {
+    struct table_entry entry;
+    struct rules rules;
+    struct rule_index *tree;
 };
 
 /* Where the edges to hosts start. */
@@ -141,11 +155,17 @@ static void add_rule(struct rule_index *index, struct node *host, const struct r
     }
 }
 
-struct rule_index *rule_index_build(const struct rules *rules, struct arena *arena)
+/* A tree of the rules, but for those in `omitted`. */
+static struct rule_index *build_tree(const struct rules *rules, struct run omitted, struct arena *arena)
 {
     struct rule_index *index = arena_alloc(arena, sizeof *index);
-    for (uint32_t position = 0; index && position < rules->count; position++) {
+    if (!index)
+        return NULL;
+    index->nodes.has_trusted_keys = true;
+    for (uint32_t position = 0; position < rules->count; position++) {
         const struct rule *rule = rules->items[position];
+        if (position >= omitted.start && position < omitted.start + omitted.count)
+            continue;
         for (size_t i = 0; i < rule->hosts.count; i++) {
             struct node *host = add_host(index, &rule->hosts.items[i], arena);
             if (host)
@@ -155,16 +175,86 @@ struct rule_index *rule_index_build(const struct rules *rules, struct arena *are
     return index;
 }
 
+/* The longest run of rules that earlier profiles list too. It is empty if that is not worth sharing. */
+static struct run find_run_to_share(const struct rules *rules)
+{
+    struct run longest = { 0, 0 }, current = { 0, 0 };
+    for (uint32_t position = 0; position < rules->count; position++) {
+        if (rules->items[position]->is_listed)
+            current.count++;
+        else
+            current = (struct run){ position + 1, 0 };
+        if (current.count > longest.count)
+            longest = current;
+    }
+    return longest.count >= SHARED_RULES_MIN ? longest : (struct run){ 0, 0 };
+}
+
+static struct slice bytes_of(struct rules rules)
+{
+    return (struct slice){ (const char *)rules.items, rules.count * sizeof(struct rule *) };
+}
+
+/* It is empty if there is no memory. */
+static struct rules copy_of(struct rules rules, struct arena *arena)
+{
+    struct slice bytes = bytes_of(rules);
+    void *items = bytes.len > 0 ? arena_alloc(arena, bytes.len) : NULL;
+    return items ? (struct rules){ memcpy(items, bytes.ptr, bytes.len), rules.count } : (struct rules){ 0 };
+}
+
+/* Finds these rules in `table`, or adds them. NULL if there is no memory. */
+static const struct shared_rules *share(struct rules rules, struct table *table, struct arena *arena)
+{
+    struct table_entry *entry = table_find(table, bytes_of(rules));
+    if (entry)
+        return CONTAINER_OF(entry, struct shared_rules, entry);
+    struct shared_rules *shared = arena_alloc(arena, sizeof *shared);
+    if (!shared)
+        return NULL;
+    shared->rules = copy_of(rules, arena);
+    shared->tree = build_tree(&shared->rules, (struct run){ 0, 0 }, arena);
+    table_add(table, &shared->entry, bytes_of(shared->rules));
+    return shared;
+}
+
+struct rule_index *rule_index_build(struct rules *rules, struct table *shared, struct arena *arena)
+{
+    struct run run = find_run_to_share(rules);
+    struct rule_index *index = build_tree(rules, run, arena);
+    if (index && run.count > 0) {
+        index->shared = share((struct rules){ rules->items + run.start, run.count }, shared, arena);
+        index->shared_at = run.start;
+    }
+    for (size_t i = 0; i < rules->count; i++)
+        ((struct rule *)rules->items[i])->is_listed = true;
+
+    if (!index)
+        *rules = (struct rules){ 0 };
+    else if (index->shared && run.count == rules->count)
+        *rules = index->shared->rules;
+    else
+        *rules = copy_of(*rules, arena);
+    return index;
+}
+
 void rule_index_free(struct rule_index *index)
 {
     if (index)
         table_free(&index->nodes);
 }
 
+void shared_rules_free(struct table *shared)
+{
+    for (struct table_entry *entry = NULL; (entry = table_walk(shared, entry));)
+        rule_index_free(CONTAINER_OF(entry, struct shared_rules, entry)->tree);
+    table_free(shared);
+}
+
 static void offer(struct shortlist *shortlist, const struct positions *positions)
 {
     for (size_t i = 0; i < positions->count && !shortlist->is_everything; i++) {
-        uint32_t position = positions->items[i], *listed = shortlist->positions;
+        uint32_t position = shortlist->offset + positions->items[i], *listed = shortlist->positions;
         size_t at = shortlist->count;
         while (at > 0 && listed[at - 1] > position)
             at--;
@@ -230,21 +320,31 @@ void shortlist_everything(const struct profile *profile, struct shortlist *short
     shortlist->count = profile->rules.count;
 }
 
-void shortlist_find(const struct profile *profile, const struct host *host, const struct ip *address,
-                    struct slice path, struct shortlist *shortlist)
+static void search_tree(const struct rule_index *index, const struct host *host, const struct ip *address,
+                        struct slice path, struct shortlist *shortlist)
 {
-    const struct rule_index *index = profile->index;
     struct slice name = slice_of(host->name), label;
-    shortlist->rules = &profile->rules;
-    shortlist->is_everything = false;
-    shortlist->count = 0;
-
     search_host(index, &index->any_host, path, shortlist);
     search_host(index, follow(index, edge_to(FROM_EXACT, name)), path, shortlist);
     while (index->has_wildcards && slice_take_until(&name, '.', &label))
         search_host(index, follow(index, edge_to(FROM_BELOW, name)), path, shortlist);
     search_ranges(index, host->is_ip ? &host->ip : NULL, path, shortlist);
     search_ranges(index, address, path, shortlist);
+}
+
+void shortlist_find(const struct profile *profile, const struct host *host, const struct ip *address,
+                    struct slice path, struct shortlist *shortlist)
+{
+    const struct rule_index *index = profile->index;
+    shortlist->rules = &profile->rules;
+    shortlist->is_everything = false;
+    shortlist->count = 0;
+    shortlist->offset = 0;
+    search_tree(index, host, address, path, shortlist);
+    if (index->shared) {
+        shortlist->offset = index->shared_at;
+        search_tree(index->shared->tree, host, address, path, shortlist);
+    }
     if (shortlist->is_everything)
         shortlist_everything(profile, shortlist);
 }

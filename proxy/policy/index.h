@@ -14,12 +14,20 @@ struct shortlist {
     const struct rules *rules;
     bool is_everything;
     size_t count;
+    uint32_t offset; /* while a tree is searched: the position of its first rule */
     uint32_t positions[SHORTLIST_MAX];
 };
 
-/* NULL if there is no memory. Its memory is the arena's, except what rule_index_free() gives back. */
-MUST_USE struct rule_index *rule_index_build(const struct rules *rules, struct arena *arena);
+/*
+ * Indexes a profile's rules, and moves their list into the arena. NULL if there is no memory, and the list is
+ * then empty.
+ *
+ * Many profiles may list the same long run of rules. Each such run has one tree, which is kept in `shared`.
+ */
+MUST_USE struct rule_index *rule_index_build(struct rules *rules, struct table *shared, struct arena *arena);
+/* Each gives back the memory that is not the arena's. */
 void rule_index_free(struct rule_index *index);
+void shared_rules_free(struct table *shared);
 
 /* `address` is where the name leads, or NULL. A tunnel has an empty path, and gets all of its host's rules.
  */

@@ -51,6 +51,11 @@ const struct credential *policy_credential(const struct policy *policy, const ch
     return named_find(&policy->named_credentials, slice_of(name));
 }
 
+struct credentials policy_credentials_near(const struct policy *policy, const struct origin *origin)
+{
+    return credentials_near(&policy->credential_index, &origin->host);
+}
+
 const struct rule *policy_rule(const struct policy *policy, const char *name)
 {
     return named_find(&policy->named_rules, slice_of(name));
@@ -87,6 +92,8 @@ void policy_free(struct policy *policy)
         return;
     for (size_t i = 0; i < policy->profiles.count; i++)
         rule_index_free(policy->profiles.items[i]->index);
+    shared_rules_free(&policy->shared_rules);
+    credential_index_free(&policy->credential_index);
     table_free(&policy->pins);
     table_free(&policy->named_services);
     table_free(&policy->named_tests);

@@ -25,6 +25,7 @@ struct policy_loader {
     struct location includes_at;
     struct ini_sections made;       /* by the services */
     struct ini_sections own_preset; /* if the policy is a preset's file: its templates */
+    struct arena scratch;           /* holds the list of rules of the profile being read */
     struct rule *rule;              /* the one being read */
     struct wanted_values *wanted;   /* of the rule or service being read */
     struct strings variables;       /* the names of all so far */

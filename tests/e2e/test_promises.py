@@ -4,6 +4,7 @@ import contextlib
 import re
 import time
 from pathlib import Path
+from urllib.parse import quote
 
 import pytest
 
@@ -196,6 +197,18 @@ def test_keys_stay_put_out_of_the_log_though_an_agent_has_learned_one(gate):
     assert agent.get(f"https://denied.test/a/{key}/%{ord(key[0]):x}{key[1:]}?{key}=1").status == 403
     line = gate.audit.last(event="request")
     assert (line["path"], line["query_names"]) == ("/a" + f"/{'*' * len(key)}" * 2, ["*" * len(key)])
+
+
+@pytest.mark.parametrize("key", ["made-up1", r"made-up/%41+\u0041&amp;=", "made-up-" + "7Qm2" * 40])
+def test_keys_stay_put_out_of_the_log_of_a_profile_with_many(gate, key):
+    names = [f"c{number}" for number in range(9)]
+    sections = "".join(f"[credential {name}]\nhost = {name}.test\n"
+                       f"[rule {name}]\nhost = {name}.test\ncredential = {name}\n" for name in names)
+    gate.write_policy(f"{sections}[profile default]\nrules = {', '.join(names)}\n")
+    gate.serve()
+    gate.add_secret("c7", key=key)
+    assert gate.sandbox().get(f"https://denied.test/?x{quote(key, safe='')}y=1").status == 403
+    assert gate.audit.last(event="request")["query_names"] == [f"x{'*' * len(key)}y"]
 
 # 5. Revoked means now
 

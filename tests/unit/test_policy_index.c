@@ -81,7 +81,7 @@ struct trial {
 };
 
 struct tally {
-    size_t cases, by_rule, decisions[DECISIONS], deep, crowded, by_address;
+    size_t cases, by_rule, decisions[DECISIONS], deep, crowded, by_address, sharing;
 };
 
 static struct shape make_shape(struct dice *dice)
@@ -149,12 +149,26 @@ static void write_rule(struct trial *trial, size_t number)
     }
 }
 
+/* Profiles that list a run of the rules before the one that is tried does, so that it shares their index. */
+static void write_earlier_profiles(struct trial *trial)
+{
+    struct dice dice = { ~trial->seed };
+    size_t first = roll(&dice, 2) * roll(&dice, 1 + trial->rule_count / 4);
+    size_t end = trial->rule_count - roll(&dice, 2) * roll(&dice, 1 + trial->rule_count / 4);
+    for (size_t profile = roll(&dice, 3); profile > 0; profile--) {
+        buffer_printf(&trial->text, "[profile earlier%zu]\n", profile);
+        for (size_t i = first; i < end; i++)
+            buffer_printf(&trial->text, "rules = r%zu\n", i);
+    }
+}
+
 static struct policy *make_policy(struct trial *trial)
 {
     trial->rule_count = roll(&trial->dice, 12) ? 1 + roll(&trial->dice, 24) : CROWD;
     buffer_add_text(&trial->text, "[proxy]\ngeo = unread.mmdb\n");
     for (size_t i = 0; i < trial->rule_count; i++)
         write_rule(trial, i);
+    write_earlier_profiles(trial);
     buffer_printf(&trial->text, "[profile p]\ndefault = %s\n", roll(&trial->dice, 4) ? "deny" : "log");
     for (size_t i = 0; i < trial->rule_count; i++)
         buffer_printf(&trial->text, "rules = r%zu\n", i);
@@ -270,6 +284,7 @@ TEST(the_index_decides_as_a_walk_over_every_rule_does)
         struct policy *policy = make_policy(&trial);
         for (size_t i = 0; i < REQUESTS; i++)
             try_request(&trial, policy_profile(policy, "p"), &tally);
+        tally.sharing += policy->shared_rules.count > 0;
         policy_free(policy);
         buffer_free(&trial.text);
     }
@@ -284,6 +299,7 @@ TEST(the_index_decides_as_a_walk_over_every_rule_does)
     assert_true(tally.decisions[DECISION_ALLOW] > tally.cases / 8);
     assert_true(tally.decisions[DECISION_DENY] > tally.cases / 10);
     assert_true(tally.decisions[DECISION_TUNNEL] > tally.cases / 50);
+    assert_true(tally.sharing > rounds / 10);
     assert_true(tally.deep > tally.cases / 100);
     assert_true(tally.crowded > tally.cases / 100);
     assert_true(tally.by_address > tally.cases / 100);

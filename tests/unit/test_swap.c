@@ -62,7 +62,8 @@ static enum refusal_code forward(const char *settings, bool permitted, struct me
                                 policy->credentials,
                                 { policy->credentials.items, permitted ? policy->credentials.count : 0 },
                                 NULL,
-                                NULL };
+                                NULL,
+                                &policy->credential_index };
     struct swap swap = { 0 };
     enum refusal_code code = swap_plan(&input, &swap).code;
     policy_free(policy);
@@ -233,9 +234,65 @@ TEST(a_body_that_may_be_json_in_utf16_is_held)
     free(request);
 }
 
+static void describe_plan(const struct swap_input *input, struct buffer *out)
+{
+    struct swap swap = { 0 };
+    struct refusal refusal = swap_plan(input, &swap);
+    buffer_printf(out, "%d, %zu keys, refused '%s', stranger '%s'", (int)refusal.code, swap.count,
+                  swap.refused, swap.stranger);
+    swap_free(&swap);
+}
+
+/* Each credential's placeholder, from this sandbox or another, is tried in each place at each host. */
+TEST(the_index_of_credentials_changes_no_plan)
+{
+    static const char *const patterns[] = { "a.test",      "*.a.test",   "x.a.test", "*.x.a.test",
+                                            "b.test:8443", "11.0.0.0/8", "c.test",   "d.test",
+                                            "e.test",      "f.test",     "g.test",   "h.test" };
+    static const char *const places[] = { "header:Authorization", "header:X-Key", "query:k" };
+    static const char *const urls[] = { "https://a.test",   "http://a.test",      "https://x.a.test",
+                                        "https://y.a.test", "https://z.x.a.test", "https://b.test:8443",
+                                        "https://11.1.2.3", "https://other.test" };
+    const struct identity senders[] = { *sandbox(), identity_from_seed(&(struct digest){ "another seed" }) };
+    struct buffer text = { 0 }, indexed = { 0 }, linear = { 0 };
+    for (size_t i = 0; i < COUNT_OF(patterns); i++)
+        buffer_printf(&text, "[credential c%zu]\nhost = %s\nin = %s\n", i, patterns[i],
+                      places[i % COUNT_OF(places)]);
+    struct policy *policy = policy_of(buffer_slice(&text));
+    struct credentials all = policy->credentials;
+
+    for (size_t i = 0; i < COUNT_OF(urls) * all.count * COUNT_OF(senders) * COUNT_OF(places); i++) {
+        size_t rest = i / COUNT_OF(urls), sent = rest % all.count,
+               place = rest / all.count / COUNT_OF(senders);
+        struct minted minted =
+            identity_placeholder(&senders[rest / all.count % COUNT_OF(senders)], all.items[sent]->name);
+        char line[200], fields[200];
+        snprintf(line, sizeof line, "GET %s/?k=%s%s", urls[i % COUNT_OF(urls)], place == 2 ? "kg_" : "",
+                 place == 2 ? minted.text : "");
+        snprintf(fields, sizeof fields, "%skg_%s\r\n",
+                 place == 0 ? "Authorization: Bearer " : "X-Key: ", minted.text);
+        struct request *request = request_of(line, place == 2 ? NULL : fields, 0);
+        struct swap_input input = { .request = request, .identity = &senders[0], .known = all };
+        if (credential_is_bound(all.items[sent], &request->origin))
+            input.permitted = (struct credentials){ &all.items[sent], 1 };
+        describe_plan(&input, &linear);
+        input.index = &policy->credential_index;
+        describe_plan(&input, &indexed);
+        CHECK(slice_equal(buffer_slice(&indexed), buffer_slice(&linear)), line);
+        buffer_free(&indexed);
+        buffer_free(&linear);
+        free(request);
+    }
+    struct origin origin = origin_of("https://c.test");
+    assert_int_equal(policy_credentials_near(policy, &origin).count, 2); /* its own, and the range's */
+    policy_free(policy);
+    buffer_free(&text);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_index_of_credentials_changes_no_plan),
         cmocka_unit_test(the_key_is_encoded_for_its_place_and_the_length_corrected),
         cmocka_unit_test(everything_else_is_left_as_it_is),
         cmocka_unit_test(add_fills_an_empty_first_place),

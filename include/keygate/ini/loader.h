@@ -33,7 +33,7 @@ struct key {
         KEY_LINES, /* may be repeated, and each line is one value */
         KEY_LIST,
         KEY_REQUIRED_LIST,
-        KEY_OPTIONAL_LIST, /* may be written empty */
+        KEY_OPTIONAL_LIST, /* may be written empty, or very long: its reader must not keep an item's text */
     } form;
     value_reader *read;
     size_t offset; /* of `field` in the struct that the table fills */

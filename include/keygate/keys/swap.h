@@ -8,6 +8,7 @@
 #include "keygate/base/name.h"
 #include "keygate/base/secret.h"
 #include "keygate/keys/credential.h"
+#include "keygate/keys/credential_index.h"
 
 enum { SWAP_USES_MAX = 8 };
 
@@ -29,10 +30,11 @@ struct swap_input {
     const struct request *request;
     struct slice body; /* all of it, if credentials_need_body() */
     const struct identity *identity;
-    struct credentials known;           /* every credential of the policy */
-    struct credentials permitted;       /* those that this request may carry */
-    const struct list *captured;        /* the sandbox's, or NULL */
-    const struct credential *capturing; /* whose tokens will be taken out of the response, or NULL */
+    struct credentials known;             /* every credential of the policy */
+    struct credentials permitted;         /* those that this request may carry */
+    const struct list *captured;          /* the sandbox's, or NULL */
+    const struct credential *capturing;   /* whose tokens will be taken out of the response, or NULL */
+    const struct credential_index *index; /* of `known`; with NULL, each of them is tried */
 };
 
 #define BODY_TOO_LARGE REFUSE(OVER_MAX_INSPECT, "the body may hold a key, and is larger than max_inspect")

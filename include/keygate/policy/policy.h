@@ -2,6 +2,7 @@
 #pragma once
 
 #include "keygate/base/table.h"
+#include "keygate/keys/credential_index.h"
 #include "keygate/keys/swap.h"
 #include "keygate/policy/ports.h"
 #include "keygate/policy/preset.h"
@@ -134,6 +135,7 @@ enum { POLICY_DIGEST_LEN = 12 };
 struct policy {
     struct settings settings;
     struct credentials credentials;
+    struct credential_index credential_index;
     struct rules rules;
     struct {
         const struct profile **items;
@@ -158,6 +160,7 @@ struct policy {
     struct digest text_digest;          /* of the bytes of `files` */
 
     struct table pins, named_services, named_credentials, named_rules, named_profiles, named_tests;
+    struct table shared_rules; /* runs of rules that several profiles list; see policy/index.h */
     struct arena arena;
     atomic_uint holders; /* beside its owner */
 };
@@ -193,6 +196,9 @@ const struct credential *policy_credential(const struct policy *policy, const ch
 const struct rule *policy_rule(const struct policy *policy, const char *name); /* not a service's */
 const struct service *policy_service(const struct policy *policy, const char *name);
 const struct pin *policy_pin(const struct policy *policy, const struct origin *origin);
+
+/* Every credential that guards this origin, and perhaps a few more. */
+struct credentials policy_credentials_near(const struct policy *policy, const struct origin *origin);
 
 /* Fails with the nearest name that exists. */
 MUST_USE bool policy_require_profile(const struct policy *policy, const char *name,

@@ -171,6 +171,7 @@ struct rule {
     struct strings log_query;
     struct briefing briefing;
     struct mock mock;
+    bool is_listed;            /* by some profile, of those that have been read so far */
     struct credential capture; /* its name is NULL if the rule captures nothing */
 };
 

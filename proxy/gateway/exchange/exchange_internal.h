@@ -79,6 +79,12 @@ static inline struct share *exchange_share(const struct exchange *exchange)
     return gateway_share(exchange->gateway, exchange->sandbox);
 }
 
+/* The credentials that may guard its origin. */
+static inline struct credentials exchange_credentials(const struct exchange *exchange)
+{
+    return policy_credentials_near(exchange->gateway->state->policy, &exchange->request->origin);
+}
+
 /* Has a closed exchange freed at the end of the turn, unless a job still uses it. */
 void exchange_release_if_done(struct exchange *exchange);
 

@@ -49,8 +49,8 @@ static void write_query_values(struct buffer *line, struct redactor *redactor, c
     for (size_t count = 0; count < ITEMS_MAX && query_next(&cursor, &parameter);) {
         if (!is_logged(rule, &parameter))
             continue;
-        bool is_key =
-            credentials_use_parameter(redactor->state->policy->credentials, &request->origin, &parameter);
+        bool is_key = credentials_use_parameter(
+            policy_credentials_near(redactor->state->policy, &request->origin), &request->origin, &parameter);
         struct slice value =
             slice_head(parameter.value, is_key ? 0 : slice_find(parameter.value, SLICE(";")));
         buffer_truncate(&pair, 0);
@@ -227,7 +227,7 @@ static void add_to_tally(const struct exchange *exchange, enum tallied outcome, 
     buffer_free(&redactor.text);
 }
 
-static void count(const struct exchange *exchange, enum tallied outcome, enum refusal_code code)
+static void count(const struct exchange *exchange, enum tallied outcome, enum refusal_code code, millis now)
 {
     struct sandbox *sandbox = exchange->sandbox;
     if (!sandbox || caller_is_keygate(exchange->caller))
@@ -235,7 +235,7 @@ static void count(const struct exchange *exchange, enum tallied outcome, enum re
     if (sandbox->tally && !explanation_is_quiet(exchange))
         add_to_tally(exchange, outcome, code);
     if (outcome == TALLIED_ALLOWED || outcome == TALLIED_REFUSED)
-        state_count_request(exchange->gateway->state, sandbox, outcome == TALLIED_ALLOWED, clock_wall());
+        state_count_request(exchange->gateway->state, sandbox, outcome == TALLIED_ALLOWED, now);
 }
 
 enum { BRIEF_PATH_MAX = 200 };
@@ -378,7 +378,8 @@ static void log_request(struct exchange *exchange)
     if (exchange->plan.swap.stranger[0])
         log_stranger(exchange);
 
-    pulse_count(&exchange->gateway->state->pulse, verdict->decision, clock_wall());
+    millis now = clock_wall();
+    pulse_count(&exchange->gateway->state->pulse, verdict->decision, now);
     counters_add(&exchange->gateway->counters, counter_of_requests(verdict->decision, verdict->refusal.code),
                  1);
     exchange->log.has_request_line = true;
@@ -388,7 +389,7 @@ static void log_request(struct exchange *exchange)
               !exchange->log.owes_response_line ? TALLIED_REFUSED
               : exchange->is_mocked             ? TALLIED_MOCKED
                                                 : TALLIED_ALLOWED,
-              verdict->refusal.code);
+              verdict->refusal.code, now);
     explanation_drop_diagnosis(exchange);
 }
 
@@ -462,7 +463,7 @@ static void log_response(const struct exchange *exchange)
     count_response(exchange, duration);
     if (exchange->approval.sought)
         count(exchange, exchange->outcome.refusal.code == REFUSAL_QUEUED ? TALLIED_QUEUED : TALLIED_REFUSED,
-              exchange->outcome.refusal.code);
+              exchange->outcome.refusal.code, clock_wall());
 }
 
 static enum step after_logging(struct exchange *exchange, bool is_written)

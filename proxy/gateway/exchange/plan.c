@@ -19,7 +19,9 @@ struct planning_job {
 
 bool plan_needs_body(const struct exchange *exchange)
 {
-    return credentials_need_body(exchange->gateway->state->policy->credentials, exchange->request,
+    if (exchange->request->length == 0)
+        return false;
+    return credentials_need_body(exchange_credentials(exchange), exchange->request,
                                  slice_head(buffer_slice(&exchange->body.held), SNIFF_LEN));
 }
 

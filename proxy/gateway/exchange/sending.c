@@ -105,7 +105,7 @@ static bool is_judged(const struct policy *policy, struct slice name)
 /* The decision is over, so a trailer that it would have looked at is dropped. */
 static void drop_judged_trailers(const struct exchange *exchange, struct fields *trailers)
 {
-    struct credentials credentials = exchange->gateway->state->policy->credentials;
+    struct credentials credentials = exchange_credentials(exchange);
     size_t kept = 0;
     for (size_t i = 0; i < trailers->count; i++) {
         struct slice name = trailers->items[i].name;

@@ -32,8 +32,7 @@ static bool holds_login(const struct exchange *exchange, struct slice name)
 {
     return slice_equal_nocase(name, SLICE("authorization")) || slice_equal_nocase(name, SLICE("cookie")) ||
            slice_equal_nocase(name, SLICE("set-cookie")) ||
-           credentials_use_field(exchange->gateway->state->policy->credentials, &exchange->request->origin,
-                                 name);
+           credentials_use_field(exchange_credentials(exchange), &exchange->request->origin, name);
 }
 
 static json_t *view_fields(const struct exchange *exchange, struct fields fields)
@@ -65,9 +64,9 @@ static void set_text(const struct exchange *exchange, json_t *holder, const stru
     bool is_whole =
         coding_decode(track->coding, buffer_slice(&track->bytes), recording->body_max, &content) &&
         has_ended && track->size == track->bytes.len;
-    bool is_withheld = is_request && content.len > 0 &&
-                       !credentials_mask_body(exchange->gateway->state->policy->credentials,
-                                              exchange->request, content.data, content.len);
+    bool is_withheld =
+        is_request && content.len > 0 &&
+        !credentials_mask_body(exchange_credentials(exchange), exchange->request, content.data, content.len);
     if (is_withheld)
         buffer_truncate(&content, 0);
     mask(exchange, &content);

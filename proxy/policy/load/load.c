@@ -253,6 +253,8 @@ static void compile(struct loader *loader, const char *path, struct slice text)
         compile_kind(loader, policy_sections[k], &state->made, state->made.count);
         compile_kind(loader, policy_sections[k], &sections, own);
     }
+    arena_free(&state->scratch);
+    credential_index_build(&state->policy->credential_index, state->policy->credentials, loader->arena);
     check_mentions(loader);
     check_tunnels_against_credentials(loader);
 
@@ -269,6 +271,10 @@ static struct policy *build(struct policy_loader state, const char *path, struct
     struct file_path folder = file_path_folder(path);
     bool is_whole = false;
     if (policy) {
+        policy->pins.has_trusted_keys = true;
+        policy->named_credentials.has_trusted_keys = true;
+        policy->named_rules.has_trusted_keys = true;
+        policy->named_profiles.has_trusted_keys = true;
         state.policy = policy;
         state.loader.arena = &policy->arena;
         state.loader.admits = loader_admits_variables;

@@ -15,6 +15,7 @@ static const struct rule *lapsing(struct loader *loader, const struct rule *rule
         return rule;
     *copy = *rule;
     copy->until = until;
+    copy->is_listed = false;
     copy->lines.items = NULL;
     copy->lines.count = 0;
     for (size_t i = 0; i < rule->lines.count; i++) {
@@ -30,7 +31,7 @@ static void add_rule(struct loader *loader, struct profile *profile, const struc
 {
     register_capture(loader, rule);
     rule = lapsing(loader, rule, until);
-    ARENA_PUSH(loader->arena, &profile->rules, rule);
+    ARENA_PUSH(&policy_loader(loader)->scratch, &profile->rules, rule);
     loader_want_also(loader, &profile->wanted, &rule->wanted);
     profile->path_ambiguities |= rule->path_ambiguities;
     profile->has_tunnels |= rule->action == DECISION_TUNNEL;
@@ -240,7 +241,8 @@ static void end_profile(struct loader *loader, void *object)
         LOADER_ERROR(loader, "profile '%s' has %zu variables, but a sandbox has at most %d values",
                      profile->name, profile->wanted.names.count, VALUES_MAX);
     check_tunnels_in_profile(loader, profile);
-    profile->index = rule_index_build(&profile->rules, loader->arena);
+    profile->index = rule_index_build(&profile->rules, &loader_policy(loader)->shared_rules, loader->arena);
+    arena_free(&policy_loader(loader)->scratch);
 }
 
 #define AT(member) offsetof(struct profile, member)
