@@ -38,7 +38,7 @@ static inline uint64_t anchor_hash(const struct needles *needles, const char *en
 {
     uint64_t mixed =
         word_before(end - needles->index.anchor_len + sizeof mixed) * needles->seed->multipliers[0];
-    return ((mixed ^ mixed >> 32) + word_before(end)) * needles->seed->multipliers[1];
+    return (__builtin_bswap64(mixed) + word_before(end)) * needles->seed->multipliers[1];
 }
 
 static inline size_t bucket_of(const struct needle_index *index, uint64_t anchor)
@@ -46,10 +46,10 @@ static inline size_t bucket_of(const struct needle_index *index, uint64_t anchor
     return anchor >> (64 - index->bucket_bits);
 }
 
-/* Its bits in its bucket's word of the filter. */
-static inline uint32_t filter_bits_of(uint64_t anchor)
+/* The first or second of its two bits in its bucket's word of the filter. */
+static inline unsigned filter_bit_of(uint64_t anchor, unsigned which)
 {
-    return 1U << (anchor >> 32 & 31) | 1U << (anchor >> 37 & 31);
+    return anchor >> (32 + 5 * which) & 31;
 }
 
 /* The least from `least` on for which 2 to that power is `count` or more. */
@@ -171,7 +171,8 @@ static bool index_anchors(struct needles *needles)
     for (struct needle *needle = needles->first; needle; needle = needle->next) {
         needle->anchor = anchor_hash(needles, needle->tail + TAIL_MAX);
         size_t bucket = bucket_of(index, needle->anchor);
-        index->filter[bucket] |= filter_bits_of(needle->anchor);
+        index->filter[bucket] |=
+            1U << filter_bit_of(needle->anchor, 0) | 1U << filter_bit_of(needle->anchor, 1);
         needle->next_in_bucket = index->buckets[bucket];
         index->buckets[bucket] = needle;
     }
@@ -221,7 +222,8 @@ static inline size_t end_for(const struct needles *needles, const char *text, si
 static inline bool may_be_anchor(const struct needles *needles, const char *end)
 {
     uint64_t anchor = anchor_hash(needles, end);
-    return (filter_bits_of(anchor) & ~needles->index.filter[bucket_of(&needles->index, anchor)]) == 0;
+    uint32_t word = needles->index.filter[bucket_of(&needles->index, anchor)];
+    return UNLIKELY((word >> filter_bit_of(anchor, 0) & 1) != 0) && (word >> filter_bit_of(anchor, 1) & 1);
 }
 
 /*
