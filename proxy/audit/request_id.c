@@ -55,12 +55,15 @@ struct request_id logged_id(struct slice line)
 
 bool request_id_period(struct slice id, uint64_t *period)
 {
-    if (id.len != DIGITS || !slice_all(id, ascii_is_hex))
-        return false;
-    *period = 0;
-    for (size_t i = DIGITS - PERIOD_BITS / 4; i < DIGITS; i++) {
-        char digit = ascii_lower(id.ptr[i]);
-        *period = *period << 4 | (uint64_t)(ascii_is_digit(digit) ? digit - '0' : digit - 'a' + 10);
+    /* There is no branch on a digit, since the processor could not foresee it. */
+    uint64_t bits = 0;
+    bool is_hex = id.len == DIGITS;
+    for (size_t i = 0; i < size_min(id.len, DIGITS); i++) {
+        unsigned byte = (unsigned char)id.ptr[i];
+        is_hex &= (byte - '0' < 10) | ((byte | 0x20) - 'a' < 6);
+        bits = bits << 4 | (((byte & 0xf) + 9 * (byte >> 6)) & 0xf);
     }
-    return true;
+    if (is_hex)
+        *period = bits % (1U << PERIOD_BITS);
+    return is_hex;
 }

@@ -66,8 +66,7 @@ void audit_close(struct audit *audit)
     buffer_free(&audit->backlog);
     buffer_free(&audit->lines);
     recent_free(&audit->recent);
-    explicit_bzero(&audit->key, sizeof audit->key);
-    explicit_bzero(&audit->prepared_key, sizeof audit->prepared_key);
+    explicit_bzero(audit, sizeof *audit);
     free(audit);
 }
 

@@ -263,7 +263,8 @@ static void offer(struct shortlist *shortlist, const struct positions *positions
         shortlist->is_everything = shortlist->count == SHORTLIST_MAX;
         if (shortlist->is_everything)
             break;
-        memmove(listed + at + 1, listed + at, (shortlist->count++ - at) * sizeof *listed);
+        for (size_t last = shortlist->count++; last > at; last--)
+            listed[last] = listed[last - 1];
         listed[at] = position;
     }
 }
@@ -275,6 +276,9 @@ static void descend(const struct rule_index *index, const struct node *node, str
     if (!node || shortlist->is_everything)
         return;
     offer(shortlist, &node->rules);
+    if (!(node->lengths[BY_SEGMENT] | node->lengths[BY_START] | node->lengths[BY_END] |
+          node->lengths[BY_LAST_SEGMENT]))
+        return;
     uintptr_t from = (uintptr_t)node;
     if (node->lengths[BY_LAST_SEGMENT])
         descend(index, follow(index, edge_to(from | BY_LAST_SEGMENT, after_last(rest, '/'))), SLICE(""),

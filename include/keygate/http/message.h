@@ -34,7 +34,7 @@ static inline bool field_name_resembles(struct slice name, struct slice wanted)
     if (name.len != wanted.len)
         return false;
     for (size_t i = 0; i < name.len; i++) {
-        if (field_name_fold(name.ptr[i]) != field_name_fold(wanted.ptr[i]))
+        if (name.ptr[i] != wanted.ptr[i] && field_name_fold(name.ptr[i]) != field_name_fold(wanted.ptr[i]))
             return false;
     }
     return true;

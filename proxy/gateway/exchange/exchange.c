@@ -33,16 +33,15 @@ bool exchange_open(const struct caller *caller, struct request *request, struct 
         return false;
     }
     bool is_approved = caller->own_request && !caller_is_keygate(caller);
-    *exchange = (struct exchange){
-        .release.run = release,
-        .gateway = caller->gateway,
-        .sandbox = caller->sandbox,
-        .caller = caller,
-        .downstream = side,
-        .request = request,
-        .id = is_approved ? caller->own_request->control_task.id : request_id_new(clock_wall()),
-        .started = clock_steady(),
-    };
+    memset(exchange, 0, sizeof *exchange); /* a compound literal would be built on the stack, and copied */
+    exchange->release.run = release;
+    exchange->gateway = caller->gateway;
+    exchange->sandbox = caller->sandbox;
+    exchange->caller = caller;
+    exchange->downstream = side;
+    exchange->request = request;
+    exchange->id = is_approved ? caller->own_request->control_task.id : request_id_new(clock_wall());
+    exchange->started = clock_steady();
     memory_start(exchange);
     body_start(exchange);
     log_start(exchange, quiet);

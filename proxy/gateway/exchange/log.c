@@ -378,7 +378,7 @@ static void log_request(struct exchange *exchange)
     if (exchange->plan.swap.stranger[0])
         log_stranger(exchange);
 
-    millis now = clock_wall();
+    millis now = form == LOG_COUNTED ? clock_wall() : exchange->gateway->journal.time; /* that of its line */
     pulse_count(&exchange->gateway->state->pulse, verdict->decision, now);
     counters_add(&exchange->gateway->counters, counter_of_requests(verdict->decision, verdict->refusal.code),
                  1);

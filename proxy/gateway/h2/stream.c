@@ -49,10 +49,16 @@ void h2_stream_free(struct h2_stream *stream)
 
 static void store(struct buffer *block, struct slice name, struct slice value)
 {
-    buffer_add(block, name);
-    buffer_add_byte(block, '\0');
-    buffer_add(block, value);
-    buffer_add_byte(block, '\0');
+    size_t len = name.len + value.len + 2;
+    char *room = buffer_reserve(block, len);
+    if (!room)
+        return;
+    memcpy(room, name.ptr, name.len);
+    room[name.len] = '\0';
+    if (value.len > 0)
+        memcpy(room + name.len + 1, value.ptr, value.len);
+    room[len - 1] = '\0';
+    buffer_commit(block, len);
 }
 
 void h2_stream_store_field(struct h2_stream *stream, struct slice name, struct slice value)
