@@ -1,7 +1,5 @@
 #include "keygate/http/coding.h"
 
-#include "gzip/gzip.h"
-
 #define ZLIB_CONST
 #include <brotli/decode.h>
 #include <malloc.h>
@@ -10,13 +8,12 @@
 #include <zstd.h>
 
 /* RFC 9659 holds HTTP to a window of 8 MiB. */
-enum { ZSTD_WINDOW_LOG = 23, ZLIB_BYTES = 40 * 1024, ZSTD_BYTES = 192 * 1024 };
+enum { ZSTD_WINDOW_LOG = 23, GZIP_WRAPPER = 16, ZLIB_BYTES = 40 * 1024, ZSTD_BYTES = 192 * 1024 };
 
 struct decoder {
     enum coding coding;
     bool started, ended, settled;
-    struct gzip *gzip;
-    z_stream zlib; /* for "deflate" */
+    z_stream zlib;
     BrotliDecoderState *brotli;
     size_t brotli_bytes;
     ZSTD_DStream *zstd;
@@ -105,8 +102,6 @@ struct decoder *decoder_new(enum coding coding)
     decoder->coding = coding;
     decoder->settled = true;
     bool ok = true;
-    if (coding == CODING_GZIP)
-        ok = (decoder->gzip = gzip_new()) != NULL;
     if (coding == CODING_BROTLI)
         ok = (decoder->brotli = BrotliDecoderCreateInstance(allocate_for_brotli, free_for_brotli, decoder)) !=
              NULL;
@@ -125,8 +120,7 @@ size_t decoder_memory(const struct decoder *decoder)
         return 0;
     /* zstd asks for its whole window at once, but touches only as much as passes through. */
     size_t zstd_bytes = size_min(ZSTD_sizeof_DStream(decoder->zstd), ZSTD_BYTES + decoder->zstd_moved);
-    return sizeof *decoder + (decoder->started ? ZLIB_BYTES : 0) + gzip_memory(decoder->gzip) +
-           decoder->brotli_bytes + zstd_bytes;
+    return sizeof *decoder + (decoder->started ? ZLIB_BYTES : 0) + decoder->brotli_bytes + zstd_bytes;
 }
 
 void decoder_free(struct decoder *decoder)
@@ -137,15 +131,16 @@ void decoder_free(struct decoder *decoder)
         inflateEnd(&decoder->zlib);
     if (decoder->brotli)
         BrotliDecoderDestroyInstance(decoder->brotli);
-    gzip_free(decoder->gzip);
     ZSTD_freeDStream(decoder->zstd);
     free(decoder);
 }
 
 /* Some servers send "deflate" without zlib's wrapper, whose first byte no encoder starts a bare stream with.
  */
-static int window_bits(unsigned char first)
+static int window_bits(enum coding coding, unsigned char first)
 {
+    if (coding == CODING_GZIP)
+        return MAX_WBITS + GZIP_WRAPPER;
     return (first & 0x8f) == Z_DEFLATED ? MAX_WBITS : -MAX_WBITS;
 }
 
@@ -154,11 +149,12 @@ static bool step_zlib(struct decoder *decoder, struct slice *input, char *out, s
     z_stream *zlib = &decoder->zlib;
     if (input->len == 0 && (!decoder->started || decoder->ended))
         return true;
-    if (!decoder->started && inflateInit2(zlib, window_bits((unsigned char)input->ptr[0])) != Z_OK)
+    if (!decoder->started &&
+        inflateInit2(zlib, window_bits(decoder->coding, (unsigned char)input->ptr[0])) != Z_OK)
         return false;
     decoder->started = true;
-    if (decoder->ended)
-        return false;
+    if (decoder->ended && (decoder->coding != CODING_GZIP || inflateReset(zlib) != Z_OK))
+        return false; /* only gzip may have several members */
 
     zlib->next_in = (const Bytef *)input->ptr;
     zlib->avail_in = (uInt)input->len;
@@ -169,13 +165,6 @@ static bool step_zlib(struct decoder *decoder, struct slice *input, char *out, s
     *room = zlib->avail_out;
     decoder->ended = result == Z_STREAM_END;
     return result == Z_OK || result == Z_STREAM_END || result == Z_BUF_ERROR;
-}
-
-static bool step_gzip(struct decoder *decoder, struct slice *input, char *out, size_t *room)
-{
-    bool ok = gzip_step(decoder->gzip, input, out, room);
-    decoder->ended = gzip_has_ended(decoder->gzip);
-    return ok;
 }
 
 static bool step_brotli(struct decoder *decoder, struct slice *input, char *out, size_t *room)
@@ -210,13 +199,9 @@ static bool step_zstd(struct decoder *decoder, struct slice *input, char *out, s
 bool decoder_step(struct decoder *decoder, struct slice *input, char *out, size_t size, size_t *produced)
 {
     size_t room = size;
-    static bool (*const steps[])(struct decoder *, struct slice *, char *, size_t *) = {
-        [CODING_GZIP] = step_gzip,
-        [CODING_DEFLATE] = step_zlib,
-        [CODING_BROTLI] = step_brotli,
-        [CODING_ZSTD] = step_zstd,
-    };
-    bool ok = steps[decoder->coding](decoder, input, out, &room);
+    bool ok = decoder->zstd     ? step_zstd(decoder, input, out, &room)
+              : decoder->brotli ? step_brotli(decoder, input, out, &room)
+                                : step_zlib(decoder, input, out, &room);
     *produced = size - room;
     return ok;
 }
