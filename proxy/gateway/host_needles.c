@@ -41,7 +41,7 @@ bool host_add_needles(const struct state *state, const struct sandbox *sandbox, 
     for (size_t i = 0; i < credentials.count; i++) {
         if (!credential_names_host(credentials.items[i], host))
             continue;
-        if (!*needles && !(*needles = needles_new_for_responses()))
+        if (!*needles && !(*needles = needles_new()))
             return false;
         add_keys(state, sandbox, credentials.items[i]->name, *needles);
     }

@@ -11,8 +11,6 @@ enum {
     ESCAPED_BYTE_MAX = 12, /* \u0061 or &#x61;, padded with zeros or escaped once more */
     REACH_MIN = 192,       /* for a short key, a wrap in it, and the line before that wrap */
     FOLDED_KEY_MIN = 20,   /* a shorter key in another case could be guessed, or be an ordinary word */
-    START_LEN = SECRET_MASKED_MIN,
-    LONG_KEY_MIN = 20, /* what follows the start of a shorter key could be guessed */
 };
 
 static enum byte_kind kind_of(char byte)
@@ -44,16 +42,6 @@ struct needles *needles_new(void)
     }
     needles->seed->multipliers[0] |= 1;
     needles->seed->multipliers[1] |= 1;
-    return needles;
-}
-
-struct needles *needles_new_for_responses(void)
-{
-    struct needles *needles = needles_new();
-    if (needles && !(needles->starts = needles_new())) {
-        needles_release(needles);
-        return NULL;
-    }
     return needles;
 }
 
@@ -129,9 +117,9 @@ static void add_base64(struct needles *needles, const char *credential, struct s
     buffer_free(&encoded);
 }
 
-static void add_spellings(struct needles *needles, const char *credential, struct slice key, bool folds)
+static void add_spellings(struct needles *needles, const char *credential, struct slice key)
 {
-    if (folds) {
+    if (key.len >= FOLDED_KEY_MIN) {
         add_respelled(needles, credential, key, -1, ascii_lower);
         add_respelled(needles, credential, key, -1, ascii_upper);
     }
@@ -145,25 +133,13 @@ static void add_spellings(struct needles *needles, const char *credential, struc
     needles->has_dots |= key.ptr[0] == '.' || slice_find(key, SLICE("..")) < key.len;
 }
 
-static void add_start(struct needles *needles, const char *credential, struct slice key)
-{
-    if (key.len < LONG_KEY_MIN) {
-        needles_release(needles->starts);
-        needles->starts = NULL;
-    }
-    if (needles->starts)
-        add_spellings(needles->starts, credential, slice_head(key, START_LEN), true);
-}
-
 /* Takes over `text`. */
 static void add_text(struct needles *needles, const char *credential, struct buffer *text)
 {
     struct slice key = buffer_slice(text);
     needles->failed |= text->failed;
-    if (key.len >= SECRET_MASKED_MIN) {
-        add_spellings(needles, credential, key, key.len >= FOLDED_KEY_MIN);
-        add_start(needles, credential, key);
-    }
+    if (key.len >= SECRET_MASKED_MIN)
+        add_spellings(needles, credential, key);
     buffer_free(text);
 }
 
@@ -205,7 +181,7 @@ static void classify(struct needles *needles, unsigned char byte)
     }
 }
 
-static bool seal(struct needles *needles)
+bool needles_seal(struct needles *needles)
 {
     needles->failed |= !index_build(needles);
     for (struct needle *needle = needles->first; needle; needle = needle->next)
@@ -217,19 +193,16 @@ static bool seal(struct needles *needles)
     return !needles->failed;
 }
 
-bool needles_seal(struct needles *needles)
-{
-    return seal(needles) && (!needles->starts || seal(needles->starts));
-}
-
 struct needles *needles_hold(struct needles *needles)
 {
     needles->references++;
     return needles;
 }
 
-static void free_needles(struct needles *needles)
+void needles_release(struct needles *needles)
 {
+    if (!needles || --needles->references > 0)
+        return;
     while (needles->first) {
         struct needle *needle = needles->first;
         needles->first = needle->next;
@@ -240,13 +213,4 @@ static void free_needles(struct needles *needles)
     locked_free(needles->seed, sizeof *needles->seed);
     explicit_bzero(needles, sizeof *needles);
     free(needles);
-}
-
-void needles_release(struct needles *needles)
-{
-    if (!needles || --needles->references > 0)
-        return;
-    if (needles->starts)
-        free_needles(needles->starts);
-    free_needles(needles);
 }

@@ -75,7 +75,6 @@ struct needles {
     unsigned kinds; /* of enum byte_kind: those that the keys have */
     unsigned escapes_in_keys; /* of enum escape: those that a part of a key could be mistaken for */
     bool has_dots;            /* a key starts with a dot, or has two in a row */
-    struct needles *starts;   /* the first bytes of each key; NULL if they are not kept, or a key is short */
     struct needle_seed *seed;
     struct needle_index index;
     struct byte_set classes[BYTE_CLASSES];

@@ -169,3 +169,18 @@ size_t needles_hold_back(const struct needles *needles, struct slice text)
     slice_take_while(&tail, is_dot);
     return slice_ends_with(tail, SLICE("..")) ? 0 : tail.len;
 }
+
+bool needles_can_spare(const struct needles *needles, struct slice held)
+{
+    enum { SPARED_MAX = 7, LONG_KEY_MIN = 20 }; /* what follows the start of a shorter key could be guessed */
+    if (held.len == 0)
+        return true;
+    /* A key may go on after a wrap. */
+    if (needles->shortest < LONG_KEY_MIN || slice_has(held, '\n') || slice_has(held, '\r'))
+        return false;
+    size_t run = 0;
+    while (run < held.len && run <= SPARED_MAX &&
+           is_of_class(needles, held.ptr[held.len - 1 - run], BYTE_IN_RUN))
+        run++;
+    return run <= SPARED_MAX;
+}

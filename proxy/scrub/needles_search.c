@@ -146,11 +146,3 @@ void needles_mask(const struct needles *needles, struct slice text, char *masked
 {
     search_text(needles, text, masked, hits);
 }
-
-bool needles_may_have_start(const struct needles *needles, struct slice text)
-{
-    struct hits hits = { 0 };
-    if (needles->starts)
-        needles_find(needles->starts, text, &hits);
-    return !needles->starts || hits.count > 0;
-}

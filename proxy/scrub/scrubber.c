@@ -269,7 +269,7 @@ void scrubber_pause(struct scrubber *scrubber, const struct needles *needles, st
         return;
     if (scrubber->packed.decoder)
         packed_sieve_pause(&scrubber->packed, needles, out);
-    else if (!needles_may_have_start(needles, buffer_slice(&scrubber->sieve.tail)))
+    else if (needles_can_spare(needles, buffer_slice(&scrubber->sieve.tail)))
         sieve_release(&scrubber->sieve, 0, out);
 }
 

@@ -176,9 +176,9 @@ void packed_sieve_pause(struct packed_sieve *sieve, const struct needles *needle
 {
     if (sieve->held.len == 0 || sieve->draining || !decoder_is_settled(sieve->decoder))
         return;
-    if (needles_may_have_start(needles, buffer_slice(&sieve->plain.tail)))
+    if (!needles_can_spare(needles, buffer_slice(&sieve->plain.tail)))
         return;
-    if (needles_may_have_start(needles, buffer_slice(&sieve->raw.tail)))
+    if (!needles_can_spare(needles, buffer_slice(&sieve->raw.tail)))
         return;
     sieve->milestone_count = 0;
     release(sieve, sieve->held.len, out);

@@ -9,7 +9,8 @@ import pytest
 from harness import LAST_CHUNK, chunk, head
 from harness.codings import Packer, unpacker
 
-SHORT_KEY = "made-up-12345"  # With such a key nothing is released after a pause, so what arrives came at once.
+# With such a key nothing is released after a pause, so what arrives came at once.
+SHORT_KEY = "made-up-12345"
 
 
 def aws_event(payload):

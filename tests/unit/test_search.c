@@ -39,7 +39,7 @@ TEST(every_kind_of_vectors_skims_json_alike)
 
 static struct needles *needles_of(const struct buffer *keys, size_t count)
 {
-    struct needles *needles = needles_new_for_responses();
+    struct needles *needles = needles_new();
     assert_non_null(needles);
     for (size_t i = 0; i < count; i++) {
         struct secret *secret = secret_new(buffer_slice(&keys[i]));
@@ -148,7 +148,6 @@ static struct buffer scrub_with_pauses(const struct needles *needles, struct sli
 
 TEST(pauses_let_out_only_the_start_of_a_long_key)
 {
-    enum { START_DIGITS = 10 }; /* that depend on 8 bytes alone, in base64 */
     for (size_t seed = 0; seed < 400; seed++) {
         struct dice dice = { seed };
         struct buffer key = { 0 };
@@ -160,8 +159,7 @@ TEST(pauses_let_out_only_the_start_of_a_long_key)
         struct buffer out = scrub_with_pauses(needles, buffer_slice(&text.sent), 1 + roll(&dice, 9));
         assert_int_equal(out.len, text.sent.len);
 
-        /* Each byte or digit is spelled with up to 6 bytes, and one wrap may come between. */
-        size_t start_len = key.len < 20 ? 0 : START_DIGITS * 6 + 6;
+        size_t start_len = key.len < 20 ? 0 : 7;
         size_t masked_from = text.first_key + start_len;
         struct slice got = slice_from(buffer_slice(&out), size_min(masked_from, out.len));
         struct slice expected = slice_from(buffer_slice(&text.expected), out.len - got.len);
@@ -173,9 +171,24 @@ TEST(pauses_let_out_only_the_start_of_a_long_key)
     }
 }
 
+TEST(a_pause_treats_the_start_of_a_key_like_any_other_word)
+{
+    struct buffer key = { 0 };
+    buffer_add_text(&key, "sk-made-up-0123456789abcdef");
+    struct needles *needles = needles_of(&key, 1);
+    for (size_t len = 1; len < key.len; len++) {
+        assert_int_equal(needles_can_spare(needles, slice_head(buffer_slice(&key), len)), len <= 7);
+        assert_int_equal(needles_can_spare(needles, slice_head(SLICE("no-such-key-anywhere-at-all"), len)),
+                         len <= 7);
+    }
+    needles_release(needles);
+    buffer_free(&key);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_pause_treats_the_start_of_a_key_like_any_other_word),
         cmocka_unit_test(every_kind_of_vectors_finds_the_same_rows),
         cmocka_unit_test(every_kind_of_vectors_skims_json_alike),
         cmocka_unit_test(a_key_of_any_length_is_found_at_any_place_in_a_run),

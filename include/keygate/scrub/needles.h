@@ -15,8 +15,6 @@ struct needles;
 
 /* An empty set, or NULL. Add keys to it, and call needles_seal() before any search. */
 MUST_USE struct needles *needles_new(void);
-/* The same, but it also keeps what needles_may_have_start() needs. */
-MUST_USE struct needles *needles_new_for_responses(void);
 /* Adds a key, under the name that a hit will report. One shorter than SECRET_MASKED_MIN is left out. */
 void needles_add(struct needles *needles, const char *credential, const struct secret *key);
 /* Adds the key spelled as "6b 65 79", which is how S3's errors show the bytes that were signed. */
@@ -54,7 +52,7 @@ size_t needles_lead_in(const struct needles *needles, struct slice text);
  */
 size_t needles_hold_back(const struct needles *needles, struct slice text);
 /*
- * Whether the text has the first 8 bytes of a key, in any spelling. What follows them makes no difference, so
- * the answer tells nothing of the rest. It is always true if a key is too short to spare those bytes.
+ * Whether what needles_hold_back() kept can be let go: it could end in no more than the first 7 bytes of a
+ * long key. Only the kinds of its bytes count, so the answer confirms no guess at a key.
  */
-bool needles_may_have_start(const struct needles *needles, struct slice text);
+bool needles_can_spare(const struct needles *needles, struct slice held);

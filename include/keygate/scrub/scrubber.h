@@ -39,8 +39,8 @@ void scrubber_free(struct scrubber *scrubber);
 MUST_USE enum scrub_result scrubber_pass(struct scrubber *scrubber, struct scrub *scrub, struct slice bytes,
                                          struct buffer *out);
 /*
- * For when the origin has long been silent: appends to `out` what is held back, unless
- * needles_may_have_start() in it. If it proves to be the very start of a key, the rest is still masked.
+ * For when the origin has long been silent: appends to `out` what is held back, if
+ * needles_can_spare() it. If it proves to be the very start of a key, the rest is still masked.
  */
 void scrubber_pause(struct scrubber *scrubber, const struct needles *needles, struct buffer *out);
 /* At the end of the body, appends to `out` what was held back. */

@@ -38,7 +38,7 @@ static bool may_quote_signature(const struct response_scrub *scrub)
 static bool make_signed_needles(const struct exchange *exchange, struct needles **needles)
 {
     const struct host *host = &exchange->request->origin.host;
-    if (!(*needles = needles_new_for_responses()))
+    if (!(*needles = needles_new()))
         return false;
     keys_add_signed_needles(exchange, *needles);
     if (host_add_needles(exchange->gateway->state, exchange->sandbox, host, needles) &&
