@@ -40,15 +40,13 @@ struct needles *needles_new(void)
         needles_release(needles);
         return NULL;
     }
-    needles->seed->multipliers[0] |= 1;
-    needles->seed->multipliers[1] |= 1;
     return needles;
 }
 
 struct digest needles_digest(const struct needles *needles, struct slice text)
 {
     struct digest key = { { 0 } };
-    memcpy(key.bytes, needles->seed->multipliers, sizeof needles->seed->multipliers);
+    memcpy(key.bytes, needles->seed->digest_key, sizeof needles->seed->digest_key);
     struct digest digest = hmac(&key, "needle", text);
     explicit_bzero(&key, sizeof key);
     return digest;
@@ -57,13 +55,16 @@ struct digest needles_digest(const struct needles *needles, struct slice text)
 static void add_spelling(struct needles *needles, const char *credential, struct slice text, int base64_phase)
 {
     struct needle *needle = calloc(1, sizeof *needle);
-    if (!needle || !slice_to_string(slice_of(credential), needle->credential, NAME_SIZE)) {
+    char *tail = locked_alloc(TAIL_MAX);
+    if (!needle || !tail || !slice_to_string(slice_of(credential), needle->credential, NAME_SIZE)) {
+        locked_free(tail, TAIL_MAX);
         free(needle);
         needles->failed = true;
         return;
     }
     size_t tail_len = size_min(text.len, TAIL_MAX);
-    memcpy(needle->tail + TAIL_MAX - tail_len, text.ptr + text.len - tail_len, tail_len);
+    memcpy(tail + TAIL_MAX - tail_len, text.ptr + text.len - tail_len, tail_len);
+    needle->tail = tail;
     needle->next = needles->first;
     needle->base64_phase = base64_phase;
     needle->len = text.len;
@@ -184,8 +185,10 @@ static void classify(struct needles *needles, unsigned char byte)
 bool needles_seal(struct needles *needles)
 {
     needles->failed |= !index_build(needles);
-    for (struct needle *needle = needles->first; needle; needle = needle->next)
-        explicit_bzero(needle->tail, sizeof needle->tail);
+    for (struct needle *needle = needles->first; needle; needle = needle->next) {
+        locked_free(needle->tail, TAIL_MAX);
+        needle->tail = NULL;
+    }
     for (unsigned byte = 0; byte <= UINT8_MAX; byte++)
         classify(needles, (unsigned char)byte);
     for (size_t i = 0; i < BYTE_CLASSES; i++)
@@ -206,6 +209,7 @@ void needles_release(struct needles *needles)
     while (needles->first) {
         struct needle *needle = needles->first;
         needles->first = needle->next;
+        locked_free(needle->tail, TAIL_MAX);
         explicit_bzero(needle, sizeof *needle);
         free(needle);
     }

@@ -1,13 +1,14 @@
 /*
  * Finds needles in bytes, at a cost that does not grow with their number.
  *
- * A gram is 8 bytes in a row. The search samples one gram in every `stride` bytes, so it meets one of the
- * last `stride` grams of any needle. Two tables say how far from its needle's end each such gram is. The
- * search then hashes the bytes that end there, and looks for that among the needles' anchors.
+ * A gram is 8 bytes in a row, and an anchor is the last bytes of a needle. The search samples one gram in
+ * every `stride` bytes, so it meets one of the last `stride` grams of any needle. Two tables say how far from
+ * its needle's end each such gram is. The search hashes the gram together with the bytes that end there, and
+ * looks for that among the marks: one for each of those grams, with its own needle's anchor.
  *
- * The tables do not say whether a gram is a needle's: any other gram gets some distance too, and the same
- * work follows. A filter of grams would be simpler, but its timing would let a sandbox that knows how a key
- * starts find the rest a byte at a time. Here nothing branches until a whole anchor is right.
+ * If timing showed whether a gram is a needle's, or what its distance is, a sandbox that knows how a key
+ * starts could find the rest a byte at a time. So any other gram gets some distance too, and the one branch
+ * is on a mark. A mark is too wide to be hit by chance, and one key's anchor does not fit another key's gram.
  */
 #include "needles_internal.h"
 
@@ -23,6 +24,8 @@ enum {
     TABLE_BITS_MAX = 30,
     BUCKET_BITS_MIN = 8,
     ATTEMPTS_MAX = 4,
+    MOVES_MAX = 256, /* of marks, to make room for one */
+    MARKING_ATTEMPTS_MAX = 32,
     BATCH = 32, /* of samples */
 };
 
@@ -33,23 +36,24 @@ static inline uint64_t word_before(const char *end)
     return word;
 }
 
-/* Of the `anchor_len` bytes before `end`. */
+static inline uint64_t mix(uint64_t first, uint64_t second, const uint64_t keys[2])
+{
+    __extension__ unsigned __int128 product = (unsigned __int128)(first ^ keys[0]) * (second ^ keys[1]);
+    return (uint64_t)(product >> 64) ^ (uint64_t)product;
+}
+
+/* Of the anchor that ends at `end`. */
 static inline uint64_t anchor_hash(const struct needles *needles, const char *end)
 {
-    uint64_t mixed =
-        word_before(end - needles->index.anchor_len + sizeof mixed) * needles->seed->multipliers[0];
-    return (__builtin_bswap64(mixed) + word_before(end)) * needles->seed->multipliers[1];
+    const size_t *back = needles->index.anchor_words;
+    const uint64_t *keys = needles->seed->anchor_keys;
+    return mix(word_before(end), word_before(end - back[0]), keys) +
+           mix(word_before(end - back[1]), word_before(end - back[2]), keys + 2);
 }
 
 static inline size_t bucket_of(const struct needle_index *index, uint64_t anchor)
 {
     return anchor >> (64 - index->bucket_bits);
-}
-
-/* The first or second of its two bits in its bucket's word of the filter. */
-static inline unsigned filter_bit_of(uint64_t anchor, unsigned which)
-{
-    return anchor >> (32 + 5 * which) & 31;
 }
 
 /* The least from `least` on for which 2 to that power is `count` or more. */
@@ -162,32 +166,93 @@ static bool index_grams(struct needles *needles)
 static bool index_anchors(struct needles *needles)
 {
     struct needle_index *index = &needles->index;
-    index->anchor_len = size_min(needles->shortest, ANCHOR_MAX);
+    size_t words = COUNT_OF(index->anchor_words);
+    for (size_t i = 0; i < words; i++)
+        index->anchor_words[i] = (size_min(needles->shortest, ANCHOR_MAX) - GRAM_LEN) * (i + 1) / words;
     index->bucket_bits = bits_for(needles->count, BUCKET_BITS_MIN);
     index->buckets = calloc((size_t)1 << index->bucket_bits, sizeof(struct needle *));
-    index->filter = calloc((size_t)1 << index->bucket_bits, sizeof *index->filter);
-    if (!index->buckets || !index->filter)
+    if (!index->buckets)
         return false;
     for (struct needle *needle = needles->first; needle; needle = needle->next) {
         needle->anchor = anchor_hash(needles, needle->tail + TAIL_MAX);
         size_t bucket = bucket_of(index, needle->anchor);
-        index->filter[bucket] |=
-            1U << filter_bit_of(needle->anchor, 0) | 1U << filter_bit_of(needle->anchor, 1);
         needle->next_in_bucket = index->buckets[bucket];
         index->buckets[bucket] = needle;
     }
     return true;
 }
 
+/* The marks are in a cuckoo table: each is in one of two slots, and a lookup reads both. */
+struct mark {
+    uint32_t value; /* never 0, which is an empty slot */
+    size_t slot;
+};
+
+static inline struct mark mark_of(const struct needles *needles, const char *gram_end, uint64_t anchor)
+{
+    uint64_t hash = mix(word_before(gram_end), anchor, needles->seed->mark_keys);
+    return (struct mark){ (uint32_t)hash | 1, hash >> (63 - needles->index.table_bits) };
+}
+
+static inline size_t other_slot(const struct needle_index *index, struct mark mark)
+{
+    return mark.slot ^ mark.value >> (31 - index->table_bits);
+}
+
+static inline bool has_mark(const struct needle_index *index, struct mark mark)
+{
+    return (index->marks[mark.slot] == mark.value) + (index->marks[other_slot(index, mark)] == mark.value);
+}
+
+static bool add_mark(struct needle_index *index, struct mark mark)
+{
+    if (has_mark(index, mark))
+        return true;
+    for (size_t moves = 0; mark.value != 0 && moves < MOVES_MAX; moves++) {
+        uint32_t displaced = index->marks[mark.slot];
+        index->marks[mark.slot] = mark.value;
+        mark.value = displaced;
+        mark.slot = other_slot(index, mark);
+    }
+    return mark.value == 0;
+}
+
+static bool add_marks(struct needles *needles)
+{
+    for (const struct needle *needle = needles->first; needle; needle = needle->next) {
+        for (size_t distance = 0; distance < needles->index.stride; distance++) {
+            struct mark mark = mark_of(needles, needle->tail + TAIL_MAX - distance, needle->anchor);
+            if (!add_mark(&needles->index, mark))
+                return false;
+        }
+    }
+    return true;
+}
+
+/* An attempt fails only by rare chance, since the table is at most three eighths full. */
+static bool index_marks(struct needles *needles)
+{
+    struct needle_index *index = &needles->index;
+    size_t size = sizeof *index->marks << (index->table_bits + 1);
+    index->marks = malloc(size);
+    for (size_t attempt = 0; index->marks && attempt < MARKING_ATTEMPTS_MAX; attempt++) {
+        memset(index->marks, 0, size);
+        if (RAND_bytes((unsigned char *)needles->seed->mark_keys, sizeof needles->seed->mark_keys) == 1 &&
+            add_marks(needles))
+            return true;
+    }
+    return false;
+}
+
 bool index_build(struct needles *needles)
 {
-    return needles->count == 0 || (index_anchors(needles) && index_grams(needles));
+    return needles->count == 0 || (index_anchors(needles) && index_grams(needles) && index_marks(needles));
 }
 
 void index_free(struct needle_index *index)
 {
     free(index->distances);
-    free(index->filter);
+    free(index->marks);
     free(index->buckets);
 }
 
@@ -219,25 +284,21 @@ static inline size_t end_for(const struct needles *needles, const char *text, si
     return sample + (needles->index.distances[places.first] ^ needles->index.distances[places.second]);
 }
 
-static inline bool may_be_anchor(const struct needles *needles, const char *end)
+static inline bool is_marked(const struct needles *needles, const char *text, size_t sample, size_t end)
 {
-    uint64_t anchor = anchor_hash(needles, end);
-    uint32_t word = needles->index.filter[bucket_of(&needles->index, anchor)];
-    return UNLIKELY((word >> filter_bit_of(anchor, 0) & 1) != 0) && (word >> filter_bit_of(anchor, 1) & 1);
+    return has_mark(&needles->index, mark_of(needles, text + sample, anchor_hash(needles, text + end)));
 }
 
-/*
- * The first sample from this one on that leads to what may be an anchor, or one beyond the text. A sample is
- * a long chain of steps that wait for each other, so the processor does far better with a batch of each half.
- */
-static size_t next_candidate(const struct needles *needles, struct slice text, size_t sample)
+/* A sample is a long chain of steps that wait for each other, so the processor does far better with a batch
+ * of each half. */
+size_t index_next_marked(const struct needles *needles, struct slice text, size_t sample)
 {
     size_t stride = needles->index.stride, ends[BATCH];
     while (sample + BATCH * stride + STRIDE_MAX <= text.len) {
         for (size_t i = 0; i < BATCH; i++)
             ends[i] = end_for(needles, text.ptr, sample + i * stride);
         for (size_t i = 0; i < BATCH; i++) {
-            if (UNLIKELY(may_be_anchor(needles, text.ptr + ends[i])))
+            if (UNLIKELY(is_marked(needles, text.ptr, sample + i * stride, ends[i])))
                 return sample + i * stride;
         }
         sample += BATCH * stride;
@@ -246,7 +307,7 @@ static size_t next_candidate(const struct needles *needles, struct slice text, s
         /* A mask takes the place of a branch, which would depend on the distance. */
         size_t end = end_for(needles, text.ptr, sample), excess = end - text.len;
         end -= excess & -(size_t)(end > text.len);
-        if (UNLIKELY(may_be_anchor(needles, text.ptr + end)))
+        if (UNLIKELY(is_marked(needles, text.ptr, sample, end)))
             break;
     }
     return sample;
@@ -254,7 +315,7 @@ static size_t next_candidate(const struct needles *needles, struct slice text, s
 
 const struct needle *index_next(const struct needles *needles, struct slice text, size_t *sample, size_t *end)
 {
-    while ((*sample = next_candidate(needles, text, *sample)) <= text.len) {
+    while ((*sample = index_next_marked(needles, text, *sample)) <= text.len) {
         *end = end_for(needles, text.ptr, *sample);
         *sample += needles->index.stride;
         if (*end >= *sample || *end > text.len)

@@ -5,7 +5,7 @@
 #include "keygate/scrub/needles.h"
 
 enum {
-    ANCHOR_MAX = 16,
+    ANCHOR_MAX = 32,
     GRAM_LEN = 8,
     STRIDE_MAX = 64, /* a power of two */
     TAIL_MAX = GRAM_LEN + STRIDE_MAX - 1,
@@ -20,7 +20,7 @@ struct needle {
     uint64_t anchor;      /* the hash of its last bytes, which unlike its first are not a known prefix */
     struct digest digest; /* of all of it */
     size_t len;
-    char tail[TAIL_MAX]; /* its last bytes, until sealing has indexed them */
+    char *tail; /* its last TAIL_MAX bytes, in locked memory, until sealing has indexed them */
 };
 
 /* If a key has one byte of a kind, all of that kind are taken for parts of keys, so that tells little. */
@@ -51,18 +51,18 @@ enum escape { ESCAPE_PERCENT = 1, ESCAPE_BACKSLASH = 2, ESCAPE_ENTITY = 4, ESCAP
 
 /* Random, and in locked memory. It keys all the hashes. */
 struct needle_seed {
-    uint64_t multipliers[2]; /* for anchors */
+    uint64_t digest_key[2], anchor_keys[4], mark_keys[2];
     uint64_t gram_multipliers[2];
 };
 
 /* Where in a text needles may end. needles_index.c says how. */
 struct needle_index {
-    size_t anchor_len;
-    size_t stride;        /* from one sampled gram to the next */
-    uint8_t *distances;   /* two tables, one after the other */
-    unsigned table_bits;  /* each has 2 to this power of places */
-    unsigned bucket_bits; /* the same for the two arrays below, which an anchor's first bits index */
-    uint32_t *filter;     /* two bits for each anchor */
+    size_t anchor_words[3]; /* how far before an anchor's last word its others are */
+    size_t stride;          /* from one sampled gram to the next */
+    uint8_t *distances;     /* two tables, one after the other */
+    unsigned table_bits;    /* each has 2 to this power of places */
+    uint32_t *marks;        /* as many as both have places */
+    unsigned bucket_bits;   /* an anchor's first bits, which choose its bucket */
     struct needle **buckets;
 };
 
@@ -86,6 +86,9 @@ struct digest needles_digest(const struct needles *needles, struct slice text);
 /* needles_index.c. Indexes the needles by their tails. False if there is no memory. */
 MUST_USE bool index_build(struct needles *needles);
 void index_free(struct needle_index *index);
+/* The first sample from this one on that leads to a mark, or one beyond the text. Timing can show this much.
+ */
+size_t index_next_marked(const struct needles *needles, struct slice text, size_t sample);
 /*
  * Finds the next needle in a text, and the offset at which it ends. Of several that end there, it gives the
  * longest. `*sample` keeps its place, and starts as the length of the shortest needle. NULL if there are no
