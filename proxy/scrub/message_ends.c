@@ -5,9 +5,8 @@
 enum {
     AWS_MESSAGE_MIN = 16,
     AWS_MESSAGE_MAX = 32 * 1024 * 1024,
-    ENVELOPE_LEN = 5, /* a byte of flags and four of length, in Connect and gRPC */
+    ENVELOPE_LEN = 5, /* a byte of flags and four of length, in Connect */
     CONNECT_FLAGS = 0x03,
-    GRPC_WEB_FLAGS = 0x81,
     PACKET_HEADER_LEN = 4,
 };
 
@@ -26,30 +25,12 @@ static uint64_t length_of_aws_event(struct slice header)
     return len >= AWS_MESSAGE_MIN && len <= AWS_MESSAGE_MAX ? len : 0;
 }
 
-static uint64_t length_of_envelope(uint64_t envelope, uint64_t known_flags)
-{
-    return envelope >> 32 & ~known_flags ? 0 : ENVELOPE_LEN + (envelope & UINT32_MAX);
-}
-
 static uint64_t length_of_connect_message(struct slice header)
 {
     uint64_t envelope;
-    return slice_take_number(&header, ENVELOPE_LEN, &envelope) ? length_of_envelope(envelope, CONNECT_FLAGS)
-                                                               : 0;
-}
-
-/* Each message is in base64 by itself, with padding. Its first seven digits are the envelope and two bits. */
-static uint64_t length_of_grpc_web_text(struct slice header)
-{
-    struct slice digits = SLICE("ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/");
-    uint64_t bits = 0;
-    for (size_t i = 0; i < 7; i++) {
-        size_t value = slice_find(digits, (struct slice){ header.ptr + i, 1 });
-        if (value == digits.len)
-            return 0;
-        bits = bits << 6 | value;
-    }
-    return (length_of_envelope(bits >> 2, GRPC_WEB_FLAGS) + 2) / 3 * 4;
+    if (!slice_take_number(&header, ENVELOPE_LEN, &envelope) || envelope >> 32 > CONNECT_FLAGS)
+        return 0;
+    return ENVELOPE_LEN + (envelope & UINT32_MAX);
 }
 
 /* Lengths under that of the header mark the ends of sections. */
@@ -64,7 +45,6 @@ static uint64_t length_of_git_packet(struct slice header)
 static const struct message_format formats[] = {
     { "application/vnd.amazon.eventstream", 4, length_of_aws_event },
     { "application/connect+", ENVELOPE_LEN, length_of_connect_message },
-    { "application/grpc-web-text", 8, length_of_grpc_web_text },
     { "application/x-git-upload-pack-", PACKET_HEADER_LEN, length_of_git_packet },
     { "application/x-git-receive-pack-", PACKET_HEADER_LEN, length_of_git_packet },
 };

@@ -6,7 +6,7 @@
 
 #include "keygate/http/message.h"
 
-enum { MESSAGE_HEADER_MAX = 8 };
+enum { MESSAGE_HEADER_MAX = 5 };
 
 struct message_ends {
     const struct message_format *format; /* NULL if there is none to follow */

@@ -27,7 +27,6 @@ WORDS = [b"hello" + b"o" * number for number in range(20)]
 MESSAGES = {
     "application/vnd.amazon.eventstream": [aws_event(word) for word in WORDS],
     "application/connect+proto": [envelope(word) for word in [*WORDS, b""]],
-    "application/grpc-web-text+proto": [base64.b64encode(envelope(word)) for word in [*WORDS, b""]],
     "application/x-git-upload-pack-result": [b"0008NAK\n", b"0000", b"0009hello", b"0001", b"0002"],
     "application/json": [b'[{"text":"Hi"}', b',{"text":"there"}', b"]", b'{"a":[1]}'],
     "text/plain": [b"Building..", b".", b".", b"\n", b"."],
@@ -62,6 +61,16 @@ def test_a_key_is_masked_wherever_it_is_split_in_a_message_or_in_a_body_of_the_w
     for sent in [key, envelope(key), aws_event(key), b"%04x%s" % (4 + len(key), key)]:
         origin.raw("/", start + b"".join(chunk(bytes([byte])) for byte in sent) + LAST_CHUNK)
         assert tunnel.get("/").body == sent.replace(key, b"*" * len(key))
+
+
+def test_grpc_web_in_text_gives_no_key_away_when_its_parts_are_padded_apart(gate, origin):
+    agent, key = gate.launch(), gate.keys["api"].encode()
+    fields = {"Content-Type": "application/grpc-web-text", "Transfer-Encoding": "chunked"}
+    start = head("HTTP/1.1 200 OK", fields)
+    for text in [key, b"x" + key, b"xx" + key]:
+        sent = base64.b64encode(envelope(text)[:5]) + base64.b64encode(text)
+        origin.raw("/", start + b"".join(chunk(bytes([byte])) for byte in sent) + LAST_CHUNK)
+        assert base64.b64decode(agent.get("https://api.test/").body[8:]).count(b"*") >= len(key) - 2
 
 
 def test_a_pause_releases_a_word_but_no_more_than_the_very_start_of_a_key(gate, origin):
