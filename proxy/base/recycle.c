@@ -1,5 +1,7 @@
 #include "keygate/base/recycle.h"
 
+#include "keygate/base/invariant.h"
+
 #include <malloc.h>
 #include <stdlib.h>
 
@@ -72,8 +74,11 @@ static void keep_or_free(void *memory, size_t grade)
 
 void recycle_free(void *memory, size_t size)
 {
-    if (memory)
-        keep_or_free(memory, grade_for(size));
+    if (!memory)
+        return;
+    /* The sanitizer knows the exact size, so tests catch a wrong one before a kept block is too small. */
+    INVARIANT(IS_RECYCLING || malloc_usable_size(memory) == (size ? size : 1));
+    keep_or_free(memory, grade_for(size));
 }
 
 void recycle_free_any(void *memory)
