@@ -27,6 +27,11 @@ bool holding_set(struct holding *holding, size_t bytes)
     return false;
 }
 
+uint64_t account_share(const struct account *account)
+{
+    return account->ledger->cap / (1 + FREE_TO_GROW * (account->sharers + 1));
+}
+
 void holding_set_sockets(struct holding *holding, size_t sockets)
 {
     struct account *account = holding->account;

@@ -60,6 +60,26 @@ def test_a_full_allowance_holds_up_neither_small_bodies_nor_another_sandbox(gate
     assert waiting.exchange(BODY).status == 200
 
 
+def test_slow_bodies_of_unknown_length_leave_room_for_others(gate):
+    agent = gate.launch(READS_BODY, max_inspect="1m")
+    slow = [agent.tunnel() for _ in range(4)]
+    for connection in slow:
+        connection.send_request("POST", "/", {**JSON, "Transfer-Encoding": "chunked"})
+        connection.send(b"%x\r\n%s\r\n" % (320_000, BODY[:320_000]))
+    wait_for(lambda: gate.json("status")["streams"] == len(slow), "the requests to arrive")
+    assert agent.post("https://api.test/", JSON, BODY).status == 200
+
+
+def test_under_a_small_max_memory_bodies_wait_rather_than_fail(gate):
+    agent = gate.launch(READS_BODY, max_memory="32m")
+    holders, waiting = fill_allowance(agent), [announce(agent) for _ in range(8)]
+    wait_for(lambda: gate.json("status")["streams"] == len(holders + waiting), "the requests to arrive")
+    assert [holder.exchange(BODY).status for holder in holders] == [200] * 4
+    with ThreadPoolExecutor(8) as pool:
+        statuses = pool.map(lambda call: (call.response().status, call.exchange(BODY).status), waiting)
+        assert list(statuses) == [(100, 200)] * 8
+
+
 def test_a_body_that_waits_for_room_is_cut_by_a_revocation(gate, origin):
     agent = gate.launch(READS_BODY, max_inspect="1m")
     holders, waiting = fill_allowance(agent), announce(agent)

@@ -24,6 +24,9 @@ struct account {
     size_t sharers; /* other accounts with which it splits one share evenly */
 };
 
+/* The most bytes that it can hold, which is when no other account holds any. */
+uint64_t account_share(const struct account *account);
+
 /* What one connection or exchange holds. Without an account, nothing is counted. */
 struct holding {
     struct account *account;

@@ -27,12 +27,27 @@ static size_t room_needed(const struct exchange *exchange)
     return will_be_large || exchange->body.held.len > SMALL_BODY_MAX ? most : 0;
 }
 
+/*
+ * What the sandbox may have reserved once this body has its room. Under a small max_memory that is less, so
+ * that bodies wait instead of being cut, but one always fits. A body of unknown length reserves the most,
+ * however slowly it comes, so those leave a part to the others.
+ */
+static uint64_t room_allowed(const struct exchange *exchange, size_t needed)
+{
+    uint64_t room =
+        size_min(BODIES_EACH * max_inspect(exchange), account_share(&exchange->sandbox->account) / 2);
+    if (exchange->request->length < 0)
+        room -= room / BODIES_EACH;
+    uint64_t own = needed + exchange->allowance.kept;
+    return room > own ? room : own;
+}
+
 bool allowance_reserve(struct exchange *exchange)
 {
     size_t needed = room_needed(exchange);
     if (needed == 0 || exchange->allowance.reserved > 0)
         return true;
-    if (!load_reserve_held_bytes(&exchange->sandbox->load, needed, BODIES_EACH * max_inspect(exchange)))
+    if (!load_reserve_held_bytes(&exchange->sandbox->load, needed, room_allowed(exchange, needed)))
         return false;
     exchange->allowance.reserved = needed;
     return true;

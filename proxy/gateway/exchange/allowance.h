@@ -1,6 +1,6 @@
 /*
  * A sandbox's allowance for bodies that keygate holds, which is a few times max_inspect. A large body
- * reserves all that it may need before more of it is read, and otherwise waits its turn. So bodies that
+ * reserves all that it may need before more of it is read, and otherwise waits. So bodies that
  * arrive together cannot each take a part, and leave none enough to finish.
  */
 #pragma once

@@ -102,6 +102,8 @@ static void judge_with_route(struct exchange *exchange, struct route *passing)
         judge(exchange, NULL, clock_wall());
 }
 
+enum { HURRIED_BODY_MAX = 3 * 1024 * 1024 }; /* takes a few hundredths of a second if it is all escapes */
+
 /*
  * Most large bodies are plain JSON with long strings, such as a call to a model, and take less time to judge
  * than a job takes to start. False if this one needs a job after all. Explaining a refusal does, too.
@@ -109,7 +111,8 @@ static void judge_with_route(struct exchange *exchange, struct route *passing)
 static bool judge_in_a_hurry(struct exchange *exchange, struct route *passing)
 {
     const struct request *request = exchange->request;
-    if (coding_of(request->fields, SLICE("content-encoding")) != CODING_IDENTITY ||
+    if (exchange->body.held.len > HURRIED_BODY_MAX ||
+        coding_of(request->fields, SLICE("content-encoding")) != CODING_IDENTITY ||
         git_path_is_push(request->path))
         return false;
     inspection_hurry(&exchange->body.inspection);
