@@ -93,7 +93,9 @@ def test_approving_rejecting_and_granting(page, gate, console_agent, origin):
 
     second = ask(console_agent, "Order a thousand boxes")
     page.click("Next request")
+    page.sees("Order a thousand boxes", ".item")  # the buttons move when it has loaded
     page.click("Reject…")
+    page.sees("Reject this request?", "dialog")
     page.press("Too many", Keys.ENTER)
     refused = second.response()
     assert refused.refusal == (403, "rejected") and "Too many" in refused.json()["detail"]
