@@ -148,12 +148,12 @@ struct rule {
         struct path_pattern *items;
         size_t count;
     } paths;
-    unsigned path_ambiguities; /* the steps that change some pattern */
     struct {
         struct condition *items;
         size_t count;
     } conditions;   /* those that it has beside the four above, in the order in which they are tried */
     unsigned reads; /* a set of enum reads, of all those */
+    unsigned path_ambiguities; /* the steps that change some pattern of its paths */
     struct body_summary body;
 
     enum decision action;
