@@ -7,14 +7,6 @@
 
 enum { SMALLEST = 32, SMALLEST_LOG = 5, STEPS = 4, STEPS_LOG = 2 };
 
-/* AddressSanitizer would not see the use of a block that is kept, or of the room that rounding adds to one.
- */
-#ifdef __SANITIZE_ADDRESS__
-enum { IS_RECYCLING = false };
-#else
-enum { IS_RECYCLING = true };
-#endif
-
 static _Thread_local struct recycler *own;
 
 static size_t size_of_grade(size_t grade)

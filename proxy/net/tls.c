@@ -295,5 +295,6 @@ static void *reallocate(void *memory, size_t size, const char *file, int line)
 
 void tls_recycle_buffers(void)
 {
-    CRYPTO_set_mem_functions(allocate, reallocate, deallocate);
+    if (IS_RECYCLING)
+        CRYPTO_set_mem_functions(allocate, reallocate, deallocate);
 }

@@ -10,6 +10,14 @@
 
 #include <stddef.h>
 
+/* AddressSanitizer would not see the use of a block that is kept, or of the room that rounding adds to one.
+ */
+#ifdef __SANITIZE_ADDRESS__
+enum { IS_RECYCLING = false };
+#else
+enum { IS_RECYCLING = true };
+#endif
+
 enum {
     RECYCLED_SIZES = 48,             /* four for each doubling, from 32 bytes */
     RECYCLED_EACH_SIZE = 128,        /* blocks */
