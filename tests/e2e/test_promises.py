@@ -264,9 +264,12 @@ def test_revoked_means_now_expiry_cuts_by_itself(gate, origin):
     assert agent.call().refusal == (403, "credential_expired")
 
 
-def test_revoked_means_now_and_survives_kill_9(gate, origin):
+@pytest.mark.parametrize("store_alone", [False, True])
+def test_revoked_means_now_and_survives_kill_9(gate, origin, store_alone):
     agent = gate.launch()
     gate.cli("secret", "revoke", "api")
+    if store_alone:
+        (gate.home / "revocations").unlink()
     gate.crash_and_restart()
     assert agent.call().refusal == (403, "credential_revoked")
     assert origin.requests == []
