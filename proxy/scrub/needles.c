@@ -55,16 +55,13 @@ struct digest needles_digest(const struct needles *needles, struct slice text)
 static void add_spelling(struct needles *needles, const char *credential, struct slice text, int base64_phase)
 {
     struct needle *needle = calloc(1, sizeof *needle);
-    char *tail = locked_alloc(TAIL_MAX);
-    if (!needle || !tail || !slice_to_string(slice_of(credential), needle->credential, NAME_SIZE)) {
-        locked_free(tail, TAIL_MAX);
+    if (!needle || !slice_to_string(slice_of(credential), needle->credential, NAME_SIZE)) {
         free(needle);
         needles->failed = true;
         return;
     }
     size_t tail_len = size_min(text.len, TAIL_MAX);
-    memcpy(tail + TAIL_MAX - tail_len, text.ptr + text.len - tail_len, tail_len);
-    needle->tail = tail;
+    memcpy(needle->tail + TAIL_MAX - tail_len, text.ptr + text.len - tail_len, tail_len);
     needle->next = needles->first;
     needle->base64_phase = base64_phase;
     needle->len = text.len;
@@ -185,10 +182,8 @@ static void classify(struct needles *needles, unsigned char byte)
 bool needles_seal(struct needles *needles)
 {
     needles->failed |= !index_build(needles);
-    for (struct needle *needle = needles->first; needle; needle = needle->next) {
-        locked_free(needle->tail, TAIL_MAX);
-        needle->tail = NULL;
-    }
+    for (struct needle *needle = needles->first; needle; needle = needle->next)
+        explicit_bzero(needle->tail, sizeof needle->tail);
     for (unsigned byte = 0; byte <= UINT8_MAX; byte++)
         classify(needles, (unsigned char)byte);
     for (size_t i = 0; i < BYTE_CLASSES; i++)
@@ -209,7 +204,6 @@ void needles_release(struct needles *needles)
     while (needles->first) {
         struct needle *needle = needles->first;
         needles->first = needle->next;
-        locked_free(needle->tail, TAIL_MAX);
         explicit_bzero(needle, sizeof *needle);
         free(needle);
     }

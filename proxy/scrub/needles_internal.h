@@ -20,7 +20,7 @@ struct needle {
     uint64_t anchor;      /* the hash of its last bytes, which unlike its first are not a known prefix */
     struct digest digest; /* of all of it */
     size_t len;
-    char *tail; /* its last TAIL_MAX bytes, in locked memory, until sealing has indexed them */
+    char tail[TAIL_MAX]; /* its last bytes, until sealing has indexed them and wiped them */
 };
 
 /* If a key has one byte of a kind, all of that kind are taken for parts of keys, so that tells little. */
