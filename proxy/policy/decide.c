@@ -61,13 +61,57 @@ static void assume_the_worse(struct verdict *verdict, const struct verdict *othe
     verdict->is_set_up &= other->is_set_up;
 }
 
+/* The less trusted of two outcomes, with only the keys that both grant. `one` is not a refusal. */
+static struct verdict stricter_of(struct verdict one, struct verdict other, const char *if_limits_differ)
+{
+    if (!other.refusal.code && !are_limited_alike(&one, &other))
+        verdict_refuse(&other, REFUSE(DENIED, if_limits_differ));
+    keep_shared_grants(&one, &other);
+    keep_shared_grants(&other, &one);
+    assume_the_worse(&one, &other);
+    assume_the_worse(&other, &one);
+    return decision_stricter(one.decision, other.decision) == one.decision ? one : other;
+}
+
+/*
+ * A pattern can be read in several ways too: split at its %2F, that of a project named by two wildcards fits
+ * any two segments. A request that no rule lists as written stays unlisted if `other`, its verdict under
+ * `steps`, could only favour it by such a pattern.
+ */
+static bool stays_unlisted(const struct verdict *written, const struct verdict *other, unsigned steps)
+{
+    if (written->rule || !other->rule || !(other->rule->path_ambiguities & steps))
+        return false;
+    return written->refusal.code || other->decision == DECISION_ALLOW;
+}
+
+/* `pattern_steps` change some patterns but not the path. They leave no doubt of what is asked for, so they
+ * can only make the verdict stricter. */
+static struct verdict decide_patterns(const struct profile *profile, struct subject subject,
+                                      unsigned pattern_steps)
+{
+    unsigned path_steps = subject.reading.path_steps;
+    struct verdict verdict = decide_reading(profile, &subject);
+    for (unsigned subset = 1; subset <= pattern_steps && !verdict.refusal.code; subset++) {
+        if (subset & ~pattern_steps)
+            continue;
+        subject.reading.path_steps = path_steps | subset;
+        struct verdict other = decide_reading(profile, &subject);
+        if (stays_unlisted(&verdict, &other, subset))
+            assume_the_worse(&verdict, &other);
+        else
+            verdict = stricter_of(verdict, other, "its path falls under rules with different limits");
+    }
+    return verdict;
+}
+
 static struct verdict decide_method(const struct profile *profile, const struct request *request,
                                     struct slice method, const struct facts *facts)
 {
     struct subject subject = { request, { method, request->path, 0 }, facts, false, false };
-    unsigned steps = path_ambiguities(request->path) | profile->path_ambiguities;
+    unsigned steps = path_ambiguities(request->path), pattern_steps = profile->path_ambiguities & ~steps;
     if (steps == 0 && !slice_has(request->path, '%'))
-        return decide_reading(profile, &subject);
+        return decide_patterns(profile, subject, pattern_steps);
 
     struct verdict first = { 0 };
     struct refusal doubt = NO_REFUSAL;
@@ -78,12 +122,12 @@ static struct verdict decide_method(const struct profile *profile, const struct 
         buffer_truncate(&path, 0);
         path_read(request->path, subset, &path);
         subject.reading = (struct reading){ method, buffer_slice(&path), subset };
-        struct verdict verdict = decide_reading(profile, &subject);
+        struct verdict verdict = decide_patterns(profile, subject, pattern_steps);
         if (subset == 0 || verdict.needs)
             first = verdict;
         if (path.failed)
             doubt = OUT_OF_MEMORY;
-        else if (!agree(first, verdict))
+        else if (!agree(first, verdict) && !stays_unlisted(&first, &verdict, subset))
             doubt =
                 REFUSE(AMBIGUOUS_PATH, "servers read this path in ways that the rules decide differently");
         assume_the_worse(&first, &verdict);
@@ -104,15 +148,8 @@ static struct verdict decide_methods(const struct profile *profile, const struct
                          &(struct verdict){ .effect = effect_by_method(request, request->method_override) });
         return verdict;
     }
-    struct verdict other = decide_method(profile, request, request->method_override, facts);
-    if (!other.refusal.code && !are_limited_alike(&verdict, &other))
-        verdict_refuse(&other,
-                       REFUSE(DENIED, "its method and its override fall under rules with different limits"));
-    keep_shared_grants(&verdict, &other);
-    keep_shared_grants(&other, &verdict);
-    assume_the_worse(&verdict, &other);
-    assume_the_worse(&other, &verdict);
-    return decision_stricter(verdict.decision, other.decision) == verdict.decision ? verdict : other;
+    return stricter_of(verdict, decide_method(profile, request, request->method_override, facts),
+                       "its method and its override fall under rules with different limits");
 }
 
 static struct verdict decide_internal(const struct request *request)

@@ -120,6 +120,36 @@ def test_a_path_whose_readings_would_be_decided_differently_is_ambiguous(gate):
     assert agent.get("https://api.test/repos/a%2fb/issues").refusal == (400, "ambiguous_path")
 
 
+@pytest.mark.parametrize("default, unlisted", [("deny", ("deny", "no_rule")), ("log", ("log", None))])
+def test_an_escape_in_a_pattern_makes_no_unlisted_path_ambiguous(gate, default, unlisted):
+    gate.write_policy(f"[service gitlab]\n[profile default]\nrules = gitlab.*\ndefault = {default}\n")
+    for path in "7/variables", "7/hooks/1", "acme/app/issues", "acme%2Fapp/variables", "a%2Fb%2Fc/hooks":
+        for method in "GET", "DELETE":
+            answer = gate.explain(method, f"https://gitlab.com/api/v4/projects/{path}")
+            assert (answer["decision"], answer.get("code")) == unlisted, path
+            assert not answer.get("credentials"), path
+
+
+@pytest.mark.parametrize("lines, outcome", [
+    ("action = deny", ("deny", "denied")), ("rate = 1/h", ("deny", "denied")),
+    ("action = ask", ("ask", None)), ("effect = irreversible", ("ask", None))])
+def test_a_pattern_with_an_escape_still_restricts_the_plain_path(gate, lines, outcome):
+    gate.write_policy(f"""
+        [rule one]
+        host = api.test
+        path = /@acme%2Fapp
+        {lines}
+        [rule rest]
+        host = api.test
+        [profile default]
+        rules = one, rest
+        irreversible = ask
+    """)
+    answer = gate.explain("GET", "https://api.test/@acme/app")
+    assert (answer["decision"], answer.get("code")) == outcome
+    assert gate.explain("GET", "https://api.test/@acme/other")["decision"] == "allow"
+
+
 def test_no_spelling_of_a_path_slips_past_a_deny_rule(gate, origin):
     outcomes = statuses(gate.launch(NO_ADMIN), [
         "//admin", "/%61dmin", "/ADMIN", "/admin/", "/admin;a=1", "/admin%2fusers", "/;a/admin",

@@ -89,7 +89,7 @@ def test_one_owners_repository_is_not_anothers(gate):
 def test_an_encoded_value_is_judged_under_every_reading(gate):
     gate.write_policy("[service gitlab]\nrepo = acme/{repo}\n[profile default]\nrules = gitlab\n")
     for project, expected in [("acme%2Fa%2fb", "allow"), ("acme%2Fa%2Fc", "no_rule"),
-                              ("acme%2Fa/b", "ambiguous_path")]:
+                              ("acme%2Fa/b", "no_rule"), ("acme/a/b", "no_rule")]:
         assert outcome(gate, f"https://gitlab.com/api/v4/projects/{project}/issues", "repo=a/b") == expected
 
 
