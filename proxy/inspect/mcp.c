@@ -8,10 +8,21 @@ enum { BATCH_MAX = 256, ID_MAX = 256, SERVER_ERROR = -32003 };
 
 #define MALFORMED OBSTACLE(UNREADABLE, "the body is not an MCP message")
 
+/* A task is reached by an id that only its call was told. tasks/list would tell those of others who use the
+ * key. */
 bool mcp_is_set_up(struct slice operation)
 {
-    static const char *const methods[] = { "",     "initialize", "server/discover",
-                                           "ping", "tools/list", "logging/setLevel" };
+    static const char *const methods[] = { "",
+                                           "initialize",
+                                           "server/discover",
+                                           "ping",
+                                           "tools/list",
+                                           "logging/setLevel",
+                                           "subscriptions/listen",
+                                           "tasks/get",
+                                           "tasks/result",
+                                           "tasks/update",
+                                           "tasks/cancel" };
     if (!slice_skip(&operation, MCP_METHOD_PREFIX))
         return false;
     for (size_t i = 0; i < COUNT_OF(methods); i++) {
@@ -68,6 +79,20 @@ static struct obstacle read_call(const struct inspection *inspection, struct sli
     return operations_add(operations, SLICE(""), buffer_slice(text));
 }
 
+/* Listening to a resource is what older revisions call resources/subscribe, and no more a part of set-up. */
+static struct obstacle read_listen(struct slice message, struct operations *operations)
+{
+    struct slice params, wanted, resources, first;
+    if (!json_member(message, SLICE("params"), &params) ||
+        !json_member(params, SLICE("notifications"), &wanted) ||
+        !json_member(wanted, SLICE("resourceSubscriptions"), &resources))
+        return AMBIGUOUS_KEY;
+    struct json_cursor cursor = json_enter_batch(resources);
+    bool names_resource = resources.len > 0 && json_next(&cursor, &first);
+    return operations_add(operations, MCP_METHOD_PREFIX,
+                          slice_of(names_resource ? "resources/subscribe" : "subscriptions/listen"));
+}
+
 /* A request to some other API must not pass by having JSON-RPC's members beside its own. */
 static struct obstacle read_envelope(struct slice message, struct json_memo *memo, struct slice *method,
                                      struct slice *id, struct buffer *text)
@@ -119,6 +144,8 @@ static struct obstacle read_message(struct inspection *inspection, struct slice 
         return read_call(inspection, message, text, operations);
     if (slice_equal_nocase(slice_trim(name), SLICE("tools/call")))
         return MALFORMED;
+    if (slice_equal(name, SLICE("subscriptions/listen")))
+        return read_listen(message, operations);
     inspection->mcp.lists_tools |= slice_equal(name, SLICE("tools/list"));
     return operations_add(operations, MCP_METHOD_PREFIX, name);
 }
@@ -184,8 +211,14 @@ bool mcp_write_refusal(const struct inspection *inspection, struct slice message
 bool mcp_write_result(const struct inspection *inspection, struct slice text, struct buffer *out)
 {
     struct buffer result = { 0 };
-    buffer_add_text(&result, "\"result\":{\"content\":[{\"type\":\"text\",\"text\":");
+    struct slice root;
+    /* Revision 2026-07-28 requires resultType, and clients of older ones ignore it. */
+    buffer_add_text(&result,
+                    "\"result\":{\"resultType\":\"complete\",\"content\":[{\"type\":\"text\",\"text\":");
     json_quote(text, &result);
-    buffer_add_text(&result, "}]}");
+    buffer_add_text(&result, "}]");
+    if (json_check(text, &root) && json_opens_with(root, '{'))
+        buffer_printf(&result, ",\"structuredContent\":%.*s", SLICE_ARG(root));
+    buffer_add_byte(&result, '}');
     return write_responses(inspection, &result, out);
 }

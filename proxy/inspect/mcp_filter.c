@@ -1,4 +1,4 @@
-/* Takes tools out of tools/list results, and leaves every other byte as the origin wrote it. */
+/* Edits the tools in tools/list results, and leaves every other byte as the origin wrote it. */
 #include "keygate/inspect/mcp.h"
 
 #include "keygate/inspect/json.h"
@@ -10,6 +10,27 @@ static void copy_up_to(struct slice *rest, struct slice part, struct buffer *out
     size_t before = (size_t)(part.ptr - rest->ptr);
     buffer_add(out, slice_head(*rest, before));
     *rest = slice_from(*rest, before + part.len);
+}
+
+/* A mock cannot fit an `outputSchema`, or start the task that `execution` promises. */
+static void write_mocked_tool(struct slice tool, struct buffer *out)
+{
+    struct json_cursor cursor = json_enter(tool);
+    struct buffer key = { 0 };
+    const char *separator = "";
+    buffer_add_byte(out, '{');
+    for (struct slice value; json_next(&cursor, &value);) {
+        buffer_truncate(&key, 0);
+        json_unescape(cursor.key, &key);
+        if (slice_equal(buffer_slice(&key), SLICE("outputSchema")) ||
+            slice_equal(buffer_slice(&key), SLICE("execution")))
+            continue;
+        buffer_printf(out, "%s\"%.*s\":%.*s", separator, SLICE_ARG(cursor.key), SLICE_ARG(value));
+        separator = ",";
+    }
+    buffer_add_byte(out, '}');
+    out->failed |= key.failed;
+    buffer_free(&key);
 }
 
 static void write_tools(const struct tool_filter *filter, struct slice tools, struct buffer *out)
@@ -24,10 +45,14 @@ static void write_tools(const struct tool_filter *filter, struct slice tools, st
         buffer_truncate(&text, 0);
         json_write_meaning(name, &text);
         out->failed |= text.failed;
-        if (!filter->keeps(filter->context, buffer_slice(&text)))
+        enum tool_offer offer = filter->offer(filter->context, buffer_slice(&text));
+        if (offer == TOOL_HIDDEN)
             continue;
         buffer_add_text(out, separator);
-        buffer_add(out, tool);
+        if (offer == TOOL_MOCKED)
+            write_mocked_tool(tool, out);
+        else
+            buffer_add(out, tool);
         separator = ",";
     }
     buffer_add_byte(out, ']');

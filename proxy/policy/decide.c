@@ -1,7 +1,6 @@
 /* An origin may read a request's path and method in several ways. All are decided, and must agree. */
 #include "choose.h"
 
-#include "keygate/inspect/mcp.h"
 #include "keygate/policy/variables.h"
 
 void verdict_refuse(struct verdict *verdict, struct refusal refusal)
@@ -215,23 +214,4 @@ bool policy_tunnels(const struct profile *profile, const struct origin *target, 
     unrestricted.marks = 0;
     struct verdict verdict = policy_decide(profile, &request, &unrestricted);
     return verdict.rule && verdict.rule->action == DECISION_TUNNEL;
-}
-
-bool policy_offers_tool(const struct profile *profile, const struct request *request,
-                        const struct facts *facts, struct slice tool)
-{
-    struct request call = *request;
-    call.method = SLICE("POST");
-    call.length = LENGTH_UNKNOWN;
-    struct inspection supposed = inspection_start(&call, INT64_MAX);
-    struct buffer text = { 0 };
-    mcp_suppose_call(&supposed, tool, &text);
-    struct facts with_call = *facts;
-    with_call.body = &supposed;
-    with_call.body_bytes = 0;
-    with_call.grant = NULL;
-    bool offers = policy_decide(profile, &call, &with_call).decision != DECISION_DENY;
-    inspection_free(&supposed);
-    buffer_free(&text);
-    return offers;
 }

@@ -41,15 +41,17 @@ void check_mcp_request(struct slice body)
     inspection_free(&inspection);
 }
 
-static bool keeps(void *context, struct slice tool)
+static enum tool_offer offer(void *context, struct slice tool)
 {
     (void)context;
-    return slice_starts_with(tool, SLICE("get"));
+    if (!slice_starts_with(tool, SLICE("get")))
+        return TOOL_HIDDEN;
+    return tool.len % 2 ? TOOL_OFFERED : TOOL_MOCKED;
 }
 
 static bool filter(bool is_event_stream, struct cutter cutter, struct slice body, struct buffer *out)
 {
-    struct tool_filter state = { .keeps = keeps,
+    struct tool_filter state = { .offer = offer,
                                  .is_event_stream = is_event_stream,
                                  .limit = INSPECTION_LIMIT };
     bool ok = true;
@@ -66,7 +68,7 @@ static void check_tools_are_hidden(struct slice text)
     for (size_t i = 0; (message = message_at(batch, i)); i++) {
         json_t *tools = json_object_get(json_object_get(message, "result"), "tools");
         for (size_t t = 0; t < json_array_size(tools); t++)
-            HOLDS(keeps(NULL, slice_at(json_array_get(tools, t), "name")));
+            HOLDS(offer(NULL, slice_at(json_array_get(tools, t), "name")) != TOOL_HIDDEN);
     }
     json_decref(batch);
 }

@@ -5,6 +5,8 @@
 #define MESSAGE(members) "{\"jsonrpc\":\"2.0\"," members "}"
 #define CALL(id, params) MESSAGE("\"id\":" id ",\"method\":\"tools/call\",\"params\":" params)
 #define NOTIFICATION MESSAGE("\"method\":\"notifications/initialized\"")
+#define LISTEN(wanted) \
+    MESSAGE("\"id\":1,\"method\":\"subscriptions/listen\",\"params\":{\"notifications\":{" wanted "}}")
 #define REFUSAL(id) \
     MESSAGE("\"id\":" id ",\"error\":{\"code\":-32003,\"message\":\"\\\"no\\\"\",\"data\":{}}")
 
@@ -23,6 +25,11 @@ TEST(a_request_gives_its_tools_and_methods)
         { MESSAGE("\"id\":1,\"result\":{}"), "method:" },
         { "[" CALL("1", GET) "," NOTIFICATION "," CALL("2", DROP) "]",
           "get method:notifications/initialized drop" },
+        { LISTEN("\"toolsListChanged\":true"), "method:subscriptions/listen" },
+        { LISTEN("\"resourceSubscriptions\":[]"), "method:subscriptions/listen" },
+        { LISTEN("\"resourceSubscriptions\":[\"a\"]"), "method:resources/subscribe" },
+        { LISTEN("\"resourceSubscriptions\":\"a\""), "method:resources/subscribe" },
+        { LISTEN("\"resourceSubscriptions\":[],\"resourceSubscriptions\":[\"a\"]"), UNREADABLE },
         { "[]", UNREADABLE },
         { "[[" CALL("1", GET) "]]", UNREADABLE },
         { "{\"id\":1,\"method\":\"ping\"}", UNREADABLE },
@@ -45,13 +52,22 @@ TEST(a_request_gives_its_tools_and_methods)
 
 TEST(set_up_is_only_what_keeps_a_session_going)
 {
-    static const char *const set_up[] = {
-        "method:",           "method:initialize",       "method:server/discover",        "method:ping",
-        "method:tools/list", "method:logging/setLevel", "method:notifications/cancelled"
-    };
-    static const char *const others[] = {
-        "", "ping", "notifications/x", "method:resources/read", "method:prompts/get", "method:pings"
-    };
+    static const char *const set_up[] = { "method:",
+                                          "method:initialize",
+                                          "method:server/discover",
+                                          "method:ping",
+                                          "method:tools/list",
+                                          "method:logging/setLevel",
+                                          "method:notifications/cancelled",
+                                          "method:subscriptions/listen",
+                                          "method:tasks/get" };
+    static const char *const others[] = { "",
+                                          "ping",
+                                          "notifications/x",
+                                          "method:resources/read",
+                                          "method:prompts/get",
+                                          "method:pings",
+                                          "method:tasks/list" };
     for (size_t i = 0; i < COUNT_OF(set_up); i++)
         CHECK(mcp_is_set_up(slice_of(set_up[i])), set_up[i]);
     for (size_t i = 0; i < COUNT_OF(others); i++)
@@ -97,17 +113,17 @@ TEST(a_refusal_answers_each_id_as_it_was_written)
     }
 }
 
-static bool keeps_get(void *context, struct slice tool)
+static enum tool_offer offer_get(void *context, struct slice tool)
 {
     (void)context;
-    return slice_equal(tool, SLICE("get"));
+    return slice_equal(tool, SLICE("get")) ? TOOL_OFFERED : TOOL_HIDDEN;
 }
 
 /* The first piece has `first` bytes, and the others `step`. False if the filter fails. */
 static bool filter_in_pieces(bool is_event_stream, struct slice text, size_t first, size_t step,
                              struct buffer *out)
 {
-    struct tool_filter filter = { .keeps = keeps_get,
+    struct tool_filter filter = { .offer = offer_get,
                                   .is_event_stream = is_event_stream,
                                   .limit = MESSAGE_LIMIT };
     bool ok = true;
@@ -224,7 +240,7 @@ TEST(other_events_pass_unchanged_and_at_once)
             struct buffer stream = with_line_ends(rows[i], line_ends[j]);
             struct buffer out = filter_at_every_split(true, buffer_slice(&stream));
             CHECK_WRITTEN(&out, buffer_string(&stream));
-            struct tool_filter filter = { .keeps = keeps_get,
+            struct tool_filter filter = { .offer = offer_get,
                                           .is_event_stream = true,
                                           .limit = MESSAGE_LIMIT };
             assert_true(tool_filter_pass(&filter, buffer_slice(&stream), false, &out));

@@ -6,7 +6,7 @@
 /* Lists the tools and methods that the request calls, for inspection_operations(). */
 MUST_USE struct obstacle mcp_read_request(struct inspection *inspection, struct operations *operations);
 
-/* Whether the operation only keeps a session going. */
+/* Whether the operation only keeps a session going, or follows up a call that was allowed. */
 bool mcp_is_set_up(struct slice operation);
 /* Whether the request, which has no body, looks like the opening of an event stream or the end of a session.
  */
@@ -19,13 +19,20 @@ void mcp_suppose_call(struct inspection *inspection, struct slice tool, struct b
 MUST_USE bool mcp_write_refusal(const struct inspection *inspection, struct slice message, struct slice data,
                                 struct buffer *out);
 
-/* As mcp_write_refusal(), but writes a tool's result whose content is `text`. */
+/* As mcp_write_refusal(), but writes a tool's result whose content is `text`. A JSON object is its structured
+ * content too. */
 MUST_USE bool mcp_write_result(const struct inspection *inspection, struct slice text, struct buffer *out);
+
+enum tool_offer {
+    TOOL_HIDDEN,
+    TOOL_OFFERED,
+    TOOL_MOCKED, /* listed without what it says of its results, to which a client would hold a mock */
+};
 
 /* Removes tools from the tools/list results in a response. Set the members up to `limit`, and zero the rest.
  */
 struct tool_filter {
-    bool (*keeps)(void *context, struct slice tool);
+    enum tool_offer (*offer)(void *context, struct slice tool);
     void *context;
     bool is_event_stream;
     size_t limit; /* on one message */

@@ -2,6 +2,7 @@
  */
 #pragma once
 
+#include "keygate/inspect/mcp.h"
 #include "keygate/policy/grant.h"
 #include "keygate/policy/known_ids.h"
 #include "keygate/policy/policy.h"
@@ -117,9 +118,9 @@ MUST_USE struct verdict policy_decide(const struct profile *profile, const struc
 /* Whether a CONNECT to this host and port is for a tunnel rule to decide, and so is not intercepted. */
 bool policy_tunnels(const struct profile *profile, const struct origin *target, const struct facts *facts);
 
-/* Whether a call of this MCP tool, with some arguments, could pass at the request's URL. */
-bool policy_offers_tool(const struct profile *profile, const struct request *request,
-                        const struct facts *facts, struct slice tool);
+/* Whether a call of this MCP tool, with some arguments, could pass or be mocked at the request's URL. */
+enum tool_offer policy_offer_tool(const struct profile *profile, const struct request *request,
+                                  const struct facts *facts, struct slice tool);
 
 /* Turns a verdict into a refusal, and keeps its rule and effect for the log. */
 void verdict_refuse(struct verdict *verdict, struct refusal refusal);

@@ -56,6 +56,15 @@ static void write_success(const struct exchange *exchange, struct answer *answer
     }
 }
 
+/* A fixed body cannot hold the id of the call, so it is the tool's result, unless it is a whole message. */
+static bool write_tool_result(const struct exchange *exchange, struct mock mock, struct answer *answer)
+{
+    const struct inspection *call = &exchange->body.inspection;
+    bool is_message = slice_find(mock.body, SLICE("\"jsonrpc\"")) < mock.body.len;
+    return mock.status == 0 && call->mcp.calls > 0 && !is_message &&
+           mcp_write_result(call, mock.body, &answer->body);
+}
+
 struct refusal mock_write(struct exchange *exchange, struct answer *answer)
 {
     const struct rule *rule = exchange->verdict.rule;
@@ -68,6 +77,8 @@ struct refusal mock_write(struct exchange *exchange, struct answer *answer)
         refusal = write_replay(exchange, rule, answer);
     } else if (mock.status == 0 && !mock.body.ptr) {
         write_success(exchange, answer);
+    } else if (write_tool_result(exchange, mock, answer)) {
+        answer->type = "application/json";
     } else {
         answer->status = mock.status ? mock.status : 200;
         answer->borrowed = mock.body;

@@ -25,12 +25,12 @@ static bool applies(const struct exchange *exchange)
     return exchange->verdict.speaks_mcp && (exchange->body.inspection.mcp.lists_tools || may_resume_stream);
 }
 
-static bool is_offered(void *context, struct slice tool)
+static enum tool_offer offer_tool(void *context, struct slice tool)
 {
     struct exchange *exchange = context;
     struct candidate candidate;
     struct facts facts = judge_facts(exchange, &exchange->connection.endpoint, clock_wall(), &candidate);
-    return policy_offers_tool(judge_profile(exchange), exchange->request, &facts, tool);
+    return policy_offer_tool(judge_profile(exchange), exchange->request, &facts, tool);
 }
 
 static enum step response_head(struct filter *filter, struct response *response)
@@ -46,7 +46,7 @@ static enum step response_head(struct filter *filter, struct response *response)
             filter, REFUSE(UPSTREAM_PROTOCOL, "the origin compressed a list of tools, though asked not to"));
 
     of(filter)->tools = (struct tool_filter){
-        .keeps = is_offered, .context = exchange, .is_event_stream = is_event_stream, .limit = TOOL_LIST_MAX
+        .offer = offer_tool, .context = exchange, .is_event_stream = is_event_stream, .limit = TOOL_LIST_MAX
     };
     response->length = LENGTH_UNKNOWN;
     return filter_pass_response_head(filter, response);

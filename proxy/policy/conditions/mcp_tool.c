@@ -95,7 +95,8 @@ static void write_cause(const void *data, const struct cause *cause, struct buff
 static const struct key keys[] = {
     { "mcp_tool", KEY_LIST, read_mcp_tool, 0, "any",
       "Patterns for the tool of a `tools/call`. `initialize`, `server/discover`, `ping`, `tools/list`, "
-      "`logging/setLevel`, `notifications/*` and the client's responses match too, as do a GET for the "
+      "`logging/setLevel`, `notifications/*`, a `subscriptions/listen` that names no resource, `tasks/get`, "
+      "`tasks/result`, `tasks/update`, `tasks/cancel` and the client's responses match too, as do a GET for the "
       "event stream and a DELETE with `Mcp-Session-Id`. At the endpoint, these are a `read` that uses up no "
       "limit. The endpoint is a `path` that has no wildcard or ends in `/mcp`. The headers `Mcp-Method` "
       "and `Mcp-Name` must agree with the message. With `rate` or `max_uses`, a batch of several calls is "
