@@ -9,13 +9,7 @@ static bool host_spans(const struct host_pattern *wide, const struct host_patter
         denies
             ? host_pattern_covers_service(wide, &(struct origin){ .port = narrow->port, .tls = narrow->tls })
             : wide->port == narrow->port && wide->tls == narrow->tls;
-    if (!same_service || !host_pattern_names_overlap(wide, narrow))
-        return false;
-    if (wide->kind == HOST_ANY || narrow->kind == HOST_ANY)
-        return wide->kind == HOST_ANY;
-    return wide->kind == HOST_RANGE ? wide->range.bits <= narrow->range.bits
-                                    : strlen(wide->name) <= strlen(narrow->name) &&
-                                          (wide->kind == HOST_BELOW || narrow->kind == HOST_EXACT);
+    return same_service && host_pattern_names_span(wide, narrow);
 }
 
 /* The narrow pattern is tried as a path: a `*` in it fits only a `*`, and its `**` as nothing and as many

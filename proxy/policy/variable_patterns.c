@@ -123,6 +123,7 @@ static void widen_host(struct host_pattern *host, struct slice template)
     bool has_parent = slice_take_until(&tail, '.', &skipped) && authority_split(tail, &tail, &port) &&
                       host_parse(tail, &parent) && !parent.is_ip;
     host->kind = has_parent ? HOST_BELOW : HOST_ANY;
+    host->label[0] = '\0';
     if (!has_parent || !slice_to_string(slice_of(parent.name), host->name, sizeof host->name))
         host->name[0] = '\0';
 }

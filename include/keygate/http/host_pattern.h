@@ -4,10 +4,13 @@
 #include "keygate/base/error.h"
 #include "keygate/http/host.h"
 
+enum { LABEL_SIZE = 64 };
+
 struct host_pattern {
     enum { HOST_ANY, HOST_EXACT, HOST_BELOW, HOST_RANGE } kind;
-    char name[HOST_SIZE]; /* EXACT and BELOW */
-    struct cidr range;    /* RANGE, which covers a single address too */
+    char name[HOST_SIZE];   /* EXACT and BELOW */
+    char label[LABEL_SIZE]; /* BELOW: the one label before `name`, with a `*` in it; empty for any labels */
+    struct cidr range;      /* RANGE, which covers a single address too */
     uint16_t port;
     bool tls;
     bool port_written, scheme_written;
@@ -18,7 +21,7 @@ struct host_patterns {
     size_t count;
 };
 
-/* [http:// or https://] then a name, *.name, *, an address or a range, then [:PORT]. */
+/* [http:// or https://] then a name, *.name, a*b.name, *, an address or a range, then [:PORT]. */
 MUST_USE bool host_pattern_parse(struct slice text, struct host_pattern *pattern, struct error *error);
 
 /* Whether the host alone fits, on any port and scheme. */
@@ -32,5 +35,9 @@ bool host_pattern_covers_service(const struct host_pattern *pattern, const struc
 bool host_patterns_match(const struct host_patterns *patterns, const struct origin *origin);
 /* Whether some host fits both, on any port and scheme. */
 bool host_pattern_names_overlap(const struct host_pattern *a, const struct host_pattern *b);
+/* Whether every host that fits `narrow` fits `wide`, on any port and scheme. */
+bool host_pattern_names_span(const struct host_pattern *wide, const struct host_pattern *narrow);
+/* What is written before the dot of a HOST_BELOW. */
+const char *host_pattern_wildcard(const struct host_pattern *pattern);
 /* Whether some origin matches both. */
 bool host_patterns_overlap(const struct host_patterns *a, const struct host_patterns *b);

@@ -102,8 +102,8 @@ static void lint_rule(const struct rule *rule, millis now, const psl_ctx_t *suff
             psl_is_public_suffix2(suffixes, host->name, PSL_TYPE_ANY | PSL_TYPE_NO_STAR_RULE))
             diagnostics_warn(
                 diagnostics, rule->location,
-                "rule '%s' allows *.%s, which is a public suffix: anyone can get a name under it", rule->name,
-                host->name);
+                "rule '%s' allows %s.%s, which is a public suffix: anyone can get a name under it",
+                rule->name, host_pattern_wildcard(host), host->name);
     }
 }
 
@@ -180,9 +180,10 @@ static void lint_credential(const struct policy *policy, const struct credential
         if (host->kind == HOST_ANY || host->kind == HOST_BELOW)
             diagnostics_warn(
                 diagnostics, location,
-                "credential '%s' is bound to the wildcard host *%s%s, so whoever runs any such host can "
+                "credential '%s' is bound to the wildcard host %s%s%s, so whoever runs any such host can "
                 "be sent its key",
-                credential->name, host->kind == HOST_BELOW ? "." : "", host->name);
+                credential->name, host_pattern_wildcard(host), host->kind == HOST_BELOW ? "." : "",
+                host->name);
     }
 }
 

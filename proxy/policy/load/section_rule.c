@@ -173,7 +173,7 @@ static void end_rule(struct loader *loader, void *object)
 
 static const struct key keys[] = {
     { "host", KEY_REQUIRED_LIST, read_rule_host, 0, NULL,
-      "The request must be for one of these: `a.example`, `*.a.example`, `*`, an address or a range. That "
+      "The request must be for one of these: `a.example`, `*.a.example`, `eu-*.a.example`, `*`, an address or a range. That "
       "means TLS on port 443, unless you write `a.example:8443` or `http://a.example`. Names are compared "
       "in lower case and punycode." },
     { "method", KEY_LIST, read_method, AT(methods), "any",
