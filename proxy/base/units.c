@@ -10,6 +10,8 @@ static const struct {
 
 static millis take_time_unit(struct slice *rest)
 {
+    if (slice_skip_nocase(rest, SLICE("w"))) /* is read, but shown as days */
+        return 7 * DAY;
     for (size_t i = 0; i < COUNT_OF(time_units); i++) {
         if (slice_skip_nocase(rest, slice_of(time_units[i].suffix)))
             return time_units[i].length;
@@ -82,31 +84,50 @@ static bool take_fraction(struct slice *rest, millis *fraction)
 static bool take_offset(struct slice *rest, millis *offset)
 {
     *offset = 0;
-    if (slice_skip_nocase(rest, SLICE("z")))
+    slice_skip(rest, SLICE(" "));
+    if (slice_skip_nocase(rest, SLICE("z")) || slice_skip_nocase(rest, SLICE("utc")))
         return true;
     int sign = slice_skip(rest, SLICE("+")) ? 1 : slice_skip(rest, SLICE("-")) ? -1 : 0;
-    int hours, minutes;
-    if (sign == 0 || !take_part(rest, 2, 23, ":", &hours) || !take_part(rest, 2, 59, "", &minutes))
+    int hours, minutes = 0;
+    if (sign == 0 || !take_part(rest, 2, 23, "", &hours))
+        return false;
+    bool has_minutes = slice_skip(rest, SLICE(":")) || rest->len > 0;
+    if (has_minutes && !take_part(rest, 2, 59, "", &minutes))
         return false;
     *offset = sign * (hours * HOUR + minutes * MINUTE);
     return true;
 }
 
+static bool take_time_of_day(struct slice *rest, millis *time)
+{
+    int hour, minute, second = 0;
+    millis fraction = 0;
+    if (!take_part(rest, 2, 23, ":", &hour) || !take_part(rest, 2, 59, "", &minute))
+        return false;
+    if (slice_skip(rest, SLICE(":")) &&
+        !(take_part(rest, 2, 60, "", &second) && take_fraction(rest, &fraction)))
+        return false;
+    *time = hour * HOUR + minute * MINUTE + second * SECOND + fraction;
+    return true;
+}
+
 bool time_parse(struct slice text, millis *time)
 {
-    int year, month, day, hour, minute, second;
-    millis fraction, offset;
+    int year, month, day;
+    millis time_of_day, offset;
     if (!take_part(&text, 4, 9998, "-", &year) || !take_part(&text, 2, 12, "-", &month) ||
-        !take_part(&text, 2, 31, "T", &day) || !take_part(&text, 2, 23, ":", &hour) ||
-        !take_part(&text, 2, 59, ":", &minute) || !take_part(&text, 2, 60, "", &second) ||
-        !take_fraction(&text, &fraction) || !take_offset(&text, &offset) || text.len > 0)
+        !take_part(&text, 2, 31, "", &day))
+        return false;
+    if (!slice_skip_nocase(&text, SLICE("t")) && !slice_skip(&text, SLICE(" ")))
+        return false;
+    if (!take_time_of_day(&text, &time_of_day) || !take_offset(&text, &offset) || text.len > 0)
         return false;
 
     struct tm date = { .tm_year = year - 1900, .tm_mon = month - 1, .tm_mday = day };
     time_t midnight = timegm(&date);
     if (date.tm_mday != day || date.tm_mon != month - 1) /* timegm() turns 30 February into March */
         return false;
-    *time = (midnight + second) * SECOND + hour * HOUR + minute * MINUTE + fraction - offset;
+    *time = midnight * SECOND + time_of_day - offset;
     return true;
 }
 

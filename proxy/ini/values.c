@@ -70,7 +70,8 @@ void read_duration(struct loader *loader, struct slice value, void *field)
 void read_time(struct loader *loader, struct slice value, void *field)
 {
     if (!time_parse(value, field))
-        LOADER_ERROR(loader, "'%.*s' is not a time, such as 2030-01-31T12:00:00Z", SLICE_ARG(value));
+        LOADER_ERROR(loader, "'%.*s' is not a time with a zone, such as 2030-01-31T12:00:00Z",
+                     SLICE_ARG(value));
 }
 
 void read_rate(struct loader *loader, struct slice value, void *field)
