@@ -26,29 +26,48 @@ static enum coding coding_named(struct slice name)
         const char *name;
         enum coding coding;
     } names[] = {
-        { "identity", CODING_IDENTITY }, { "gzip", CODING_GZIP }, { "x-gzip", CODING_GZIP },
-        { "deflate", CODING_DEFLATE },   { "br", CODING_BROTLI }, { "zstd", CODING_ZSTD },
+        { "gzip", CODING_GZIP }, { "x-gzip", CODING_GZIP }, { "deflate", CODING_DEFLATE },
+        { "br", CODING_BROTLI }, { "zstd", CODING_ZSTD },
     };
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         if (slice_equal_nocase(name, slice_of(names[i].name)))
             return names[i].coding;
     }
-    return name.len == 0 ? CODING_IDENTITY : CODING_UNREADABLE;
+    /* Servers mistake the field for the charset's or for MIME's. Any other name could be a compression. */
+    static const char *const plain[] = { "",     "identity", "none", "plain", "text",     "binary",    "7bit",
+                                         "8bit", "utf-8",    "utf8", "ascii", "us-ascii", "iso-8859-1" };
+    for (size_t i = 0; i < COUNT_OF(plain); i++) {
+        if (slice_equal_nocase(name, slice_of(plain[i])))
+            return CODING_IDENTITY;
+    }
+    return CODING_UNREADABLE;
 }
 
-enum coding coding_of(struct fields fields, struct slice name)
+static enum coding find_coding(struct fields fields, struct slice name, struct slice ignored)
 {
     enum coding found = CODING_IDENTITY;
     for (size_t i = 0; i < fields.count; i++) {
         if (!slice_equal_nocase(fields.items[i].name, name))
             continue;
         for (struct slice list = fields.items[i].value; list.len > 0;) {
-            enum coding coding = coding_named(slice_trim(slice_next(&list, ',')));
-            if (coding != CODING_IDENTITY)
+            struct slice item = slice_trim(slice_next(&list, ','));
+            enum coding coding = coding_named(item);
+            if (coding != CODING_IDENTITY && !slice_equal_nocase(item, ignored))
                 found = found == CODING_IDENTITY ? coding : CODING_UNREADABLE;
         }
     }
     return found;
+}
+
+enum coding coding_of(struct fields fields, struct slice name)
+{
+    return find_coding(fields, name, SLICE(""));
+}
+
+/* Stores like S3 repeat an upload's aws-chunked, though they have taken that framing off. */
+enum coding coding_of_response(const struct response *response)
+{
+    return find_coding(response->fields, SLICE("content-encoding"), SLICE("aws-chunked"));
 }
 
 bool coding_is_stacked(struct fields fields)

@@ -178,7 +178,9 @@ static struct refusal read_fields(struct stored_request *stored, struct fields r
     request->declares_length = fields_find(received, SLICE("content-length")) != NULL;
     request->expects_continue = fields_find(received, SLICE("expect")) != NULL;
     request->accepts_trailers = fields_list_has(received, SLICE("te"), SLICE("trailers"));
-    request->wants_websocket = fields_list_has(received, SLICE("upgrade"), SLICE("websocket"));
+    request->wants_websocket =
+        fields_list_has(received, SLICE("upgrade"), SLICE("websocket")) &&
+        fields_list_has(received, SLICE("connection"), SLICE("upgrade")); /* RFC 9110, section 7.8 */
     if (request->wants_websocket && (!slice_equal(request->method, SLICE("GET")) || request->length != 0))
         return REFUSE(BAD_REQUEST, "a WebSocket starts with a GET that has no body");
 

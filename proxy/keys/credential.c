@@ -91,6 +91,18 @@ bool credentials_use_field(struct credentials credentials, const struct origin *
     for (const struct place *place; (place = next_place(&cursor));) {
         if (place->kind == PLACE_HEADER && field_name_resembles(name, place->name))
             return true;
+        if (place->kind == PLACE_COOKIE && slice_equal_nocase(name, SLICE("cookie")))
+            return true;
+    }
+    return false;
+}
+
+bool credentials_use_messages(struct credentials credentials, const struct origin *origin)
+{
+    struct place_cursor cursor = { .credentials = credentials, .origin = origin };
+    for (const struct place *place; (place = next_place(&cursor));) {
+        if (place->kind == PLACE_MESSAGE)
+            return true;
     }
     return false;
 }

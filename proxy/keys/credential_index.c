@@ -77,7 +77,8 @@ static bool are_read_alike(const struct shared_place *one, const struct shared_p
 
 static void add_place(struct credential_index *index, struct shared_place shared, struct arena *arena)
 {
-    if (shared.place->kind == PLACE_FORM || shared.place->kind == PLACE_JSON)
+    if (shared.place->kind == PLACE_FORM || shared.place->kind == PLACE_JSON ||
+        shared.place->kind == PLACE_MESSAGE)
         return;
     for (size_t i = 0; i < index->places.count; i++) {
         if (are_read_alike(&index->places.items[i], &shared))

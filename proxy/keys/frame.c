@@ -1,6 +1,7 @@
 #include "keygate/keys/frame.h"
 
 #include "keygate/base/encoding.h"
+#include "keygate/keys/identity.h"
 
 enum { SCHEME_MAX = 24, KEY_LIKE_RUN = 16 };
 
@@ -24,6 +25,61 @@ static bool take_scheme(struct slice *value, struct frame *frame)
     return true;
 }
 
+/* With any of these, some server would read the value as more than a user and a password. */
+static bool is_login_character(char c)
+{
+    return c > ' ' && !ascii_is_one_of(c, "\",;=");
+}
+
+/* `key` is a part of `text`. */
+static struct framing frame_around(struct frame frame, struct slice text, struct slice key)
+{
+    frame.before = slice_head(text, (size_t)(key.ptr - text.ptr));
+    frame.after = slice_from(text, frame.before.len + key.len);
+    return (struct framing){ frame, key };
+}
+
+static size_t read_login(struct frame frame, struct slice login, struct framing framings[2])
+{
+    struct slice password = login, user = slice_next(&password, ':');
+    framings[0] = frame_around(frame, login, user);
+    framings[1] = frame_around(frame, login, password);
+    return 2;
+}
+
+static bool is_name_character(char c)
+{
+    return ascii_is_alnum(c) || c == '-' || c == '_';
+}
+
+/* Takes `name=value` or `name="value"`, and the comma after it. */
+static bool take_parameter(struct slice *rest, struct slice *value)
+{
+    if (slice_take_while(rest, is_name_character).len == 0 || !slice_skip(rest, SLICE("=")))
+        return false;
+    if (!slice_skip(rest, SLICE("\"")))
+        *value = slice_take_while(rest, is_login_character);
+    else if (!slice_take_until(rest, '"', value) || slice_has(*value, '\\'))
+        return false;
+    *rest = slice_trim(*rest);
+    bool has_ended = rest->len == 0 || slice_skip(rest, SLICE(","));
+    *rest = slice_trim(*rest);
+    return has_ended;
+}
+
+/* Finds the parameter that has the shape of a placeholder. */
+static size_t read_parameters(struct frame frame, struct slice list, struct framing *framing)
+{
+    size_t count = 0;
+    for (struct slice rest = list, value, minted; rest.len > 0;) {
+        if (!take_parameter(&rest, &value))
+            return 0;
+        if (count == 0 && minted_find(value, &minted) == MINTED_PLACEHOLDER)
+            framing[count++] = frame_around(frame, list, value);
+    }
+    return count;
+}
+
 size_t frame_read(struct slice value, struct buffer *scratch, struct framing framings[FRAMINGS_MAX])
 {
     struct frame frame = { 0 };
@@ -31,15 +87,13 @@ size_t frame_read(struct slice value, struct buffer *scratch, struct framing fra
     framings[0] = (struct framing){ { .scheme = frame.scheme }, value };
 
     buffer_truncate(scratch, 0);
-    if (!frame.basic || !base64_decode(value, scratch))
-        return 1;
-    struct slice login = buffer_slice(scratch), password = login;
-    struct slice user = slice_next(&password, ':');
-    framings[1] = (struct framing){ frame, user };
-    framings[1].frame.after = slice_from(login, user.len);
-    framings[2] = (struct framing){ frame, password };
-    framings[2].frame.before = slice_head(login, user.len + 1);
-    return 3;
+    if (frame.basic)
+        return base64_decode(value, scratch) ? 1 + read_login(frame, buffer_slice(scratch), &framings[1]) : 1;
+    if (slice_has(value, '='))
+        return 1 + read_parameters(frame, value, &framings[1]);
+    if (slice_has(value, ':') && slice_all(value, is_login_character))
+        return 1 + read_login(frame, value, &framings[1]);
+    return 1;
 }
 
 bool frame_parse_template(struct slice text, struct frame *frame)
@@ -58,27 +112,38 @@ bool frame_parse_template(struct slice text, struct frame *frame)
     bool as_password =
         frame->after.len == 0 && slice_find(frame->before, SLICE(":")) + 1 == frame->before.len;
     bool as_user = frame->before.len == 0 && frame->after.ptr[0] == ':' && !slice_has(frame->after, '{');
-    return frame->basic && (as_password || as_user);
+    bool as_parameter =
+        slice_ends_with(frame->before, SLICE("=")) || slice_ends_with(frame->before, SLICE("=\""));
+    return as_password || as_user || (as_parameter && !frame->basic && !slice_has(frame->after, '{'));
+}
+
+static bool has_key_like_run(struct slice text, size_t *total)
+{
+    size_t run = 0;
+    for (size_t i = 0; i < text.len && run < KEY_LIKE_RUN; i++) {
+        run = ascii_is_alnum(text.ptr[i]) ? run + 1 : 0;
+        *total += ascii_is_alnum(text.ptr[i]);
+    }
+    return run == KEY_LIKE_RUN;
 }
 
 bool frame_hides_key(const struct frame *frame)
 {
-    struct slice other = frame->before.len > 0 ? frame->before : frame->after;
-    if (frame->before.len > 0 && slice_has(other, '@'))
+    if (slice_ends_with(frame->before, SLICE(":")) && slice_has(frame->before, '@'))
         return false;
-    size_t run = 0, total = 0;
-    for (size_t i = 0; i < other.len && run < KEY_LIKE_RUN; i++) {
-        run = ascii_is_alnum(other.ptr[i]) ? run + 1 : 0;
-        total += ascii_is_alnum(other.ptr[i]);
-    }
-    return run == KEY_LIKE_RUN || total >= (frame->before.len > 0 ? 2 : 1) * (size_t)KEY_LIKE_RUN;
+    size_t total = 0;
+    if (has_key_like_run(frame->before, &total) || has_key_like_run(frame->after, &total))
+        return true;
+    return total >= (frame->before.len > 0 ? 2 : 1) * (size_t)KEY_LIKE_RUN;
 }
 
 void frame_write(const struct frame *frame, struct slice key, struct buffer *out)
 {
     buffer_add(out, frame->scheme);
     if (!frame->basic) {
+        buffer_add(out, frame->before);
         buffer_add(out, key);
+        buffer_add(out, frame->after);
         return;
     }
     struct buffer login = { .sensitive = true };

@@ -9,9 +9,11 @@
 #include "keygate/inspect/media.h"
 #include "keygate/inspect/multipart.h"
 
+enum { KEYED_MESSAGE_MAX = 1024 * 1024 }; /* a message is read in one go, and holds up its worker */
+
 static const char *const kind_names[] = {
-    [PLACE_HEADER] = "header", [PLACE_QUERY] = "query", [PLACE_PATH] = "path",
-    [PLACE_FORM] = "form",     [PLACE_JSON] = "json",
+    [PLACE_HEADER] = "header", [PLACE_QUERY] = "query",   [PLACE_PATH] = "path",       [PLACE_FORM] = "form",
+    [PLACE_JSON] = "json",     [PLACE_COOKIE] = "cookie", [PLACE_MESSAGE] = "message",
 };
 
 static bool is_written_by_proxy(struct slice name)
@@ -52,15 +54,19 @@ bool place_parse(struct slice text, struct arena *arena, struct place *place, st
     }
 
     if (kind.distance > 0 || name.len == 0)
-        return FAIL(error,
-                    "'%.*s' is not a place: write header:NAME, query:NAME, path:/bot{}/**, form:NAME "
-                    "or json:/POINTER",
-                    SLICE_ARG(text));
+        return FAIL(
+            error,
+            "'%.*s' is not a place: write header:NAME, cookie:NAME, query:NAME, path:/bot{}/**, form:NAME, "
+            "json:/POINTER or message:/POINTER",
+            SLICE_ARG(text));
     if (place->kind == PLACE_HEADER && (!is_token(name) || is_written_by_proxy(name)))
         return FAIL(error, "'%.*s' is not a header that can carry a key", SLICE_ARG(name));
-    if (place->kind == PLACE_JSON && !json_pointer_is_valid(name))
+    if (place->kind == PLACE_COOKIE && !is_token(name))
+        return FAIL(error, "'%.*s' is not a cookie's name", SLICE_ARG(name));
+    bool is_pointer = place->kind == PLACE_JSON || place->kind == PLACE_MESSAGE;
+    if (is_pointer && !json_pointer_is_valid(name))
         return FAIL(error, "'%.*s' is not a JSON pointer, such as /auth/key", SLICE_ARG(name));
-    if (place->kind == PLACE_JSON && slice_has(name, '*'))
+    if (is_pointer && slice_has(name, '*'))
         return FAIL(error, "'%.*s' must name one field, with no *", SLICE_ARG(name));
     return place->kind != PLACE_PATH || parse_path(name, arena, place, error);
 }
@@ -136,6 +142,41 @@ static void find_in_fields(struct fields fields, struct slice name, struct sight
     for (size_t i = 0; i < fields.count; i++) {
         if (field_name_resembles(fields.items[i].name, name))
             sight(sightings, fields.items[i].value, slice_equal_nocase(fields.items[i].name, name));
+    }
+}
+
+/* Some servers also part cookies at commas or spaces, keep a quoted semicolon, or decode and fold names. */
+static void find_in_cookies(struct slice cookies, struct slice name, struct sightings *sightings)
+{
+    bool follows_semicolon = true, is_quoted = false;
+    while (cookies.len > 0) {
+        struct slice pair = slice_next_of(&cookies, ";, \t");
+        struct parameter cookie = { .value = pair };
+        cookie.has_equals = slice_take_until(&cookie.value, '=', &cookie.name);
+        if (!cookie.has_equals)
+            cookie.name = pair; /* the = may come after a space */
+        bool is_whole = follows_semicolon && !is_quoted && (cookies.len == 0 || cookies.ptr[0] == ';');
+        if (slice_ends_with(slice_from(cookie.value, 1), SLICE("\"")) &&
+            slice_skip(&cookie.value, SLICE("\"")))
+            cookie.value.len--;
+        if (parameter_is_named(&cookie, name) != NAME_DIFFERS) {
+            /* What follows a comma or a space may be the rest of the value. */
+            bool may_go_on = cookies.len > 0 && cookies.ptr[0] != ';';
+            sight(sightings, may_go_on ? pair : cookie.value,
+                  is_whole && cookie.has_equals && slice_equal(cookie.name, name));
+        }
+        for (size_t i = 0; i < pair.len; i++)
+            is_quoted ^= pair.ptr[i] == '"';
+        follows_semicolon = slice_starts_with(cookies, SLICE(";")) || (follows_semicolon && pair.len == 0);
+        cookies = slice_from(cookies, 1);
+    }
+}
+
+static void find_in_cookie_fields(struct fields fields, struct slice name, struct sightings *sightings)
+{
+    for (size_t i = 0; i < fields.count; i++) {
+        if (slice_equal_nocase(fields.items[i].name, SLICE("cookie")))
+            find_in_cookies(fields.items[i].value, name, sightings);
     }
 }
 
@@ -219,6 +260,13 @@ static bool find_in_body(const struct place *place, const struct request *reques
     return true;
 }
 
+static bool find_in_message(struct slice message, struct slice pointer, struct sightings *sightings)
+{
+    if (json_skip_space(message).len == 0 || !could_be_json(message, pointer))
+        return true;
+    return message.len <= KEYED_MESSAGE_MAX && find_in_json(message, MEDIA_JSON, pointer, sightings);
+}
+
 bool place_find(const struct place *place, const struct request *request, struct slice body,
                 struct sightings *sightings)
 {
@@ -227,6 +275,10 @@ bool place_find(const struct place *place, const struct request *request, struct
     sightings->opening = NULL;
     if (place->kind == PLACE_HEADER)
         find_in_fields(request->fields, place->name, sightings);
+    else if (place->kind == PLACE_COOKIE)
+        find_in_cookie_fields(request->fields, place->name, sightings);
+    else if (place->kind == PLACE_MESSAGE)
+        return !request->wants_websocket || find_in_message(body, place->name, sightings);
     else if (place->kind == PLACE_QUERY)
         find_in_pairs(request->query, place->name, sightings);
     else if (place->kind == PLACE_PATH)

@@ -11,13 +11,20 @@ static void write_value(const struct swap_edit *edit, const struct secret *const
     buffer_free(&framed);
 }
 
-/* Appends `original` with the edits of one part made. False if there are none. */
+static bool lies_in(struct slice span, struct slice text)
+{
+    return (uintptr_t)span.ptr >= (uintptr_t)text.ptr &&
+           (uintptr_t)span.ptr <= (uintptr_t)text.ptr + text.len;
+}
+
+/* Appends `original` with those edits of one part made that lie in it. False if there are none. */
 static bool write_edited(const struct swap *swap, const struct secret *const keys[], enum edited_part part,
                          struct slice original, struct buffer *out)
 {
     bool edited = false, needs_question_mark = part == EDIT_TARGET && !slice_has(original, '?');
+    struct slice whole = original;
     for (const struct swap_edit *edit = swap->edits; edit; edit = edit->next) {
-        if (edit->part != part)
+        if (edit->part != part || !lies_in(edit->span, whole))
             continue;
         struct slice before, replaced, lead = edit->lead;
         if (!slice_take(&original, (size_t)(edit->span.ptr - original.ptr), &before) ||
@@ -40,21 +47,6 @@ static bool write_edited(const struct swap *swap, const struct secret *const key
     return edited;
 }
 
-static struct field *field_to_edit(const struct swap_edit *edit, const struct request *request,
-                                   struct swapped *swapped)
-{
-    struct fields *fields = &swapped->request.fields;
-    if (edit->part == EDIT_NEW_FIELD) {
-        fields->items[fields->count] = (struct field){ .name = edit->lead };
-        return &fields->items[fields->count++];
-    }
-    for (size_t i = 0; edit->part == EDIT_FIELD && i < request->fields.count; i++) {
-        if (request->fields.items[i].value.ptr == edit->span.ptr)
-            return &fields->items[i];
-    }
-    return NULL;
-}
-
 static void edit_head(const struct swap *swap, const struct secret *const keys[],
                       const struct request *request, struct swapped *swapped)
 {
@@ -65,14 +57,20 @@ static void edit_head(const struct swap *swap, const struct secret *const keys[]
         swapped->request.target.len = swapped->text.len;
         changed[count++] = &swapped->request.target;
     }
+    struct fields *fields = &swapped->request.fields;
+    for (size_t i = 0, before = swapped->text.len; i < fields->count; i++, before = swapped->text.len) {
+        if (!write_edited(swap, keys, EDIT_FIELD, fields->items[i].value, &swapped->text))
+            continue;
+        fields->items[i].value.len = swapped->text.len - before;
+        changed[count++] = &fields->items[i].value;
+    }
     for (const struct swap_edit *edit = swap->edits; edit; edit = edit->next) {
-        struct field *field = field_to_edit(edit, request, swapped);
-        if (!field)
+        if (edit->part != EDIT_NEW_FIELD)
             continue;
         size_t before = swapped->text.len;
         write_value(edit, keys, &swapped->text);
-        field->value.len = swapped->text.len - before;
-        changed[count++] = &field->value;
+        fields->items[fields->count] = (struct field){ edit->lead, { .len = swapped->text.len - before } };
+        changed[count++] = &fields->items[fields->count++].value;
     }
 
     struct slice rest = buffer_slice(&swapped->text);
@@ -89,20 +87,40 @@ void swapped_start(struct swapped *swapped, const struct request *request)
         swapped->fields[i] = request->fields.items[i];
 }
 
+bool swap_apply_to_body(const struct swap *swap, const struct secret *const keys[], struct buffer *body)
+{
+    struct buffer edited = { .sensitive = true, .cap = body->len + BUFFER_DEFAULT_CAP };
+    if (write_edited(swap, keys, EDIT_BODY, buffer_slice(body), &edited)) {
+        buffer_free(body);
+        *body = edited;
+    }
+    return !edited.failed;
+}
+
+static bool edits(const struct swap *swap, enum edited_part part)
+{
+    const struct swap_edit *edit = swap->edits;
+    while (edit && edit->part != part)
+        edit = edit->next;
+    return edit != NULL;
+}
+
+bool swap_edits_target(const struct swap *swap)
+{
+    return edits(swap, EDIT_TARGET);
+}
+
 bool swap_apply(const struct swap *swap, const struct secret *const keys[], const struct request *request,
                 struct buffer *body, struct swapped *swapped)
 {
     swapped_start(swapped, request);
     edit_head(swap, keys, request, swapped);
     swapped->request.keyed_text = buffer_slice(&swapped->text);
+    if (!edits(swap, EDIT_BODY))
+        return !swapped->text.failed;
 
-    struct buffer edited = { .sensitive = true, .cap = body->len + BUFFER_DEFAULT_CAP };
-    bool changed = write_edited(swap, keys, EDIT_BODY, buffer_slice(body), &edited);
-    if (changed) {
-        buffer_free(body);
-        *body = edited;
-        swapped->request.length = (int64_t)edited.len;
-        swapped->request.declares_length = swapped->request.body_is_keyed = true;
-    }
-    return !swapped->text.failed && !edited.failed;
+    bool is_applied = swap_apply_to_body(swap, keys, body);
+    swapped->request.length = (int64_t)body->len;
+    swapped->request.declares_length = swapped->request.body_is_keyed = true;
+    return is_applied && !swapped->text.failed;
 }

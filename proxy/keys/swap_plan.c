@@ -28,9 +28,9 @@ static const struct place authorization = { .kind = PLACE_HEADER,
 
 static enum edited_part part_of(const struct place *place)
 {
-    return place->kind == PLACE_HEADER                               ? EDIT_FIELD
-           : place->kind == PLACE_QUERY || place->kind == PLACE_PATH ? EDIT_TARGET
-                                                                     : EDIT_BODY;
+    if (place->kind == PLACE_HEADER || place->kind == PLACE_COOKIE)
+        return EDIT_FIELD;
+    return place->kind == PLACE_QUERY || place->kind == PLACE_PATH ? EDIT_TARGET : EDIT_BODY;
 }
 
 static void keep(struct slice *text, char **room)
@@ -48,6 +48,15 @@ static bool comes_before(const struct swap_edit *planned, const struct swap_edit
                                                 : (uintptr_t)planned->span.ptr < (uintptr_t)added->span.ptr;
 }
 
+size_t swap_find_use(const struct swap *swap, const char *credential, uint64_t captured)
+{
+    size_t use = 0;
+    while (use < swap->count &&
+           (strcmp(swap->credentials[use], credential) != 0 || swap->captured[use] != captured))
+        use++;
+    return use;
+}
+
 static bool has_edit_at(const struct swap *swap, const char *spot)
 {
     const struct swap_edit *edit = swap->edits;
@@ -56,15 +65,26 @@ static bool has_edit_at(const struct swap *swap, const char *spot)
     return edit != NULL;
 }
 
+static struct refusal add_use(struct swap *swap, const struct credential *credential, uint64_t captured,
+                              size_t *use)
+{
+    *use = swap_find_use(swap, credential->name, captured);
+    if (*use == SWAP_USES_MAX ||
+        !slice_to_string(slice_of(credential->name), swap->credentials[*use], NAME_SIZE))
+        return REFUSE(BAD_REQUEST, "it uses too many credentials at once");
+    swap->captured[*use] = captured;
+    swap->count += *use == swap->count;
+    swap->is_fetched |= credential_is_fetched(credential);
+    swap->signs |= credential->type == TYPE_AWS;
+    return NO_REFUSAL;
+}
+
 static struct refusal add_edit(struct swap *swap, const struct credential *credential,
                                struct swap_edit *planned)
 {
-    while (planned->use < swap->count && (strcmp(swap->credentials[planned->use], credential->name) != 0 ||
-                                          swap->captured[planned->use] != planned->captured))
-        planned->use++;
-    if (planned->use == SWAP_USES_MAX ||
-        !slice_to_string(slice_of(credential->name), swap->credentials[planned->use], NAME_SIZE))
-        return REFUSE(BAD_REQUEST, "it uses too many credentials at once");
+    struct refusal refusal = add_use(swap, credential, planned->captured, &planned->use);
+    if (refusal.code)
+        return refusal;
 
     const struct frame *frame = &planned->frame;
     struct swap_edit *edit = malloc(sizeof *edit + planned->lead.len + planned->tail.len + frame->scheme.len +
@@ -84,10 +104,6 @@ static struct refusal add_edit(struct swap *swap, const struct credential *crede
         link = &(*link)->next;
     edit->next = *link;
     *link = edit;
-    swap->captured[edit->use] = edit->captured;
-    swap->count += edit->use == swap->count;
-    swap->is_fetched |= credential_is_fetched(credential);
-    swap->signs |= credential->type == TYPE_AWS;
     return NO_REFUSAL;
 }
 
@@ -190,6 +206,41 @@ static bool holds_placeholder(struct planner *planner, const struct credential *
     return false;
 }
 
+static bool is_asterisk(char c)
+{
+    return c == '*';
+}
+
+static bool has_place(const struct credential *credential, const struct place *wanted)
+{
+    for (size_t i = 0; i < credential->places.count; i++) {
+        const struct place *place = &credential->places.items[i];
+        if (place->kind == wanted->kind && slice_equal(place->name, wanted->name))
+            return true;
+    }
+    return false;
+}
+
+/*
+ * A link in a response, such as to a next page, may have had its key scrubbed. The mask then stands for the
+ * key, if the request may use just one that goes in that place.
+ */
+static bool holds_mask(struct planner *planner, const struct credential *credential,
+                       const struct place *place, const struct swap_edit *planned)
+{
+    struct credentials permitted = planner->input->permitted;
+    if (planned->part != EDIT_TARGET || !credentials_contain(permitted, credential))
+        return false;
+    for (size_t i = 0; i < permitted.count; i++) {
+        if (permitted.items[i] != credential && has_place(permitted.items[i], place))
+            return false;
+    }
+    buffer_truncate(&planner->decoded, 0);
+    escaping_decode(planned->escaping, planned->span, &planner->decoded);
+    return planner->decoded.len >= SECRET_MASKED_MIN &&
+           slice_all(buffer_slice(&planner->decoded), is_asterisk);
+}
+
 static struct refusal check_granted(const struct swap_input *input, const struct credential *credential)
 {
     const struct request *request = input->request;
@@ -227,9 +278,11 @@ static struct refusal plan_place(struct planner *planner, const struct credentia
         struct swap_edit planned = { .part = part_of(place),
                                      .span = seen.items[i].value,
                                      .escaping = seen.escaping };
-        if (!holds_placeholder(planner, credential, planned.span, planned.escaping, &planned.frame))
-            continue;
-        planned.captured = planner->captured;
+        if (!holds_mask(planner, credential, place, &planned)) {
+            if (!holds_placeholder(planner, credential, planned.span, planned.escaping, &planned.frame))
+                continue;
+            planned.captured = planner->captured;
+        }
         struct refusal refusal =
             place->renews && !(input->capturing && strcmp(input->capturing->name, credential->name) == 0)
                 ? REFUSE(CREDENTIAL_NOT_ALLOWED,
@@ -386,7 +439,21 @@ static struct credentials worth_trying(struct planner *planner)
     return near;
 }
 
-static struct refusal plan(struct planner *planner)
+/* A key that a message may need counts as used from the handshake on, so it is logged, limited and cut. */
+static struct refusal plan_for_messages(struct planner *planner, const struct credential *credential)
+{
+    const struct request *request = planner->input->request;
+    size_t use;
+    if (!request->wants_websocket || !credential_is_bound(credential, &request->origin))
+        return NO_REFUSAL;
+    for (size_t i = 0; i < credential->places.count; i++) {
+        if (credential->places.items[i].kind == PLACE_MESSAGE)
+            return add_use(planner->swap, credential, 0, &use);
+    }
+    return NO_REFUSAL;
+}
+
+static struct refusal plan_placeholders(struct planner *planner)
 {
     const struct swap_input *input = planner->input;
     struct refusal refusal = NO_REFUSAL;
@@ -399,11 +466,18 @@ static struct refusal plan(struct planner *planner)
     }
     for (size_t i = 0; i < tried.count && !refusal.code; i++)
         refusal = check_foreign(planner, tried.items[i]);
-    if (!refusal.code && planner->repeated)
-        return REPEATED;
+    return !refusal.code && planner->repeated ? REPEATED : refusal;
+}
+
+static struct refusal plan(struct planner *planner)
+{
+    const struct swap_input *input = planner->input;
+    struct refusal refusal = plan_placeholders(planner);
     for (size_t i = 0; i < input->permitted.count && !refusal.code; i++) {
         if (input->permitted.items[i]->adds)
             refusal = plan_addition(planner, input->permitted.items[i]);
+        if (!refusal.code)
+            refusal = plan_for_messages(planner, input->permitted.items[i]);
     }
     if (refusal.code || !planner->swap->signs)
         return refusal;
@@ -416,6 +490,21 @@ struct refusal swap_plan(const struct swap_input *input, struct swap *swap)
 {
     struct planner planner = { .input = input, .swap = swap };
     struct refusal refusal = plan(&planner);
+    buffer_free(&planner.decoded);
+    buffer_free(&planner.login);
+    return refusal;
+}
+
+/* With no head to look in, only the places in messages are found. */
+struct refusal swap_plan_message(const struct swap_input *input, struct swap *swap)
+{
+    struct request headless = { .method = input->request->method,
+                                .origin = input->request->origin,
+                                .wants_websocket = true };
+    struct swap_input message = *input;
+    message.request = &headless;
+    struct planner planner = { .input = &message, .swap = swap };
+    struct refusal refusal = plan_placeholders(&planner);
     buffer_free(&planner.decoded);
     buffer_free(&planner.login);
     return refusal;

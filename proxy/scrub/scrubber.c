@@ -69,7 +69,7 @@ void scrubber_limit_offers(struct fields *fields, struct buffer *text)
 
 struct refusal scrubber_new(const struct response *response, struct scrubber **scrubber)
 {
-    struct scrubber made = { .coding = coding_of(response->fields, SLICE("content-encoding")) };
+    struct scrubber made = { .coding = coding_of_response(response) };
     bool readable = coding_of(response->fields, SLICE("connect-content-encoding")) == CODING_IDENTITY;
     if (response->status == 101) {
         made.framing = FRAMING_WEBSOCKET;
@@ -151,7 +151,8 @@ static enum scrub_result pass_grpc_payload(struct scrubber *scrubber, struct scr
 
 static void write_data_header(struct scrubber *scrubber, bool final, uint64_t length, struct buffer *out)
 {
-    websocket_write_header(&(struct websocket_frame){ final, scrubber->opcode, length }, out);
+    websocket_write_header(
+        &(struct websocket_frame){ .final = final, .opcode = scrubber->opcode, .length = length }, out);
     scrubber->opcode = WEBSOCKET_CONTINUATION;
 }
 

@@ -164,6 +164,16 @@ def test_a_coding_that_cannot_be_read_is_refused_only_where_a_key_could_be_in_it
         assert agent.get("https://other.test/").body == b"opaque"
 
 
+def test_a_body_labelled_with_no_compression_is_scrubbed_as_plain(gate, origin):
+    agent, key = gate.launch(), gate.keys["api"]
+    for label in ["none", "aws-chunked", "UTF-8", "binary", "identity, aws-chunked"]:
+        origin.on("/", lambda request: request.reply(f"key {key}", headers={"Content-Encoding": label}))
+        assert agent.call().body == b"key " + b"*" * len(key)
+    packed = Packer("gzip").finish(b"stored")
+    origin.on("/", lambda request: request.reply(packed, headers={"Content-Encoding": "gzip,aws-chunked"}))
+    assert agent.call().body == packed
+
+
 def test_a_grpc_content_type_does_not_hide_a_key_that_is_not_in_frames(gate, origin):
     agent, key = gate.launch(), gate.keys["api"].encode()
     for body in [key, b"\0" + key, struct.pack(">BI", 0, 10) + key]:

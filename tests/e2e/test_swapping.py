@@ -28,6 +28,63 @@ def test_a_placeholder_mixed_with_other_text_is_not_swapped(gate, origin):
     assert origin.requests == []
 
 
+def test_a_placeholder_may_be_a_parameter_or_half_of_a_login(gate, origin):
+    agent = gate.launch()
+    for form in ["Token token={}", 'Token token="{}", email="bob@example.com"', "key={}", "ApiKey bob:{}",
+                 "ApiKey robert.tables@example.com:{}", "{}:x"]:
+        fields = {"Authorization": form.format(agent.placeholder())}
+        assert agent.get("https://api.test/", fields).status == 200, form
+        assert origin.last.headers["Authorization"] == form.format(gate.keys["api"])
+
+
+def test_a_second_key_cannot_stand_beside_a_parameter_or_in_a_login(gate, origin):
+    agent, other = gate.launch(), "a1B2c3D4e5F6g7H8i9"
+    for form in ["Token token={1}, x={0}", "Token x={0}, token={1}", 'Token token={1}, a="@", x={0}',
+                 "ApiKey {1}:{0}", "ApiKey {0}:{1}", "Bearer {1} @:{0}", "Token token={1};@:{0}",
+                 'Token a="\\", token={0}', "Token token={0} {1}"]:
+        fields = {"Authorization": form.format(agent.placeholder(), other)}
+        assert agent.get("https://api.test/", fields).refusal == (403, "foreign_credential"), form
+    assert origin.requests == []
+
+
+def test_a_cookie_is_swapped_and_its_neighbours_are_left_alone(gate, origin):
+    agent = gate.launch(api_with(credential="in = cookie:session, cookie:again"))
+    for form in ["session={0}", "a=1; session={0}; b=2", 'a="x";session="{0}"', "again={0}; session={0}"]:
+        fields = {"Cookie": form.format(agent.placeholder())}
+        assert agent.get("https://api.test/", fields).status == 200, form
+        assert origin.last.headers["Cookie"] == form.format(gate.keys["api"])
+
+
+def test_a_cookie_that_servers_read_differently_gets_no_key_and_hides_none(gate, origin):
+    agent = gate.launch(api_with(credential="in = cookie:session"))
+    for form in ["session={1}", "a=1, session={1}", "a=1 session={1}", "SESSION={1}", "%73ession={1}",
+                 "session ={1}", "session= {1}", "session={0}; session={1}"]:
+        fields = {"Cookie": form.format(agent.placeholder(), FOREIGN)}
+        assert agent.get("https://api.test/", fields).refusal == (403, "foreign_credential"), form
+    for form in ['note="a; session={}; b"', "a=1, session={}", "note={}"]:
+        fields = {"Cookie": form.format(agent.placeholder())}
+        assert agent.get("https://api.test/", fields).status == 200, form
+        assert origin.last.headers["Cookie"] == form.format(agent.placeholder())
+
+
+def test_a_link_that_repeats_the_key_can_be_followed(gate, origin):
+    agent = gate.launch(api_with(credential="in = query:token, header:X-Key"))
+    origin.on("/one", lambda request: request.reply(f"/two?token={gate.keys['api']}&page=2"))
+    first = agent.get(f"https://api.test/one?token={agent.placeholder()}", {"Accept-Encoding": "gzip"})
+    assert origin.last.headers["Accept-Encoding"] == "identity"
+    link = first.body.decode()
+    for spelled in [link, link.replace("*", "%2A")]:
+        assert agent.get(f"https://api.test{spelled}").status == 200
+        assert origin.last.target == f"/two?token={gate.keys['api']}&page=2"
+    assert agent.get("https://api.test/", {"X-Key": "*" * 20}).refusal == (403, "foreign_credential")
+
+
+def test_a_mask_stands_for_no_key_that_the_rule_does_not_name(gate, origin):
+    keyless = "[rule open]\nhost = api.test\npath = /open\n"
+    agent = gate.launch(keyless + api_with(credential="in = query:token"))
+    assert agent.get("https://api.test/open?token=" + "*" * 20).refusal == (403, "foreign_credential")
+
+
 def test_a_request_without_a_placeholder_goes_without_a_key(gate, origin):
     assert gate.launch().get("https://api.test/").status == 200
     assert "Authorization" not in origin.last.headers

@@ -15,6 +15,7 @@ SOCKETS = api_with(rule="websocket = yes") + """
     host = other.test, http://other.test
     websocket = yes
 """
+KEYED_MESSAGES = api_with(credential="in = message:/auth/token", rule="websocket = yes")
 URLS = ["https://api.test/socket", "https://other.test/socket", "http://other.test/socket"]
 DEFLATE = {"Sec-WebSocket-Extensions": "permessage-deflate"}
 GOING_AWAY = (1001).to_bytes(2, "big")
@@ -47,6 +48,43 @@ def test_the_key_is_swapped_at_the_handshake_and_not_in_messages(gate, origin, e
     assert client.handshake.headers["Sec-WebSocket-Protocol"] == "chat"
     client.send(agent.placeholder())
     assert server.receive() == (TEXT, agent.placeholder().encode())
+
+
+def test_a_key_is_swapped_in_its_place_in_a_message(gate, origin, endpoint):
+    agent = gate.launch(KEYED_MESSAGES)
+    client, server = endpoint.open(agent, DEFLATE)
+    assert gate.audit.last(event="request")["credentials"] == ["api"]
+    login = '{"note": "%s", "auth": {"token": "Bearer %s"}}'
+    sent = login % (agent.placeholder(), agent.placeholder())
+    client.send(sent[:-20], final=False)
+    client.send("meanwhile", PING)
+    for byte in frame(sent[-20:], CONTINUATION, mask=b"abcd"):
+        client.wire.send(bytes([byte]))
+    assert server.receive() == (TEXT, (login % (agent.placeholder(), gate.keys["api"])).encode())
+    assert server.pings == [b"meanwhile"]
+    sounds = [b"\1" + random.Random(size).randbytes(size) for size in [0, 124, 125, 65535, 2 << 20]] + [b""]
+    with meanwhile(client.wire.send, b"".join(frame(each, BINARY, mask=CLIENT_MASK) for each in sounds * 2)):
+        assert [server.receive() for _ in sounds * 2] == [(BINARY, each) for each in sounds * 2]
+    assert gate.json("secret", "revoke", "api")["streams_cut"] == 1
+
+
+@pytest.mark.parametrize("sent, code", [
+    (frame('{"auth": {"token": "somebody-elses"}}', mask=CLIENT_MASK), "foreign_credential"),
+    (frame('{"auth": {"token": "a", "token": "b"}}', BINARY, mask=CLIENT_MASK), "uninspectable_body"),
+    (frame("unmasked"), "bad_request"), (frame("stray", CONTINUATION, mask=CLIENT_MASK), "bad_request"),
+    (b"\x81\xff" + (1 << 40).to_bytes(8, "big") + CLIENT_MASK, "uninspectable_body"),
+], ids=["foreign", "repeated", "unmasked", "stray", "huge"])
+def test_a_message_that_may_hold_another_key_ends_the_socket(gate, endpoint, sent, code):
+    client, server = endpoint.open(gate.launch(KEYED_MESSAGES))
+    assert talks(client, server)
+    client.wire.send(sent)
+    assert leftovers(server.wire) == b""
+    assert gate.audit.response_to(path="/socket")["code"] == code
+
+
+def test_upgrade_without_its_connection_option_is_an_ordinary_request(gate, origin):
+    assert gate.launch(API).get("https://api.test/", {"Upgrade": "websocket"}).status == 200
+    assert "Upgrade" not in origin.last.headers
 
 
 def test_a_socket_is_logged_from_its_handshake_to_its_close(gate, origin, endpoint):

@@ -35,7 +35,9 @@ static struct slice make_wire(struct trial trial, struct slice text)
     }
     for (uint8_t opcode = BINARY; trial.framing == IN_WEBSOCKET && rest.len > 0; opcode = 0) {
         struct slice fragment = cut(&trial.cutter, &rest);
-        websocket_write_header(&(struct websocket_frame){ rest.len == 0, opcode, fragment.len }, wire);
+        websocket_write_header(
+            &(struct websocket_frame){ .final = rest.len == 0, .opcode = opcode, .length = fragment.len },
+            wire);
         buffer_add(wire, fragment);
     }
     buffer_add(wire, rest);

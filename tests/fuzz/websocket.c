@@ -1,4 +1,4 @@
-/* A byte that cuts, then the frames that a server sends. */
+/* A byte that cuts, then the frames that a server or a client sends. */
 #include "scrubbing.h"
 
 #include "keygate/http/websocket.h"
@@ -23,11 +23,33 @@ static void check_header(struct slice input)
     HOLDS(again.final == frame.final && again.opcode == frame.opcode && again.length == frame.length);
 }
 
+/* Writes the client's messages again, as keygate forwards them, reading `step` bytes at a time. */
+static struct slice forward(struct slice wire, size_t step)
+{
+    struct websocket_reader reader = { 0 };
+    struct buffer *out = scratch();
+    for (bool is_sound = true; is_sound && wire.len > 0;) {
+        struct websocket_message *message;
+        struct slice piece = slice_head(wire, step), rest = piece;
+        is_sound = !websocket_take_message(&reader, &rest, 65536, &message).code;
+        wire = slice_from(wire, piece.len - rest.len);
+        if (!message)
+            continue;
+        websocket_seal_message(message, out);
+        buffer_add(out, buffer_slice(&message->payload));
+        buffer_free(&message->payload);
+    }
+    websocket_reader_free(&reader);
+    return buffer_slice(out);
+}
+
 void fuzz_websocket(struct slice input)
 {
     struct cutter cutter = take_cutter(&input);
     struct slice wire = expand(input, "");
     check_header(wire);
+    struct slice forwarded = forward(wire, SIZE_MAX);
+    HOLDS(slice_equal(forwarded, forward(wire, 3)) && slice_equal(forwarded, forward(forwarded, SIZE_MAX)));
 
     struct response upgrade = { .status = 101, .has_body = true };
     struct scrubbed whole = scrub_in_pieces(&upgrade, (struct cutter){ 0 }, wire);

@@ -19,10 +19,12 @@ TEST(a_template_has_one_whole_slot)
 {
     static const char *const good[][2] = { { "{}", "k" },
                                            { "Bearer {}", "Bearer k" },
+                                           { "ApiKey u:{}", "ApiKey u:k" },
+                                           { "Token token=\"{}\"", "Token token=\"k\"" },
                                            { "Basic u:{}", "Basic dTpr" },
                                            { "Basic {}:", "Basic azo=" } };
     static const char *const bad[] = { "",     "Bearer",      "Bearer x{}", "a b {}",
-                                       "{}{}", "Basic {}:{}", "Bearer u:{}" };
+                                       "{}{}", "Basic {}:{}", "Basic u={}", "Token a={},b={}" };
     struct frame frame;
     struct buffer out = { 0 };
     for (size_t i = 0; i < COUNT_OF(good); i++) {

@@ -9,6 +9,8 @@ enum coding { CODING_IDENTITY, CODING_GZIP, CODING_DEFLATE, CODING_BROTLI, CODIN
 /* What the fields of this name, such as Content-Encoding, say. Two codings on top of each other are
  * unreadable. */
 enum coding coding_of(struct fields fields, struct slice name);
+/* What a response's Content-Encoding says. */
+enum coding coding_of_response(const struct response *response);
 /* Whether Content-Encoding names more than one. */
 bool coding_is_stacked(struct fields fields);
 

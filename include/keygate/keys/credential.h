@@ -67,7 +67,9 @@ bool credentials_contain(struct credentials credentials, const struct credential
 bool credentials_need_body(struct credentials credentials, const struct request *request, struct slice start);
 /* Whether a field of this name is some credential's place at this origin. */
 bool credentials_use_field(struct credentials credentials, const struct origin *origin, struct slice name);
-/* The same for a query parameter. */
+/* Whether some credential has a place in WebSocket messages to this origin. */
+bool credentials_use_messages(struct credentials credentials, const struct origin *origin);
+/* As credentials_use_field(), for a query parameter. */
 bool credentials_use_parameter(struct credentials credentials, const struct origin *origin,
                                const struct parameter *parameter);
 /* Overwrites with asterisks whatever stands in some credential's place in `body`, a decoded copy of the

@@ -6,7 +6,15 @@
 #include "keygate/http/request.h"
 
 struct place {
-    enum place_kind { PLACE_HEADER, PLACE_QUERY, PLACE_PATH, PLACE_FORM, PLACE_JSON } kind;
+    enum place_kind {
+        PLACE_HEADER,
+        PLACE_COOKIE,
+        PLACE_QUERY,
+        PLACE_PATH,
+        PLACE_FORM,
+        PLACE_JSON,
+        PLACE_MESSAGE
+    } kind;
     struct slice name;    /* a name, a JSON pointer, or a path pattern with a `*` where the key stands */
     size_t key_at;        /* PATH: the offset of that `*` */
     struct slice only_at; /* FORM and JSON: a pattern of the paths where it holds; empty for all */
@@ -18,7 +26,8 @@ struct places {
     size_t count;
 };
 
-/* header:NAME, query:NAME, path:PATTERN with one {}, form:NAME or json:POINTER. */
+/* header:NAME, cookie:NAME, query:NAME, path:PATTERN with one {}, form:NAME, json:POINTER or message:POINTER.
+ */
 MUST_USE bool place_parse(struct slice text, struct arena *arena, struct place *place, struct error *error);
 
 /* How a value is escaped where it stands. */
@@ -43,6 +52,9 @@ struct sightings {
 /* Whether the place could be in a body that starts with `start`. With too little to tell, it could. */
 bool place_needs_body(const struct place *place, const struct request *request, struct slice start);
 
-/* `body` is the whole body if place_needs_body() says so. False if the body cannot be read unambiguously. */
+/*
+ * `body` is the whole body if place_needs_body() says so, and for a WebSocket one of the client's messages or
+ * nothing. False if it cannot be read unambiguously.
+ */
 MUST_USE bool place_find(const struct place *place, const struct request *request, struct slice body,
                          struct sightings *sightings);

@@ -41,6 +41,15 @@ struct swap_input {
 
 /* `swap` must be empty, and needs swap_free() whatever the outcome. */
 MUST_USE struct refusal swap_plan(const struct swap_input *input, struct swap *swap);
+/*
+ * The same for one message of a WebSocket, which is `input->body`. The handshake's plan has already named
+ * each credential that a message may use.
+ */
+MUST_USE struct refusal swap_plan_message(const struct swap_input *input, struct swap *swap);
+/* The place of a credential in `credentials`, or `count` if it has none. */
+size_t swap_find_use(const struct swap *swap, const char *credential, uint64_t captured);
+/* Whether a key goes into the URL. */
+bool swap_edits_target(const struct swap *swap);
 void swap_free(struct swap *swap);
 
 /* The request as the origin gets it. */
@@ -60,3 +69,6 @@ void swapped_start(struct swapped *swapped, const struct request *request);
  */
 MUST_USE bool swap_apply(const struct swap *swap, const struct secret *const keys[],
                          const struct request *request, struct buffer *body, struct swapped *swapped);
+/* The part of swap_apply() that replaces a body, or a message, by its edited copy. */
+MUST_USE bool swap_apply_to_body(const struct swap *swap, const struct secret *const keys[],
+                                 struct buffer *body);

@@ -72,7 +72,10 @@ static bool write_head(const json_t *question, struct slice body, struct buffer 
         if (!is_field_value(header) || !slice_has(header, ':'))
             return FAIL(error, "a header is written 'Name: value'");
         buffer_printf(head, "%.*s\r\n", SLICE_ARG(header));
-        has_type |= slice_skip_nocase(&header, SLICE("content-type:"));
+        if (slice_skip_nocase(&header, SLICE("upgrade:")))
+            buffer_add_text(head, "Connection: Upgrade\r\n");
+        else
+            has_type |= slice_skip_nocase(&header, SLICE("content-type:"));
     }
     if (body.len > 0 && !has_type)
         buffer_printf(head, "Content-Type: %s\r\n", guess_type(url, body));

@@ -95,7 +95,7 @@ static void send_head(struct downstream *side, const struct response *response, 
     own_request->status = response->status;
     if (location)
         snprintf(own_request->location, sizeof own_request->location, "%.*s", SLICE_ARG(location->value));
-    of(side)->coding = coding_of(response->fields, SLICE("content-encoding"));
+    of(side)->coding = coding_of_response(response);
 }
 
 static void send_body(struct downstream *side, struct slice bytes)

@@ -103,11 +103,10 @@ static void note_own_keys(struct request *request)
     request->body_is_keyed = request->length != 0;
 }
 
-struct refusal keys_put(struct exchange *exchange, millis now, struct swapped *swapped)
+/* Gives the key of each credential of the plan, if the exchange may still use them, and notes the use. */
+static struct refusal take_keys(struct exchange *exchange, millis now, struct stored_secret *secrets[],
+                                const struct secret *keys[])
 {
-    struct stored_secret *secrets[SWAP_USES_MAX] = { 0 };
-    const struct secret *keys[SWAP_USES_MAX];
-    swapped->text = (struct buffer){ 0 };
     struct refusal refusal = judge_credentials(exchange, now, secrets);
     if (refusal.code)
         return refusal;
@@ -115,12 +114,42 @@ struct refusal keys_put(struct exchange *exchange, millis now, struct swapped *s
         if (!(keys[i] = key_of(exchange, i, secrets[i], now)))
             return exchange->plan.swap.captured[i] ? REFUSE(CREDENTIAL_REVOKED, "its token has ended")
                                                    : UNAVAILABLE;
-        exchange->keys.uses[i] = (struct key_use){ .version = secrets[i]->record.version + 1,
-                                                   .secret = secrets[i],
-                                                   .serial = secrets[i]->fetcher.serial,
-                                                   .term = fetcher_term_of(&secrets[i]->fetcher) };
+        /* A later message leaves the handshake's version, so that cutting that one still cuts the socket. */
+        if (!exchange->sending.is_head_sent)
+            exchange->keys.uses[i] = (struct key_use){ .version = secrets[i]->record.version + 1,
+                                                       .secret = secrets[i],
+                                                       .serial = secrets[i]->fetcher.serial,
+                                                       .term = fetcher_term_of(&secrets[i]->fetcher) };
         atomic_store_explicit(&secrets[i]->last_use, now, memory_order_relaxed);
     }
+    return NO_REFUSAL;
+}
+
+struct refusal keys_put_in_message(struct exchange *exchange, millis now, const struct swap *swap,
+                                   struct buffer *message)
+{
+    struct stored_secret *secrets[SWAP_USES_MAX] = { 0 };
+    const struct secret *planned[SWAP_USES_MAX], *keys[SWAP_USES_MAX];
+    struct refusal refusal = take_keys(exchange, now, secrets, planned);
+    if (refusal.code)
+        return refusal;
+    for (size_t i = 0; i < swap->count; i++) {
+        size_t use = swap_find_use(&exchange->plan.swap, swap->credentials[i], swap->captured[i]);
+        if (use == exchange->plan.swap.count)
+            return POLICY_CHANGED;
+        keys[i] = planned[use];
+    }
+    return swap_apply_to_body(swap, keys, message) ? NO_REFUSAL : OUT_OF_MEMORY;
+}
+
+struct refusal keys_put(struct exchange *exchange, millis now, struct swapped *swapped)
+{
+    struct stored_secret *secrets[SWAP_USES_MAX] = { 0 };
+    const struct secret *keys[SWAP_USES_MAX];
+    swapped->text = (struct buffer){ 0 };
+    struct refusal refusal = take_keys(exchange, now, secrets, keys);
+    if (refusal.code)
+        return refusal;
     if (secrets[0] && exchange->plan.swap.signs)
         return sign(exchange, &secrets[0]->fetcher.parts, now, swapped);
     if (!swap_apply(&exchange->plan.swap, keys, exchange->request, body_for_sending(exchange), swapped))

@@ -27,8 +27,11 @@ bool keys_have_lapsed(struct exchange *exchange, millis now);
 /* Gives up the connection to the origin, and waits for the keys again. */
 MUST_USE enum step keys_gather_again(struct exchange *exchange);
 
-/* The only place where a key is written. `swapped->text` needs buffer_free() whatever the outcome. */
+/* Puts the keys into the request. `swapped->text` needs buffer_free() whatever the outcome. */
 MUST_USE struct refusal keys_put(struct exchange *exchange, millis now, struct swapped *swapped);
+/* Puts them into a WebSocket message, by that message's own plan. Nothing but these two writes a key. */
+MUST_USE struct refusal keys_put_in_message(struct exchange *exchange, millis now, const struct swap *swap,
+                                            struct buffer *message);
 /* Adds what AWS quotes when it rejects a signature. */
 void keys_add_signed_needles(const struct exchange *exchange, struct needles *needles);
 /* After a 401: tells each key's fetcher that the key may be dead. */

@@ -51,7 +51,7 @@ static enum step response_head(struct filter *filter, struct response *response)
     }
     held->response = *response;
     held->response.fields.items = held->fields;
-    held->coding = coding_of(response->fields, SLICE("content-encoding"));
+    held->coding = coding_of_response(response);
     struct slice rest = buffer_slice(&held->head);
     bool ok = slice_take(&rest, response->reason.len, &held->response.reason);
     for (size_t i = 0; ok && i < response->fields.count; i++)

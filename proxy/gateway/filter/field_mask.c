@@ -52,7 +52,7 @@ static struct refusal check_head(const struct response *response)
         return UNMASKABLE("it is not one whole body");
     if (!response->has_body)
         return NO_REFUSAL;
-    if (coding_of(response->fields, SLICE("content-encoding")) != CODING_IDENTITY)
+    if (coding_of_response(response) != CODING_IDENTITY)
         return UNMASKABLE("the origin compressed it, though asked not to");
     if (!media_extends_ascii(response->fields))
         return UNMASKABLE("its charset is unclear, or is not UTF-8");

@@ -92,7 +92,7 @@ enum step filters_check_request(struct exchange *exchange)
     return STEP_WAIT;
 }
 
-static void offer_no_coding(struct fields fields)
+void filter_offer_no_coding(struct fields fields)
 {
     for (size_t i = 0; i < fields.count; i++) {
         if (slice_equal_nocase(fields.items[i].name, SLICE("accept-encoding")))
@@ -108,7 +108,7 @@ struct refusal filters_edit_request(struct exchange *exchange, struct fields *fi
             return OUT_OF_MEMORY;
         struct filter *filter = active(exchange, id);
         if (filter && kinds[id]->needs_plain_response)
-            offer_no_coding(*fields);
+            filter_offer_no_coding(*fields);
         if (filter && kinds[id]->edit_request)
             refusal = kinds[id]->edit_request(filter, fields);
     }
@@ -139,6 +139,26 @@ static enum step request_end_from(struct exchange *exchange, size_t id, struct f
     if (!exchange->filters.are_bypassed)
         sending_write_end(exchange, trailers);
     return STEP_WAIT;
+}
+
+bool filters_read_messages(const struct exchange *exchange)
+{
+    for (size_t id = 0; id < FILTER_COUNT; id++) {
+        if (kinds[id]->request_message && kinds[id]->applies(exchange))
+            return true;
+    }
+    return false;
+}
+
+enum step filters_request_message(struct exchange *exchange, struct buffer *message)
+{
+    enum step next = STEP_WAIT;
+    for (size_t id = 0; id < FILTER_COUNT && next == STEP_WAIT; id++) {
+        struct filter *filter = active(exchange, id);
+        if (filter && kinds[id]->request_message)
+            next = kinds[id]->request_message(filter, message);
+    }
+    return next;
 }
 
 /* The response goes to the nearest filter that takes it, before place `id`. */

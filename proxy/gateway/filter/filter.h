@@ -14,16 +14,18 @@
  * From the client's side to the origin's. A filter above RESPONSE_SCRUB sees responses with their keys
  * masked, so a new one belongs there unless it must see keys.
  */
-#define FILTERS(X)    \
-    X(RECORDING)      \
-    X(TOOL_LIST)      \
-    X(FIELD_MASK)     \
-    X(ID_LEARNER)     \
-    X(RESPONSE_SCRUB) \
-    X(CAPTURE)        \
-    X(BODY_LIMIT)     \
-    X(REQUEST_SCAN)   \
-    X(TUNNEL_HELLO)   \
+#define FILTERS(X)     \
+    X(RECORDING)       \
+    X(TOOL_LIST)       \
+    X(FIELD_MASK)      \
+    X(ID_LEARNER)      \
+    X(RESPONSE_SCRUB)  \
+    X(CAPTURE)         \
+    X(BODY_LIMIT)      \
+    X(REQUEST_SCAN)    \
+    X(MESSAGE_KEYS)    \
+    X(CLIENT_MESSAGES) \
+    X(TUNNEL_HELLO)    \
     X(CHUNK_SIGNING)
 
 enum filter_id {
@@ -68,6 +70,9 @@ struct filter_kind {
     struct refusal (*edit_request)(struct filter *filter, struct fields *fields);
     enum step (*request_body)(struct filter *filter, struct slice bytes);
     enum step (*request_end)(struct filter *filter, struct fields trailers);
+    /* Looks at, or edits, a whole message that the client sends on a WebSocket. It passes nothing on itself.
+     */
+    enum step (*request_message)(struct filter *filter, struct buffer *message);
 
     enum step (*response_head)(struct filter *filter, struct response *response);
     enum step (*response_body)(struct filter *filter, struct slice bytes);
@@ -111,6 +116,9 @@ MUST_USE enum step filter_pass_response_end(struct filter *filter, struct fields
  */
 void filter_pause(struct filter *filter, enum direction direction);
 
+/* For `edit_request`: does what `needs_plain_response` does. */
+void filter_offer_no_coding(struct fields fields);
+
 /* For a filter that cannot pass a response on: stops the exchange as the origin's failure. */
 MUST_USE enum step filter_withhold(struct filter *filter, struct refusal refusal);
 
@@ -140,6 +148,7 @@ MUST_USE enum step filters_check_request(struct exchange *exchange);
 MUST_USE struct refusal filters_edit_request(struct exchange *exchange, struct fields *fields);
 MUST_USE enum step filters_request_body(struct exchange *exchange, struct slice bytes);
 MUST_USE enum step filters_request_end(struct exchange *exchange, struct fields trailers);
+MUST_USE enum step filters_request_message(struct exchange *exchange, struct buffer *message);
 MUST_USE enum step filters_response_head(struct exchange *exchange, struct response *response);
 MUST_USE enum step filters_response_body(struct exchange *exchange, struct slice bytes);
 MUST_USE enum step filters_response_end(struct exchange *exchange, struct fields trailers);
@@ -150,6 +159,8 @@ void filters_close(struct exchange *exchange);
 size_t filters_memory(const struct exchange *exchange);
 void filters_free(struct exchange *exchange);
 
+/* Whether a filter that has `request_message` applies. */
+bool filters_read_messages(const struct exchange *exchange);
 bool filters_are_paused(const struct exchange *exchange, enum direction direction);
 void filters_cancel_pauses(struct exchange *exchange);
 /* From now on nothing goes to the origin or comes from it. */

@@ -33,7 +33,7 @@ static bool applies(const struct exchange *exchange)
 
 static enum step response_head(struct filter *filter, struct response *response)
 {
-    bool is_plain = coding_of(response->fields, SLICE("content-encoding")) == CODING_IDENTITY;
+    bool is_plain = coding_of_response(response) == CODING_IDENTITY;
     bool is_result =
         response->status == 200 && response->has_body && media_of(response->fields) == MEDIA_JSON;
     filter->is_idle = !is_plain || !is_result;

@@ -89,7 +89,7 @@ static enum step response_head(struct filter *filter, struct response *response)
 {
     struct recording *recording = of(filter);
     recording->is_websocket = response->status == 101;
-    recording->response.coding = coding_of(response->fields, SLICE("content-encoding"));
+    recording->response.coding = coding_of_response(response);
     recording->head = har_response_head(filter->exchange, response);
     return filter_pass_response_head(filter, response);
 }

@@ -76,6 +76,9 @@ static struct refusal edit_request(struct filter *filter, struct fields *fields)
     if (!update_needles(scrub))
         return OUT_OF_MEMORY;
     buffer_truncate(&scrub->offers, 0);
+    /* Links in the answer are likely to repeat a key in the URL, and a compressed one cannot be masked. */
+    if (swap_edits_target(&filter->exchange->plan.swap))
+        filter_offer_no_coding(*fields);
     if (scrub->needles)
         scrubber_limit_offers(fields, &scrub->offers);
     return scrub->offers.failed ? OUT_OF_MEMORY : NO_REFUSAL;

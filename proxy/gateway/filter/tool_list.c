@@ -41,7 +41,7 @@ static enum step response_head(struct filter *filter, struct response *response)
     filter->is_idle = !applies(exchange) || !response->has_body || !(is_event_stream || is_result);
     if (filter->is_idle)
         return filter_pass_response_head(filter, response);
-    if (coding_of(response->fields, SLICE("content-encoding")) != CODING_IDENTITY)
+    if (coding_of_response(response) != CODING_IDENTITY)
         return filter_withhold(
             filter, REFUSE(UPSTREAM_PROTOCOL, "the origin compressed a list of tools, though asked not to"));
 

@@ -58,8 +58,9 @@ static void read_add(struct loader *loader, struct slice value, void *field)
     credential->adds =
         frame_parse_template(slice_of(arena_string(loader->arena, value)), &credential->added_frame);
     if (!credential->adds)
-        LOADER_ERROR(loader,
-                     "'add' takes {}, one word and {} (Bearer {}), Basic USER:{} or Basic {}:PASSWORD");
+        LOADER_ERROR(
+            loader,
+            "'add' takes {}, Bearer {}, Token token={}, Basic USER:{} or Basic {}:PASSWORD, with any first word");
 }
 
 static void read_foreign(struct loader *loader, struct slice value, void *field)
@@ -109,6 +110,11 @@ static void add_default_variable(struct loader *loader, struct credential *crede
     read_variable(loader, (struct slice){ variable, len }, &credential->variables);
 }
 
+static bool can_be_filled(const struct place *place)
+{
+    return place->kind != PLACE_PATH && place->kind != PLACE_COOKIE && place->kind != PLACE_MESSAGE;
+}
+
 static void end_credential(struct loader *loader, void *object)
 {
     struct credential *credential = object;
@@ -127,8 +133,9 @@ static void end_credential(struct loader *loader, void *object)
     }
     if (credential->places.count == 0)
         read_place(loader, SLICE("header:Authorization"), &credential->places);
-    else if (credential->adds && credential->places.items[0].kind == PLACE_PATH)
-        LOADER_ERROR(loader, "'add' fills the first place under 'in', and a path cannot be filled");
+    else if (credential->adds && !can_be_filled(&credential->places.items[0]))
+        LOADER_ERROR(
+            loader, "'add' fills the first place under 'in', and a path, cookie or message cannot be filled");
 }
 
 #define AT(member) offsetof(struct credential, member)
@@ -140,8 +147,8 @@ static const struct key keys[] = {
     { "env", KEY_LIST, read_variable, AT(variables), "the name in upper case, with `_` for `-` and `.`",
       "The variables in which a sandbox finds the placeholder." },
     { "in", KEY_LIST, read_place, AT(places), "`header:Authorization`",
-      "The places where the placeholder is swapped for the key: `header:NAME`, `query:NAME`, "
-      "`path:PATTERN`, `form:NAME` or `json:POINTER`. In a path, `{}` marks the key, and `*` may appear "
+      "The places where the placeholder is swapped for the key: `header:NAME`, `cookie:NAME`, `query:NAME`, "
+      "`path:PATTERN`, `form:NAME`, `json:POINTER` or, in a WebSocket, `message:POINTER`. In a path, `{}` marks the key, and `*` may appear "
       "only in later segments. A request may not have a place twice." },
     { "prefix", KEY_SINGLE, read_prefix, AT(prefix), "`kg_`",
       "What the placeholder starts with, for clients that check. It can have up to 64 letters, digits and "
