@@ -5,13 +5,15 @@ import socket
 import threading
 
 import pytest
-from hyperframe.frame import GoAwayFrame
+from hpack import NeverIndexedHeaderTuple
+from hyperframe.frame import DataFrame, GoAwayFrame, HeadersFrame
 from h2.errors import ErrorCodes
 
 from harness import API, api_with, wait_for
 from harness.h2_client import H2Client
 from harness.h2_origin import H2Origin
 from harness.h2_pairings import Events, H1Client, H1Origin
+from harness.h2_wire import PlainEncoder
 from harness.tcp import wait_until_backed_up
 
 TWO_KEYS_ON_ONE_HOST = """
@@ -205,7 +207,11 @@ def test_an_origins_malformed_response_fails_its_stream_only(gate, origin):
         request.finish()
 
     heads = {"/switch": (101, {}), "/hop": (200, {"Transfer-Encoding": "chunked"}),
-             "/split": (200, {"X-A": "a\r\nX-B: b"}), "/many": (200, [("X-A", "a")] * 300)}
+             "/split": (200, {"X-A": "a\r\nX-B: b"}), "/many": (200, [("X-A", "a")] * 300),
+             "/short": (20, {}), "/long": ("0200", {}), "/low": ("099", {}), "/letters": ("2xx", {}),
+             "/twice": (200, {":status": 200}), "/pseudo": (200, {":path": "/"}), "/padded": (200, {"X-A": "a "}),
+             "/lengths": (200, [("Content-Length", 0)] * 2), "/full": (204, {"Content-Length": 1}),
+             "/early": (103, {"Content-Length": 0})}
     for path in heads:
         origin.on(path, lambda request: request.start(*heads[request.path]))
     origin.on("/body", misdeclare)
@@ -216,6 +222,40 @@ def test_an_origins_malformed_response_fails_its_stream_only(gate, origin):
     for length in [3, 9]:
         response = H1Client(agent).get(f"/body?length={length}", stream=True)
         assert response.status == 502 or response.ends_with_error(), length
+    finish(source, spared)
+
+
+def test_an_origins_frames_out_of_order_fail_their_stream_only(gate, origin):
+    def head(*fields, end=False):
+        encoding = PlainEncoder().encode([NeverIndexedHeaderTuple(*field) for field in fields])
+        return lambda number: HeadersFrame(number, encoding, flags=["END_HEADERS"] + ["END_STREAM"] * end)
+
+    def body(number):
+        return DataFrame(number, b"body", flags=["END_STREAM"])
+
+    def status(code, **options):
+        return head((":status", code), **options)
+
+    cases = {
+        "/no-status": [head(("x-a", "a"), end=True)],
+        "/only-interim": [status("103", end=True)],
+        "/body-after-interim": [status("103"), body],
+        "/body-after-204": [status("204"), body],
+        "/body-after-304": [status("304"), body],
+        "/body-for-head": [status("200"), body],
+        "/two-heads": [status("200"), status("200", end=True)],
+        "/unended-trailers": [status("200"), head(("x-a", "a"))],
+        "/missing-body": [head((":status", "200"), ("content-length", "1"), end=True)],
+    }
+    for path in cases:
+        origin.on(path, lambda request: request.stream.peer.send_raw(
+            b"".join(make(request.stream.id).serialize() for make in cases[request.path])))
+    origin.on("/empty", lambda request: request.start(204, {"Content-Length": 0}, end=True))
+    events, agent = Events(origin), gate.launch(workers=1)
+    spared, source = events.listen(H2Client(agent))
+    for path in cases:
+        assert H1Client(agent).request("HEAD" if path == "/body-for-head" else "GET", path).status == 502, path
+    assert H1Client(agent).get("/empty").status == 204
     finish(source, spared)
 
 

@@ -39,6 +39,31 @@ BAD_HEADS = [
     ({"Transfer-Encoding": "chunked"}, RESET),
     ({"Connection": "authorization"}, RESET),
     ({"Content-Length": 5}, RESET),
+    ({":path": "/a\tb"}, RESET),
+    ({":path": "*"}, RESET),
+    ({":path": "*", ":method": "OPTIONS"}, (400, "bad_request")),
+    ({":method": None}, RESET),
+    ({":method": ""}, RESET),
+    ({":method": "CONNECT"}, RESET),
+    ({":method": "CONNECT", ":scheme": None, ":path": None, ":authority": None, "Host": "api.test"}, RESET),
+    ({":scheme": None}, RESET),
+    ({":scheme": "1https"}, RESET),
+    ({":scheme": "https://"}, RESET),
+    ({":authority": ""}, RESET),
+    ({":authority": "api.test/a"}, RESET),
+    ({"Host": ""}, RESET),
+    ({"Host": "api.test#a"}, RESET),
+    ({":status": 200}, RESET),
+    ({":other": "a"}, RESET),
+    ({"X-A": " a"}, RESET),
+    ({"X-A": "a\t"}, RESET),
+    ({"X-A": "a\x7f"}, RESET),
+    ({"Keep-Alive": "timeout=5"}, RESET),
+    ({"Proxy-Connection": "close"}, RESET),
+    ({"Upgrade": "websocket"}, RESET),
+    ({"TE": "gzip"}, RESET),
+    *(({"Content-Length": length}, RESET) for length in ["", "+0", "0, 0", "0x0", 1 << 64]),
+    ([("Content-Length", 0)] * 2, RESET),
     ({":path": "/" + "a" * 17_000}, (414, "too_large")),
     ([(f"X-{n}", "a" * 10_000) for n in range(7)], (431, "too_large")),
     ([("X-A", "a")] * 300, (431, "too_large")),
@@ -85,9 +110,10 @@ def test_a_body_that_belies_its_length_never_arrives_whole(gate, origin, body):
     with client.sending():
         call.write(body)
         call.finish()
-    assert outcome(call) in (RESET, (400, "bad_request"))
+    assert outcome(call) == RESET
     wait_for(lambda: origin.closed_connections, "the origin's connection to be closed")
     assert [(request.target, request.complete) for request in origin.requests] == [("/", False)]
+    assert client.get("/").status == 200
 
 
 def test_max_inspect_holds_for_a_body_of_unknown_length(gate, origin):
@@ -107,6 +133,32 @@ GET = block((":method", "GET"), (":scheme", "https"), (":authority", "denied.tes
 WHOLE = ["END_HEADERS", "END_STREAM"]
 LARGE_INDEXED_FIELD, FIRST_INDEX = PlainEncoder().encode([("x-a", "a" * 4000)]), b"\xbe"
 MANY = 10_000
+
+
+def test_fields_and_frames_out_of_order_end_their_own_stream(gate, origin):
+    head = [(":method", "POST"), (":scheme", "https"), (":authority", "api.test"), (":path", "/")]
+    unended = ["END_HEADERS"]
+    cases = {
+        "a pseudo-field twice": [(head + [(":path", "/other")], WHOLE)],
+        "a pseudo-field last": [(head[:3] + [("x-a", "a")] + head[3:], WHOLE)],
+        "a capital": [(head + [("X-a", "a")], WHOLE)],
+        "no name": [(head + [("", "a"), ("x-a", "a")], WHOLE)],
+        "a pseudo-field in trailers": [(head[:2] + head[3:] + [("host", "api.test")], unended), (head[2:3], WHOLE)],
+        "a bad value in trailers": [(head, unended), ([("x-a", "a\r\nx-b: b")], WHOLE)],
+        "trailers that do not end it": [(head, unended), ([("x-a", "a")], unended)],
+        "trailers in place of the body": [(head + [("content-length", "1")], unended), ([("x-a", "a")], WHOLE)],
+    }
+    tunnel = h2_tunnel(gate.launch())
+    tunnel.send(PREFACE + SettingsFrame().serialize())
+    received = b""
+    for number, (name, blocks) in zip(range(1, MANY, 2), cases.items()):
+        tunnel.send(b"".join(HeadersFrame(number, block(*fields), flags=flags).serialize()
+                             for fields, flags in blocks))
+        while RstStreamFrame(number, ErrorCodes.PROTOCOL_ERROR).serialize() not in received:
+            piece = tunnel.read_some()
+            assert piece, name
+            received += piece
+    assert not any(request.complete for request in origin.requests)
 
 
 def repeated(*frames):

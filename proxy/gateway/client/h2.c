@@ -30,7 +30,6 @@ struct served {
     struct task release;
     struct client *client;
     millis deadline; /* while no exchange keeps the time */
-    int64_t length;
     unsigned weight; /* in the sandbox's count of streams */
     bool opened, body_read, owes_continue, response_ended;
 };
@@ -187,7 +186,7 @@ static bool weigh(struct served *served)
     return load_add_streams(&caller->sandbox->load, served->weight) < stream_limit(caller) + COURTESY_STREAMS;
 }
 
-/* nghttp2 lets a Host through that differs from :authority. */
+/* What is well-formed HTTP/2, and yet cannot be served. */
 static struct refusal check_head(const struct served *served, struct h2_head *head)
 {
     const struct field *host = fields_find(head->fields, SLICE("host"));
@@ -197,8 +196,8 @@ static struct refusal check_head(const struct served *served, struct h2_head *he
         return REFUSE(TARGET_TOO_LARGE, "the target is over 16 KiB");
     if (served->stream.oversized)
         return REFUSE(HEAD_TOO_LARGE, "the head is over 64 KiB or 200 fields");
-    if (!head->valid || !slice_starts_with(head->path, SLICE("/")))
-        return REFUSE(BAD_REQUEST, "a header or the path is not valid");
+    if (!slice_starts_with(head->path, SLICE("/")))
+        return REFUSE(BAD_REQUEST, "the path does not start with /");
     if (!slice_equal_nocase(head->scheme, SLICE("https")) ||
         (host && head->authority.len > 0 && !slice_equal_nocase(host->value, head->authority)))
         return REFUSE(HOST_MISMATCH, ":scheme, :authority and Host do not name the origin that CONNECT did");
@@ -230,13 +229,12 @@ static void open_exchange(struct served *served)
     struct buffer cookies = { 0 };
     struct refusal refusal = check_head(served, &head);
     join_cookies(&head.fields, &cookies);
-    served->length = h2_head_length(&head);
-    if (served->length == LENGTH_UNKNOWN && stream->ended && stream->received == 0 &&
-        stream->whole_heads == 0)
-        served->length = 0;
+    int64_t length = h2_head_length(&head);
+    if (length == LENGTH_UNKNOWN && stream->ended && stream->received == 0 && stream->whole_heads == 0)
+        length = 0;
     served->opened = true;
     served->deadline = NEVER;
-    served->body_read = served->length == 0;
+    served->body_read = length == 0;
     served->owes_continue =
         !served->body_read && fields_list_has(head.fields, SLICE("expect"), SLICE("100-continue"));
 
@@ -244,7 +242,7 @@ static void open_exchange(struct served *served)
         .method = head.method,
         .target = slice_head(head.path, TARGET_MAX),
         .fields = head.fields,
-        .length = served->length,
+        .length = length,
         .refusal = cookies.failed ? OUT_OF_MEMORY : refusal,
     };
     client_take_request(served->client, &parts, &served->side);
@@ -255,7 +253,6 @@ static void open_exchange(struct served *served)
         say_goodbye(served->client->h2);
 }
 
-/* nghttp2 notices a body that is longer than declared only after it has handed the bytes over. */
 static void pass_body(struct served *served)
 {
     struct h2_stream *stream = &served->stream;
@@ -265,16 +262,12 @@ static void pass_body(struct served *served)
             send_head(&served->side, &(struct response){ .status = 100, .length = LENGTH_UNKNOWN },
                       REFUSAL_NONE);
         struct h2_head trailers;
-        if (served->length != LENGTH_UNKNOWN && stream->received > (uint64_t)served->length) {
-            served->body_read = true;
-            exchange_request_malformed(served->side.exchange,
-                                       REFUSE(BAD_REQUEST, "the body is longer than declared"));
-        } else if (stream->in.len > 0) {
+        if (stream->in.len > 0) {
             struct slice piece = slice_head(buffer_slice(&stream->in), BODY_PIECE);
             exchange_request_body(served->side.exchange, piece);
             h2_stream_consume(stream, piece.len);
         } else if (stream->ended) {
-            bool has_trailers = h2_take_head(stream, &trailers) && trailers.valid;
+            bool has_trailers = h2_take_head(stream, &trailers);
             if (has_trailers)
                 fields_remove_hop_by_hop(&trailers.fields);
             served->body_read = true;

@@ -21,6 +21,26 @@ static struct h2_stream *stream_of(nghttp2_session *session, int32_t id)
     return nghttp2_session_get_stream_user_data(session, id);
 }
 
+static void note_closed(struct h2_stream *stream, uint32_t error_code)
+{
+    if (!stream || stream->closed)
+        return;
+    stream->closed = true;
+    stream->error_code = error_code;
+    h2_stream_wake(stream);
+}
+
+/* Resets the stream, and takes nothing more from it. Returns what a callback should. */
+static int reject_malformed(nghttp2_session *session, struct h2_stream *stream)
+{
+    stream->malformed = true;
+    note_closed(stream, NGHTTP2_PROTOCOL_ERROR);
+    nghttp2_session_set_stream_user_data(session, stream->id, NULL);
+    return nghttp2_submit_rst_stream(session, NGHTTP2_FLAG_NONE, stream->id, NGHTTP2_PROTOCOL_ERROR) == 0
+               ? 0
+               : NGHTTP2_ERR_CALLBACK_FAILURE;
+}
+
 static void earn(struct h2 *connection, int64_t credit)
 {
     connection->credit = connection->credit + credit < CREDIT_MAX ? connection->credit + credit : CREDIT_MAX;
@@ -62,23 +82,14 @@ static int on_header(nghttp2_session *session, const nghttp2_frame *frame, const
     struct h2_stream *stream = stream_of(session, frame->hd.stream_id);
     if (!stream)
         return 0;
-    h2_stream_store_field(stream, (struct slice){ (const char *)name, name_len },
-                          (struct slice){ (const char *)value, value_len });
+    struct field field = { { (const char *)name, name_len }, { (const char *)value, value_len } };
+    if (!h2_message_add_field(&stream->message, field.name, field.value)) {
+        int failure = reject_malformed(session, stream);
+        return failure ? failure : NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE; /* which skips the block's rest */
+    }
+    h2_stream_store_field(stream, field.name, field.value);
     /* A little too large gets a refusal. Far too large is an HPACK bomb. */
     return stream->block_bytes > 4 * HEAD_MAX ? NGHTTP2_ERR_CALLBACK_FAILURE : 0;
-}
-
-/* By default nghttp2 drops such a field and goes on, which would be a repair. */
-static int on_invalid_header(nghttp2_session *session, const nghttp2_frame *frame, nghttp2_rcbuf *name,
-                             nghttp2_rcbuf *value, uint8_t flags, void *context)
-{
-    (void)session;
-    (void)frame;
-    (void)name;
-    (void)value;
-    (void)flags;
-    (void)context;
-    return NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE;
 }
 
 static int on_data(nghttp2_session *session, uint8_t flags, int32_t id, const uint8_t *bytes, size_t len,
@@ -86,17 +97,19 @@ static int on_data(nghttp2_session *session, uint8_t flags, int32_t id, const ui
 {
     (void)flags;
     (void)context;
-    struct h2_stream *stream = stream_of(session, id);
-    if (stream) {
-        buffer_add(&stream->in, (struct slice){ (const char *)bytes, len });
-        stream->received += len;
-        h2_stream_wake(stream);
-    }
     /* Streams' own windows bound memory. If they shared this one too, a stalled stream could block the
      * others. */
-    return (stream && stream->in.failed) || nghttp2_session_consume_connection(session, len) != 0
-               ? NGHTTP2_ERR_CALLBACK_FAILURE
-               : 0;
+    if (nghttp2_session_consume_connection(session, len) != 0)
+        return NGHTTP2_ERR_CALLBACK_FAILURE;
+    struct h2_stream *stream = stream_of(session, id);
+    if (!stream)
+        return 0;
+    if (!h2_message_may_grow_to(&stream->message, stream->received + len))
+        return reject_malformed(session, stream);
+    buffer_add(&stream->in, (struct slice){ (const char *)bytes, len });
+    stream->received += len;
+    h2_stream_wake(stream);
+    return stream->in.failed ? NGHTTP2_ERR_CALLBACK_FAILURE : 0;
 }
 
 static bool carries_message(const nghttp2_frame *frame)
@@ -111,9 +124,15 @@ static int on_frame_received(nghttp2_session *session, const nghttp2_frame *fram
     connection->heard_settings |= frame->hd.type == NGHTTP2_SETTINGS;
     if (!stream)
         return 0;
-    if (frame->hd.type == NGHTTP2_HEADERS)
+    bool is_block = frame->hd.type == NGHTTP2_HEADERS,
+         ends = (frame->hd.flags & NGHTTP2_FLAG_END_STREAM) != 0;
+    if (is_block && !h2_message_end_block(&stream->message, ends))
+        return reject_malformed(session, stream);
+    if (ends && !h2_message_may_end_at(&stream->message, stream->received))
+        return reject_malformed(session, stream);
+    if (is_block)
         h2_stream_end_block(stream);
-    stream->ended |= (frame->hd.flags & NGHTTP2_FLAG_END_STREAM) != 0;
+    stream->ended |= ends;
     h2_stream_wake(stream);
     return stream->heads.failed ? NGHTTP2_ERR_CALLBACK_FAILURE : 0;
 }
@@ -140,15 +159,6 @@ static int on_frame_sent(nghttp2_session *session, const nghttp2_frame *frame, v
     stream->end_sent |= (frame->hd.flags & NGHTTP2_FLAG_END_STREAM) != 0;
     h2_stream_wake(stream);
     return 0;
-}
-
-static void note_closed(struct h2_stream *stream, uint32_t error_code)
-{
-    if (!stream || stream->closed)
-        return;
-    stream->closed = true;
-    stream->error_code = error_code;
-    h2_stream_wake(stream);
 }
 
 static int on_stream_closed(nghttp2_session *session, int32_t id, uint32_t error_code, void *context)
@@ -260,7 +270,6 @@ static bool new_session(struct h2 *connection, nghttp2_session_callbacks *callba
     nghttp2_session_callbacks_set_on_begin_frame_callback(callbacks, on_begin_frame);
     nghttp2_session_callbacks_set_on_begin_headers_callback(callbacks, on_begin_headers);
     nghttp2_session_callbacks_set_on_header_callback(callbacks, on_header);
-    nghttp2_session_callbacks_set_on_invalid_header_callback2(callbacks, on_invalid_header);
     nghttp2_session_callbacks_set_on_data_chunk_recv_callback(callbacks, on_data);
     nghttp2_session_callbacks_set_on_frame_recv_callback(callbacks, on_frame_received);
     nghttp2_session_callbacks_set_before_frame_send_callback(callbacks, before_frame_sent);
@@ -268,6 +277,7 @@ static bool new_session(struct h2 *connection, nghttp2_session_callbacks *callba
     nghttp2_session_callbacks_set_on_frame_not_send_callback(callbacks, on_frame_not_sent);
     nghttp2_session_callbacks_set_on_stream_close_callback(callbacks, on_stream_closed);
     nghttp2_option_set_no_auto_window_update(options, 1);
+    nghttp2_option_set_no_http_messaging(options, 1); /* message.h has those checks */
     nghttp2_option_set_no_closed_streams(options, 1);
     nghttp2_option_set_max_send_header_block_length(options, 4 * HEAD_MAX);
     nghttp2_mem allocator = h2_allocator(connection);

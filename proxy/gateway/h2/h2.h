@@ -7,7 +7,8 @@
  */
 #pragma once
 
-#include "keygate/http/message.h"
+#include "message.h"
+
 #include "keygate/net/stream.h"
 
 #include <nghttp2/nghttp2.h>
@@ -19,6 +20,8 @@ struct h2_stream {
     bool closed; /* in nghttp2 */
     uint32_t error_code;
 
+    struct h2_message message;
+    bool malformed;      /* so it has been reset */
     struct buffer heads; /* received field blocks */
     size_t whole_heads;
     size_t block_fields, block_bytes;
@@ -89,7 +92,6 @@ void h2_stream_free(struct h2_stream *stream);
 struct h2_head {
     struct slice method, scheme, authority, path, status;
     struct fields fields;
-    bool valid;
     struct field storage[FIELDS_MAX + 2]; /* a side may add Host and Cookie */
 };
 

@@ -14,7 +14,10 @@ enum {
 
 void h2_stream_attach(struct h2_stream *stream, struct h2 *connection, int32_t id)
 {
-    *stream = (struct h2_stream){ .connection = connection, .id = id, .heads.cap = 4 * HEAD_MAX };
+    *stream = (struct h2_stream){ .connection = connection,
+                                  .id = id,
+                                  .message.is_request = connection->side->accept != NULL,
+                                  .heads.cap = 4 * HEAD_MAX };
     list_append(&connection->streams, &stream->link);
 }
 
@@ -94,17 +97,15 @@ bool h2_take_head(struct h2_stream *stream, struct h2_head *head)
     stream->whole_heads--;
     head->method = head->scheme = head->authority = head->path = head->status = (struct slice){ 0 };
     head->fields = (struct fields){ head->storage, 0 };
-    head->valid = true;
 
     struct slice rest = buffer_slice(&stream->heads);
     for (struct slice name; (name = slice_next(&rest, '\0')).len > 0;) {
         struct slice value = slice_next(&rest, '\0'),
                      *pseudo = name.ptr[0] == ':' ? pseudo_field(head, name) : NULL;
-        head->valid &= is_field_value(value) && (pseudo || is_token(name));
         if (pseudo)
             *pseudo = value;
         else if (head->fields.count < FIELDS_MAX)
-            head->fields.items[head->fields.count++] = (struct field){ name, slice_trim(value) };
+            head->fields.items[head->fields.count++] = (struct field){ name, value };
         else
             stream->oversized = true;
     }

@@ -32,8 +32,7 @@ struct sent {
     struct upstream side;
     struct task release;
     struct upstream_h2 *up;
-    bool asked_head, keyed, body_is_keyed, in_body;
-    int64_t length; /* of the response's body */
+    bool keyed, body_is_keyed, in_body;
     millis started;
     /* Up to here, the connection's output holds its key, or its end, on which the origin would act. Or 0. */
     uint64_t position;
@@ -107,12 +106,12 @@ static void read_head(struct sent *sent, struct h2_head *head)
     struct h2_stream *stream = &sent->stream;
     uint64_t status;
     sent->up->has_answered = true;
-    if (!head->valid || stream->oversized || !slice_to_number(head->status, 999, &status) || status < 100) {
-        fail(sent, "the origin's response is malformed or too large", FAILURE_MIDWAY);
+    if (stream->oversized || !slice_to_number(head->status, 999, &status)) {
+        fail(sent, "the head of the origin's response is too large", FAILURE_MIDWAY);
         return;
     }
     bool never_has_body = status < 200 || status == 204,
-         only_describes_body = sent->asked_head || status == 304;
+         only_describes_body = stream->message.answers_head || status == 304;
     bool is_empty = stream->ended && stream->received == 0 && stream->whole_heads == 0;
     int64_t declared = h2_head_length(head);
     struct response response = {
@@ -127,7 +126,6 @@ static void read_head(struct sent *sent, struct h2_head *head)
     };
     fields_remove_hop_by_hop(&response.fields);
     sent->in_body = status >= 200;
-    sent->length = response.has_body ? declared : 0;
     exchange_response_head(sent->side.exchange, &response);
 }
 
@@ -135,8 +133,8 @@ static void end_response(struct sent *sent)
 {
     struct h2_head trailers;
     bool has_trailers = h2_take_head(&sent->stream, &trailers);
-    if (has_trailers && (!trailers.valid || sent->stream.oversized)) {
-        fail(sent, "the origin's trailers are malformed or too large", FAILURE_MIDWAY);
+    if (has_trailers && sent->stream.oversized) {
+        fail(sent, "the origin's trailers are too large", FAILURE_MIDWAY);
         return;
     }
     if (has_trailers)
@@ -149,9 +147,7 @@ static void pass_body(struct sent *sent)
 {
     struct h2_stream *stream = &sent->stream;
     while (sent->side.exchange && exchange_wants_response_body(sent->side.exchange)) {
-        if (sent->length != LENGTH_UNKNOWN && stream->received > (uint64_t)sent->length) {
-            fail(sent, "the origin's response is longer than declared", FAILURE_MIDWAY);
-        } else if (stream->in.len > 0) {
+        if (stream->in.len > 0) {
             struct slice piece = slice_head(buffer_slice(&stream->in), BODY_PIECE);
             exchange_response_body(sent->side.exchange, piece);
             h2_stream_consume(stream, piece.len);
@@ -175,6 +171,8 @@ static void serve(struct h2_stream *stream)
     stream->sent_more = false;
     if (sent->side.exchange && sent->up->connection.is_overdrawn)
         fail(sent, NULL, FAILURE_MIDWAY); /* at once, though its client may not be reading */
+    if (sent->side.exchange && stream->malformed)
+        fail(sent, "the origin's response is malformed", FAILURE_MIDWAY);
     while (sent->side.exchange && !sent->in_body && h2_take_head(stream, &head))
         read_head(sent, &head);
 
@@ -205,7 +203,7 @@ static void send_head(struct upstream *side, const struct request *request)
     struct h2_stream *stream = &sent->stream;
     int32_t id = nghttp2_submit_request(stream->connection->session, NULL, list.items, list.count,
                                         request->length != 0 ? &h2_body_provider : NULL, stream);
-    sent->asked_head = slice_equal(request->method, SLICE("HEAD"));
+    stream->message.answers_head = slice_equal(request->method, SLICE("HEAD"));
     sent->body_is_keyed = request->body_is_keyed;
     sent->keyed = request->keyed_text.len > 0 || request->body_is_keyed;
     sent->started = clock_steady_roughly();
