@@ -97,6 +97,11 @@ static bool open_channel(struct resolver *resolver)
     bool own = resolver->servers.len > 0;
     int mask = ARES_OPT_FLAGS | ARES_OPT_TIMEOUTMS | ARES_OPT_TRIES | ARES_OPT_DOMAINS |
                ARES_OPT_SOCK_STATE_CB | (own ? ARES_OPT_LOOKUPS : 0);
+#ifdef ARES_OPT_QUERY_CACHE
+    /* Since 1.31 it has a cache beneath ours, which would keep even a missing name for up to an hour. */
+    options.qcache_max_ttl = 0;
+    mask |= ARES_OPT_QUERY_CACHE;
+#endif
     if (resolver->servers.failed || ares_init_options(&resolver->channel, &options, mask) != ARES_SUCCESS)
         resolver->channel = NULL;
     else if (own && (ares_set_servers_ports_csv(resolver->channel, buffer_string(&resolver->servers)) !=

@@ -43,6 +43,14 @@ def test_a_cached_answer_lapses(gate, origins, resolver):
     wait_for(lambda: tunnel.get("/").status == 200 and new.requests, "the new address to be used")
 
 
+def test_a_name_that_was_missing_works_as_soon_as_it_exists(gate, origin, resolver):
+    agent = gate.launch(allow(f"site.test:{origin.port}", LOOPBACK), workers=1)
+    url = f"https://site.test:{origin.port}/"
+    assert agent.get(url).refusal == (502, "dns_failed")
+    resolver.add("site.test", "127.0.0.1")
+    assert agent.get(url).status == 200
+
+
 def test_an_unknown_name_fails_and_no_search_domain_is_tried(gate, resolver):
     gate.write_policy(allow("missing"))
     gate.serve(env={"LOCALDOMAIN": "search.test"})

@@ -7,6 +7,8 @@ import threading
 
 RECORD_TYPES = {4: 1, 6: 28}
 NO_SUCH_NAME = 3
+# The root zone's SOA, which lets a cache keep an empty answer for an hour (RFC 2308, section 5).
+AUTHORITY = b"\0" + struct.pack("!HHIH", 6, 1, 3600, 22) + b"\0\0" + struct.pack("!5I", 1, *[3600] * 4)
 
 
 def read_question(query):
@@ -56,5 +58,5 @@ class Resolver:
             records = [struct.pack("!HHHIH", 0xC00C, record_type, 1, ttl, len(ip.packed)) + ip.packed
                        for ip in addresses if RECORD_TYPES[ip.version] == record_type]
             flags = 0x8180 | (0 if name in self._names else NO_SUCH_NAME)
-            header = query[:2] + struct.pack("!5H", flags, 1, len(records), 0, 0)
-            self._sock.sendto(header + question + b"".join(records), sender)
+            header = query[:2] + struct.pack("!5H", flags, 1, len(records), not records, 0)
+            self._sock.sendto(header + question + (b"".join(records) or AUTHORITY), sender)
