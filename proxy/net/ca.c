@@ -1,6 +1,7 @@
 #include "keygate/net/ca.h"
 
 #include "keygate/base/encoding.h"
+#include "keygate/net/system_roots.h"
 #include "keygate/os/clock.h"
 #include "keygate/os/home.h"
 
@@ -183,19 +184,6 @@ void ca_free(struct ca *ca)
     free(ca);
 }
 
-static void add_system_roots(struct buffer *bundle)
-{
-    const char *const paths[] = { X509_get_default_cert_file(), "/etc/ssl/certs/ca-certificates.crt",
-                                  "/etc/pki/tls/certs/ca-bundle.crt" };
-    struct error ignored;
-    for (size_t i = 0; i < COUNT_OF(paths) && bundle->len == 0; i++) {
-        if (!file_read(paths[i], bundle, &ignored))
-            buffer_truncate(bundle, 0);
-    }
-    if (bundle->len > 0 && !slice_ends_with(buffer_slice(bundle), SLICE("\n")))
-        buffer_add_byte(bundle, '\n');
-}
-
 /* wget with GnuTLS reads no variable that names a CA, only one that names a settings file. */
 static bool publish_wgetrc(const char *folder, struct error *error)
 {
@@ -214,7 +202,7 @@ bool ca_publish(const struct ca *ca, struct slice others, const char *folder, st
     bool ok = pem && PEM_write_bio_X509(pem, sk_X509_value(ca->chain, sk_X509_num(ca->chain) - 1)) == 1 &&
               (others.len == 0 || BIO_write(pem, others.ptr, (int)others.len) > 0);
     if (ok) {
-        add_system_roots(&bundle);
+        system_roots_read(&bundle);
         buffer_add(&bundle, contents(pem));
     }
     ok = ((ok && !bundle.failed) || FAIL(error, "out of memory")) && folder_make(folder, 0755, error) &&

@@ -4,6 +4,7 @@
 
 #include "keygate/base/encoding.h"
 #include "keygate/jail/jail.h"
+#include "keygate/net/system_roots.h"
 
 #include <glob.h>
 #include <stdlib.h>
@@ -11,10 +12,8 @@
 
 #define JAIL_PROGRAMS JAIL_FOLDER "/bin"
 
-static const char *const system_bundles[] = { "/etc/ssl/certs/ca-certificates.crt",
-                                              "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/cert.pem",
-                                              "/etc/ssl/ca-bundle.pem" };
 static const char *const system_java_stores[] = { "/etc/ssl/certs/java/cacerts", "/etc/pki/java/cacerts",
+                                                  "/etc/pki/ca-trust/extracted/java/cacerts",
                                                   "/usr/lib/jvm/*/lib/security/cacerts",
                                                   "/opt/*/lib/security/cacerts" };
 
@@ -48,8 +47,8 @@ static void replace_matches(struct layout *layout, const char *folder, const cha
 
 static void replace_stores(struct layout *layout, const char *bundle, const char *java_store)
 {
-    for (size_t i = 0; i < COUNT_OF(system_bundles); i++)
-        replace_matches(layout, "", system_bundles[i], bundle);
+    for (const char *const *file = system_roots_files; *file; file++)
+        replace_matches(layout, "", *file, bundle);
     for (size_t i = 0; i < COUNT_OF(system_java_stores); i++)
         replace_matches(layout, "", system_java_stores[i], java_store);
     const char *java = getenv("JAVA_HOME");
