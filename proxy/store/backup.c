@@ -64,7 +64,7 @@ static uint64_t copy_table(struct store *from, struct store *to, const struct ta
     buffer_printf(&insert, "INSERT INTO %s (%s) VALUES (", table->name, table->columns);
     for (struct slice rest = slice_of(table->columns); slice_next(&rest, ',').len > 0;)
         buffer_add_text(&insert, count++ > 0 ? ", ?" : "?");
-    buffer_printf(&insert, ") ON CONFLICT %s RETURNING 1", table->on_conflict);
+    buffer_printf(&insert, ") ON CONFLICT %s", table->on_conflict);
 
     uint64_t copied = 0;
     struct rows *row =
@@ -72,7 +72,7 @@ static uint64_t copy_table(struct store *from, struct store *to, const struct ta
     while (database_next(from, row)) {
         for (int i = 0; i < count; i++)
             values[i] = column_value(row, i);
-        copied += (uint64_t)database_number(to, buffer_string(&insert), values);
+        copied += database_change(to, buffer_string(&insert), values);
     }
     if (from->failed || select.failed || insert.failed)
         database_fail(to, "%s cannot be read: %s", table->name,

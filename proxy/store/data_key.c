@@ -99,8 +99,8 @@ void store_end_master_key(struct store *store, millis old_until)
 void store_forget_master_key(struct store *store, millis now)
 {
     store->erases_key |=
-        database_number(
+        database_change(
             store,
-            "UPDATE meta SET old_data_key = NULL WHERE old_data_key IS NOT NULL AND old_data_key_until <= ? RETURNING 1",
+            "UPDATE meta SET old_data_key = NULL WHERE old_data_key IS NOT NULL AND old_data_key_until <= ?",
             VALUES(NUMBER(now))) != 0;
 }

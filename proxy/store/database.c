@@ -51,6 +51,15 @@ void database_run(struct store *store, const char *sql, const struct value *valu
     database_number(store, sql, values);
 }
 
+uint64_t database_change(struct store *store, const char *sql, const struct value *values)
+{
+    struct rows *rows = database_query(store, sql, values);
+    bool is_done = rows && !store->failed && !store->engine->next(store, rows);
+    uint64_t count = is_done && !store->failed ? store->engine->changes(store, rows) : 0;
+    database_stop(store, rows);
+    return count;
+}
+
 void database_run_script(struct store *store, const char *sql)
 {
     INVARIANT(thread_is_main());

@@ -1,4 +1,5 @@
-/* The connection under a store, with statements that keep the first failure. Their SQL suits both engines. */
+/* The connection under a store, with statements that keep the first failure. Their SQL suits both engines.
+ * SQLite 3.34 lacks RETURNING, so only what a shared store alone runs may have it. */
 #pragma once
 
 #include "seal.h"
@@ -31,6 +32,7 @@ struct engine {
     struct rows *(*query)(struct store *store, const char *sql, const struct value *values);
     bool (*next)(struct store *store, struct rows *rows);
     struct value (*column)(struct rows *rows, int column);
+    uint64_t (*changes)(struct store *store, struct rows *rows); /* once next() is false */
     void (*finish)(struct store *store, struct rows *rows);
     void (*run_script)(struct store *store, const char *sql);
     void (*begin)(struct store *store, enum transaction kind);
@@ -92,6 +94,8 @@ MUST_USE bool database_next(struct store *store, struct rows *rows);
 /* Gives up the rest of a result. */
 void database_stop(struct store *store, struct rows *rows);
 void database_run(struct store *store, const char *sql, const struct value *values);
+/* Runs an INSERT, UPDATE or DELETE, and says how many rows it has changed. */
+uint64_t database_change(struct store *store, const char *sql, const struct value *values);
 /* The first column of the last row, or 0. */
 int64_t database_number(struct store *store, const char *sql, const struct value *values);
 void database_run_script(struct store *store, const char *sql);

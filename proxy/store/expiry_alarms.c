@@ -5,11 +5,11 @@
 bool store_raise_expiry_stage(struct store *store, const char *subject, millis expires,
                               enum expiry_stage stage)
 {
-    int64_t changed = database_number(
-        store,
-        "INSERT INTO expiry_alarms VALUES (?, ?, ?) ON CONFLICT (expires, subject)"
-        " DO UPDATE SET stage = excluded.stage WHERE expiry_alarms.stage < excluded.stage RETURNING 1",
-        VALUES(NUMBER(expires), TEXT(subject), NUMBER(stage)));
+    uint64_t changed =
+        database_change(store,
+                        "INSERT INTO expiry_alarms VALUES (?, ?, ?) ON CONFLICT (expires, subject)"
+                        " DO UPDATE SET stage = excluded.stage WHERE expiry_alarms.stage < excluded.stage",
+                        VALUES(NUMBER(expires), TEXT(subject), NUMBER(stage)));
     return changed != 0 || store->failed;
 }
 

@@ -188,8 +188,8 @@ bool store_each_grant(struct store *store, uint64_t only, grant_visitor *visit, 
 
 void store_add_grant(struct store *store, struct grant *grant)
 {
-    grant->id = (uint64_t)database_number(
-        store, "UPDATE meta SET last_grant = last_grant + 1 RETURNING last_grant", NULL);
+    database_run(store, "UPDATE meta SET last_grant = last_grant + 1", NULL);
+    grant->id = (uint64_t)database_number(store, "SELECT last_grant FROM meta", NULL);
     database_note_change(store, TOPIC_GRANTS, grant->sandbox_id, "");
     database_run(
         store,

@@ -12,7 +12,7 @@
     X(errorMessage) X(setnonblocking) X(setNoticeProcessor) X(sendQuery) X(sendQueryParams)           \
     X(setSingleRowMode) X(flush) X(consumeInput) X(isBusy) X(getResult) X(notifies) X(freemem)        \
     X(resultStatus) X(resultErrorField) X(ntuples) X(ftype) X(getisnull) X(getvalue) X(getlength) X(clear) \
-    X(conninfoParse) X(conninfoFree)
+    X(conninfoParse) X(conninfoFree) X(cmdTuples) X(backendPID)
 /* clang-format on */
 
 extern struct libpq {

@@ -1,6 +1,8 @@
 /* The engine for a store that nodes share. */
 #include "postgres.h"
 
+#include "keygate/os/clock.h"
+
 #include <endian.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -153,6 +155,14 @@ static struct value column(struct rows *rows, int index)
     return (struct value){ type == TYPE_TEXT ? VALUE_TEXT : VALUE_BYTES, 0, bytes };
 }
 
+static uint64_t changes(struct store *store, struct rows *rows)
+{
+    (void)store;
+    uint64_t count;
+    const char *text = pq.cmdTuples(CONTAINER_OF(rows, struct result, rows)->handle);
+    return slice_to_number(slice_of(text), UINT64_MAX, &count) ? count : 0;
+}
+
 static void finish(struct store *store, struct rows *rows)
 {
     pq.clear(CONTAINER_OF(rows, struct result, rows)->handle);
@@ -212,21 +222,12 @@ static void close_connection(struct store *store)
         pq.finish(postgres->link);
     close(postgres->watch);
     close(postgres->bell);
-    free(postgres->url);
+    postgres_hosts_free(&postgres->hosts);
     free(postgres);
 }
 
-static const struct engine engine = { query, next, column, finish,     run_script,
+static const struct engine engine = { query, next, column, changes,    finish,          run_script,
                                       begin, end,  format, set_format, close_connection };
-
-/* libpq's own words would quote the URL, and so any password. */
-static bool is_readable(const char *url)
-{
-    PQconninfoOption *options = pq.conninfoParse(url, NULL);
-    bool ok = options != NULL;
-    pq.conninfoFree(options);
-    return ok;
-}
 
 void postgres_connect(struct store *store, const char *url)
 {
@@ -235,20 +236,18 @@ void postgres_connect(struct store *store, const char *url)
     store->connection = postgres;
     store->is_shared = true;
     if (postgres)
-        *postgres = (struct postgres){ .url = strdup(url),
-                                       .lost = { "the database does not answer" },
+        *postgres = (struct postgres){ .lost = { "the database does not answer" },
                                        .patience = OPENING_PATIENCE,
                                        .watch = epoll_create1(EPOLL_CLOEXEC),
                                        .bell = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC) };
-    if (!postgres || !postgres->url ||
-        epoll_ctl(postgres->watch, EPOLL_CTL_ADD, postgres->bell,
-                  &(struct epoll_event){ .events = EPOLLIN }) != 0)
+    if (!postgres || epoll_ctl(postgres->watch, EPOLL_CTL_ADD, postgres->bell,
+                               &(struct epoll_event){ .events = EPOLLIN }) != 0)
         database_fail(store, "out of memory or of descriptors");
     else if (!libpq_load(&store->failure))
         store->failed = true;
-    else if (!is_readable(url))
+    else if (!postgres_hosts_parse(url, &postgres->hosts))
         database_fail(store, "the URL in 'store' is malformed, or has a parameter that libpq does not know");
-    else if (!postgres_reach(postgres, 5 * SECOND))
+    else if (!postgres_reach(postgres, NEVER))
         note_loss(store);
 }
 
@@ -315,7 +314,7 @@ bool store_reach(struct store *store, millis patience, uint64_t *session, struct
     enum { STEP_MS = 50 };
     struct postgres *postgres = store->connection;
     postgres->patience = patience;
-    bool ok = postgres_reach(postgres, STEP_MS);
+    bool ok = postgres_reach(postgres, clock_steady() + STEP_MS);
     *session = postgres->session;
     return ok || FAIL(error, "the store failed: %s", postgres->lost.text);
 }

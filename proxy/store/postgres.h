@@ -2,19 +2,21 @@
 #pragma once
 
 #include "database.h"
-#include "libpq.h"
+#include "postgres_hosts.h"
 
 #define CHANNEL_OF_CHANGES "keygate_changes"
 #define CHANNEL_OF_ANSWERS "keygate_answers"
 
 struct postgres {
-    char *url;
-    PGconn *link;      /* NULL while there is none */
-    bool is_ready;     /* or else it is being made */
-    short awaited;     /* by that */
-    millis began;      /* that */
-    uint64_t session;  /* rises with each that is made */
-    struct error lost; /* why there is none */
+    struct postgres_hosts hosts;
+    size_t host;         /* the one that is in use, or is to be tried */
+    size_t failed_hosts; /* in this round of them all */
+    PGconn *link;        /* NULL while there is none */
+    bool is_ready;       /* or else the link is still being made */
+    short awaited;       /* the poll() event that making the link needs next */
+    millis began;        /* when its address was first tried */
+    uint64_t session;    /* rises with each link that is made */
+    struct error lost;   /* why there is no link */
 
     millis patience;
     bool streams; /* its results, a row at a time */
@@ -23,8 +25,11 @@ struct postgres {
     unsigned news;
 };
 
-/* Goes on making a connection, for a while. */
-MUST_USE bool postgres_reach(struct postgres *postgres, millis patience);
+/*
+ * Goes on making a connection, trying each host in turn. False once all have failed, or at `deadline`, after
+ * which another call carries on.
+ */
+MUST_USE bool postgres_reach(struct postgres *postgres, millis deadline);
 void postgres_drop(struct postgres *postgres, const char *why);
 /* The next result of what has been sent; NULL after the last, or once the connection is dropped. */
 MUST_USE PGresult *postgres_result(struct postgres *postgres);

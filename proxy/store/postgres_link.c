@@ -6,8 +6,10 @@
 #include <poll.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
+#include <sys/socket.h>
 
-#define CONNECT_PATIENCE (5 * SECOND)
+#define SILENCE "the database does not answer"
+#define PROBE_PATIENCE SECOND
 
 static void ring(struct postgres *postgres, enum store_news news)
 {
@@ -24,6 +26,11 @@ void postgres_drop(struct postgres *postgres, const char *why)
     pq.finish(postgres->link);
     postgres->link = NULL;
     postgres->is_ready = false;
+}
+
+static void turn_to_next_host(struct postgres *postgres)
+{
+    postgres->host = (postgres->host + 1) % postgres->hosts.count;
 }
 
 static bool await(const struct postgres *postgres, short events, millis deadline)
@@ -52,10 +59,13 @@ PGresult *postgres_result(struct postgres *postgres)
             return pq.getResult(postgres->link);
         }
         if (unsent >= 0 &&
-            !await(postgres, unsent ? POLLIN | POLLOUT : POLLIN, clock_steady() + postgres->patience))
-            postgres_drop(postgres, "the database does not answer");
-        else if (unsent < 0 || !pq.consumeInput(postgres->link))
+            !await(postgres, unsent ? POLLIN | POLLOUT : POLLIN, clock_steady() + postgres->patience)) {
+            if (postgres->is_ready)
+                turn_to_next_host(postgres);
+            postgres_drop(postgres, SILENCE);
+        } else if (unsent < 0 || !pq.consumeInput(postgres->link)) {
             postgres_drop(postgres, NULL);
+        }
     }
     return NULL;
 }
@@ -66,6 +76,98 @@ static void ignore_notice(void *context, const char *text)
     (void)text;
 }
 
+static void start(struct postgres *postgres)
+{
+    postgres->link = postgres_hosts_dial(&postgres->hosts, postgres->host);
+    postgres->awaited = POLLOUT;
+    postgres->began = clock_steady();
+    if (!postgres->link || pq.status(postgres->link) == CONNECTION_BAD)
+        postgres_drop(postgres, postgres->link ? NULL : "out of memory");
+}
+
+/*
+ * libpq keeps no time while it is polled. But a name may have more addresses, and it goes on to the next when
+ * connect() fails, which shutting the socket down brings about.
+ */
+static void give_up_on_address(struct postgres *postgres)
+{
+    bool has_another = pq.status(postgres->link) == CONNECTION_STARTED &&
+                       shutdown(pq.socket(postgres->link), SHUT_RDWR) == 0 &&
+                       pq.connectPoll(postgres->link) != PGRES_POLLING_FAILED;
+    postgres->awaited = POLLOUT;
+    postgres->began = clock_steady();
+    if (!has_another)
+        postgres_drop(postgres, SILENCE);
+}
+
+/* Goes on logging in to the present host. When it is false, the link is still there if time has run out. */
+static bool log_in(struct postgres *postgres, millis deadline)
+{
+    if (!postgres->link)
+        start(postgres);
+    while (postgres->link) {
+        millis limit = postgres->began + postgres->hosts.patience;
+        if (!await(postgres, postgres->awaited, millis_min(deadline, limit))) {
+            if (clock_steady() < limit)
+                return false;
+            give_up_on_address(postgres);
+            continue;
+        }
+        PostgresPollingStatusType step = pq.connectPoll(postgres->link);
+        postgres->awaited = step == PGRES_POLLING_READING ? POLLIN : POLLOUT;
+        if (step == PGRES_POLLING_OK && pq.setnonblocking(postgres->link, 1) == 0) {
+            pq.setNoticeProcessor(postgres->link, ignore_notice, NULL);
+            return true;
+        }
+        if (step == PGRES_POLLING_OK || step == PGRES_POLLING_FAILED)
+            postgres_drop(postgres, NULL);
+    }
+    return false;
+}
+
+/* Returns the number that its results end with, or 0. Any failure drops the link. */
+static uint64_t run(struct postgres *postgres, const char *sql)
+{
+    uint64_t number = 0;
+    if (postgres->link && !pq.sendQuery(postgres->link, sql))
+        postgres_drop(postgres, NULL);
+    for (PGresult *result; (result = postgres_result(postgres)); pq.clear(result)) {
+        if (pq.resultStatus(result) == PGRES_FATAL_ERROR)
+            postgres_drop(postgres, NULL);
+        if (pq.ntuples(result) == 0 ||
+            !slice_to_number(slice_of(pq.getvalue(result, 0, 0)), UINT64_MAX, &number))
+            number = 0;
+    }
+    return number;
+}
+
+/* The database's process that runs the link's next statement, or 0. */
+static uint64_t ask_process(struct postgres *postgres)
+{
+    return run(postgres, "SELECT pg_backend_pid()");
+}
+
+/*
+ * A pooler shows by greeting its client with a process id of its own making. One that pools by transaction
+ * then either moves this link to another process, or lends this link's process to a second link. One that
+ * pools by session does neither, but may have no room for a second link.
+ */
+static bool is_pooled_by_transaction(struct postgres *postgres)
+{
+    enum { ROUNDS = 4 };
+    uint64_t own = ask_process(postgres);
+    if (!postgres->link || own == (uint64_t)pq.backendPID(postgres->link))
+        return false;
+    struct postgres second = {
+        .hosts = postgres->hosts, .host = postgres->host, .patience = PROBE_PATIENCE, .bell = -1
+    };
+    bool has_second = log_in(&second, clock_steady() + PROBE_PATIENCE), is_shared = false;
+    for (int i = 0; i < ROUNDS && !is_shared; i++)
+        is_shared = ask_process(postgres) != own || (has_second && ask_process(&second) == own);
+    pq.finish(second.link);
+    return is_shared && postgres->link;
+}
+
 /* A revocation must be durable, whatever the database's defaults are. */
 static void begin_session(struct postgres *postgres)
 {
@@ -73,13 +175,12 @@ static void begin_session(struct postgres *postgres)
         "LISTEN " CHANNEL_OF_CHANGES "; LISTEN " CHANNEL_OF_ANSWERS ";"
         "SET default_transaction_isolation = 'read committed';"
         "SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'";
-    pq.setNoticeProcessor(postgres->link, ignore_notice, NULL);
-    if (pq.setnonblocking(postgres->link, 1) != 0 || !pq.sendQuery(postgres->link, settings))
-        postgres_drop(postgres, NULL);
-    for (PGresult *result; (result = postgres_result(postgres)); pq.clear(result)) {
-        if (pq.resultStatus(result) == PGRES_FATAL_ERROR)
-            postgres_drop(postgres, NULL);
-    }
+    if (is_pooled_by_transaction(postgres))
+        postgres_drop(
+            postgres,
+            "it is behind a pooler in transaction or statement mode, where locks and LISTEN cannot work; "
+            "connect directly, or set PgBouncer's pool_mode = session");
+    run(postgres, settings);
     postgres->is_ready = postgres->link != NULL;
     postgres->session++;
     if (postgres->is_ready)
@@ -87,31 +188,30 @@ static void begin_session(struct postgres *postgres)
                   &(struct epoll_event){ .events = EPOLLIN });
 }
 
-static void start(struct postgres *postgres)
+/* Adds this host's failure to those of the round, since the first may be the one that matters. */
+static void note_failed_host(struct postgres *postgres, const struct error *earlier)
 {
-    const char *const keys[] = { "fallback_application_name", "client_encoding", "dbname", NULL };
-    postgres->link =
-        pq.connectStartParams(keys, (const char *const[]){ "keygate", "UTF8", postgres->url, NULL }, 1);
-    postgres->awaited = POLLOUT;
-    postgres->began = clock_steady();
-    if (!postgres->link || pq.status(postgres->link) == CONNECTION_BAD)
-        postgres_drop(postgres, NULL);
+    struct error own = postgres->lost;
+    if (postgres->hosts.count > 1)
+        error_format(&postgres->lost, "%s%shost %zu: %s", postgres->failed_hosts > 0 ? earlier->text : "",
+                     postgres->failed_hosts > 0 ? "; " : "", postgres->host + 1, own.text);
+    postgres->failed_hosts = (postgres->failed_hosts + 1) % postgres->hosts.count;
+    turn_to_next_host(postgres);
 }
 
-bool postgres_reach(struct postgres *postgres, millis patience)
+bool postgres_reach(struct postgres *postgres, millis deadline)
 {
-    millis deadline = clock_steady() + patience;
-    if (!postgres->link)
-        start(postgres);
-    while (postgres->link && !postgres->is_ready && await(postgres, postgres->awaited, deadline)) {
-        PostgresPollingStatusType step = pq.connectPoll(postgres->link);
-        postgres->awaited = step == PGRES_POLLING_READING ? POLLIN : POLLOUT;
-        if (step == PGRES_POLLING_OK)
+    while (!postgres->is_ready) {
+        struct error earlier = postgres->lost;
+        if (log_in(postgres, deadline))
             begin_session(postgres);
-        else if (step == PGRES_POLLING_FAILED)
-            postgres_drop(postgres, NULL);
+        if (postgres->link)
+            break;
+        note_failed_host(postgres, &earlier);
+        if (postgres->failed_hosts == 0)
+            break;
     }
-    if (postgres->link && !postgres->is_ready && clock_steady() - postgres->began >= CONNECT_PATIENCE)
-        postgres_drop(postgres, "the database does not answer");
+    if (postgres->is_ready)
+        postgres->failed_hosts = 0;
     return postgres->is_ready;
 }

@@ -89,8 +89,8 @@ static struct value values_of(const struct sandbox_record *record)
 
 static uint64_t next_id(struct store *store)
 {
-    return (uint64_t)database_number(
-        store, "UPDATE meta SET last_sandbox = last_sandbox + 1 RETURNING last_sandbox", NULL);
+    database_run(store, "UPDATE meta SET last_sandbox = last_sandbox + 1", NULL);
+    return (uint64_t)database_number(store, "SELECT last_sandbox FROM meta", NULL);
 }
 
 void store_add_sandbox(struct store *store, struct sandbox_record *record)

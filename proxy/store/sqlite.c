@@ -70,6 +70,12 @@ static struct value column(struct rows *rows, int index)
                            { bytes, bytes ? (size_t)sqlite3_column_bytes(handle, index) : 0 } };
 }
 
+static uint64_t changes(struct store *store, struct rows *rows)
+{
+    (void)rows;
+    return (uint64_t)sqlite3_changes(store->connection);
+}
+
 static void finish(struct store *store, struct rows *rows)
 {
     (void)store;
@@ -113,7 +119,7 @@ static void close_connection(struct store *store)
     sqlite3_close(store->connection);
 }
 
-static const struct engine engine = { query, next, column, finish,     run_script,
+static const struct engine engine = { query, next, column, changes,    finish,          run_script,
                                       begin, end,  format, set_format, close_connection };
 
 void sqlite_connect(struct store *store, const char *path)

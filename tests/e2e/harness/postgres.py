@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import os
 import select
 import shutil
 import signal
@@ -15,16 +16,21 @@ from .acceptor import Acceptor
 from .waiting import PATIENCE, wait_for
 
 
+def reserve_port():
+    """A socket that stays bound, so that nothing else is given the port before a server takes it."""
+    reservation = socket.socket()
+    reservation.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    reservation.bind(("127.0.0.1", 0))
+    return reservation
+
+
 class Postgres:
     def __init__(self, script):
         self.script = script
         self.folder = Path(tempfile.mkdtemp(prefix="keygate-postgres-"))  # pytest's own is closed to its user
         self.log = tempfile.TemporaryFile()
         self.numbers = itertools.count()
-        # It stays bound, so that nothing else is given the port during a restart.
-        self.reservation = socket.socket()
-        self.reservation.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-        self.reservation.bind(("127.0.0.1", 0))
+        self.reservation = reserve_port()
         self.port = self.reservation.getsockname()[1]
         self.process, self.cables = None, []
         self.start()
@@ -70,6 +76,30 @@ class Postgres:
     def new_cable(self):
         self.cables.append(Cable(self.port))
         return self.cables[-1]
+
+
+class PgBouncer:
+    """The real one, in front of a Postgres. `settings` are lines of its configuration."""
+
+    def __init__(self, postgres, **settings):
+        self.reservation = reserve_port()
+        self.port = self.reservation.getsockname()[1]
+        settings.update(listen_addr="127.0.0.1", listen_port=self.port, unix_socket_dir="", auth_type="any")
+        if os.geteuid() == 0:  # which it refuses to stay
+            settings.update(user="nobody")
+        self.file = tempfile.NamedTemporaryFile("w", suffix=".ini")
+        print("[databases]", f"* = host=127.0.0.1 port={postgres.port} user=keygate", "[pgbouncer]",
+              *(f"{key} = {value}" for key, value in settings.items()), sep="\n", file=self.file, flush=True)
+        program = shutil.which("pgbouncer", path=os.environ["PATH"] + ":/usr/sbin")
+        self.process = subprocess.Popen([program, "--quiet", self.file.name], stdin=subprocess.DEVNULL)
+        ready = ["pg_isready", "--quiet", "--dbname", postgres.url(port=self.port)]
+        wait_for(lambda: subprocess.run(ready).returncode == 0, "PgBouncer")
+
+    def close(self):
+        self.process.kill()
+        self.process.wait()
+        self.file.close()
+        self.reservation.close()
 
 
 class Cable(Acceptor):
