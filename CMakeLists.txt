@@ -19,11 +19,12 @@ endif()
 
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
+# The least versions are meant to admit Ubuntu 22.04 and RHEL 9. tools/test-system tries old and new ones.
 pkg_check_modules(OPENSSL REQUIRED IMPORTED_TARGET openssl>=3)
-pkg_check_modules(LIBPQ REQUIRED libpq) # Only its headers: it is loaded when a policy names PostgreSQL.
+pkg_check_modules(LIBPQ REQUIRED libpq>=13) # Only its headers: it is loaded when a policy names PostgreSQL.
 pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET
-    inih jansson libbrotlidec libcares libevent_core libidn2 libmaxminddb libnghttp2 libpsl
-    libseccomp libzstd sqlite3 zlib)
+    inih>=49 jansson>=2.13 libbrotlidec>=1.0.9 libcares>=1.17 libevent_core>=2.1.10 libidn2>=2.3 libmaxminddb>=1.5
+    libnghttp2>=1.43 libpsl>=0.21 libseccomp>=2.4.4 libzstd>=1.4.8 sqlite3>=3.34 zlib>=1.2.11)
 
 add_compile_definitions(_GNU_SOURCE KEYGATE_VERSION="${PROJECT_VERSION}")
 add_compile_options(

@@ -84,6 +84,46 @@ void view_dump(const json_t *value, size_t flags, struct buffer *out)
         out->failed = true;
 }
 
+/* NULL if the key has a NUL, or without memory. jansson then fails, and frees the value. */
+static const char *key_text(struct slice key, struct buffer *room)
+{
+    if (key.len > 0 && memchr(key.ptr, '\0', key.len))
+        return NULL;
+    buffer_add(room, key);
+    const char *text = buffer_string(room);
+    return room->failed ? NULL : text;
+}
+
+json_t *view_get(const json_t *object, struct slice key)
+{
+    const char *name;
+    json_t *value;
+    json_object_foreach((json_t *)object, name, value) {
+        if (slice_equal(slice_of(name), key))
+            return value;
+    }
+    return NULL;
+}
+
+static bool set_with(int (*set)(json_t *, const char *, json_t *), json_t *object, struct slice key,
+                     json_t *value)
+{
+    struct buffer room = { 0 };
+    bool ok = set(object, key_text(key, &room), value) == 0;
+    buffer_free(&room);
+    return ok;
+}
+
+bool view_set(json_t *object, struct slice key, json_t *value)
+{
+    return set_with(json_object_set_new, object, key, value);
+}
+
+bool view_set_raw(json_t *object, struct slice key, json_t *value)
+{
+    return set_with(json_object_set_new_nocheck, object, key, value);
+}
+
 struct slice slice_of_json(const json_t *string)
 {
     return (struct slice){ json_string_value(string), json_string_length(string) };

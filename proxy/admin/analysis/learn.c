@@ -55,7 +55,7 @@ static void add_item(json_t *rule, const char *key, struct slice item)
 {
     if (!json_object_get(rule, key))
         json_object_set_new(rule, key, json_object());
-    json_object_setn_new(json_object_get(rule, key), item.ptr, item.len, json_true());
+    view_set(json_object_get(rule, key), item, json_true());
 }
 
 static const char *key_for_operations(const json_t *line)

@@ -72,7 +72,7 @@ static void add_from_profile(struct call *call, const struct sandbox *sandbox, j
     output_lost(call, sandbox, profile);
     for (size_t i = 0; profile && i < profile->variables.count; i++) {
         struct slice value = slice_of(profile->variables.items[i]), name = slice_next(&value, '=');
-        json_object_setn_new(variables, name.ptr, name.len, view_text(value));
+        view_set(variables, name, view_text(value));
     }
     for (size_t i = 0; profile && i < profile->credentials.count; i++) {
         const struct credential *credential = profile->credentials.items[i];

@@ -47,7 +47,7 @@ static void print_rule(const json_t *rule)
         say("; With a placeholder. If the key should go here, add its 'credential' yourself.");
     say("[rule %s]", text_at(rule, "name"));
     for (size_t i = 0; i < COUNT_OF(leads); i++)
-        print_key(leads[i], json_object_getn(rule, leads[i], strlen(leads[i]) - 2), LINE_WIDTH);
+        print_key(leads[i], view_get(rule, (struct slice){ leads[i], strlen(leads[i]) - 2 }), LINE_WIDTH);
     if (!json_object_get(rule, "mcp_tool"))
         print_key("json = /method in", json_object_get(rule, "rpc_method"), SIZE_MAX);
     say("%s", "");

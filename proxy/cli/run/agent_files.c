@@ -66,7 +66,7 @@ static void drop_members(const struct agent *agent, const char *name, json_t *do
             struct slice last = slice_of(file->dropped.items[j]);
             json_t *holder = document;
             for (struct slice outer; slice_take_until(&last, '/', &outer);)
-                holder = json_object_getn(holder, outer.ptr, outer.len);
+                holder = view_get(holder, outer);
             json_object_del(holder, last.ptr);
         }
     }

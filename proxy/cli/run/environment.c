@@ -19,7 +19,7 @@ static bool pass_on(const struct invocation *invocation, const char *asked, cons
     if (target_is_variable(name))
         return FAIL(error, "%.*s is for the admin API, and a sandbox is never given it; nothing was run",
                     SLICE_ARG(name));
-    if (json_object_getn(own, name.ptr, name.len)) {
+    if (view_get(own, name)) {
         notice("warning: the sandbox sets %.*s itself, so yours is not passed on", SLICE_ARG(name));
         return true;
     }

@@ -48,8 +48,7 @@ static json_t *read_query(const struct request_parts *request)
         struct buffer value = { .sensitive = true };
         escaping_decode(ESCAPING_FORM, parameter.value, &value);
         if (!parameter.after_semicolon)
-            json_object_setn_new(query, parameter.name.ptr, parameter.name.len,
-                                 view_text(buffer_slice(&value)));
+            view_set(query, parameter.name, view_text(buffer_slice(&value)));
         buffer_free(&value);
     }
     return query;

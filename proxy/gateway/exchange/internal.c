@@ -62,7 +62,7 @@ static json_t *view_values(struct slice values)
     json_t *view = json_object();
     while (values.len > 0) {
         struct slice value = slice_next(&values, '\n'), name = slice_next(&value, '=');
-        json_object_setn_new(view, name.ptr, name.len, view_text(value));
+        view_set(view, name, view_text(value));
     }
     return view;
 }

@@ -24,7 +24,7 @@ static json_t *list_refs(const struct git *git)
         struct slice line = slice_next(&rest, '\n'), id = slice_next(&line, ' '),
                      name = slice_next(&line, ' ');
         if (line.len == 0 && git_is_id(id))
-            json_object_setn_new_nocheck(refs, name.ptr, name.len, json_stringn(id.ptr, id.len));
+            view_set_raw(refs, name, json_stringn(id.ptr, id.len));
     }
     buffer_free(&text);
     return refs;
@@ -74,8 +74,7 @@ static bool has_its_branch(const struct ref_plan *plan)
     struct buffer head = { 0 };
     bool is_on_branch = GIT(&plan->back->jail, SLICE(""), &head, "symbolic-ref", "--quiet", "HEAD");
     struct slice name = slice_first_line(buffer_slice(&head));
-    bool has = is_on_branch ? json_object_getn(plan->jail, name.ptr, name.len) != NULL
-                            : json_object_size(plan->jail) > 0;
+    bool has = is_on_branch ? view_get(plan->jail, name) != NULL : json_object_size(plan->jail) > 0;
     buffer_free(&head);
     return has;
 }

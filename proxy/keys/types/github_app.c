@@ -89,7 +89,7 @@ static void write_narrowing(const struct github_app *app, struct buffer *out)
         out->failed |= json_array_append_new(repositories, json_string(app->repositories.items[i])) != 0;
     for (size_t i = 0; i < app->permissions.count; i++) {
         struct slice level = slice_of(app->permissions.items[i]), name = slice_next(&level, ':');
-        out->failed |= json_object_setn_new(permissions, name.ptr, name.len, view_text(level)) != 0;
+        out->failed |= !view_set(permissions, name, view_text(level));
     }
     json_t *body = json_pack("{so* so*}", "repositories", repositories, "permissions", permissions);
     view_dump(body, JSON_COMPACT, out);
