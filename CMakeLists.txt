@@ -91,6 +91,7 @@ function(embed_table pattern part_of_name table)
 endfunction()
 
 embed_table(conf/presets/*.ini NAME_WE presets)
+embed_table(conf/presets/shared/*.ini NAME_WE shared_by_presets)
 embed_table(conf/agents/*.ini NAME_WE agents)
 embed_table(proxy/admin/console/[!.]* NAME console)
 

@@ -8,11 +8,13 @@ from harness import bearer
 from harness.rules import body_flag, post_json, profile
 
 SOURCES = Path(__file__).resolve().parents[2] / "conf/presets"
-NAMES = ["anthropic", "aws-s3", "gemini", "github", "gitlab", "gmail", "google-calendar", "huggingface",
-         "linear", "notion", "openai", "openrouter", "package-registry", "salesforce", "sentry", "slack",
-         "stripe"]
+NAMES = ["anthropic", "aws-bedrock", "aws-s3", "azure-openai", "gemini", "github", "gitlab", "gmail",
+         "google-calendar", "huggingface", "linear", "notion", "openai-compatible", "openai", "openrouter",
+         "package-registry", "salesforce", "sentry", "slack", "stripe", "vertex-ai"]
 REQUIRED = {"aws-s3": "bucket = acme", "package-registry": "host = registry.test",
-            "salesforce": "host = acme.salesforce.test"}
+            "salesforce": "host = acme.salesforce.test", "azure-openai": "host = acme.openai.azure.test",
+            "openai-compatible": "host = models.test", "vertex-ai": "project = acme",
+            "aws-bedrock": "login = key"}
 MESSAGES = "https://api.anthropic.com/v1/messages"
 WEB_FETCH = {"model": "m", "messages": [], "tools": [{"type": "web_fetch_20250910", "name": "web_fetch"}]}
 

@@ -15,6 +15,8 @@ extern const struct preset_file preset_files[];
 
 /* Fails with the nearest name that exists. */
 MUST_USE const struct preset_file *preset_find(struct slice name, struct error *error);
+/* A file that presets may include. NULL if there is none of that name. */
+MUST_USE const struct preset_file *preset_find_shared(struct slice name);
 
 struct preset_parameter {
     const char *name, *help;
@@ -27,6 +29,7 @@ struct preset_parameter {
 
 struct preset {
     const char *summary;
+    struct strings includes;
     struct {
         const struct preset_parameter **items;
         size_t count;

@@ -42,7 +42,10 @@ static void print_list(const json_t *presets)
 static enum status show_one(const struct invocation *invocation)
 {
     struct error error;
-    const struct preset_file *file = preset_find(slice_of(invocation->arguments[0]), &error);
+    struct slice name = slice_of(invocation->arguments[0]);
+    const struct preset_file *file = preset_find_shared(name);
+    if (!file)
+        file = preset_find(name, &error);
     if (!file)
         return usage_error(invocation, "%s", error.text);
     if (!invocation->json)

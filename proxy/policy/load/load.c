@@ -185,7 +185,7 @@ static void include_pattern(struct loader *loader, const char *pattern, struct i
 /* In a preset's file, only the examples are policy. Their services are made from the rest. */
 static struct ini_sections set_templates_aside(struct loader *loader, struct ini_sections sections)
 {
-    static const char *const templates[] = { "preset", "parameter", "credential", "rule", "shared" };
+    static const char *const templates[] = { "preset", "parameter", "credential", "rule", "shared", "list" };
     if (sections.count == 0 || !ini_is_kind(&sections.items[0], templates[0]))
         return sections;
     struct ini_sections examples = { 0 };

@@ -6,6 +6,11 @@ const struct preset_file preset_files[] = {
     { 0 },
 };
 
+static const struct preset_file shared_files[] = {
+#include "shared_by_presets.inc"
+    { 0 },
+};
+
 const struct preset_file *preset_find(struct slice name, struct error *error)
 {
     struct suggestion suggestion = { .typed = name };
@@ -19,9 +24,29 @@ const struct preset_file *preset_find(struct slice name, struct error *error)
     return NULL;
 }
 
+const struct preset_file *preset_find_shared(struct slice name)
+{
+    for (const struct preset_file *file = shared_files; file->name; file++) {
+        if (slice_equal_nocase(name, slice_of(file->name)))
+            return file;
+    }
+    return NULL;
+}
+
+static void read_include(struct loader *loader, struct slice name, void *includes)
+{
+    if (preset_find_shared(name))
+        read_texts(loader, name, includes);
+    else
+        LOADER_ERROR(loader, "there is no shared file '%.*s'", SLICE_ARG(name));
+}
+
 static const struct key preset_keys[] = {
     { "summary", KEY_REQUIRED_SINGLE, read_text, offsetof(struct preset, summary), NULL,
       "One line on what the preset covers." },
+    { "include", KEY_LIST, read_include, offsetof(struct preset, includes), NULL,
+      "Files of `conf/presets/shared/`, without `.ini`, whose `[shared]` and `[list]` sections the preset may use. "
+      "`keygate presets NAME` prints one." },
     { 0 },
 };
 
@@ -36,7 +61,8 @@ const struct section_kind preset_section = {
         "preset.\n\n"
         "A word with `{PARAMETER}` in it is repeated for each of the parameter's values, and `{name}` "
         "is the service's name. A section with `when = P is VALUE`, `when = P is set` or `when = P is "
-        "unset` applies only then.",
+        "unset` applies only then. A rule with `{each:NAME}` in it is repeated for each `item = TEXT` line of `[list NAME]`, "
+        "with that text in its place.",
     .keys = preset_keys,
 };
 

@@ -126,44 +126,15 @@ static void add_credential(struct loader *loader, struct expansion *expansion, s
     ARENA_PUSH(loader->arena, made, filled);
 }
 
-/* Adds the lines of each [shared NAME] that applies. False if the preset has none of that name. */
-static bool add_shared_lines(struct loader *loader, const struct expansion *expansion,
-                             const struct ini_sections *templates, struct slice name,
-                             struct ini_section *rule)
+static void add_rules(struct loader *loader, const struct expansion *expansion, struct ini_sections repeated,
+                      const struct location *blame, struct ini_sections *made)
 {
-    bool exists = false;
-    for (size_t i = 0; i < templates->count; i++) {
-        const struct ini_section *shared = &templates->items[i];
-        if (!ini_is_kind(shared, "shared") || !slice_equal(shared->name, name))
-            continue;
-        exists = true;
-        if (!template_applies(loader, shared, &expansion->arguments))
-            continue;
-        for (size_t j = 0; j < shared->entries.count; j++)
-            ARENA_PUSH(loader->arena, &rule->entries, shared->entries.items[j]);
+    for (size_t i = 0; i < repeated.count; i++) {
+        struct ini_section rule = template_fill(loader, &repeated.items[i], &expansion->arguments, blame);
+        rule.name = loader_printf(loader, "%s.%.*s", expansion->service->name, SLICE_ARG(rule.name));
+        rule.service = expansion->service;
+        ARENA_PUSH(loader->arena, made, rule);
     }
-    return exists;
-}
-
-/* The template with the lines that each `use = NAME` stands for. */
-static struct ini_section with_shared_lines(struct loader *loader, const struct expansion *expansion,
-                                            const struct ini_sections *templates,
-                                            const struct ini_section *template)
-{
-    if (!ini_find(template, SLICE("use")))
-        return *template;
-    struct ini_section whole = { .kind = template->kind,
-                                 .name = template->name,
-                                 .location = template->location };
-    for (size_t i = 0; i < template->entries.count; i++) {
-        const struct ini_entry *entry = &template->entries.items[i];
-        if (!slice_equal_nocase(entry->key, SLICE("use")))
-            ARENA_PUSH(loader->arena, &whole.entries, *entry);
-        else if (!add_shared_lines(loader, expansion, templates, entry->value, &whole))
-            diagnostics_error(loader->diagnostics, (struct location){ template->location.file, entry->line },
-                              "there is no [shared %.*s]", SLICE_ARG(entry->value));
-    }
-    return whole;
 }
 
 static void expand(struct loader *loader, struct expansion *expansion, const struct ini_sections *templates,
@@ -178,13 +149,14 @@ static void expand(struct loader *loader, struct expansion *expansion, const str
         if ((!is_rule && !ini_is_kind(template, "credential")) ||
             !template_applies(loader, template, &expansion->arguments))
             continue;
-        struct ini_section whole = with_shared_lines(loader, expansion, templates, template);
-        struct ini_section filled = template_fill(loader, &whole, &expansion->arguments, blame);
+        struct ini_section whole =
+            template_with_shared_lines(loader, templates, template, &expansion->arguments);
         if (is_rule) {
-            filled.name = loader_printf(loader, "%s.%.*s", service->name, SLICE_ARG(template->name));
-            filled.service = service;
-            ARENA_PUSH(loader->arena, made, filled);
-        } else if (credential.entries.count == 0) {
+            add_rules(loader, expansion, template_repeat(loader, templates, &whole), blame, made);
+            continue;
+        }
+        struct ini_section filled = template_fill(loader, &whole, &expansion->arguments, blame);
+        if (credential.entries.count == 0) {
             credential = filled;
         } else {
             for (size_t j = 0; j < filled.entries.count; j++)
@@ -228,6 +200,7 @@ void *expand_service(struct loader *loader, const struct ini_section *written, s
     struct expansion expansion = { .service = service, .written = written };
     if (templates.count > 0 || find_templates(loader, written, service, &templates)) {
         expansion.preset = loader_read_preset(loader, &templates);
+        templates = template_with_includes(loader, &templates, &expansion.preset);
         read_arguments(loader, &expansion);
     }
     service->is_faulty = loader->diagnostics->errors > errors || loader->arena->failed;
