@@ -7,7 +7,8 @@
 struct client_messages {
     struct filter filter;
     struct websocket_reader reader;
-    struct buffer backlog; /* input that the sandbox's turn did not reach */
+    struct websocket_message *kept; /* by another filter; or NULL */
+    struct buffer backlog;          /* input that the sandbox's turn did not reach */
 };
 
 static struct client_messages *of(const struct filter *filter)
@@ -35,7 +36,8 @@ static struct refusal edit_request(struct filter *filter, struct fields *fields)
 static enum step send_message(struct filter *filter, struct websocket_message *message)
 {
     enum step next = filters_request_message(filter->exchange, &message->payload);
-    if (next != STEP_WAIT)
+    of(filter)->kept = filters_are_paused(filter->exchange, FOR_REQUEST) ? message : NULL;
+    if (next != STEP_WAIT || of(filter)->kept)
         return next;
     struct buffer header = { 0 };
     websocket_seal_message(message, &header);
@@ -54,13 +56,14 @@ static enum step read_messages(struct filter *filter, struct slice *input)
     uint64_t most = gateway_settings(exchange->gateway)->max_inspect;
     enum step next = STEP_WAIT;
     do {
-        struct websocket_message *message;
-        struct refusal refusal = websocket_take_message(&of(filter)->reader, input, most, &message);
+        struct websocket_message *message = of(filter)->kept;
+        struct refusal refusal =
+            message ? NO_REFUSAL : websocket_take_message(&of(filter)->reader, input, most, &message);
         if (refusal.code)
             return exchange_refuse(exchange, refusal);
         if (message)
             next = send_message(filter, message);
-    } while (next == STEP_WAIT && input->len > 0 &&
+    } while (next == STEP_WAIT && !of(filter)->kept && input->len > 0 &&
              share_has_time(exchange->gateway->loop, exchange_share(exchange)));
     return next;
 }
@@ -71,7 +74,8 @@ static enum step request_body(struct filter *filter, struct slice bytes)
     if (next != STEP_WAIT || bytes.len == 0)
         return next;
     buffer_add(&of(filter)->backlog, bytes);
-    filter_pause(filter, FOR_REQUEST);
+    if (!of(filter)->kept)
+        filter_pause(filter, FOR_REQUEST);
     return of(filter)->backlog.failed ? exchange_refuse(filter->exchange, OUT_OF_MEMORY) : STEP_WAIT;
 }
 

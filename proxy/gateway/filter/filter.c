@@ -153,11 +153,14 @@ bool filters_read_messages(const struct exchange *exchange)
 enum step filters_request_message(struct exchange *exchange, struct buffer *message)
 {
     enum step next = STEP_WAIT;
-    for (size_t id = 0; id < FILTER_COUNT && next == STEP_WAIT; id++) {
-        struct filter *filter = active(exchange, id);
-        if (filter && kinds[id]->request_message)
-            next = kinds[id]->request_message(filter, message);
+    for (size_t *id = &exchange->filters.has_message; *id < FILTER_COUNT; ++*id) {
+        struct filter *filter = active(exchange, *id);
+        if (filter && kinds[*id]->request_message)
+            next = kinds[*id]->request_message(filter, message);
+        if (next != STEP_WAIT || filters_are_paused(exchange, FOR_REQUEST))
+            return next;
     }
+    exchange->filters.has_message = 0;
     return next;
 }
 
@@ -283,6 +286,14 @@ void filter_pause(struct filter *filter, enum direction direction)
     pause->filter = filter;
     pause->direction = direction;
     share_postpone(exchange->gateway->loop, exchange_share(exchange), &pause->task);
+}
+
+void filter_keep_message(struct filter *filter, bool until_woken)
+{
+    struct exchange *exchange = filter->exchange;
+    filter_pause(filter_find(exchange, FILTER_CLIENT_MESSAGES), FOR_REQUEST);
+    if (until_woken)
+        list_append(&exchange->gateway->storing, &exchange->filters.pauses[FOR_REQUEST].task.link);
 }
 
 bool filters_are_paused(const struct exchange *exchange, enum direction direction)

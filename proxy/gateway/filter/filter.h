@@ -116,6 +116,12 @@ MUST_USE enum step filter_pass_response_end(struct filter *filter, struct fields
  */
 void filter_pause(struct filter *filter, enum direction direction);
 
+/*
+ * For `request_message`, which is then called again with the same message: in a later turn or, with
+ * `until_woken`, once the control thread has woken the worker.
+ */
+void filter_keep_message(struct filter *filter, bool until_woken);
+
 /* For `edit_request`: does what `needs_plain_response` does. */
 void filter_offer_no_coding(struct fields fields);
 
@@ -139,7 +145,8 @@ struct filters {
         struct filter *filter;
         enum direction direction;
     } pauses[DIRECTIONS];
-    bool are_bypassed; /* keygate answers, so only observers are called */
+    size_t has_message; /* the place of the filter that has kept a message, or 0 */
+    bool are_bypassed;  /* keygate answers, so only observers are called */
 };
 
 /* Each of these calls the filters' functions of the same name, and starts those that apply as it needs them.
