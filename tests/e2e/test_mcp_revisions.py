@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from harness.bodies import JSON
 from harness.node import run_script, use_node
 from harness.rules import profile, rule
 
@@ -71,8 +72,8 @@ def test_revision_2026_07_28(gate, server):
         import { Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
         import { TasksClientExtension } from "@modelcontextprotocol/client/ext/tasks";
         const tasks = new TasksClientExtension();
-        const client = new Client({ name: "agent", version: "1.0.0" },
-                                  { extensions: [tasks], versionNegotiation: { mode: { pin: "2026-07-28" } } });
+        const options = { extensions: [tasks], versionNegotiation: { mode: { pin: "2026-07-28" } } };
+        const client = new Client({ name: "agent", version: "1.0.0" }, options);
         await client.connect(new StreamableHTTPClientTransport(new URL("https://api.test/2026/mcp")));
     """ + CALLS + """
         const changed = new Promise((resolve) =>
@@ -92,3 +93,11 @@ def test_revision_2026_07_28(gate, server):
     assert server.communicate()[0].splitlines() == ["count public", "move public"]
     for method in "subscriptions/listen", "tasks/get", "tasks/update", "tasks/cancel":
         assert gate.audit.last(operation=[f"method:{method}"])["effect"] == "read"
+
+
+def test_a_mock_body_that_is_a_whole_message_is_sent_as_written(gate):
+    message = {"jsonrpc": "2.0", "id": 1, "error": {"code": -32000, "message": "Busy"}}
+    body = f"mock_body = {json.dumps(message)}"
+    agent = gate.launch(rule("busy", AT, "mcp_tool = *", "action = mock", body))
+    call = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "erase"}}
+    assert agent.post("https://api.test/2026/mcp", JSON, json.dumps(call)).json() == message
