@@ -81,7 +81,7 @@ static bool stays_unlisted(const struct verdict *written, const struct verdict *
 {
     if (written->rule || !other->rule || !(other->rule->path_ambiguities & steps))
         return false;
-    return written->refusal.code || other->decision == DECISION_ALLOW;
+    return decision_stricter(written->decision, other->decision) == written->decision;
 }
 
 /* `pattern_steps` change some patterns but not the path. They leave no doubt of what is asked for, so they

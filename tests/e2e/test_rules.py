@@ -120,9 +120,11 @@ def test_a_path_whose_readings_would_be_decided_differently_is_ambiguous(gate):
     assert agent.get("https://api.test/repos/a%2fb/issues").refusal == (400, "ambiguous_path")
 
 
-@pytest.mark.parametrize("default, unlisted", [("deny", ("deny", "no_rule")), ("log", ("log", None))])
-def test_an_escape_in_a_pattern_makes_no_unlisted_path_ambiguous(gate, default, unlisted):
-    gate.write_policy(f"[service gitlab]\n[profile default]\nrules = gitlab.*\ndefault = {default}\n")
+@pytest.mark.parametrize("lines, unlisted", [
+    ("default = deny", ("deny", "no_rule")), ("default = log", ("log", None)),
+    ("default = log\nread = ask\nirreversible = ask", ("ask", None))])
+def test_an_escape_in_a_pattern_makes_no_unlisted_path_ambiguous(gate, lines, unlisted):
+    gate.write_policy(f"[service gitlab]\n[profile default]\nrules = gitlab.*\n{lines}\n")
     for path in "7/variables", "7/hooks/1", "acme/app/issues", "acme%2Fapp/variables", "a%2Fb%2Fc/hooks":
         for method in "GET", "DELETE":
             answer = gate.explain(method, f"https://gitlab.com/api/v4/projects/{path}")
