@@ -75,6 +75,7 @@ endfunction()
 
 embed(conf/keygate.ini starter_policy)
 embed(conf/registries.ini registries)
+embed(conf/usage.ini usage)
 embed(proxy/cli/generate/completer.bash bash_completer)
 embed(proxy/cli/generate/man_ending.roff manual_ending)
 

@@ -1,5 +1,6 @@
 #include "keygate/audit/line.h"
 
+#include "keygate/base/budget.h"
 #include "keygate/base/encoding.h"
 
 /* Writes `,"NAME":`, and gives room for `more` bytes after it, which count as written. NULL if there is none.
@@ -44,6 +45,12 @@ void audit_line_number(struct buffer *lines, const char *name, uint64_t value)
 {
     write_name(lines, slice_of(name), 0);
     buffer_add_number(lines, value);
+}
+
+void audit_line_money(struct buffer *lines, const char *name, uint64_t amount)
+{
+    write_name(lines, slice_of(name), 0);
+    amount_write(UNIT_MONEY, amount, lines);
 }
 
 void audit_line_flag(struct buffer *lines, const char *name, bool value)

@@ -17,6 +17,7 @@ const char *server_alarm_name(enum server_alarm alarm)
         [ALARM_CERTIFICATE_EXPIRING] = "certificate_expiring",
         [ALARM_CERTIFICATE_EXPIRED] = "certificate_expired",
         [ALARM_MORE_EXPIRIES] = "more_expiries",
+        [ALARM_BUDGET_LOW] = "budget_low",
     };
     return names[alarm];
 }
@@ -36,6 +37,7 @@ void alarm_raise_with(struct control *control, const struct server_alarm_facts *
     audit_line_text(&unchained, "id", id.text);
     audit_line_text(&unchained, "code", code);
     audit_line_text(&unchained, "detail", facts->detail);
+    audit_line_text(&unchained, "sandbox", facts->sandbox);
     audit_line_text(&unchained, "credential", facts->credential);
     audit_line_text(&unchained, "owner", facts->owner);
     audit_line_text(&unchained, "name", facts->name);

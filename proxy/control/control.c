@@ -189,6 +189,7 @@ void control_attend(struct control *control)
     fleet_lock(control);
     if (!meters_save(control->state.meters, control->store, &error))
         report_store_health(control, false, &error, "requests under max_uses are refused");
+    spending_save(control, false);
     run_control_tasks(control);
     workers_wake(control->workers);
     for (struct sandbox *offender; (offender = meters_take_offender(control->state.meters));) {
@@ -230,6 +231,7 @@ void control_tick(struct control *control)
     inbox_sweep(control);
     recordings_save(control);
     tokens_save_use(control);
+    spending_save(control, true);
     notify_tick(control);
     authority_tick(control);
     expiries_check(control);
@@ -259,6 +261,7 @@ static void finish_work(struct control *control, bool has_served)
     if (has_served)
         inbox_sweep(control);
     recordings_save(control);
+    spending_save(control, true);
     disk_write_summaries(control, true);
     struct checkpoint head = sync_log(control);
     save_progress(control, &head);

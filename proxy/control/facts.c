@@ -7,6 +7,7 @@ struct facts facts_gather(const struct sandbox *sandbox, struct refusal standing
         return facts;
     facts.ceiling = sandbox->record.ceiling;
     facts.values = sandbox->record.values;
+    facts.has_own_budget = sandbox->record.budgets.count > 0;
     facts.marks = sandbox->marks.in_force;
     facts.grants = &sandbox->grants;
     facts.known_ids = sandbox->ids.known;

@@ -58,6 +58,7 @@ bool change_run_begin(struct control *control, struct change *change, const stru
     memcpy(record.profile, wanted->profile, NAME_SIZE);
     record.ceiling = wanted->ceiling;
     record.values = wanted->values;
+    record.budgets = wanted->budgets;
     record.is_elsewhere = false;
     record.ttl = wanted->ttl;
     record.expires = now + wanted->ttl;

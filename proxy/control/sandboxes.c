@@ -13,7 +13,7 @@ static bool is_same_call(const struct sandbox_record *a, const struct sandbox_re
 {
     return strcmp(a->profile, b->profile) == 0 && a->ttl == b->ttl && a->is_run == b->is_run &&
            strcmp(a->owner, b->owner) == 0 && slice_equal(a->values, b->values) && a->ceiling == b->ceiling &&
-           a->has_source == b->has_source &&
+           budgets_equal(&a->budgets, &b->budgets) && a->has_source == b->has_source &&
            (!a->has_source || (a->source.bits == b->source.bits && ip_equal(&a->source.ip, &b->source.ip)));
 }
 
@@ -63,7 +63,7 @@ bool create_sandbox(struct control *control, struct change *change, const struct
         return is_same_call(&namesake->record, &record) ||
                CHANGE_FAIL(
                    change, CHANGE_REFUSED,
-                   "sandbox '%s' exists with another profile, owner, value, ttl, ceiling or address; revoke it, or choose another name",
+                   "sandbox '%s' exists with another profile, owner, value, ttl, ceiling, budget or address; revoke it, or choose another name",
                    record.name);
     if (record.has_source && !check_source(state, change, &record.source, record.created))
         return false;

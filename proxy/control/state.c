@@ -4,6 +4,7 @@
 #include "keygate/net/socket.h"
 #include "keygate/net/workers.h"
 #include "keygate/os/spawn.h"
+#include "keygate/policy/usage_formats.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -168,14 +169,14 @@ struct console_url console_url(const struct state *state)
 
 bool state_init(struct state *state, struct error *error)
 {
-    if (!(state->meters = meters_new()) ||
+    if (!(state->meters = meters_new()) || !(state->spending = spending_new(meters_bell(state->meters))) ||
         !(state->own = sandbox_new(&(struct sandbox_record){ .name = "keygate", .expires = NEVER })))
         return FAIL_ERRNO(error, "cannot set up the state");
     state->lease_until = NEVER;
     state->ledger.sockets_cap = socket_allowance();
     state->own->account.ledger = &state->ledger;
     task_queues_init(&state->task_queues, meters_bell(state->meters));
-    return true;
+    return usage_formats_load(&state->usage_formats, &state->arena, error);
 }
 
 bool state_until_is_final(const struct state *state, millis until)
@@ -229,6 +230,8 @@ void state_free(struct state *state)
     for (struct link *link; (link = list_pop(&state->sandboxes));)
         sandbox_free(CONTAINER_OF(link, struct sandbox, link));
     sandbox_free(state->own);
+    spending_free(state->spending);
+    arena_free(&state->arena);
     named_links_free(&state->paused);
     secret_free(state->parent_login);
     table_free(&state->secrets_by_name);

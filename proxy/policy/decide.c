@@ -177,6 +177,32 @@ static bool lacks_values(const struct profile *profile, struct slice values)
     return profile_needs_values(profile) && !profile_is_filled(profile, values, &ignored);
 }
 
+static bool has_budget(const struct profile *profile, const struct facts *facts,
+                       const struct verdict *verdict)
+{
+    bool found = facts->has_own_budget || profile->budgets.count > 0;
+    for (size_t i = 0; i < verdict->credential_count; i++)
+        found |= verdict->credentials[i]->budgets.count > 0;
+    return found;
+}
+
+/* Whether a budget has room is not known here, but the body is read now, along with the rules' conditions. */
+static struct verdict with_model_call(const struct profile *profile, const struct facts *facts,
+                                      struct verdict verdict)
+{
+    if (!facts->usage_formats || !decision_forwards(verdict.decision) || !verdict.rule ||
+        !verdict.rule->counts_usage)
+        return verdict;
+    verdict.is_model_call = model_call_may_cost(facts->usage_formats, facts->body);
+    bool must_read = verdict.is_model_call && !facts->is_charged && has_budget(profile, facts, &verdict);
+    if (must_read && !model_call_read(facts->usage_formats, facts->body)) {
+        verdict_refuse(&verdict,
+                       REFUSE(UNINSPECTABLE_BODY, "a budget applies, and the body has not been read"));
+        verdict.needs = NEEDS_BODY;
+    }
+    return verdict;
+}
+
 struct verdict policy_decide(const struct profile *profile, const struct request *request,
                              const struct facts *facts)
 {
@@ -192,7 +218,7 @@ struct verdict policy_decide(const struct profile *profile, const struct request
     if (strcmp(request->origin.host.name, INTERNAL_HOST) == 0)
         return decide_internal(request);
     if (facts->body)
-        return decide_methods(profile, request, facts);
+        return with_model_call(profile, facts, decide_methods(profile, request, facts));
 
     struct inspection unseen = inspection_start(request, INT64_MAX);
     struct facts with_body = *facts;

@@ -97,6 +97,8 @@ void policy_free(struct policy *policy)
     table_free(&policy->pins);
     table_free(&policy->named_services);
     table_free(&policy->named_tests);
+    table_free(&policy->named_prices);
+    table_free(&policy->listed_prices);
     table_free(&policy->named_credentials);
     table_free(&policy->named_rules);
     table_free(&policy->named_profiles);

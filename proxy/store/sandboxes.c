@@ -21,7 +21,7 @@ bool store_each_sandbox(struct store *store, uint64_t only, sandbox_visitor *vis
     struct rows *row = database_query(
         store,
         "SELECT name, sealed_seed, id, profile, source, created, ttl, expires, revoked, paused, allowed, denied,"
-        " last_use, ceiling, is_run, owner, set_values, home, restarted_as FROM sandboxes WHERE id BETWEEN ? AND ? ORDER BY id",
+        " last_use, ceiling, is_run, owner, set_values, home, restarted_as, budgets FROM sandboxes WHERE id BETWEEN ? AND ? ORDER BY id",
         VALUES(SPAN(only)));
     while (database_next(store, row)) {
         struct sandbox_record record = {
@@ -47,6 +47,8 @@ bool store_each_sandbox(struct store *store, uint64_t only, sandbox_visitor *vis
             database_fail(store, "the address range of sandbox '%s' is damaged", record.name);
         if (column_bytes(row, 13).len > 0 && !effect_parse(column_bytes(row, 13), &record.ceiling))
             database_fail(store, "the ceiling of sandbox '%s' is damaged", record.name);
+        if (!budgets_unpack(column_bytes(row, 19), &record.budgets))
+            database_fail(store, "the budgets of sandbox '%s' are damaged", record.name);
         database_note_visit(store, store->failed || visit(context, &record));
     }
     return database_end_read(store, error);
@@ -87,6 +89,17 @@ static struct value values_of(const struct sandbox_record *record)
     return (struct value){ VALUE_TEXT, 0, record->values };
 }
 
+static void put_budgets(struct store *store, const struct sandbox_record *record)
+{
+    struct buffer text = { 0 };
+    budgets_pack(&record->budgets, &text);
+    const char *packed = buffer_string(&text);
+    database_note_visit(store, !text.failed);
+    database_run(store, "UPDATE sandboxes SET budgets = ?1 WHERE id = ?2 AND budgets <> ?1",
+                 VALUES(TEXT(packed), NUMBER(record->id)));
+    buffer_free(&text);
+}
+
 static uint64_t next_id(struct store *store)
 {
     database_run(store, "UPDATE meta SET last_sandbox = last_sandbox + 1", NULL);
@@ -108,6 +121,8 @@ void store_add_sandbox(struct store *store, struct sandbox_record *record)
                TEXT(source.text), NUMBER(record->created), NUMBER(record->ttl), NUMBER(record->expires),
                ceiling_of(record), NUMBER(record->is_run), TEXT(record->owner), values_of(record),
                TEXT(record->is_run ? store->home_id : "")));
+    if (record->budgets.count > 0)
+        put_budgets(store, record);
     buffer_free(&sealed);
 }
 
@@ -129,6 +144,7 @@ void store_update_sandbox(struct store *store, const struct sandbox_record *reco
         VALUES(TEXT(record->profile), ceiling_of(record), NUMBER(record->ttl), NUMBER(record->expires),
                NUMBER(record->revoked), NUMBER(record->paused), values_of(record),
                NUMBER(record->is_run && !record->is_elsewhere), TEXT(store->home_id), NUMBER(record->id)));
+    put_budgets(store, record);
 }
 
 void store_add_sandbox_usage(struct store *store, uint64_t id, const struct usage *more)
@@ -162,7 +178,7 @@ size_t store_forget_sandboxes(struct store *store, millis ended_before, uint64_t
         "DELETE FROM withdrawals WHERE sandbox = ?", "DELETE FROM uses WHERE sandbox = ?",
         "DELETE FROM grants WHERE sandbox = ?",      "DELETE FROM marks WHERE sandbox = ?",
         "DELETE FROM recordings WHERE sandbox = ?",  "DELETE FROM captures WHERE sandbox = ?",
-        "DELETE FROM sandboxes WHERE id = ?",
+        "DELETE FROM spending WHERE sandbox = ?",    "DELETE FROM sandboxes WHERE id = ?",
     };
 #define IS_UNNAMED \
     "(name LIKE 'run-__________' AND rtrim(name, '0123456789abcdef') = 'run-')" /* name_is_made_up() */

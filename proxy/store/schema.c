@@ -90,9 +90,15 @@ static const char to_format_8[] =
     "CREATE TABLE expiry_alarms (expires INTEGER NOT NULL, subject TEXT NOT NULL, stage INTEGER NOT NULL,"
     "  PRIMARY KEY (expires, subject));";
 
+static const char to_format_9[] =
+    "ALTER TABLE sandboxes ADD COLUMN budgets TEXT NOT NULL DEFAULT '';"
+    "CREATE TABLE spending (name TEXT PRIMARY KEY, sandbox INTEGER NOT NULL, began INTEGER NOT NULL, spent INTEGER NOT NULL);"
+    "CREATE INDEX spending_by_sandbox ON spending (sandbox);"
+    "CREATE TABLE holds (name TEXT NOT NULL, node TEXT NOT NULL, amount INTEGER NOT NULL, PRIMARY KEY (name, node));";
+
 /* Each takes a store from the format of its index to the next. A new store goes through them all. */
-static const char *const migrations[] = { to_format_1, to_format_2, to_format_3, to_format_4,
-                                          to_format_5, to_format_6, to_format_7, to_format_8 };
+static const char *const migrations[] = { to_format_1, to_format_2, to_format_3, to_format_4, to_format_5,
+                                          to_format_6, to_format_7, to_format_8, to_format_9 };
 
 enum { FORMAT_VERSION = COUNT_OF(migrations) };
 

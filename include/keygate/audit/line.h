@@ -26,6 +26,8 @@ static inline void audit_line_text(struct buffer *lines, const char *name, const
 
 /* Adds a number member. */
 void audit_line_number(struct buffer *lines, const char *name, uint64_t value);
+/* Adds a number of dollars, from an amount of UNIT_MONEY. */
+void audit_line_money(struct buffer *lines, const char *name, uint64_t amount);
 /* Adds a member that is `true`, or nothing. */
 void audit_line_flag(struct buffer *lines, const char *name, bool value);
 /* Adds item number `index` of an array. Items follow one another directly. */

@@ -23,5 +23,10 @@ static inline size_t size_min(size_t a, size_t b)
     return a < b ? a : b;
 }
 
+static inline size_t size_max(size_t a, size_t b)
+{
+    return a > b ? a : b;
+}
+
 /* For a hot loop: tells the compiler to branch on the condition, and to put that branch out of the way. */
 #define UNLIKELY(condition) __builtin_expect(condition, 0)

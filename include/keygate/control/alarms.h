@@ -15,6 +15,7 @@ enum server_alarm {
     ALARM_CERTIFICATE_EXPIRING,
     ALARM_CERTIFICATE_EXPIRED,
     ALARM_MORE_EXPIRIES,
+    ALARM_BUDGET_LOW,
     SERVER_ALARMS,
 };
 
@@ -22,8 +23,9 @@ enum server_alarm {
 struct server_alarm_facts {
     enum server_alarm alarm;
     const char *detail;
-    const char *credential, *owner; /* of a secret */
-    const char *name;               /* of an admin token or a certificate */
+    const char *credential, *owner; /* of a secret or a budget */
+    const char *sandbox;
+    const char *name; /* of an admin token or a certificate */
     millis expires;
     bool skips_webhook;
 };

@@ -12,6 +12,7 @@
 #include "keygate/control/meters.h"
 #include "keygate/control/pulse.h"
 #include "keygate/control/sandbox.h"
+#include "keygate/control/spending.h"
 #include "keygate/control/tasks.h"
 #include "keygate/net/geo.h"
 #include "keygate/net/tls.h"
@@ -53,6 +54,9 @@ struct state {
     struct secret *parent_login;
     struct geo *geo;
     struct meters *meters;
+    struct spending *spending;
+    struct usage_formats usage_formats;
+    struct arena arena; /* for those */
     struct task_queues task_queues;
     struct ledger ledger;
     struct log_space log_space;

@@ -6,6 +6,7 @@
 
 #include "keygate/http/request.h"
 #include "keygate/inspect/json_index.h"
+#include "keygate/inspect/model_call.h"
 
 /* Why a question about a body has no answer. A zeroed one means that it has. */
 struct obstacle {
@@ -64,6 +65,8 @@ struct inspection {
         struct buffer id_paths; /* where the response has ids within the scope, as json_picker takes them */
         uint64_t scope;         /* its fingerprint */
     } graphql;
+    const struct call_kind *call_kind; /* once it has been asked whether the request may cost */
+    struct model_call model_call;
 
     struct buffer conclusions, culprits; /* the policy's own */
 };

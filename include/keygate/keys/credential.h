@@ -1,7 +1,7 @@
 /* Where one key may go, and how it is put into a request. The key itself is not here. */
 #pragma once
 
-#include "keygate/base/units.h"
+#include "keygate/base/budget.h"
 #include "keygate/http/host_pattern.h"
 #include "keygate/http/query.h"
 #include "keygate/keys/frame.h"
@@ -21,6 +21,7 @@ struct credential {
     bool adds;
     struct frame added_frame;
     struct rate rate;
+    struct budgets budgets;
     struct strings git_hosts; /* where git is set up to log in with the placeholder; each may have a port */
     const char *git_user;
 

@@ -71,7 +71,10 @@ struct facts {
     /* Set only when a logged request is replayed: the parameters whose values the log lacks, or "*" for all.
      */
     struct slice withheld;
-    bool lacks_headers; /* they are not known either */
+    bool lacks_headers;                        /* they are not known either */
+    const struct usage_formats *usage_formats; /* NULL unless the request could really be sent */
+    bool has_own_budget;                       /* the sandbox has one beside its profile's */
+    bool is_charged;                           /* it is too late to hold it to a budget */
 
     /* If set, is told how every rule fares under each reading, and the index is not used. */
     void (*trace)(void *context, const struct reading *reading, const struct rule *rule,
@@ -98,7 +101,8 @@ struct verdict {
     bool speaks_mcp;                  /* some rule has `mcp_tool` for this URL */
     const struct credential *capture; /* of a rule that captures tokens at this URL, or NULL */
     const struct rule *masks[MASK_RULES_MAX]; /* those that mask fields at this URL, and then NULLs */
-    bool is_internal;                         /* keygate answers it */
+    bool is_model_call; /* its usage is counted. Under a budget, the body's `model_call` has been read. */
+    bool is_internal;   /* keygate answers it */
     /* The credentials that the request may carry: named by the rule, and bound to the origin. */
     const struct credential *credentials[SWAP_USES_MAX];
     size_t credential_count;

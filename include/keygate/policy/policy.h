@@ -6,6 +6,7 @@
 #include "keygate/keys/swap.h"
 #include "keygate/policy/ports.h"
 #include "keygate/policy/preset.h"
+#include "keygate/policy/price.h"
 #include "keygate/policy/rule.h"
 
 #include <stdatomic.h>
@@ -65,6 +66,7 @@ struct settings {
     struct endpoints dns;
     struct parent parent;
     struct strings geo;
+    const char *prices;
     const char *audit; /* or "stdout" */
     millis header_timeout, connect_timeout, idle_timeout, shutdown_timeout, ask_timeout, queue_ttl;
     struct webhook notify;
@@ -93,6 +95,7 @@ struct profile {
     enum decision for_effect[EFFECTS], trifecta; /* the least strict that a request can get */
     enum record_setting { RECORD_BLOCKED, RECORD_NO, RECORD_YES } record;
     struct rate quarantine;
+    struct budgets budgets; /* for each sandbox */
     unsigned max_connections;
     struct strings variables;          /* NAME=VALUE */
     struct strings readable, writable; /* in a jail; each is absolute, or starts with ~ */
@@ -104,7 +107,7 @@ struct profile {
     struct services services;       /* likewise */
     struct wanted_values wanted;
     unsigned path_ambiguities;
-    bool has_tunnels;
+    bool has_tunnels, counts_usage;
     struct rule_index *index;
 };
 
@@ -114,6 +117,7 @@ struct service {
     const struct preset_file *preset; /* NULL where the policy is a preset's own file */
     struct rules rules;
     struct wanted_values wanted; /* by its parameters */
+    bool counts_usage;
     bool is_faulty;
 };
 
@@ -147,6 +151,11 @@ struct policy {
         const struct policy_test **items;
         size_t count;
     } tests;
+    struct {
+        const struct written_price **items;
+        size_t count;
+    } prices;
+    struct table listed_prices;
     char digest[POLICY_DIGEST_LEN + 1]; /* in hex, of all that the nodes of a fleet should agree on */
     bool has_owners;                    /* some credential is per_owner */
     struct strings files;               /* the main one, then those that it includes */
@@ -159,7 +168,8 @@ struct policy {
     size_t pattern_matches;             /* how many files they gave */
     struct digest text_digest;          /* of the bytes of `files` */
 
-    struct table pins, named_services, named_credentials, named_rules, named_profiles, named_tests;
+    struct table pins, named_services, named_credentials, named_rules, named_profiles, named_tests,
+        named_prices;
     struct table shared_rules; /* runs of rules that several profiles list; see policy/index.h */
     struct arena arena;
     atomic_uint holders; /* beside its owner */

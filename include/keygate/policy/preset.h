@@ -30,6 +30,7 @@ struct preset_parameter {
 struct preset {
     const char *summary;
     struct strings includes;
+    bool counts_usage;
     struct {
         const struct preset_parameter **items;
         size_t count;

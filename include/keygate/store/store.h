@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "keygate/base/budget.h"
 #include "keygate/base/ip.h"
 #include "keygate/base/name.h"
 #include "keygate/base/secret.h"
@@ -56,6 +57,7 @@ struct sandbox_record {
     bool is_run;       /* it works only while a `keygate run` holds it */
     bool is_elsewhere; /* that was last in another node's home */
     enum effect ceiling;
+    struct budgets budgets; /* beside its profile's */
     bool has_source;
     struct cidr source;
     struct usage usage;

@@ -117,7 +117,8 @@ bool fleet_join(struct control *control, struct error *error)
 void fleet_close(struct control *control)
 {
     struct fleet *fleet = &control->fleet;
-    if (fleet->is_member && !store_drop_node(control->store, &fleet->self, &fleet->problem))
+    if (fleet->is_member && !(store_drop_holds(control->store, fleet->self.id, &fleet->problem) &&
+                              store_drop_node(control->store, &fleet->self, &fleet->problem)))
         notice("%s; the other nodes will wait for this one's lease to run out", fleet->problem.text);
     peers_free(control);
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "keygate/control/control.h"
+#include "keygate/store/spending.h"
 
 /*
  * How long to wait beyond another node's lease. Clocks run at different rates, and its workers need a tick to

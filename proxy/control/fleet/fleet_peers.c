@@ -89,6 +89,8 @@ void peers_prune(struct control *control)
     struct fleet *fleet = &control->fleet;
     LIST_EACH(link, &fleet->peers) {
         const struct peer *peer = peer_at(link);
+        if (has_lapsed(fleet, peer) && !store_drop_holds(control->store, peer->record.id, &fleet->problem))
+            return;
         if (has_lapsed(fleet, peer) &&
             (has_successor(fleet, peer) || fleet->peers_read - peer->beat_seen >= LISTED_AFTER_LEASE) &&
             !store_drop_node(control->store, &peer->record, &fleet->problem))

@@ -29,7 +29,7 @@ static bool differs(const struct sandbox_record *a, const struct sandbox_record 
     return a->expires != b->expires || a->revoked != b->revoked || a->paused != b->paused ||
            a->is_elsewhere != b->is_elsewhere || a->ceiling != b->ceiling || a->ttl != b->ttl ||
            a->restarted_as != b->restarted_as || strcmp(a->profile, b->profile) != 0 ||
-           !slice_equal(a->values, b->values);
+           !slice_equal(a->values, b->values) || !budgets_equal(&a->budgets, &b->budgets);
 }
 
 static bool follow_sandbox(void *context, const struct sandbox_record *stored)

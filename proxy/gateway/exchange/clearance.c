@@ -75,7 +75,7 @@ enum step step_mark(struct exchange *exchange)
     if (mocks && exchange->caller->own_request)
         return exchange_refuse(exchange, NOW_MOCKED);
     if (marks == 0)
-        return mocks ? STEP_MOCK : STEP_SPEND_GRANT;
+        return mocks ? STEP_MOCK : STEP_RESERVE_BUDGET;
 
     /* A request that its limits would stop earns no mark. */
     struct refusal refusal = mocks ? NO_REFUSAL : charge_quote(exchange);

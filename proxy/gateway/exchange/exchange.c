@@ -17,6 +17,7 @@ static void release(struct task *task)
     plan_drop(exchange);
     explanation_free(exchange);
     approval_free(exchange);
+    budgeting_free(exchange);
     charge_free(exchange);
     keys_free(exchange);
     internal_free(exchange);
@@ -70,6 +71,7 @@ void exchange_release_if_done(struct exchange *exchange)
 enum step step_close(struct exchange *exchange)
 {
     exchange_leave_origin(exchange);
+    filters_finish(exchange);
     log_close(exchange);
     filters_close(exchange);
     exchange->downstream->exchange = NULL;

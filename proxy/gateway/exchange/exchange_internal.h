@@ -10,6 +10,7 @@
 #include "approval.h"
 #include "await.h"
 #include "body.h"
+#include "budgeting.h"
 #include "charge.h"
 #include "clearance.h"
 #include "connection.h"
@@ -60,6 +61,7 @@ struct exchange {
 
     struct approval_state approval; /* approval.c */
     struct clearance clearance;     /* clearance.c */
+    struct budgeting budgeting;     /* budgeting.c */
     struct charge charge;           /* charge.c */
     struct log_state log;           /* log.c */
 

@@ -67,7 +67,18 @@ static json_t *view_values(struct slice values)
     return view;
 }
 
-static void describe_sandbox(const struct exchange *exchange, struct buffer *out)
+static json_t *view_budgets(const struct exchange *exchange, bool *is_known)
+{
+    const struct profile *profile = judge_profile(exchange);
+    struct claims claims;
+    claims_start(&claims, exchange->sandbox, profile);
+    for (size_t i = 0; i < profile->credentials.count; i++)
+        claims_add(&claims, exchange->sandbox, profile->credentials.items[i]);
+    return spending_view(exchange->gateway->state->spending, &claims, is_known);
+}
+
+/* Takes over `budgets`. */
+static void describe_sandbox(const struct exchange *exchange, json_t *budgets, struct buffer *out)
 {
     const struct sandbox_record *record = &exchange->sandbox->record;
     const struct profile *profile = judge_profile(exchange);
@@ -93,6 +104,9 @@ static void describe_sandbox(const struct exchange *exchange, struct buffer *out
         "rules", rules, "rules_left_out", (json_int_t)(profile->rules.count - seen));
     if (record->values.len > 0)
         json_object_set_new(view, "values", view_values(record->values));
+    if (json_array_size(budgets) > 0)
+        json_object_set(view, "budgets", budgets);
+    json_decref(budgets);
     view_dump(view, JSON_INDENT(1), out);
     buffer_add_byte(out, '\n');
     json_decref(view);
@@ -103,7 +117,11 @@ enum step step_serve_internal(struct exchange *exchange)
     struct slice path = exchange->request->path;
     struct request_id id;
     if (!slice_skip(&path, SLICE(INTERNAL_PENDING))) {
-        describe_sandbox(exchange, &exchange->page);
+        bool is_known;
+        json_t *budgets = view_budgets(exchange, &is_known);
+        if (!is_known)
+            return await_store(exchange);
+        describe_sandbox(exchange, budgets, &exchange->page);
         return STEP_REPLY;
     }
     if (!slice_to_string(path, id.text, sizeof id.text))
@@ -116,6 +134,8 @@ enum step step_serve_internal(struct exchange *exchange)
 
 enum step after_look_up(struct exchange *exchange, struct control_task *done)
 {
+    if (!done)
+        return step_serve_internal(exchange);
     if (done->refusal.code)
         return exchange_stop(exchange, done->refusal, END_COMPLETE);
     buffer_add(&exchange->page, buffer_slice(&done->text));

@@ -56,6 +56,8 @@ struct facts judge_facts(struct exchange *exchange, const struct endpoint *endpo
     facts.grant = exchange->clearance.grant;
     facts.is_own = caller_is_keygate(exchange->caller);
     facts.body = &exchange->body.inspection;
+    facts.usage_formats = &state->usage_formats;
+    facts.is_charged = exchange->charge.is_done;
     facts.body_bytes = exchange->body.bytes_received;
     if (sandbox) {
         facts.marks = exchange->clearance.predates_trifecta ? 0 : exchange->marks_seen;

@@ -107,6 +107,8 @@ static void write_addition(const struct exchange *exchange, struct buffer *out)
     if (code == REFUSAL_FOREIGN_CREDENTIAL && exchange->plan.swap.stranger[0])
         buffer_add_text(
             out, "That is another sandbox's placeholder, which a file may have kept from an earlier run.");
+    if (code == REFUSAL_BUDGET_EXHAUSTED)
+        buffer_add(out, buffer_slice(&exchange->budgeting.exhausted));
     if (exchange->approval.rejection.len > 0)
         buffer_printf(out, "Their reason: \"%.*s\".", SLICE_ARG(buffer_slice(&exchange->approval.rejection)));
     for (unsigned each = EXPOSES_PRIVATE; is_trifecta && each <= EXPOSES_UNTRUSTED; each <<= 1) {

@@ -3,8 +3,8 @@
  *
  * An ordinary request goes through these, and waits only where there is an ellipsis:
  *
- *     DECIDE PLAN SCAN ACT RESOLVE... DECIDE PLAN SCAN ACT MARK SPEND_GRANT CHARGE LOG...
- *     GATHER_KEYS CONNECT... SEND RELAY... DELIVER... CLOSE
+ *     DECIDE PLAN SCAN ACT RESOLVE... DECIDE PLAN SCAN ACT MARK RESERVE_BUDGET SPEND_GRANT CHARGE
+ *     LOG... GATHER_KEYS CONNECT... SEND RELAY... DELIVER... CLOSE
  *
  * Three things can happen in any step, and so are no step's successors:
  *
@@ -66,7 +66,10 @@ static const struct step_kind steps[] = {
     /* Notes that the request needs a person. */
     [STEP_REFER] = { step_refer, .next = TO(LOG) },
     /* Stores the trifecta's marks that the request earns its sandbox. */
-    [STEP_MARK] = { step_mark, after_marking, timeout_of_marking, TO(DECIDE) | TO(MOCK) | TO(SPEND_GRANT) },
+    [STEP_MARK] = { step_mark, after_marking, timeout_of_marking, TO(DECIDE) | TO(MOCK) | TO(RESERVE_BUDGET) },
+    /* Reserves what a model call could cost. It waits while other calls hold all that is left. */
+    [STEP_RESERVE_BUDGET] = { step_reserve_budget, after_budget_changed, timeout_of_budget,
+                              TO(DECIDE) | TO(SPEND_GRANT) },
     /* Takes one use of the grant that lets it through, if that has a count. */
     [STEP_SPEND_GRANT] = { step_spend_grant, after_spending, timeout_of_store, TO(DECIDE) | TO(CHARGE) },
     /* Counts it against its rates and uses. From here on it is too late to ask, queue or mock it. */

@@ -57,6 +57,14 @@ enum step timeout_of_room(struct exchange *exchange, millis waited)
                                                         : exchange_refuse(exchange, TOO_MUCH_HELD);
 }
 
+enum step timeout_of_budget(struct exchange *exchange, millis waited)
+{
+    if (waited < settings_of(exchange)->idle_timeout)
+        return STEP_WAIT;
+    return exchange_refuse(
+        exchange, REFUSE(OVERLOADED, "other calls held all that is left of its budget for too long"));
+}
+
 enum step timeout_of_lookup(struct exchange *exchange, millis waited)
 {
     if (waited < settings_of(exchange)->connect_timeout)

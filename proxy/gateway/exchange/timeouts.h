@@ -12,6 +12,7 @@ MUST_USE enum step timeout_of_silence(struct exchange *exchange, millis waited);
 MUST_USE enum step timeout_of_discarding(struct exchange *exchange, millis waited);
 /* For room to hold the body: `idle_timeout`. */
 MUST_USE enum step timeout_of_room(struct exchange *exchange, millis waited);
+MUST_USE enum step timeout_of_budget(struct exchange *exchange, millis waited);
 /* For DNS: `connect_timeout`. */
 MUST_USE enum step timeout_of_lookup(struct exchange *exchange, millis waited);
 /* For the control thread and its store: `connect_timeout`. */

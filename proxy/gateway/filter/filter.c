@@ -334,6 +334,14 @@ struct refusal filters_follow_keys(struct exchange *exchange)
     return refusal;
 }
 
+void filters_finish(struct exchange *exchange)
+{
+    for (size_t id = 0; (id = first_from(exchange, id)) < FILTER_COUNT; id++) {
+        if (kinds[id]->finish)
+            kinds[id]->finish(exchange->filters.each[id]);
+    }
+}
+
 void filters_log(const struct exchange *exchange, struct buffer *line)
 {
     for (size_t id = 0; (id = first_from(exchange, id)) < FILTER_COUNT; id++) {

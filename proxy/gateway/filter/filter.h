@@ -19,6 +19,7 @@
     X(TOOL_LIST)       \
     X(FIELD_MASK)      \
     X(ID_LEARNER)      \
+    X(USAGE)           \
     X(RESPONSE_SCRUB)  \
     X(CAPTURE)         \
     X(BODY_LIMIT)      \
@@ -84,6 +85,8 @@ struct filter_kind {
     enum step (*tick)(struct filter *filter, millis now);
     /* A key has been added or replaced, or the policy reloaded, while the origin has the request. */
     struct refusal (*follow_keys)(struct filter *filter);
+    /* The exchange has ended, and is about to be logged. */
+    void (*finish)(struct filter *filter);
     /* Adds its members to the `response` line of the log. */
     void (*log)(const struct filter *filter, struct buffer *line);
     /* The exchange has ended, and has been logged. */
@@ -161,6 +164,7 @@ MUST_USE enum step filters_response_body(struct exchange *exchange, struct slice
 MUST_USE enum step filters_response_end(struct exchange *exchange, struct fields trailers);
 MUST_USE enum step filters_tick(struct exchange *exchange, millis now);
 MUST_USE struct refusal filters_follow_keys(struct exchange *exchange);
+void filters_finish(struct exchange *exchange);
 void filters_log(const struct exchange *exchange, struct buffer *line);
 void filters_close(struct exchange *exchange);
 size_t filters_memory(const struct exchange *exchange);

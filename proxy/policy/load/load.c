@@ -25,13 +25,14 @@ static const struct section_kind service_section = {
 
 /* Each kind refers only to those before it. */
 const struct section_kind *const policy_sections[] = {
-    &proxy_section, &hosts_section,   &service_section, &credential_section,
-    &rule_section,  &profile_section, &test_section,    NULL,
+    &proxy_section,   &hosts_section, &price_section, &service_section, &credential_section, &rule_section,
+    &profile_section, &test_section,  NULL,
 };
 
 static struct table *names_of(struct policy *policy, const struct section_kind *kind)
 {
     return kind == &service_section      ? &policy->named_services
+           : kind == &price_section      ? &policy->named_prices
            : kind == &test_section       ? &policy->named_tests
            : kind == &credential_section ? &policy->named_credentials
            : kind == &rule_section       ? &policy->named_rules

@@ -22,8 +22,8 @@ struct section_kind {
     void (*end)(struct loader *loader, void *object);
 };
 
-extern const struct section_kind proxy_section, hosts_section, credential_section, rule_section,
-    profile_section, test_section;
+extern const struct section_kind proxy_section, hosts_section, price_section, credential_section,
+    rule_section, profile_section, test_section;
 
 /* The sections of a policy, in the order in which they are compiled. Ends with NULL. */
 extern const struct section_kind *const policy_sections[];
@@ -51,9 +51,11 @@ void check_tunnel_rule(struct loader *loader, const struct rule *tunnel);
 void check_tunnels_against_credentials(struct loader *loader);
 void check_tunnels_in_profile(struct loader *loader, const struct profile *profile);
 
-value_reader read_path;   /* const char *; it is made absolute, and noted among the policy's files */
-value_reader read_paths;  /* struct strings, of the same */
-value_reader read_effect; /* enum effect */
+value_reader read_budget;     /* struct budgets */
+value_reader read_price_file; /* as read_path, and lists the prices */
+value_reader read_path;       /* const char *; it is made absolute, and noted among the policy's files */
+value_reader read_paths;      /* struct strings, of the same */
+value_reader read_effect;     /* enum effect */
 void read_address(struct loader *loader, struct slice value, uint16_t default_port, struct endpoints *list);
 
 /* Reports a name that cannot be a variable's, or that keygate sets itself. `key` is where it was written. */

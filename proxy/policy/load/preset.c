@@ -44,6 +44,8 @@ static void read_include(struct loader *loader, struct slice name, void *include
 static const struct key preset_keys[] = {
     { "summary", KEY_REQUIRED_SINGLE, read_text, offsetof(struct preset, summary), NULL,
       "One line on what the preset covers." },
+    { "usage", KEY_SINGLE, read_flag, offsetof(struct preset, counts_usage), "`no`",
+      "`yes` if the service is a model's, so that all its rules count usage." },
     { "include", KEY_LIST, read_include, offsetof(struct preset, includes), NULL,
       "Files of `conf/presets/shared/`, without `.ini`, whose `[shared]` and `[list]` sections the preset may use. "
       "`keygate presets NAME` prints one." },

@@ -166,6 +166,8 @@ static const struct key keys[] = {
       "More places to watch for other people's keys." },
     { "rate", KEY_SINGLE, read_rate, AT(rate), NULL,
       "A limit on the requests that use the key, across all sandboxes of a node." },
+    { "budget", KEY_LIST, read_budget, AT(budgets), NULL,
+      "How much all sandboxes together may spend on models with the key or, with `per_owner`, how much each owner's may. It is written as in a profile." },
     { "git_host", KEY_LIST, read_git_host, AT(git_hosts), NULL,
       "Hosts where git logs in with the placeholder. git also uses HTTPS for their SSH remotes." },
     { "git_user", KEY_SINGLE, read_git_user, AT(git_user), "`x-access-token`",

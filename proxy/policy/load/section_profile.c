@@ -34,6 +34,7 @@ static void add_rule(struct loader *loader, struct profile *profile, const struc
     ARENA_PUSH(&policy_loader(loader)->scratch, &profile->rules, rule);
     loader_want_also(loader, &profile->wanted, &rule->wanted);
     profile->path_ambiguities |= rule->path_ambiguities;
+    profile->counts_usage |= rule->counts_usage;
     profile->has_tunnels |= rule->action == DECISION_TUNNEL;
     for (size_t i = 0; i < rule->credentials.count; i++) {
         if (!credentials_contain(profile->credentials, rule->credentials.items[i]))
@@ -240,6 +241,11 @@ static void end_profile(struct loader *loader, void *object)
     if (profile->wanted.names.count > VALUES_MAX)
         LOADER_ERROR(loader, "profile '%s' has %zu variables, but a sandbox has at most %d values",
                      profile->name, profile->wanted.names.count, VALUES_MAX);
+    if (profile->budgets.count > 0 && !profile->counts_usage && loader->diagnostics->errors == 0)
+        LOADER_ERROR(
+            loader,
+            "profile '%s' has a budget, but none of its rules is counted: list a model's service, or add 'usage = yes' to a rule",
+            profile->name);
     check_tunnels_in_profile(loader, profile);
     profile->index = rule_index_build(&profile->rules, &loader_policy(loader)->shared_rules, loader->arena);
     arena_free(&policy_loader(loader)->scratch);
@@ -275,6 +281,8 @@ static const struct key keys[] = {
       "codes count: `no_rule`, `denied`, `above_ceiling`, `trifecta`, `foreign_credential`, "
       "`credential_not_allowed`, `private_address`, `uninspectable_body`, `uses_exhausted`, "
       "`ambiguous_path` and `host_mismatch`." },
+    { "budget", KEY_LIST, read_budget, AT(budgets), NULL,
+      "How much each sandbox may spend on models, such as `2500 tokens`, `2m tokens/d` or `20 USD/month`. With no period, it is for the sandbox's life." },
     { "set", KEY_LIST, read_set, AT(variables), NULL,
       "Variables for the sandbox's environment, as `NAME=VALUE`. They may not be secrets, a placeholder's "
       "variable, or one that keygate sets." },

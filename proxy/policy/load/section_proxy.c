@@ -249,6 +249,8 @@ static const struct key proxy_keys[] = {
     { "geo", KEY_LIST, read_paths, AT(geo), NULL,
       "Databases in MaxMind's format, for `country` and `asn`. keygate ships none, and copies these into "
       "memory." },
+    { "prices", KEY_SINGLE, read_price_file, AT(prices), NULL,
+      "A file of models' prices in LiteLLM's format, for `cost` and for budgets in money. keygate ships none, and reads it again at a reload." },
     { "admin_listen", KEY_SINGLE, read_listen, AT(admin.listen), NULL,
       "`IP:PORT` for the admin API, the console, probes and metrics. Any address but loopback needs "
       "`admin_cert`. A change needs a restart." },

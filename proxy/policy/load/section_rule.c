@@ -125,12 +125,21 @@ static bool judges_addresses(const struct rule *rule)
     return rule->networks.count > 0 || rule_asks_whose_address(rule);
 }
 
+static bool is_for_model(const struct policy *policy, const struct credential *credential)
+{
+    const struct service *service = policy_service(policy, credential->name);
+    return credential->budgets.count > 0 || (service && service->counts_usage);
+}
+
 static void end_rule(struct loader *loader, void *object)
 {
     struct rule *rule = object;
     check_name(loader, rule);
     if (rule->service && rule->wanted.names.count > 0)
         loader_want_also(loader, &rule->wanted, &loader->section->service->wanted);
+    rule->counts_usage |= rule->service && loader->section->service->counts_usage;
+    for (size_t i = 0; i < rule->credentials.count; i++)
+        rule->counts_usage |= is_for_model(loader_policy(loader), rule->credentials.items[i]);
     finish_mask(loader, rule);
     rule_finish_conditions(loader, rule);
     if (rule_reads_body(rule) && rule->allows_websocket)
@@ -206,6 +215,8 @@ static const struct key keys[] = {
     { "max_body", KEY_SINGLE, read_max_body, AT(limits.max_body), NULL,
       "How many bytes a body may have as it is sent, or a tunnel or WebSocket may carry upwards. A body of "
       "unknown length is cut before the excess, so the origin sees only its start." },
+    { "usage", KEY_SINGLE, read_flag, AT(counts_usage), "`no`",
+      "`yes` if its POSTs are calls to a model, whose tokens are logged and count against budgets. They always are if it names the credential of a model's service, or one with a `budget`." },
     { "effect", KEY_SINGLE, read_effect, AT(effect), "chosen by the method",
       "How much the request changes: `read`, `draft`, `submit` or `irreversible`." },
     { "exposes", KEY_LIST, read_exposes, AT(exposes), "chosen by the credential",

@@ -3,7 +3,8 @@
 #include "template.h"
 
 /* What a service may change about its preset's credential, beside where its key comes from. */
-static const char *const credential_keys[] = { "env", "prefix", "add", "foreign", "rate", "per_owner" };
+static const char *const credential_keys[] = { "env",  "prefix", "add",      "foreign",
+                                               "rate", "budget", "per_owner" };
 
 struct expansion {
     struct service *service;
@@ -200,6 +201,7 @@ void *expand_service(struct loader *loader, const struct ini_section *written, s
     struct expansion expansion = { .service = service, .written = written };
     if (templates.count > 0 || find_templates(loader, written, service, &templates)) {
         expansion.preset = loader_read_preset(loader, &templates);
+        service->counts_usage = expansion.preset.counts_usage;
         templates = template_with_includes(loader, &templates, &expansion.preset);
         read_arguments(loader, &expansion);
     }

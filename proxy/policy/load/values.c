@@ -60,3 +60,10 @@ void *loader_find(struct loader *loader, const struct table *table, const char *
         LOADER_ERROR(loader, "%s", error.text);
     return object;
 }
+
+void read_budget(struct loader *loader, struct slice value, void *field)
+{
+    struct error error;
+    if (!budgets_add(field, value, &error))
+        LOADER_ERROR(loader, "%s", error.text);
+}
