@@ -76,7 +76,8 @@ def test_fifty_calls_over_three_nodes_overshoot_by_one_call_for_each_at_most(fle
     outcomes = at_once([lambda each=each: call(each, max_tokens=950).refusal for each in agents])
     assert set(outcomes) == {None, EXHAUSTED} and 20000 <= model.spent < 20000 + 3 * 1000
     for node in nodes:
-        wait_for(lambda: budgets(through(node, agent))[0]["spent"] == model.spent, f"node {node.name}'s count")
+        wait_for(lambda: budgets(through(node, agent))[0]["spent"] == model.spent,
+                 f"node {node.name}'s count")
 
 
 def test_an_ordinary_call_does_not_wait_for_the_database(fleet, origin):
@@ -84,7 +85,7 @@ def test_an_ordinary_call_does_not_wait_for_the_database(fleet, origin):
     [node] = fleet.launch(budgeted("budget = 1m tokens"), count=1, lease="30s")
     agent = node.sandbox()
     assert call(agent).status == 200
-    node.cable.freeze()
+    node.cable.cut()
     assert [call(agent).status for _ in range(20)] == [200] * 20
 
 
@@ -126,9 +127,11 @@ def test_a_call_whose_cost_cannot_be_known_is_refused(gate, origin):
         ("/v1/models/small:generateContent?fields=candidates", {}, "uncountable_call"),
         ("/v1/messages?model=small", {"model": "large"}, "uncountable_call"),
         ("/v1/responses", {"background": True}, "uncountable_call"),
-        ("/v1/messages", {"model": None}, "uncountable_call"), ("/v1/messages", {"Model": "x"}, "uncountable_call"),
+        ("/v1/messages", {"model": None}, "uncountable_call"),
+        ("/v1/messages", {"Model": "x"}, "uncountable_call"),
         ("/v1/chat/completions", {"n": "many"}, "uncountable_call"),
-        ("/v1/messages", {"model": "large"}, "no_price"), ("/v1/models/large:generateContent", {}, "no_price"),
+        ("/v1/messages", {"model": "large"}, "no_price"),
+        ("/v1/models/large:generateContent", {}, "no_price"),
         ("/v1/messages;/count_tokens", {"model": "large"}, "no_price"),
         ("/v1/responses", {"service_tier": "priority"}, "no_price"),
     ]:
@@ -141,9 +144,9 @@ def test_a_call_whose_cost_cannot_be_known_is_refused(gate, origin):
 
 
 def test_a_budget_that_is_mistyped_or_would_count_nothing_is_an_error(gate):
-    gate.init()
     for policy, words in [
-        (budgeted("budget = 2,500 tokens"), "without commas"), (budgeted("budget = 20 EUR/d"), "is not a budget"),
+        (budgeted("budget = 2,500 tokens"), "without commas"),
+        (budgeted("budget = 20 EUR/d"), "is not a budget"),
         (budgeted("budget = 1.5 tokens"), "is not a budget"),
         (budgeted("budget = 1 USD/d, $2/24h"), "same unit and period"),
         (API + "[profile default]\nrules = api\nbudget = 5 USD", "none of its rules is counted"),

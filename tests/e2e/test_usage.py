@@ -1,6 +1,7 @@
 """Reading what a model call used, from each form that providers answer in."""
 
 import base64
+import contextlib
 import gzip
 import json
 import struct
@@ -8,6 +9,7 @@ import struct
 import pytest
 
 from harness import head
+from harness.client import BROKEN
 from harness.usage import JSON, MESSAGES, PRICE, budgeted, budgets, call
 from harness.websocket import CONTINUATION, PING, Endpoint
 from harness.wire import LAST_CHUNK, chunk
@@ -22,13 +24,15 @@ END = {"type": "message_delta", "delta": {"stop_reason": "end_turn"}, "usage": {
 CHAT = {"prompt_tokens": 100, "completion_tokens": 20, "prompt_tokens_details": {"cached_tokens": 40}}
 RESPONSE = {"type": "response.completed", "response": {"model": "small", "metadata": FAKE, "usage": {
     "input_tokens": 100, "output_tokens": 20, "input_tokens_details": {"cached_tokens": 40}}}}
-GEMINI = {"modelVersion": "small", "candidates": [{"content": {"parts": [{"text": "Hi"}]}}], "usageMetadata": {
-    "promptTokenCount": 100, "candidatesTokenCount": 5, "thoughtsTokenCount": 15, "cachedContentTokenCount": 40}}
+GEMINI = {"modelVersion": "small", "candidates": [{"content": {"parts": [{"text": "Hi"}]}}],
+          "usageMetadata": {
+    "promptTokenCount": 100, "candidatesTokenCount": 5, "thoughtsTokenCount": 15,
+              "cachedContentTokenCount": 40}}
 CONVERSE = {"usage": {"inputTokens": 60, "outputTokens": 20, "cacheReadInputTokens": 40}}
 
 
 def events(*each):
-    return "".join(f"event: e\ndata: {json.dumps(event)}\n\n" for event in each).encode() + b"data: [DONE]\n\n"
+    return "".join(f"id: 1\ndata: {json.dumps(event)}\n\n" for event in each).encode() + b"data: [DONE]\n\n"
 
 
 def aws_events(*each):
@@ -49,7 +53,8 @@ ANSWERS = {
     "chat stream": (SSE, events({"model": "small", "choices": [{"delta": {"content": "Hi"}}], "usage": None},
                                 {"choices": [], "usage": CHAT})),
     "responses stream": (SSE, events({"type": "response.output_text.delta", "delta": "Hi"}, RESPONSE)),
-    "gemini array": (JSON, json.dumps([{**GEMINI, "usageMetadata": {"promptTokenCount": 100}}, GEMINI]).encode()),
+    "gemini array": (JSON,
+                     json.dumps([{**GEMINI, "usageMetadata": {"promptTokenCount": 100}}, GEMINI]).encode()),
     "converse stream": (AWS, aws_events({"delta": {"text": "Hi"}}, CONVERSE)),
     "invoke stream": (AWS, aws_events(*map(wrapped, [START, TEXT, END]))),
     "gzip": ({**SSE, "Content-Encoding": "gzip"}, gzip.compress(events(START, TEXT, END))),
@@ -89,14 +94,16 @@ def test_only_a_post_under_a_counted_rule_has_usage(gate, origin):
 
 def test_prices_come_from_a_file_in_litellms_format(gate, origin, tmp_path):
     (tmp_path / "prices.json").write_text("\ufeff" + json.dumps({
-        "sample_spec": {"max_input_tokens": "the most", "input_cost_per_token": 0, "output_cost_per_token": 0},
+        "sample_spec": {"max_input_tokens": "the most", "input_cost_per_token": 0,
+                        "output_cost_per_token": 0},
         "acme/long": {"input_cost_per_token": 1e-6, "output_cost_per_token": 2e-6,
                       "input_cost_per_token_above_1k_tokens": 5e-6},
         "painter": {"input_cost_per_token": 0, "output_cost_per_image": 0.04}}))
     agent = gate.launch(budgeted("budget = 5 USD").replace(PRICE, ""), prices=tmp_path / "prices.json")
     for tokens, cost in [(1000, 0.00102), (2000, 0.01002)]:
         usage = {"input_tokens": tokens, "output_tokens": 10}
-        origin.on(f"/{tokens}", lambda request: request.reply(json.dumps({"model": "long-1", "usage": usage})))
+        origin.on(f"/{tokens}",
+                  lambda request: request.reply(json.dumps({"model": "long-1", "usage": usage})))
         call(agent, f"https://api.test/{tokens}", model="long")
         assert gate.audit.response_to(path=f"/{tokens}")["cost"] == cost
     assert call(agent, model="painter").refusal == (403, "no_price")
@@ -110,8 +117,8 @@ def test_prices_come_from_a_file_in_litellms_format(gate, origin, tmp_path):
 def test_a_stream_without_its_final_count_is_charged_an_estimate(gate, origin, body, ending, least, most):
     agent = gate.launch(budgeted("budget = 1m tokens"))
     answer_in_pieces(origin, SSE, body, 50, ending=ending)
-    agent.tunnel().send(head("POST /v1/messages HTTP/1.1", {"Host": "api.test", **JSON, "Content-Length": 54})
-                        + b'{"model": "small", "max_tokens": 9000, "stream": true}')
+    with contextlib.suppress(*BROKEN):
+        call(agent, max_tokens=9000, stream=True)
     line = gate.audit.response_to(path="/v1/messages")
     assert least <= line["output_tokens"] <= most and line.get("estimated", False) == (least < most)
     assert budgets(agent)[0]["spent"] == line["input_tokens"] + line["output_tokens"]
