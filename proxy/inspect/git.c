@@ -8,6 +8,8 @@ enum { LENGTH_DIGITS = 4, SHA1_DIGITS = 40, SHA256_DIGITS = 64, REF_MAX = 4096, 
 enum band { BAND_DATA = 1, BAND_PROGRESS };
 
 #define MALFORMED OBSTACLE(UNREADABLE, "the push's commands are malformed")
+#define BAD_CERTIFICATE OBSTACLE(UNREADABLE, "the signed push's certificate is malformed")
+#define SIGNATURE_START SLICE("-----BEGIN ")
 
 bool git_path_is_push(struct slice path)
 {
@@ -33,7 +35,7 @@ bool git_asks_for_refs(const struct request *request)
 }
 
 /* `line->ptr` is NULL for a flush. */
-static struct obstacle take_line(struct slice *rest, struct slice *line)
+static struct obstacle take_packet(struct slice *rest, struct slice *line)
 {
     struct slice digits;
     uint64_t len;
@@ -46,10 +48,15 @@ static struct obstacle take_line(struct slice *rest, struct slice *line)
         return NO_OBSTACLE;
     if (len < LENGTH_DIGITS)
         return MALFORMED;
-    if (!slice_take(rest, len - LENGTH_DIGITS, line))
-        return OBSTACLE(UNSEEN, NULL);
+    return slice_take(rest, len - LENGTH_DIGITS, line) ? NO_OBSTACLE : OBSTACLE(UNSEEN, NULL);
+}
+
+/* The same, without the newline that may end it. */
+static struct obstacle take_line(struct slice *rest, struct slice *line)
+{
+    struct obstacle obstacle = take_packet(rest, line);
     line->len -= slice_ends_with(*line, SLICE("\n"));
-    return NO_OBSTACLE;
+    return obstacle;
 }
 
 static bool is_zero(char c)
@@ -98,57 +105,162 @@ static struct git_command split_command(struct slice line)
     return command;
 }
 
+static bool starts_with_object_id(struct slice line)
+{
+    return is_object_id(slice_next(&line, ' '));
+}
+
 bool git_take_command(struct slice *rest, struct git_command *command)
 {
     struct slice line;
     do {
         if (take_line(rest, &line).kind || !line.ptr)
             return false;
-    } while (slice_starts_with(line, SLICE("shallow ")));
+    } while (!starts_with_object_id(line));
     *command = split_command(line);
     return true;
 }
 
-/* git takes capabilities from any command, not only the first. */
-static struct obstacle read_command(struct inspection *inspection, struct slice line, bool *has_options,
-                                    struct operations *operations)
+/* The state of one reading of what comes before the pack. */
+struct push_reader {
+    struct slice rest;
+    struct inspection *inspection;
+    struct operations *operations;
+    bool has_options, is_signed;
+};
+
+static void add_option(struct push_reader *reader, struct slice option)
 {
-    struct slice capabilities = line;
-    if (slice_equal(slice_next(&capabilities, '\0'), SLICE("push-cert")))
-        return OBSTACLE(UNREADABLE, "a signed push cannot be read");
-    if (slice_skip(&line, SLICE("shallow ")))
-        return is_object_id(line) ? NO_OBSTACLE : MALFORMED;
+    buffer_add(&reader->inspection->push.options, option);
+    buffer_add_byte(&reader->inspection->push.options, '\0');
+}
+
+static struct obstacle read_command(struct push_reader *reader, struct slice line)
+{
     struct git_command command = split_command(line);
     if (!is_object_id(command.old) || !is_object_id(command.new) || command.old.len != command.new.len ||
         !is_ref(command.ref))
         return MALFORMED;
-    inspection->push.wants_report |= offers(capabilities, SLICE("report-status"));
-    inspection->push.wants_sideband |= offers(capabilities, SLICE("side-band"));
-    *has_options |= offers(capabilities, SLICE("push-options"));
-    return operations_add(operations, command.change == GIT_DELETES ? GIT_DELETE_PREFIX : SLICE(""),
+    return operations_add(reader->operations, command.change == GIT_DELETES ? GIT_DELETE_PREFIX : SLICE(""),
                           command.ref);
 }
 
-static struct obstacle read_commands(struct inspection *inspection, struct slice rest,
-                                     struct operations *operations)
+/* git joins a certificate's packets and splits them again at newlines, so each must be one whole line. */
+static struct obstacle take_certificate_line(struct slice *rest, struct slice *line)
 {
-    struct buffer *options = &inspection->push.options;
+    struct obstacle obstacle = take_packet(rest, line);
+    if (obstacle.kind)
+        return obstacle;
+    if (!slice_ends_with(*line, SLICE("\n")))
+        return BAD_CERTIFICATE;
+    line->len--;
+    return slice_has(*line, '\n') || slice_has(*line, '\0') ? BAD_CERTIFICATE : NO_OBSTACLE;
+}
+
+static struct obstacle read_certificate_head(struct push_reader *reader)
+{
+    struct slice line;
+    struct obstacle obstacle = take_certificate_line(&reader->rest, &line);
+    if (obstacle.kind)
+        return obstacle;
+    if (!slice_equal(line, SLICE("certificate version 0.1")))
+        return BAD_CERTIFICATE;
+    while (!(obstacle = take_certificate_line(&reader->rest, &line)).kind && line.len > 0) {
+        struct slice name = slice_next(&line, ' ');
+        if (slice_equal(name, SLICE("push-option")))
+            add_option(reader, line);
+        else if (!slice_equal(name, SLICE("pusher")) && !slice_equal(name, SLICE("pushee")) &&
+                 !slice_equal(name, SLICE("nonce")))
+            return BAD_CERTIFICATE;
+    }
+    return obstacle;
+}
+
+/* git takes all that precedes the last start of a signature for commands, so there may be only one. */
+static struct obstacle skip_signature(struct slice *rest)
+{
     struct obstacle obstacle;
     struct slice line;
-    bool has_options = false;
-    while (!(obstacle = take_line(&rest, &line)).kind && line.ptr) {
-        if ((obstacle = read_command(inspection, line, &has_options, operations)).kind)
+    while (!(obstacle = take_certificate_line(rest, &line)).kind &&
+           !slice_equal(line, SLICE("push-cert-end"))) {
+        if (slice_starts_with(line, SIGNATURE_START) || starts_with_object_id(line))
+            return BAD_CERTIFICATE;
+    }
+    return obstacle;
+}
+
+/* A certificate has a head, an empty line, all of the push's commands, and a signature for the origin to
+ * check. */
+static struct obstacle read_certificate(struct push_reader *reader)
+{
+    if (reader->operations->count > 0)
+        return BAD_CERTIFICATE;
+    reader->is_signed = true;
+    struct obstacle obstacle = read_certificate_head(reader);
+    if (obstacle.kind)
+        return obstacle;
+    struct slice line;
+    while (!(obstacle = take_certificate_line(&reader->rest, &line)).kind) {
+        if (slice_starts_with(line, SIGNATURE_START))
+            return reader->operations->count > 0 ? skip_signature(&reader->rest) : BAD_CERTIFICATE;
+        if ((obstacle = read_command(reader, line)).kind)
+            break;
+    }
+    return obstacle;
+}
+
+/* git takes capabilities from any command, not only the first. */
+static struct obstacle read_line(struct push_reader *reader, struct slice line)
+{
+    if (reader->is_signed)
+        return BAD_CERTIFICATE;
+    if (slice_skip(&line, SLICE("shallow ")))
+        return is_object_id(line) ? NO_OBSTACLE : MALFORMED;
+    struct slice capabilities = line, command = slice_next(&capabilities, '\0');
+    reader->inspection->push.wants_report |= offers(capabilities, SLICE("report-status"));
+    reader->inspection->push.wants_sideband |= offers(capabilities, SLICE("side-band"));
+    reader->has_options |= offers(capabilities, SLICE("push-options"));
+    return slice_equal(command, SLICE("push-cert")) ? read_certificate(reader)
+                                                    : read_command(reader, command);
+}
+
+/* A signed push has its options twice, and the origin could act on either list. */
+static struct obstacle read_options(struct push_reader *reader)
+{
+    struct buffer *options = &reader->inspection->push.options;
+    size_t signed_len = options->len;
+    struct obstacle obstacle = NO_OBSTACLE;
+    struct slice line;
+    while (reader->has_options && !(obstacle = take_line(&reader->rest, &line)).kind && line.ptr)
+        add_option(reader, line);
+    if (options->failed)
+        return NO_MEMORY_TO_INSPECT;
+    if (obstacle.kind || !reader->is_signed)
+        return obstacle;
+    struct slice both = buffer_slice(options);
+    if (!slice_equal(slice_head(both, signed_len), slice_from(both, signed_len)))
+        return OBSTACLE(UNREADABLE, "the push's options differ from those in its certificate");
+    buffer_truncate(options, signed_len);
+    return NO_OBSTACLE;
+}
+
+static struct obstacle read_commands(struct inspection *inspection, struct slice content,
+                                     struct operations *operations)
+{
+    struct push_reader reader = { .rest = content, .inspection = inspection, .operations = operations };
+    struct obstacle obstacle;
+    struct slice line;
+    buffer_truncate(&inspection->push.options, 0);
+    while (!(obstacle = take_line(&reader.rest, &line)).kind && line.ptr) {
+        if ((obstacle = read_line(&reader, line)).kind)
             return obstacle;
     }
-    buffer_truncate(options, 0);
-    while (has_options && !obstacle.kind && !(obstacle = take_line(&rest, &line)).kind && line.ptr) {
-        buffer_add(options, line);
-        buffer_add_byte(options, '\0');
-    }
-    if (obstacle.kind || operations->count > 0)
-        return options->failed ? NO_MEMORY_TO_INSPECT : obstacle;
+    if (obstacle.kind)
+        return obstacle;
+    if (operations->count > 0)
+        return read_options(&reader);
     /* A probe passes any rule for refs, so nothing may follow it. */
-    return rest.len > 0 ? MALFORMED : inspection->is_whole ? NO_OBSTACLE : OBSTACLE(UNSEEN, NULL);
+    return reader.rest.len > 0 ? MALFORMED : inspection->is_whole ? NO_OBSTACLE : OBSTACLE(UNSEEN, NULL);
 }
 
 struct obstacle git_read_push(struct inspection *inspection, struct operations *operations)

@@ -157,6 +157,29 @@ def test_a_push_may_have_no_option_unless_the_rule_lists_it(gate, host):
     clone.push("HEAD:agent/x")
 
 
+def test_a_signed_push_is_judged_by_the_refs_in_its_certificate(gate, origin, host):
+    host.git("config", "receive.certNonceSeed", "made-up")
+    host.git("config", "receive.advertisePushOptions", "true")
+    clone = Clone(gate.launch(pushing("git_option = ci.skip")))
+    clone.agent.run("sh", "-ec", """
+        ssh-keygen -q -t ed25519 -N '' -f signer
+        git -C project config gpg.format ssh
+        git -C project config user.signingKey "$PWD/signer"
+    """)
+    commit = clone.commit()
+    clone.push("--signed", "-o", "ci.skip", "HEAD:agent/x", "HEAD:agent/y")
+    assert host.refs()["refs/heads/agent/x"] == commit
+    assert gate.audit.last(rule="push")["operation"] == ["refs/heads/agent/x", "refs/heads/agent/y"]
+
+    clone.commit()
+    refs, sent = host.refs(), len(pushes(origin))
+    for arguments, cause in [(["HEAD:agent/x", "HEAD:main"], "refs/heads/main"), ([":agent/y"], "delete:"),
+                             (["-o", "merge", "HEAD:agent/x"], "git_option")]:
+        told = clone.push("--signed", *arguments, status=1)
+        assert "[remote rejected]" in told and cause in told, told
+    assert (host.refs(), len(pushes(origin))) == (refs, sent)
+
+
 def test_git_shows_why_it_may_not_clone(gate, origin):
     told = gate.launch(pushing()).run("git", "clone", "https://api.test/other.git", status=128).stderr
     assert "remote: " in told and "no_rule" in told, told

@@ -8,6 +8,11 @@
 #define NONE "0000000000000000000000000000000000000000"
 #define LONG_ID ID "1234567890abcdef12345678"
 #define UPDATE ID " " ID " "
+#define CERTIFICATE "push-cert$ report-status|certificate version 0.1\n|pusher A 1 +0000\n|nonce 1-a\n|"
+#define SIGNATURE "-----BEGIN PGP SIGNATURE-----\n|\n|AAAA\n|-----END PGP SIGNATURE-----\n|"
+#define SIGNED_END SIGNATURE "push-cert-end\n|"
+#define TO_A UPDATE "refs/heads/a\n|"
+#define TO_MAIN UPDATE "refs/heads/main\n|"
 
 /* `lines` are separated by |, and $ stands for NUL. An empty one is a flush. After > the bytes are raw. */
 static struct buffer packets_of(const char *lines)
@@ -43,6 +48,9 @@ TEST(a_push_gives_its_refs)
         { UPDATE "refs/heads/caf\xc3\xa9||", "refs/heads/caf\xc3\xa9" },
         { UPDATE "refs/heads/a||" UPDATE "refs/heads/in-the-pack||", "refs/heads/a" },
         { "|", "" },
+        { CERTIFICATE "\n|" TO_A ID " " NONE " refs/heads/b\n|" SIGNED_END "|>PACK",
+          "refs/heads/a delete:refs/heads/b" },
+        { "shallow " ID "\n|" CERTIFICATE "\n|" TO_A SIGNED_END "|", "refs/heads/a" },
     };
     for (size_t i = 0; i < COUNT_OF(rows); i++)
         check(rows[i]);
@@ -80,6 +88,40 @@ TEST(a_doubtful_push_is_unreadable)
     };
     for (size_t i = 0; i < COUNT_OF(rows); i++)
         check((struct body_row){ rows[i], UNREADABLE });
+}
+
+TEST(a_certificate_that_could_hide_a_command_or_an_option_is_unreadable)
+{
+    static const char *const rows[] = {
+        CERTIFICATE "\n|" SIGNED_END "|",
+        CERTIFICATE "\n|" TO_A "push-cert-end\n||",
+        CERTIFICATE "\n|" TO_A SIGNATURE "|",
+        CERTIFICATE "\n|" TO_A SIGNED_END TO_MAIN "|",
+        CERTIFICATE "\n|" TO_A SIGNED_END CERTIFICATE "\n|" TO_MAIN SIGNED_END "|",
+        CERTIFICATE "\n|" TO_A SIGNATURE TO_MAIN "push-cert-end\n||",
+        CERTIFICATE "\n|" TO_A SIGNATURE SIGNED_END "|",
+        CERTIFICATE "\n|" UPDATE "refs/heads/a|-b\n|" SIGNED_END "|",
+        CERTIFICATE "\n|" UPDATE "refs/heads/a$\n|" SIGNED_END "|",
+        CERTIFICATE "pushee x\n\n" TO_MAIN "\n|" TO_A SIGNED_END "|",
+        CERTIFICATE TO_MAIN "\n|" TO_A SIGNED_END "|",
+        CERTIFICATE "push-option merge\n|\n|" TO_A SIGNED_END "|",
+        TO_MAIN CERTIFICATE "\n|" TO_A SIGNED_END "|",
+        "push-cert$|certificate version 0.2\n|\n|" TO_A SIGNED_END "|",
+        "push-cert$ push-options|certificate version 0.1\n|\n|" TO_A SIGNED_END "|merge||",
+    };
+    for (size_t i = 0; i < COUNT_OF(rows); i++)
+        check((struct body_row){ rows[i], UNREADABLE });
+}
+
+TEST(only_the_commands_of_a_signed_push_are_taken)
+{
+    struct buffer body = packets_of(CERTIFICATE "\n|" TO_A SIGNED_END "|" TO_MAIN);
+    struct slice rest = buffer_slice(&body);
+    struct git_command command;
+    assert_true(git_take_command(&rest, &command));
+    assert_true(slice_equal(command.ref, SLICE("refs/heads/a")));
+    assert_false(git_take_command(&rest, &command));
+    buffer_free(&body);
 }
 
 TEST(a_push_is_known_as_soon_as_its_commands_and_options_have_come)
@@ -169,6 +211,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_push_gives_its_refs),
         cmocka_unit_test(a_doubtful_push_is_unreadable),
+        cmocka_unit_test(a_certificate_that_could_hide_a_command_or_an_option_is_unreadable),
+        cmocka_unit_test(only_the_commands_of_a_signed_push_are_taken),
         cmocka_unit_test(a_push_is_known_as_soon_as_its_commands_and_options_have_come),
         cmocka_unit_test(a_probe_is_known_only_once_the_body_has_ended),
         cmocka_unit_test(the_limit_is_on_the_commands_and_not_on_the_pack),
