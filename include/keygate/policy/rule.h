@@ -166,7 +166,7 @@ struct rule {
     enum effect effect;
     unsigned exposes;
     const char *reason;
-    bool allows_websocket, is_quiet;
+    bool allows_websocket, is_quiet, rewrites_page_links;
     int deny_status; /* in place of 403, or 0 */
     struct strings log_query;
     struct briefing briefing;

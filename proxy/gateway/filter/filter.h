@@ -19,6 +19,7 @@
     X(TOOL_LIST)       \
     X(FIELD_MASK)      \
     X(ID_LEARNER)      \
+    X(PAGE_LINKS)      \
     X(RESPONSE_SCRUB)  \
     X(CAPTURE)         \
     X(BODY_LIMIT)      \

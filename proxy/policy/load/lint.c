@@ -23,8 +23,9 @@ static bool makes_pointless(const struct profile *profile, const struct rule *la
                             const struct rule *earlier)
 {
     bool is_special = earlier->networks.count > 0 || earlier->allows_websocket || earlier->capture.name ||
-                      earlier->log_query.count > 0 || earlier->exposes != later->exposes ||
-                      earlier->effect != later->effect || rule_has_limits(earlier);
+                      earlier->log_query.count > 0 || earlier->rewrites_page_links ||
+                      earlier->exposes != later->exposes || earlier->effect != later->effect ||
+                      rule_has_limits(earlier);
     bool is_graded = profile->for_effect[later->effect] != DECISION_ALLOW || rule_has_limits(later) ||
                      (earlier->effect && !earlier->service && later->effect > earlier->effect);
     return decision_forwards(earlier->action) && !is_graded &&

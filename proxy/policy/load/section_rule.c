@@ -222,6 +222,10 @@ static const struct key keys[] = {
       "status." },
     { "log_query", KEY_LIST, read_texts, AT(log_query), NULL,
       "The query parameters whose values are logged." },
+    { "rewrite_page_links", KEY_SINGLE, read_flag, AT(rewrites_page_links), "`no`",
+      "`yes` puts the request's own path into the `next`, `prev`, `first` and `last` links of the response's "
+      "`Link` header, and keeps their queries. It is for an API whose links name the same list by a path "
+      "that the rule does not match." },
     { "capture", KEY_LIST, read_captured_field, AT(capture.captured_fields), NULL,
       "Up to 8 tokens to take out of the response and replace with placeholders: a JSON pointer, `/NAME` "
       "for a form field, or `header:NAME`. This applies to every response from the rule's URL, whichever "
