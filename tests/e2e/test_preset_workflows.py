@@ -100,7 +100,7 @@ def test_ghs_everyday_commands_work_within_repo(gate, origin, github):
             ("pr merge 1 --squash", ""),
             ("issue create --title Broken --body Badly --label bug", ISSUE), ("issue list", "It is broken"),
             ("issue view 2", "It is broken"), ("issue comment 2 --body Seen", COMMENT),
-            ("issue close 2", "")]:
+            ("issue close 2", ""), ("issue pin 2", "")]:
         assert shown in agent.run("sh", "-c", f"{GH}; cd app; gh {command} 2>&1").stdout, command
     assert gate.audit.lines(decision="deny") == []
     assert origin.saw("mergePullRequest") and origin.saw("updatePullRequest")
@@ -109,6 +109,47 @@ def test_ghs_everyday_commands_work_within_repo(gate, origin, github):
                     "pr list --search repo:acme/payroll"]:
         assert "403" in agent.run("sh", "-c", f"{GH}; cd app; gh {command}", status=1).stderr, command
     assert not origin.saw("payroll")
+
+
+def test_gh_creates_a_repository_only_with_submit(gate, origin, github):
+    create = ["sh", "-c", f"{GH}; gh repo create app --private"]
+    agent = gate.launch(service("github", "github"))
+    assert "403" in agent.run(*create, status=1).stderr
+    assert not origin.saw("createRepository")
+    gate.write_policy(service("github", "github, github.submit"))
+    gate.cli("reload")
+    agent.run(*create)
+    assert gate.audit.last(operation=["mutation:createRepository"])["effect"] == "submit"
+
+
+def test_gh_follows_a_list_to_its_last_page_within_repo(gate, origin, github):
+    def list_tags(request):
+        page = int(request.target.partition("?page=")[2][:1] or 1)
+        link = f'<https://api.github.com/repositories/7/tags?page={page + 1}>; rel="next"'
+        request.reply(f"[{page}]", headers={**JSON, **({"Link": link} if page < 3 else {})})
+
+    origin.on("/repos/acme/app/tags", list_tags)
+    agent = gate.launch(service("github", "github", "repo = acme/app"))
+    listed = agent.run("sh", "-c", f"{GH}; gh api --paginate --jq '.[]' repos/acme/app/tags").stdout
+    assert listed.split() == ["1", "2", "3"]
+    assert "no_rule" in agent.run("sh", "-c", f"{GH}; gh api repositories/7/tags?page=2", status=1).stdout
+
+
+@pytest.mark.parametrize("repo", ["", "repo = acme/app"])
+def test_githubs_token_goes_to_downloads_that_are_within_repo(gate, origin, github, repo):
+    within = ["raw.githubusercontent.com/acme/app/main/a", "codeload.github.com/acme/app/zip/main",
+              "media.githubusercontent.com/media/acme/app/main/a", "github.com/acme/app/pull/1.diff"]
+    beyond = ["raw.githubusercontent.com/acme/payroll/main/a", "github.com/user-attachments/files/1/a",
+              "gist.githubusercontent.com/ann/0a1b/raw"]
+    signed = ["private-user-images.githubusercontent.com/1/a.png"]
+    gate.hosts.update({url.partition("/")[0]: origin.address for url in within + beyond + signed})
+    agent = gate.launch(service("github", "github", repo))
+    for url in within + beyond + signed:
+        sent = len(origin.requests)
+        agent.run("sh", "-c", f'curl --silent --header "Authorization: token $GH_TOKEN" https://{url}')
+        is_allowed = url in within or (url in beyond and not repo)
+        keys = [request.headers["Authorization"] for request in origin.requests[sent:]]
+        assert keys == [f"token {gate.keys['github']}"] * is_allowed, url
 
 
 def test_the_model_sdks_work_under_the_starter_policy(gate, origin, monkeypatch, tmp_path):

@@ -32,6 +32,7 @@ REPOSITORY = {"id": "R_1", "name": "app", "description": "The app", "owner": {"i
               "parent": {"id": "R_upstream", "name": "app", "owner": {"login": "upstream"}}}
 ROOT = {"repository": REPOSITORY, "viewer": USER, "user": USER, "node": PULL, "search": page(PULL),
         "createPullRequest": {"pullRequest": PULL}, "createIssue": {"issue": PROBLEM},
+        "createRepository": {"repository": REPOSITORY},
         "addComment": {"commentEdge": {"node": {"url": COMMENT}}}}
 
 
