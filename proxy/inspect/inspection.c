@@ -195,17 +195,31 @@ struct obstacle inspection_text(struct inspection *inspection, bool type_fits, c
     return obstacle.kind || content->len == 0 ? obstacle : check_type(inspection, type_fits, otherwise);
 }
 
-/* The body that says that it is JSON. It has been checked if `json_root` is set. */
-static struct obstacle json_content(struct inspection *inspection, struct slice *content)
+#define NOT_TYPED_AS_JSON "a rule reads JSON, and the Content-Type is another"
+
+static bool names_no_type(struct fields fields)
+{
+    return media_of(fields) == MEDIA_UNSTATED || media_is(fields, SLICE("application/octet-stream"));
+}
+
+/*
+ * The body that says that it is JSON or, with `takes_untyped`, says nothing. It has been checked if
+ * `json_root` is set.
+ */
+static struct obstacle json_content(struct inspection *inspection, bool takes_untyped, struct slice *content)
 {
     *content = inspection->json_root;
+    if (inspection->is_json_untyped && !takes_untyped)
+        return OBSTACLE(OTHER_TYPE, NOT_TYPED_AS_JSON);
     if (content->len > 0)
         return NO_OBSTACLE;
     struct obstacle obstacle = whole_content(inspection, content);
     if (obstacle.kind || content->len == 0)
         return obstacle;
-    return check_type(inspection, media_of(inspection->request->fields) == MEDIA_JSON,
-                      "a rule reads JSON, and the Content-Type is another");
+    struct fields fields = inspection->request->fields;
+    inspection->is_json_untyped = takes_untyped && names_no_type(fields);
+    return check_type(inspection, inspection->is_json_untyped || media_of(fields) == MEDIA_JSON,
+                      NOT_TYPED_AS_JSON);
 }
 
 struct obstacle inspection_json(struct inspection *inspection, struct slice *root)
@@ -214,7 +228,7 @@ struct obstacle inspection_json(struct inspection *inspection, struct slice *roo
     *root = SLICE("");
     if (inspection->pace != PACE_THOROUGH)
         return fall_short(inspection);
-    struct obstacle obstacle = json_content(inspection, &content);
+    struct obstacle obstacle = json_content(inspection, false, &content);
     if (obstacle.kind || content.len == 0)
         return obstacle;
     if (inspection->json_root.len == 0) {
@@ -247,12 +261,14 @@ static struct obstacle build_index(struct inspection *inspection, struct slice c
     }
 }
 
-struct obstacle inspection_index_json(struct inspection *inspection, struct slice *root)
+static struct obstacle index_json(struct inspection *inspection, bool takes_untyped, struct slice *root)
 {
     struct slice content;
     *root = SLICE("");
+    if (inspection->is_json_untyped && !takes_untyped)
+        return OBSTACLE(OTHER_TYPE, NOT_TYPED_AS_JSON);
     if (!inspection->json.nodes && !inspection->json_obstacle.kind) {
-        struct obstacle obstacle = json_content(inspection, &content);
+        struct obstacle obstacle = json_content(inspection, takes_untyped, &content);
         if (obstacle.kind || content.len == 0)
             return obstacle;
         inspection->json_obstacle = build_index(inspection, content);
@@ -260,6 +276,16 @@ struct obstacle inspection_index_json(struct inspection *inspection, struct slic
     if (!inspection->json_obstacle.kind)
         *root = inspection->json_root;
     return inspection->json_obstacle;
+}
+
+struct obstacle inspection_index_json(struct inspection *inspection, struct slice *root)
+{
+    return index_json(inspection, false, root);
+}
+
+struct obstacle inspection_index_untyped_json(struct inspection *inspection, struct slice *root)
+{
+    return index_json(inspection, true, root);
 }
 
 struct obstacle inspection_check_query(const struct inspection *inspection, struct slice field)

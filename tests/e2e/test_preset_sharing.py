@@ -1,4 +1,4 @@
-"""What presets have in common: included files and lists, and the guards that model providers get from them."""
+"""What presets have in common: included files and lists, and the guards on model calls."""
 
 import json
 import re
@@ -22,7 +22,8 @@ FORMS = {
         ["https://api.anthropic.com/v1/messages", "https://openrouter.ai/api/v1/messages",
          AT_BEDROCK + "model/m/invoke", AT_BEDROCK + "anthropic/v1/messages",
          AT_VERTEX + "publishers/anthropic/models/m:rawPredict", "https://azure.test/anthropic/v1/messages"],
-        {"mcp_servers": None, "tools": [{"name": "add"}], "messages": [{"content": [{"input": {"url": URL}}]}]},
+        {"mcp_servers": None, "tools": [{"name": "add"}],
+         "messages": [{"content": [{"input": {"url": URL}}]}]},
         [{"tools": [{"type": "web_search_20250305"}]}, {"mcp_servers": [{"url": URL}]},
          {"messages": [{"content": [{"tool_changes": [{"tool": {"definition": {"type": "new"}}}]}]}]},
          {"messages": [{"content": [{"content": [{"source": {"type": "url"}}]}]}]}]),
@@ -47,8 +48,8 @@ FORMS = {
 def test_a_form_of_call_is_guarded_alike_wherever_it_is_taken(gate, form):
     urls, plain, reaching = FORMS[form]
     cases = [(url, body) for url in urls for body in [plain, *reaching]]
-    gate.write_policy(
-        "".join(service(*each) for each in SERVICES.items()) + profile("default", "rules = " + ", ".join(SERVICES)))
+    gate.write_policy("".join(service(*each) for each in SERVICES.items())
+                      + profile("default", "rules = " + ", ".join(SERVICES)))
     tests = gate.folder / "tests.ini"
     tests.write_text("".join(
         f"[test t{i}]\nrequest = POST {url}\nbody = {json.dumps(body)}\n"
@@ -79,8 +80,10 @@ def test_a_rule_is_repeated_for_each_item_of_its_lists(gate):
     preset = gate.folder / "x.ini"
     preset.write_text(
         "[preset]\nsummary = s\n[parameter p]\nhelp = h\ndefault = 3\n"
-        "[list letter]\nitem = a\nitem = {each:more}\n[list more]\nitem = b{p}\n[list digit]\nitem = 1\nitem = 2\n"
-        "[rule read]\nhost = a.test\nmethod = GET\npath = /{each:letter}/{each:digit}/{each:letter}\n" + EXAMPLE
+        "[list letter]\nitem = a\nitem = {each:more}\n[list more]\nitem = b{p}\n"
+        "[list digit]\nitem = 1\nitem = 2\n"
+        "[rule read]\nhost = a.test\nmethod = GET\npath = /{each:letter}/{each:digit}/{each:letter}\n"
+        + EXAMPLE
         + "".join(f"[test t{i}]\nrequest = GET https://a.test/{path}\nexpect = {decision}\n"
                   for i, (path, decision) in enumerate(cases.items())))
     assert gate.json("test", preset)["passed"] == len(cases)
@@ -92,6 +95,7 @@ def test_a_wrong_list_or_include_is_an_error(gate):
                         ("[list a]\nitem = {each:a}{each:a}\n", "name itself"),
                         ("[list a]\nitme = b\n", "only 'item'"),
                         ("include = model-cals\n[list a]\nitem = b\n", "no shared file 'model-cals'")]:
-        preset.write_text(f"[preset]\nsummary = s\n{lines}[rule read]\nhost = a.test\npath = /{{each:a}}\n{EXAMPLE}")
+        preset.write_text(f"[preset]\nsummary = s\n{lines}"
+                          f"[rule read]\nhost = a.test\npath = /{{each:a}}\n{EXAMPLE}")
         errors = gate.json("--config", preset, "check", status=2)["errors"]
         assert any(hint in error["message"] for error in errors), (lines, errors)

@@ -41,6 +41,7 @@ struct inspection {
     struct buffer decoded;
     bool is_decoded;
     struct slice json_root;        /* once it has been checked */
+    bool is_json_untyped;          /* the body was read as JSON, though it does not say that it is */
     struct json_index json;        /* once a rule has asked for a field */
     struct obstacle json_obstacle; /* why it cannot be indexed, once that has been tried */
     struct buffer clear_pointers;  /* those that have met no ambiguous key in it, each ending in NUL */
@@ -105,6 +106,8 @@ MUST_USE struct obstacle inspection_text(struct inspection *inspection, bool typ
 MUST_USE struct obstacle inspection_json(struct inspection *inspection, struct slice *root);
 /* The same, and makes the index that json_field_visit() needs. */
 MUST_USE struct obstacle inspection_index_json(struct inspection *inspection, struct slice *root);
+/* As inspection_index_json(), and also takes a body with no Content-Type, or application/octet-stream. */
+MUST_USE struct obstacle inspection_index_untyped_json(struct inspection *inspection, struct slice *root);
 
 /*
  * From now until inspection_stop_hurrying(), only questions about JSON fields are answered, and only for

@@ -6,6 +6,11 @@
 
 enum { POINTER_MAX = 512 };
 
+struct json_tests {
+    struct field_tests lines; /* first, since other conditions read the data as these */
+    bool takes_untyped;
+};
+
 static bool is_filter(struct slice step)
 {
     struct slice key;
@@ -46,7 +51,13 @@ static void read_json(struct loader *loader, struct slice value, void *field)
 /* Beside mcp_tool, a pointer starts at the call's arguments unless it names /params/ itself. */
 static void finish(struct loader *loader, struct rule *rule, void *data)
 {
-    struct field_tests *tests = data;
+    struct json_tests *json = data;
+    struct field_tests *tests = &json->lines;
+    if (tests->count == 0 && loader->diagnostics->errors == 0)
+        LOADER_ERROR(loader, "'json_untyped' needs a 'json' line");
+    if (json->takes_untyped &&
+        (rule->body.protocol != PROTOCOL_NONE || rule_condition(rule, &form_condition)))
+        LOADER_ERROR(loader, "'json_untyped' cannot go with any condition on the body but 'json'");
     if (rule->body.protocol == PROTOCOL_GIT)
         LOADER_ERROR(loader, "'json' cannot go with 'git_ref': a push is not JSON");
     for (size_t i = 0; rule->body.protocol == PROTOCOL_MCP && i < tests->count; i++) {
@@ -74,10 +85,19 @@ static struct match conclude(const void *data, const struct rule *rule, const st
     if (rule_condition(rule, &form_condition) && media_of(body->request->fields) != MEDIA_JSON)
         return MATCHES; /* a rule with both goes by the body's type */
     struct slice root;
-    struct obstacle obstacle = inspection_index_json(body, &root);
+    const struct json_tests *json = data;
+    struct obstacle obstacle =
+        json->takes_untyped ? inspection_index_untyped_json(body, &root) : inspection_index_json(body, &root);
     if (obstacle.kind)
         return match_obstructed(obstacle);
-    return field_tests_match_body(data, is_wide, body, &root, facts->values);
+    return field_tests_match_body(&json->lines, is_wide, body, &root, facts->values);
+}
+
+static void describe(const void *data, struct buffer *out)
+{
+    const struct json_tests *json = data;
+    buffer_add_text(out, json->takes_untyped ? "untyped\n" : "");
+    field_tests_describe(&json->lines, out);
 }
 
 static const struct key keys[] = {
@@ -85,9 +105,12 @@ static const struct key keys[] = {
       "A condition on a field of a JSON body: `POINTER in A, B`, `POINTER not in A, B`, `POINTER present` "
       "or `POINTER absent`. With `POINTER?` the field may be missing. `keys` or `lines` before `in` checks "
       "an object's names or a string's lines." },
+    { "json_untyped", KEY_SINGLE, read_flag, offsetof(struct json_tests, takes_untyped), "`no`",
+      "`yes` lets the rule's `json` lines also read a body with no `Content-Type`, or with `application/octet-stream`. "
+      "Use it only for a server that would not read such a body as a form." },
     { 0 },
 };
 
-DEFINE_BODY_CONDITION(JSON, json, .keys = keys, .size = sizeof(struct field_tests), .takes_variables = true,
+DEFINE_BODY_CONDITION(JSON, json, .keys = keys, .size = sizeof(struct json_tests), .takes_variables = true,
                       .finish = finish, .match = match, .need = NULL, .conclude = conclude,
-                      .describe = field_tests_describe, .write_cause = field_tests_write_cause);
+                      .describe = describe, .write_cause = field_tests_write_cause);
