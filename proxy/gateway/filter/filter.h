@@ -20,6 +20,7 @@
     X(FIELD_MASK)      \
     X(ID_LEARNER)      \
     X(USAGE)           \
+    X(PAGE_LINKS)      \
     X(RESPONSE_SCRUB)  \
     X(CAPTURE)         \
     X(BODY_LIMIT)      \
