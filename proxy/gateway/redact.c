@@ -36,13 +36,12 @@ static bool mask(struct redactor *redactor)
     char *text = redactor->text.data;
     size_t len = redactor->text.len;
     bool masked = minted_mask_in(text, len);
-    if (!may_hold_key(redactor))
-        return masked;
-    for (size_t i = 0; i < redactor->credentials.count; i++) {
+    size_t count = may_hold_key(redactor) ? redactor->credentials.count : 0;
+    for (size_t i = 0; i < count; i++) {
         const char *name = redactor->credentials.items[i]->name;
         masked |= secret_mask_keys(state_secret_for(redactor->state, redactor->sandbox, name), text, len);
     }
-    return masked;
+    return shapes_mask(&redactor->state->policy->shapes, text, len) || masked;
 }
 
 struct slice redact(struct redactor *redactor, struct slice text)

@@ -11,6 +11,7 @@
 #include "keygate/net/pool.h"
 #include "keygate/net/share.h"
 #include "keygate/scrub/scrubber.h"
+#include "keygate/scrub/searched_blocks.h"
 
 struct gateway {
     struct loop *loop;
@@ -24,6 +25,7 @@ struct gateway {
     struct cache leaves;
     struct cache needles;   /* by host name, and by sandbox for one that has captured tokens */
     struct buffer scrubbed; /* scratch */
+    struct searched_blocks searched_blocks; /* of calls to models */
     struct pool pool;
     struct table shared_dials; /* dials that other exchanges may wait for */
     struct list orphaning;     /* HTTP/2 connections whose queue may hold the key of a request that is gone */

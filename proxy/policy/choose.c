@@ -68,6 +68,7 @@ static struct verdict apply(const struct profile *profile, const struct rule *ru
         .decision = rule         ? rule->action
                     : usual_port ? profile->fallback
                                  : DECISION_DENY,
+        .secrets = rule && rule->secrets ? rule->secrets : profile->secrets,
         .is_set_up = match->is_set_up,
         .effect = match->is_set_up ? EFFECT_READ : effect,
     };

@@ -45,10 +45,18 @@ static bool agree(struct verdict one, struct verdict other)
             other.credential_count == count && are_limited_alike(&one, &other));
 }
 
+/* What is not stated may come to a denial. */
+static enum secret_action stricter_on_secrets(enum secret_action one, enum secret_action other)
+{
+    enum secret_action higher = one > other ? one : other;
+    return (one && other) || higher >= SECRETS_MASK ? higher : SECRETS_UNSTATED;
+}
+
 static void assume_the_worse(struct verdict *verdict, const struct verdict *other)
 {
     verdict->effect = other->effect > verdict->effect ? other->effect : verdict->effect;
     verdict->exposes |= other->exposes;
+    verdict->secrets = stricter_on_secrets(verdict->secrets, other->secrets);
     verdict->is_guarded |= other->is_guarded;
     verdict->in_trifecta |= other->in_trifecta;
     verdict->grant = verdict->grant ? verdict->grant : other->grant;

@@ -98,6 +98,7 @@ void policy_free(struct policy *policy)
     table_free(&policy->named_services);
     table_free(&policy->named_tests);
     table_free(&policy->named_prices);
+    table_free(&policy->named_secrets);
     table_free(&policy->listed_prices);
     table_free(&policy->named_credentials);
     table_free(&policy->named_rules);

@@ -56,6 +56,8 @@ static bool is_waived(const struct subject *subject, struct verdict *verdict)
     enum approval approval = subject->facts->approval;
     if (verdict->in_trifecta)
         return approval == APPROVAL_WHOLE;
+    if (subject->facts->shows_secret)
+        return approval != APPROVAL_NONE;
     return approval != APPROVAL_NONE || (verdict->grant = find_grant(subject, verdict));
 }
 
@@ -80,7 +82,7 @@ struct refusal restrain(const struct profile *profile, const struct subject *sub
     enum decision decision =
         verdict->is_set_up && verdict->decision != DECISION_MOCK ? passing : verdict->decision;
     decision = decision_stricter(decision, profile->for_effect[effect]);
-    if (verdict->in_trifecta)
+    if (verdict->in_trifecta || subject->facts->shows_secret)
         decision = decision_stricter(decision, DECISION_ASK);
     if (passing == DECISION_TUNNEL && decision != DECISION_TUNNEL)
         return REFUSE(DENIED, "a tunnel cannot be asked about, queued or mocked");

@@ -47,8 +47,7 @@ static size_t take_backslash_escape(struct slice *rest, char out[4])
     return 1;
 }
 
-/* Takes one of these escapes, and returns how many bytes it stands for. 0 if there is none at the front. */
-static size_t take_escape(struct slice *rest, unsigned escapes, char out[4])
+size_t take_escape(struct slice *rest, unsigned escapes, char out[4])
 {
     if (rest->ptr[0] == '%' && (escapes & ESCAPE_PERCENT))
         return percent_take(rest, out);

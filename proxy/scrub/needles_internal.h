@@ -138,6 +138,8 @@ struct decoded {
 
 /* needles_decode.c. Gives the set of enum escape whose first character is in the text. */
 unsigned escapes_started_in(struct slice text);
+/* Takes one of these escapes, and returns how many bytes it stands for. 0 if there is none at the front. */
+size_t take_escape(struct slice *rest, unsigned escapes, char out[4]);
 /* Undoes one layer of these escapes, and drops line ends and the indentation after them. */
 void decode_run(const struct needles *needles, struct slice run, unsigned escapes, struct decoded *out);
 /* Undoes one more layer. False if there was none. */

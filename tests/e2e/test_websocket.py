@@ -319,11 +319,6 @@ def test_a_credentials_host_is_offered_no_extension_and_may_not_insist(gate, ori
     assert agent.get(URLS[0], {**HANDSHAKE, **DEFLATE}).refusal == (502, "upstream_protocol")
 
 
-def test_any_other_host_may_use_extensions(gate, origin, endpoint):
-    endpoint.fields = DEFLATE
-    client, server = endpoint.open(gate.launch(SOCKETS), DEFLATE, "https://other.test/socket")
-    for fields in [origin.last.headers, client.handshake.headers]:
-        assert fields["Sec-WebSocket-Extensions"] == "permessage-deflate"
-    hello = bytes.fromhex("c107f248cdc9c90700")  # RFC 7692, section 7.2.3.1
-    server.wire.send(hello)
-    assert read_exactly(client.wire, len(hello)) == hello
+def test_no_other_host_is_offered_one_either_since_messages_are_searched(gate, origin, endpoint):
+    assert talks(*endpoint.open(gate.launch(SOCKETS), DEFLATE, "https://other.test/socket"))
+    assert "Sec-WebSocket-Extensions" not in origin.last.headers

@@ -17,6 +17,7 @@
 #include "keygate/control/sandbox_marks.h"
 #include "keygate/control/sandbox_notifications.h"
 #include "keygate/control/sandbox_recordings.h"
+#include "keygate/control/sandbox_secrets.h"
 #include "keygate/control/sandbox_usage.h"
 #include "keygate/control/tally.h"
 #include "keygate/policy/decide.h"
@@ -54,6 +55,7 @@ struct sandbox {
     struct sandbox_load load;                   /* sandbox_load.c */
     struct sandbox_usage usage;                 /* sandbox_usage.c */
     struct sandbox_ids ids;                     /* sandbox_ids.c */
+    struct sandbox_secrets secrets;             /* sandbox_secrets.c */
     struct sandbox_marks marks;                 /* approvals/marks.c */
     struct sandbox_inbox inbox;                 /* approvals/inbox.c */
     struct sandbox_notifications notifications; /* approvals/notify.c */

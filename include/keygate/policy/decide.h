@@ -59,6 +59,7 @@ struct facts {
     struct slice values; /* the sandbox's (see variables.h); the same whenever one `body` is judged */
     unsigned marks;
     enum approval approval;
+    bool shows_secret;                 /* it holds one, and `secrets = ask` applies */
     const struct list *grants;         /* the sandbox's, or NULL */
     const struct grant *grant;         /* one that the request has taken already, or NULL */
     const struct known_ids *known_ids; /* the sandbox's, or NULL */
@@ -94,6 +95,7 @@ struct verdict {
     const struct rule *rule; /* NULL if none decided */
     enum effect effect;
     unsigned exposes;
+    enum secret_action secrets;       /* as the rule or the profile states it; see secret_action_for() */
     bool is_guarded;                  /* it is outbound, and the profile guards against the trifecta */
     bool in_trifecta;                 /* and the sandbox has both marks */
     const struct grant *grant;        /* without which it would need a person; or NULL */

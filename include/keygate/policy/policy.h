@@ -8,6 +8,7 @@
 #include "keygate/policy/preset.h"
 #include "keygate/policy/price.h"
 #include "keygate/policy/rule.h"
+#include "keygate/scrub/shapes.h"
 
 #include <stdatomic.h>
 
@@ -93,6 +94,7 @@ struct profile {
     struct rules rules;
     enum decision fallback;
     enum decision for_effect[EFFECTS], trifecta; /* the least strict that a request can get */
+    enum secret_action secrets;
     enum record_setting { RECORD_BLOCKED, RECORD_NO, RECORD_YES } record;
     struct rate quarantine;
     struct budgets budgets; /* for each sandbox */
@@ -156,6 +158,7 @@ struct policy {
         size_t count;
     } prices;
     struct table listed_prices;
+    struct shapes shapes;               /* of secrets: those that are built in, and its own */
     char digest[POLICY_DIGEST_LEN + 1]; /* in hex, of all that the nodes of a fleet should agree on */
     bool has_owners;                    /* some credential is per_owner */
     struct strings files;               /* the main one, then those that it includes */
@@ -169,7 +172,7 @@ struct policy {
     struct digest text_digest;          /* of the bytes of `files` */
 
     struct table pins, named_services, named_credentials, named_rules, named_profiles, named_tests,
-        named_prices;
+        named_prices, named_secrets;
     struct table shared_rules; /* runs of rules that several profiles list; see policy/index.h */
     struct arena arena;
     atomic_uint holders; /* beside its owner */

@@ -38,6 +38,9 @@ static inline enum decision decision_stricter(enum decision one, enum decision o
 /* In rising order. */
 enum effect { EFFECT_UNSTATED, EFFECT_READ, EFFECT_DRAFT, EFFECT_SUBMIT, EFFECT_IRREVERSIBLE, EFFECTS };
 
+/* What happens to a request that holds a secret. From ALLOW on, each is stricter than the one before. */
+enum secret_action { SECRETS_UNSTATED, SECRETS_ALLOW, SECRETS_LOG, SECRETS_MASK, SECRETS_ASK, SECRETS_DENY };
+
 /* A set of these. EXPOSES_STATED marks a rule that gives its own, which may be none. */
 enum { EXPOSES_PRIVATE = 1, EXPOSES_UNTRUSTED = 2, EXPOSES_OUTBOUND = 4, EXPOSES_STATED = 8 };
 
@@ -165,6 +168,7 @@ struct rule {
     struct limits limits;
     enum effect effect;
     unsigned exposes;
+    enum secret_action secrets;
     const char *reason;
     bool allows_websocket, is_quiet, rewrites_page_links, counts_usage;
     int deny_status; /* in place of 403, or 0 */

@@ -6,6 +6,7 @@
 #include "keygate/inspect/operations.h"
 #include "keygate/os/clock.h"
 #include "keygate/policy/diagnosis.h"
+#include "keygate/policy/secrets.h"
 #include "keygate/policy/variables.h"
 
 #include <inttypes.h>
@@ -157,6 +158,15 @@ static json_t *view_cause(const struct profile *profile, const struct asked *ask
     return view;
 }
 
+static json_t *view_found_secret(const struct found_secret *secret)
+{
+    struct buffer text = { 0 };
+    found_secret_write(secret, &text);
+    json_t *view = view_text(buffer_slice(&text));
+    buffer_free(&text);
+    return view;
+}
+
 static bool answer_question(const struct state *state, const struct profile *profile,
                             const struct sandbox *sandbox, const struct asked *asked, millis now,
                             json_t *answer)
@@ -181,6 +191,10 @@ static bool answer_question(const struct state *state, const struct profile *pro
             verdict_refuse(planned, refusal);
     }
     verdict = planned->refusal.code ? *planned : verdict;
+    verdict.is_model_call =
+        verdict.rule && verdict.rule->counts_usage && model_call_may_cost(&state->usage_formats, &inspection);
+    struct found_secret secret =
+        secrets_judge(state->policy, profile, asked->request, buffer_slice(&asked->body), &verdict);
     if (sandbox && verdict.decision != DECISION_MOCK) {
         check_keys(state, sandbox, &verdict, now);
         check_limits(state, sandbox, &verdict);
@@ -189,7 +203,7 @@ static bool answer_question(const struct state *state, const struct profile *pro
     if (verdict.refusal.code == REFUSAL_DENIED && !facts.standing.code && profile &&
         !profile_is_filled(profile, facts.values, &unfilled))
         verdict.refusal.cause = unfilled.text;
-    json_t *cause = view_cause(profile, asked, facts, &verdict);
+    json_t *cause = secret.kind[0] ? view_found_secret(&secret) : view_cause(profile, asked, facts, &verdict);
     if (is_intercepted(profile, asked) && verdict.rule && verdict.rule->action != DECISION_DENY)
         verdict = (struct verdict){ .decision = DECISION_DENY,
                                     .refusal = NO_TUNNEL_RULE,

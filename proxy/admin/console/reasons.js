@@ -3,7 +3,9 @@ import { count, sentence } from './format.js';
 
 const ALARMS = {
   key_echoed: (line) => `${line.host} echoed the key ${line.credential}; it was kept from the sandbox`,
-  secret_in_request: (line) => `It tried to send the key ${line.credential} to ${line.host}, so that key has leaked`,
+  secret_in_request: (line) => (line.kind
+    ? `A request to ${line.host} had a secret of the kind ${line.kind} in the ${line.place}`
+    : `It tried to send the key ${line.credential} to ${line.host}, so that key has leaked`),
   foreign_placeholder: (line) => `It used a placeholder of ${line.target}, which has therefore leaked`,
   quarantine: () => 'It was paused for being denied too often',
   audit_lines_lost: (line) => `${line.count} lines could not be written to the log`,

@@ -72,6 +72,8 @@ static void print_line(const json_t *line)
         add_member(&text, strcmp(event, "alarm") == 0 ? " used a placeholder of " : " ", line, "target");
         add_member(&text, " ", line, "host");
         add_member(&text, "  key ", line, "credential");
+        add_member(&text, "  ", line, "kind");
+        add_member(&text, " in the ", line, "place");
         add_member(&text, "  owner ", line, "owner");
         add_member(&text, "  by ", line, "actor");
     }

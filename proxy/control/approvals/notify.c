@@ -37,6 +37,7 @@ static json_t *view_safely(const struct control *control, struct slice text)
     buffer_add(&masked, text);
     state_mask_keys(&control->state, masked.data, masked.len);
     minted_mask_in(masked.data, masked.len);
+    shapes_mask(&control->state.policy->shapes, masked.data, masked.len);
     terminal_escape(slice_head(buffer_slice(&masked), SHOWN_MAX), &safe);
     if (text.len > SHOWN_MAX)
         buffer_printf(&safe, "... (%zu more bytes)", text.len - SHOWN_MAX);

@@ -23,7 +23,9 @@ bool answer_awaits_body(const struct exchange *exchange)
         return false;
     if (!code)
         return exchange->is_mocked;
-    if (!refusal_has(code, AWAITS_BODY) || exchange->sending.is_head_sent)
+    /* A push that is cut for a secret has changed nothing at its origin, and git can still be told why. */
+    bool is_cut_push = code == REFUSAL_SECRET_IN_REQUEST && is_push_worth_waiting_for(exchange);
+    if (!refusal_has(code, AWAITS_BODY) || (exchange->sending.is_head_sent && !is_cut_push))
         return false;
     if (judge_standing(exchange, clock_wall()).code)
         return false;

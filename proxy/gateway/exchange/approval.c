@@ -2,10 +2,12 @@
 
 #include "body_job.h"
 #include "gateway/filter/recording.h"
+#include "gateway/filter/request_scan.h"
 
 #include "keygate/brief/brief.h"
 #include "keygate/control/inbox.h"
 #include "keygate/control/marks.h"
+#include "keygate/http/coding.h"
 #include "keygate/http/packed_request.h"
 #include "keygate/os/clock.h"
 
@@ -71,6 +73,21 @@ static json_t *view_marks(const struct sandbox *sandbox)
     return marks;
 }
 
+/* The rule's own words, and what has been found. */
+static json_t *view_reason(const struct exchange *exchange)
+{
+    const struct rule *rule = exchange->verdict.rule;
+    const struct found_secret *secret = request_scan_secret(exchange);
+    struct buffer text = { 0 };
+    if (secret)
+        found_secret_write(secret, &text);
+    if (rule && rule->reason)
+        buffer_printf(&text, "%s%s", secret ? " " : "", rule->reason);
+    json_t *view = text.len > 0 ? view_text(buffer_slice(&text)) : json_null();
+    buffer_free(&text);
+    return view;
+}
+
 static json_t *build_summary(const struct exchange *exchange)
 {
     const struct request *request = exchange->request;
@@ -83,10 +100,10 @@ static json_t *build_summary(const struct exchange *exchange)
     for (size_t i = 0; i < exchange->plan.swap.count; i++)
         json_array_append_new(credentials, json_string(exchange->plan.swap.credentials[i]));
     json_t *summary =
-        json_pack("{so so so ss ss? ss? ss ss so sI so}", "method", view_text(request->method), "url",
+        json_pack("{so so so ss ss? so ss ss so sI so}", "method", view_text(request->method), "url",
                   view_text(buffer_slice(&url)), "subject", view_text(buffer_slice(&subject)), "profile",
                   exchange->sandbox->record.profile, "rule", rule ? rule->name : NULL, "reason",
-                  rule ? rule->reason : NULL, "scope", scope_of(rule, request->method, &request->origin).text,
+                  view_reason(exchange), "scope", scope_of(rule, request->method, &request->origin).text,
                   "effect", effect_name(verdict->effect), "credentials", credentials, "body_bytes",
                   (json_int_t)exchange->body.held.len, "trifecta",
                   verdict->in_trifecta ? view_marks(exchange->sandbox) : json_null());
@@ -113,6 +130,21 @@ static bool can_be_read_back(struct slice packed_request)
     return request != NULL;
 }
 
+/* The body is masked first, since a brief may cut a secret short, and it would then have no known shape. */
+static json_t *view_brief(const struct briefing_job *briefing, size_t limit)
+{
+    const struct body_job *job = &briefing->job;
+    struct buffer body = { .cap = SIZE_MAX, .sensitive = true };
+    buffer_add(&body, buffer_slice(&job->body));
+    if (coding_of(job->request->fields, SLICE("content-encoding")) == CODING_IDENTITY)
+        shapes_mask(&job->policy->shapes, body.data, body.len);
+    json_t *brief = body.failed ? NULL
+                                : brief_new(briefing->verdict.rule, briefing->verdict.effect, job->request,
+                                            buffer_slice(&body), limit);
+    buffer_free(&body);
+    return brief;
+}
+
 static void write_approval_request(struct body_job *job)
 {
     struct briefing_job *briefing = CONTAINER_OF(job, struct briefing_job, job);
@@ -124,9 +156,10 @@ static void write_approval_request(struct body_job *job)
         control_task->packed_request.failed || can_be_read_back(buffer_slice(&control_task->packed_request));
 
     size_t limit = size_min(job->policy->settings.max_inspect, INFLATED_AT_LEAST + INFLATION_MAX * body.len);
-    json_t *brief = brief_new(briefing->verdict.rule, briefing->verdict.effect, job->request, body, limit);
+    json_t *brief = view_brief(briefing, limit);
     control_task->text.failed |= json_object_update_new(briefing->summary, brief) != 0;
     view_dump(briefing->summary, JSON_COMPACT, &control_task->text);
+    shapes_mask(&job->policy->shapes, control_task->text.data, control_task->text.len);
     control_task->text.failed |=
         approval_request->is_queued && !write_likeness(briefing, &approval_request->likeness);
 }

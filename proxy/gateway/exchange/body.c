@@ -193,6 +193,13 @@ void body_overwrite(struct exchange *exchange, size_t at, struct slice bytes)
     memcpy(held->data + held->start + at, bytes.ptr, bytes.len);
 }
 
+void body_mask_secret(struct exchange *exchange, const struct shape_find *find)
+{
+    struct buffer *held = &exchange->body.held;
+    INVARIANT(find->end <= held->len);
+    shape_find_mask(find, held->data + held->start + find->start);
+}
+
 void body_lend(struct exchange *exchange, struct buffer *held, struct inspection *inspection)
 {
     *held = exchange->body.held;

@@ -1,6 +1,7 @@
 /* The request's body as it comes from the client: whether more is wanted, and the part that keygate holds. */
 #pragma once
 
+#include "keygate/scrub/shapes.h"
 #include "steps.h"
 
 struct request_body {
@@ -51,6 +52,8 @@ void body_show(struct exchange *exchange, struct shown_body shown);
 struct buffer *body_for_sending(struct exchange *exchange);
 /* Replaces held bytes from offset `at` with as many others. */
 void body_overwrite(struct exchange *exchange, size_t at, struct slice bytes);
+/* Masks a secret that was found in the held body. */
+void body_mask_secret(struct exchange *exchange, const struct shape_find *find);
 
 /* Moves the held bytes and the inspection to a job, and leaves the exchange with none. */
 void body_lend(struct exchange *exchange, struct buffer *held, struct inspection *inspection);

@@ -54,7 +54,8 @@ static bool is_better_held(const struct exchange *exchange)
 {
     if (must_predate_trifecta(exchange))
         return true;
-    return decide_may_send(exchange) && (request_scan_masks_keys(exchange) || may_override_method(exchange));
+    return decide_may_send(exchange) &&
+           (request_scan_prefers_held(exchange) || may_override_method(exchange));
 }
 
 /* Whether more of the body must be held. Sets `*refusal` if it must, but is too large for that. */
@@ -75,6 +76,8 @@ static bool needs_more_body(struct exchange *exchange, struct refusal *refusal)
     if (exchange->body.is_received)
         return false;
     if (for_key || for_refs || for_person || exchange->verdict.needs)
+        return true;
+    if (decide_may_send(exchange) && request_scan_awaits_body(exchange))
         return true;
     return !is_too_large && is_better_held(exchange);
 }

@@ -1,6 +1,7 @@
 #include "judge.h"
 
 #include "exchange_internal.h"
+#include "gateway/filter/request_scan.h"
 
 #include "keygate/control/facts.h"
 #include "keygate/control/stopgap.h"
@@ -53,6 +54,7 @@ struct facts judge_facts(struct exchange *exchange, const struct endpoint *endpo
     const struct sandbox *sandbox = exchange->sandbox;
     struct facts facts = facts_gather(sandbox, sandbox ? judge_standing(exchange, now) : NO_REFUSAL, now);
     facts.approval = exchange->approval.given;
+    facts.shows_secret = request_scan_needs_person(exchange);
     facts.grant = exchange->clearance.grant;
     facts.is_own = caller_is_keygate(exchange->caller);
     facts.body = &exchange->body.inspection;

@@ -134,10 +134,10 @@ static void end_line(const struct caller *caller, struct sandbox *sandbox, struc
         log_space_charge(space, log_share_of(caller, sandbox), bytes);
 }
 
-/* `credential` is that of a key that was found, and `target` the sandbox of a placeholder. Either may be
- * NULL. */
+/* `credential` is that of a key that was found, and `target` the sandbox of a placeholder. Any may be NULL.
+ */
 static void log_alarm(const struct exchange *exchange, enum alarm alarm, const char *credential,
-                      const char *target)
+                      const char *target, const struct found_secret *secret)
 {
     const struct origin *origin = &exchange->request->origin;
     struct log_event event = { .is_alarm = true,
@@ -156,7 +156,9 @@ static void log_alarm(const struct exchange *exchange, enum alarm alarm, const c
     audit_line_text(line, "code", event.code);
     audit_line_text(line, "target", target);
     audit_line_text(line, "credential", credential);
-    if (credential)
+    audit_line_text(line, "kind", secret ? secret->kind : NULL);
+    audit_line_text(line, "place", secret ? secret_place_name(secret->place) : NULL);
+    if (credential || secret)
         write_origin(line, &redactor, origin);
     end_line(exchange->caller, exchange->sandbox, line, true);
     buffer_free(&redactor.text);
@@ -164,12 +166,17 @@ static void log_alarm(const struct exchange *exchange, enum alarm alarm, const c
 
 void log_quarantine(const struct exchange *exchange)
 {
-    log_alarm(exchange, ALARM_QUARANTINE, NULL, NULL);
+    log_alarm(exchange, ALARM_QUARANTINE, NULL, NULL, NULL);
 }
 
 void log_key_found(const struct exchange *exchange, enum alarm alarm, const char *credential)
 {
-    log_alarm(exchange, alarm, credential, NULL);
+    log_alarm(exchange, alarm, credential, NULL, NULL);
+}
+
+void log_secret_found(const struct exchange *exchange, const struct found_secret *secret)
+{
+    log_alarm(exchange, ALARM_SECRET_IN_REQUEST, NULL, NULL, secret);
 }
 
 /* A sandbox's code cannot be guessed, so one that is known has leaked from its sandbox. */
@@ -178,7 +185,7 @@ static void log_stranger(const struct exchange *exchange)
     const struct sandbox *owner =
         state_sandbox_by_code(exchange->gateway->state, slice_of(exchange->plan.swap.stranger));
     if (owner)
-        log_alarm(exchange, ALARM_FOREIGN_PLACEHOLDER, NULL, owner->record.name);
+        log_alarm(exchange, ALARM_FOREIGN_PLACEHOLDER, NULL, owner->record.name, NULL);
 }
 
 /* A refusal matters more where the agent was using a key, or a service that its profile is meant for. */

@@ -3,6 +3,8 @@
 
 #include "steps.h"
 
+#include "keygate/policy/secrets.h"
+
 struct log_state {
     struct journal_waiter waiter; /* for the `request` line */
     bool omits_refusal;           /* it only prompts a client to log in, and gets no line */
@@ -22,6 +24,8 @@ void log_close(struct exchange *exchange);
 
 /* Raises an alarm about a stored key that was found in its traffic. */
 void log_key_found(const struct exchange *exchange, enum alarm alarm, const char *credential);
+/* Raises the alarm for a secret that is known only by its shape. */
+void log_secret_found(const struct exchange *exchange, const struct found_secret *secret);
 void log_quarantine(const struct exchange *exchange);
 
 /* Writes METHOD URL with no query, and no placeholder or token. */

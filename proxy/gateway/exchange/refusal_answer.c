@@ -1,5 +1,6 @@
 /* Writing a refusal, in whichever form its client will show. */
 #include "answer_parts.h"
+#include "gateway/filter/request_scan.h"
 
 #include "keygate/base/encoding.h"
 #include "keygate/control/marks.h"
@@ -107,6 +108,8 @@ static void write_addition(const struct exchange *exchange, struct buffer *out)
     if (code == REFUSAL_FOREIGN_CREDENTIAL && exchange->plan.swap.stranger[0])
         buffer_add_text(
             out, "That is another sandbox's placeholder, which a file may have kept from an earlier run.");
+    if (code == REFUSAL_SECRET_IN_REQUEST && request_scan_secret(exchange))
+        found_secret_write(request_scan_secret(exchange), out);
     if (code == REFUSAL_BUDGET_EXHAUSTED)
         buffer_add(out, buffer_slice(&exchange->budgeting.exhausted));
     if (exchange->approval.rejection.len > 0)

@@ -16,6 +16,7 @@ static void mask(const struct exchange *exchange, struct buffer *text)
 {
     state_mask_keys_of(exchange->gateway->state, exchange->sandbox->record.owner, text->data, text->len);
     minted_mask_in(text->data, text->len);
+    shapes_mask(&exchange->gateway->state->policy->shapes, text->data, text->len);
 }
 
 static json_t *view_masked(const struct exchange *exchange, struct slice text)

@@ -1,18 +1,21 @@
 #include "request_scan.h"
 
 #include "gateway/exchange/exchange_internal.h"
+#include "secret_search.h"
 
-#include "keygate/http/coding.h"
 #include "keygate/inspect/method_field.h"
 #include "keygate/os/clock.h"
 #include "keygate/scrub/finder.h"
 
-/* The most that one step searches; and of a compressed body, the most that it takes and gives. */
-enum { STEP_BYTES = 64 * 1024, PACKED_STEP_BYTES = 16 * 1024, DECODED_STEP_BYTES = 32 * 1024 };
+/* Compressed bytes need not decode to anything, so the wait for the end of a secret needs a limit of its own.
+ */
+enum { WITHHELD_MAX = 1024 * 1024 };
 
 #define HOLDS_KEY REFUSE(SECRET_IN_REQUEST, "it holds a key that keygate stores")
+#define NEVER_SETTLES \
+    REFUSE(UNINSPECTABLE_BODY, "its compressed body goes on too long to be searched for secrets")
 
-/* The body in one form: as it is sent, or decompressed. */
+/* The body in one of its forms. */
 struct text_scan {
     struct finder finder;
     struct method_field method_field;
@@ -22,17 +25,19 @@ struct request_scan {
     struct filter filter;
     bool is_head_scanned, has_body_started;
 
+    struct secret_search secrets;
+
     /* The rest is unused until there is some body. */
-    struct text_scan sent; /* an origin may ignore Content-Encoding */
-    struct text_scan decoded;
-    struct decoder *decoder; /* NULL if the body is not compressed, and once it has proved malformed */
-    bool is_draining;        /* the decoder may have more to give without more input */
+    struct body_forms forms;
+    struct text_scan texts[BODY_FORMS];
 
-    struct buffer piece; /* of a body that streams, while the rest of its scan waits */
-    size_t position;     /* in that piece, or in the held body */
+    struct buffer piece; /* of a body that streams: what is withheld, or waits for the rest of its scan */
+    size_t position;     /* in that piece, in the held body, or in a WebSocket's message */
     bool has_ended;
+    bool awaits_body; /* the held part ends in what may be the start of a secret */
 
-    /* Once a key is found in a held body that may go on with it masked, this searches in place of `sent`. */
+    /* Once a key is found in a held body that may go on with it masked, this searches in place of its finder.
+     */
     struct scrubber *masker;
     size_t masked; /* how much of the held body has been written back, or needed no mask */
 };
@@ -50,8 +55,11 @@ static size_t text_scan_memory(const struct text_scan *text)
 static size_t memory(const struct filter *filter)
 {
     const struct request_scan *scan = of(filter);
-    return scan->piece.size + text_scan_memory(&scan->sent) + text_scan_memory(&scan->decoded) +
-           decoder_memory(scan->decoder) + scrubber_memory(scan->masker);
+    size_t bytes = scan->piece.size + body_forms_memory(&scan->forms) + scrubber_memory(scan->masker) +
+                   secret_search_memory(&scan->secrets);
+    for (size_t i = 0; i < BODY_FORMS; i++)
+        bytes += text_scan_memory(&scan->texts[i]);
+    return bytes;
 }
 
 static void text_scan_free(struct text_scan *text)
@@ -63,43 +71,63 @@ static void text_scan_free(struct text_scan *text)
 static void free_filter(struct filter *filter)
 {
     struct request_scan *scan = of(filter);
-    text_scan_free(&scan->sent);
-    text_scan_free(&scan->decoded);
-    decoder_free(scan->decoder);
+    for (size_t i = 0; i < BODY_FORMS; i++)
+        text_scan_free(&scan->texts[i]);
+    body_forms_free(&scan->forms);
+    secret_search_free(&scan->secrets);
     scrubber_free(scan->masker);
     buffer_free(&scan->piece);
-}
-
-static enum coding coding_of_body(const struct request *request)
-{
-    enum coding coding = coding_of(request->fields, SLICE("content-encoding"));
-    return coding == CODING_UNREADABLE ? CODING_IDENTITY : coding;
 }
 
 static bool start_on_body(struct request_scan *scan)
 {
     const struct request *request = scan->filter.exchange->request;
-    enum coding coding = coding_of_body(request);
     scan->piece.sensitive = true;
     scan->has_body_started = true;
-    scan->sent.method_field = method_field_start(request);
-    if (coding == CODING_IDENTITY)
-        return true;
-    scan->decoded.method_field = method_field_start(request);
-    scan->decoder = decoder_new(coding);
-    return scan->decoder != NULL;
+    scan->forms = body_forms_start(request);
+    scan->texts[BODY_SENT].method_field = method_field_start(request);
+    if (scan->forms.has[BODY_DECODED])
+        scan->texts[BODY_DECODED].method_field = method_field_start(request);
+    return !scan->forms.failed;
 }
 
-bool request_scan_masks_keys(const struct exchange *exchange)
+/*
+ * Whether a stored key in the body is masked, and not refused, if the body is held whole. That is for calls
+ * to a model, which is sent its whole conversation on every turn.
+ */
+static bool masks_keys(const struct exchange *exchange)
 {
     const struct verdict *verdict = &exchange->verdict;
-    const struct field *type = fields_find(exchange->request->fields, SLICE("content-type"));
     bool is_service_read = verdict->rule && verdict->rule->service && verdict->effect == EFFECT_READ;
     if (!is_service_read || exchange->request->length == 0)
         return false;
+    const struct field *type = fields_find(exchange->request->fields, SLICE("content-type"));
     bool is_json =
         type && slice_has_nocase(type->value, SLICE("json")) && !fields_say_grpc(exchange->request->fields);
-    return is_json && coding_of_body(exchange->request) == CODING_IDENTITY;
+    return is_json && body_forms_is_plain(exchange->request);
+}
+
+bool request_scan_prefers_held(const struct exchange *exchange)
+{
+    return masks_keys(exchange) || secret_search_prefers_held(exchange);
+}
+
+bool request_scan_awaits_body(const struct exchange *exchange)
+{
+    const struct request_scan *scan = filter_find(exchange, FILTER_REQUEST_SCAN);
+    return scan && scan->awaits_body && scan->position == exchange->body.held.len;
+}
+
+bool request_scan_needs_person(const struct exchange *exchange)
+{
+    const struct request_scan *scan = filter_find(exchange, FILTER_REQUEST_SCAN);
+    return scan && scan->secrets.needs_person;
+}
+
+const struct found_secret *request_scan_secret(const struct exchange *exchange)
+{
+    const struct request_scan *scan = filter_find(exchange, FILTER_REQUEST_SCAN);
+    return scan && scan->secrets.found.kind[0] ? &scan->secrets.found : NULL;
 }
 
 static struct refusal refusal_for(const struct exchange *exchange, const struct hits *hits)
@@ -159,43 +187,50 @@ static struct refusal find_keys(struct pass *pass, struct finder *finder, struct
     return mask_keys(pass, slice_from(held, scan->masked), is_last);
 }
 
-static void scan_text(struct pass *pass, struct text_scan *text, struct slice bytes, bool is_last)
+static void scan_text(struct pass *pass, enum body_form form, struct slice bytes, bool is_last)
 {
-    if (pass->refusal.code)
+    struct request_scan *scan = pass->scan;
+    struct text_scan *text = &scan->texts[form];
+    if (pass->refusal.code || !scan->forms.has[form])
         return;
     pass->refusal =
-        pass->scan->masker ? mask_keys(pass, bytes, is_last) : find_keys(pass, &text->finder, bytes, is_last);
+        scan->masker ? mask_keys(pass, bytes, is_last) : find_keys(pass, &text->finder, bytes, is_last);
     if (!pass->refusal.code)
+        pass->refusal = secret_search_body(&scan->secrets, form, bytes, is_last);
+    if (!pass->refusal.code && form != BODY_PUSHED)
         pass->refusal = method_field_pass(&text->method_field, bytes, is_last, pass->exchange->request);
 }
 
-/* Gives how much of `rest` it has taken. */
-static size_t scan_decoded(struct pass *pass, struct slice rest)
+/* Scans the start of `rest` in every form, and moves `position` past what it has taken. */
+static void scan_step(struct pass *pass, struct slice rest)
 {
     struct request_scan *scan = pass->scan;
-    char decoded[DECODED_STEP_BYTES];
-    size_t offered = rest.len, produced = 0;
-    bool is_sound = decoder_step(scan->decoder, &rest, decoded, sizeof decoded, &produced);
-    scan_text(pass, &scan->decoded, (struct slice){ decoded, produced }, false);
-    explicit_bzero(decoded, produced);
-    scan->is_draining = is_sound && produced == sizeof decoded;
-    if (!is_sound || (produced == 0 && offered > 0 && rest.len == offered)) {
-        decoder_free(scan->decoder);
-        scan->decoder = NULL;
-        /* The origin may decode what keygate does not, such as zstd with a large window. */
-        if (!pass->refusal.code && method_field_may_be_in(pass->exchange->request))
-            pass->refusal = METHOD_FIELD_UNREADABLE;
-    }
-    return offered - rest.len;
+    struct body_step step;
+    bool had_decoder = scan->forms.decoder != NULL;
+    body_forms_step(&scan->forms, rest, &step);
+    scan->position += step.texts[BODY_SENT].len;
+    if (scan->forms.failed)
+        pass->refusal = OUT_OF_MEMORY;
+    for (size_t form = BODY_FORMS; form-- > 0;)
+        scan_text(pass, (enum body_form)form, step.texts[form], false);
+    body_step_wipe(&step);
+    /* The origin may decode what keygate does not, such as zstd with a large window. */
+    if (had_decoder && !scan->forms.decoder && !pass->refusal.code &&
+        method_field_may_be_in(pass->exchange->request))
+        pass->refusal = METHOD_FIELD_UNREADABLE;
 }
 
 static void scan_end(struct pass *pass)
 {
-    struct request_scan *scan = pass->scan;
-    scan->has_ended = true;
-    scan_text(pass, &scan->sent, SLICE(""), true);
-    if (coding_of_body(pass->exchange->request) != CODING_IDENTITY)
-        scan_text(pass, &scan->decoded, SLICE(""), true);
+    pass->scan->has_ended = true;
+    for (size_t form = BODY_FORMS; form-- > 0;)
+        scan_text(pass, (enum body_form)form, SLICE(""), true);
+}
+
+/* How many of the `count` bytes that were last scanned could hold the start of a secret, and so must wait. */
+static size_t count_withheld(const struct request_scan *scan, size_t count)
+{
+    return scan->has_ended ? 0 : secret_search_withheld(&scan->secrets, &scan->forms, count);
 }
 
 /* With a stated length, the origin does not wait to be told that the body has ended. */
@@ -211,15 +246,12 @@ static bool scan_bytes(struct pass *pass, struct slice bytes)
     struct request_scan *scan = pass->scan;
     if (!scan->has_body_started && !start_on_body(scan))
         pass->refusal = OUT_OF_MEMORY;
-    for (bool is_first = true; !pass->refusal.code && (scan->position < bytes.len || scan->is_draining);
+    for (bool is_first = true;
+         !pass->refusal.code && (scan->position < bytes.len || body_forms_have_more(&scan->forms));
          is_first = false) {
         if (!is_first && !share_has_time(exchange->gateway->loop, exchange_share(exchange)))
             return false;
-        struct slice step = slice_head(slice_from(bytes, scan->position), STEP_BYTES);
-        if (scan->decoder)
-            step.len = scan_decoded(pass, slice_head(step, PACKED_STEP_BYTES));
-        scan->position += step.len;
-        scan_text(pass, &scan->sent, step, false);
+        scan_step(pass, slice_from(bytes, scan->position));
     }
     if (!pass->refusal.code && has_whole_body_come(exchange) && !scan->has_ended)
         scan_end(pass);
@@ -272,17 +304,32 @@ static enum step check_request(struct filter *filter)
     const struct request *request = exchange->request;
     struct slice body = buffer_slice(&exchange->body.held);
     bool had_override = request->method_override.len > 0;
+    /* Its address or a reload has brought it under a stricter rule. */
+    if (scan->is_head_scanned && secret_search_is_outdated(&scan->secrets)) {
+        free_filter(filter);
+        *scan = (struct request_scan){ .filter = *filter };
+    }
     if (scan->is_head_scanned && (body.len == 0 || scan->has_ended))
         return STEP_WAIT;
 
     struct pass pass = begin_pass(scan);
-    pass.masks = exchange->body.is_received && request_scan_masks_keys(exchange);
+    bool needed_person = scan->secrets.needs_person;
+    pass.masks = exchange->body.is_received && masks_keys(exchange);
     if (!scan->is_head_scanned) {
+        secret_search_start(&scan->secrets, exchange);
         scan_fields(&pass, (struct fields){ &(struct field){ request->authority, request->target }, 1 });
         scan_fields(&pass, request->fields);
+        if (!pass.refusal.code)
+            pass.refusal = secret_search_head(&scan->secrets);
     }
     scan->is_head_scanned = true;
     bool is_done = body.len == 0 || scan_bytes(&pass, body);
+    scan->awaits_body = is_done && body.len > 0 && count_withheld(scan, body.len) > 0;
+    if (!pass.refusal.code && scan->has_ended)
+        secret_search_mask_held(&scan->secrets);
+    /* The pause has it decided again. */
+    if (scan->awaits_body || scan->secrets.needs_person != needed_person)
+        is_done = false;
     /* Under another method it is another request, and the pause has it decided again. */
     if (!pass.refusal.code && !had_override && request->method_override.len > 0) {
         plan_drop(exchange);
@@ -297,57 +344,129 @@ static enum step scan_streamed(struct request_scan *scan, struct slice bytes, st
     const struct request *request = scan->filter.exchange->request;
     bool had_override = request->method_override.len > 0;
     struct pass pass = begin_pass(scan);
+    secret_search_stream(&scan->secrets);
     scan_fields(&pass, trailers);
+    if (!pass.refusal.code)
+        pass.refusal = secret_search_trailers(&scan->secrets, trailers);
     bool is_done = scan_bytes(&pass, bytes);
     if (!pass.refusal.code && !had_override && request->method_override.len > 0)
         pass.refusal = judge_late_override(pass.exchange, clock_wall());
     return end_pass(&pass, is_done);
 }
 
-/* The frames that a client sends on a WebSocket are masked. */
+/* The frames that a client sends on a WebSocket are masked, so its messages are read instead. */
 static bool can_read_stream(const struct exchange *exchange)
 {
     return !exchange->request->wants_websocket;
+}
+
+/* Passes on what has been scanned, but for what must wait. `bytes` are those of `piece`, unless that is
+ * empty. */
+static enum step release(struct request_scan *scan, struct slice bytes)
+{
+    struct exchange *exchange = scan->filter.exchange;
+    size_t ready =
+        filters_are_paused(exchange, FOR_REQUEST) ? 0 : bytes.len - count_withheld(scan, bytes.len);
+    enum step next =
+        ready > 0 ? filter_pass_request_body(&scan->filter, slice_head(bytes, ready)) : STEP_WAIT;
+    if (next != STEP_WAIT)
+        return next;
+    scan->position -= ready;
+    if (ready == bytes.len)
+        buffer_free(&scan->piece);
+    else if (scan->piece.len > 0)
+        buffer_consume(&scan->piece, ready);
+    else
+        buffer_add(&scan->piece, slice_from(bytes, ready));
+    if (scan->piece.len > WITHHELD_MAX)
+        return exchange_refuse(exchange, NEVER_SETTLES);
+    return scan->piece.failed ? exchange_refuse(exchange, OUT_OF_MEMORY) : STEP_WAIT;
 }
 
 static enum step request_body(struct filter *filter, struct slice bytes)
 {
     struct request_scan *scan = of(filter);
     struct exchange *exchange = filter->exchange;
-    enum step next = STEP_WAIT;
-    scan->position = 0;
-    /* One read can hold thousands of pieces, and a few bytes can decode to a whole step. */
-    if (scan->decoder && !share_has_time(exchange->gateway->loop, exchange_share(exchange)))
-        filter_pause(filter, FOR_REQUEST);
-    else if (can_read_stream(exchange))
-        next = scan_streamed(scan, bytes, (struct fields){ 0 });
-
-    if (next != STEP_WAIT)
-        return next;
-    if (!filters_are_paused(exchange, FOR_REQUEST))
+    if (!can_read_stream(exchange))
         return filter_pass_request_body(filter, bytes);
-    buffer_add(&scan->piece, bytes);
-    return scan->piece.failed ? exchange_refuse(exchange, OUT_OF_MEMORY) : STEP_WAIT;
+    scan->position = scan->piece.len;
+    if (scan->piece.len > 0) {
+        buffer_add(&scan->piece, bytes);
+        bytes = buffer_slice(&scan->piece);
+    }
+    if (scan->piece.failed)
+        return exchange_refuse(exchange, OUT_OF_MEMORY);
+
+    enum step next = STEP_WAIT;
+    /* One read can hold thousands of pieces, and a few bytes can unpack to a whole step. */
+    bool is_costly = scan->forms.decoder || scan->forms.pack || scan->piece.len > 0;
+    if (is_costly && !share_has_time(exchange->gateway->loop, exchange_share(exchange)))
+        filter_pause(filter, FOR_REQUEST);
+    else
+        next = scan_streamed(scan, bytes, (struct fields){ 0 });
+    return next == STEP_WAIT ? release(scan, bytes) : next;
 }
 
 static enum step resume(struct filter *filter)
 {
-    struct buffer *piece = &of(filter)->piece;
-    enum step next = scan_streamed(of(filter), buffer_slice(piece), (struct fields){ 0 });
-    if (next != STEP_WAIT || filters_are_paused(filter->exchange, FOR_REQUEST))
-        return next;
-    next = filter_pass_request_body(filter, buffer_slice(piece));
-    buffer_free(piece);
-    return next;
+    struct slice piece = buffer_slice(&of(filter)->piece);
+    enum step next = scan_streamed(of(filter), piece, (struct fields){ 0 });
+    return next == STEP_WAIT ? release(of(filter), piece) : next;
 }
 
 static enum step request_end(struct filter *filter, struct fields trailers)
 {
-    enum step next =
-        can_read_stream(filter->exchange) ? scan_streamed(of(filter), SLICE(""), trailers) : STEP_WAIT;
-    INVARIANT(
-        !filters_are_paused(filter->exchange, FOR_REQUEST)); /* every piece was finished before this came */
+    struct request_scan *scan = of(filter);
+    struct slice withheld = buffer_slice(&scan->piece);
+    if (!can_read_stream(filter->exchange))
+        return filter_pass_request_end(filter, trailers);
+    scan->position = withheld.len;
+    enum step next = scan_streamed(scan, withheld, trailers);
+    /* Every piece was finished before this came. */
+    INVARIANT(!filters_are_paused(filter->exchange, FOR_REQUEST));
+    if (next == STEP_WAIT)
+        next = release(scan, withheld);
     return next == STEP_WAIT ? filter_pass_request_end(filter, trailers) : next;
+}
+
+/* Looks for stored keys that end between `start` and `position`. They are masked in a call to a model. */
+static struct refusal find_keys_in_message(struct pass *pass, struct buffer *message, size_t start)
+{
+    start -= size_min(start, needles_reach(pass->needles));
+    struct slice text = slice_from(slice_head(buffer_slice(message), pass->scan->position), start);
+    struct hits hits = { 0 };
+    needles_find(pass->needles, text, &hits);
+    struct refusal refusal = refusal_for(pass->exchange, &hits);
+    if (refusal.code != REFUSAL_SECRET_IN_REQUEST || !pass->exchange->verdict.is_model_call)
+        return refusal;
+    struct buffer copy = { .sensitive = true };
+    buffer_add(&copy, text);
+    if (!copy.failed)
+        needles_mask(pass->needles, buffer_slice(&copy), message->data + message->start + start, &hits);
+    refusal = copy.failed ? OUT_OF_MEMORY : NO_REFUSAL;
+    buffer_free(&copy);
+    return refusal;
+}
+
+static enum step request_message(struct filter *filter, struct buffer *message)
+{
+    struct request_scan *scan = of(filter);
+    struct exchange *exchange = filter->exchange;
+    struct pass pass = begin_pass(scan);
+    while (!pass.refusal.code && scan->position < message->len) {
+        size_t start = scan->position;
+        scan->position = size_min(start + BODY_STEP_BYTES, message->len);
+        pass.refusal = find_keys_in_message(&pass, message, start);
+        if (!pass.refusal.code)
+            pass.refusal = secret_search_message(&scan->secrets, message, start, scan->position);
+        if (!share_has_time(exchange->gateway->loop, exchange_share(exchange)))
+            break;
+    }
+    if (scan->position == message->len)
+        scan->position = 0;
+    else if (!pass.refusal.code)
+        filter_keep_message(filter, false);
+    return end_pass(&pass, true);
 }
 
 DEFINE_FILTER(REQUEST_SCAN) = {
@@ -356,6 +475,7 @@ DEFINE_FILTER(REQUEST_SCAN) = {
     .check_request = check_request,
     .request_body = request_body,
     .request_end = request_end,
+    .request_message = request_message,
     .resume = resume,
     .memory = memory,
     .free = free_filter,

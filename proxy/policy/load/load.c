@@ -25,14 +25,15 @@ static const struct section_kind service_section = {
 
 /* Each kind refers only to those before it. */
 const struct section_kind *const policy_sections[] = {
-    &proxy_section,   &hosts_section, &price_section, &service_section, &credential_section, &rule_section,
-    &profile_section, &test_section,  NULL,
+    &proxy_section,      &hosts_section, &price_section,   &secret_section, &service_section,
+    &credential_section, &rule_section,  &profile_section, &test_section,   NULL,
 };
 
 static struct table *names_of(struct policy *policy, const struct section_kind *kind)
 {
     return kind == &service_section      ? &policy->named_services
            : kind == &price_section      ? &policy->named_prices
+           : kind == &secret_section     ? &policy->named_secrets
            : kind == &test_section       ? &policy->named_tests
            : kind == &credential_section ? &policy->named_credentials
            : kind == &rule_section       ? &policy->named_rules
@@ -250,12 +251,14 @@ static void compile(struct loader *loader, const char *path, struct slice text)
     hex_encode(slice_head(digest_slice(&digest), POLICY_DIGEST_LEN / 2), loader_policy(loader)->digest);
     for (size_t i = 0; i < sections.count; i++)
         check_kind(loader, &sections.items[i], i >= own);
+    add_built_in_secrets(loader);
     for (size_t k = 1; policy_sections[k]; k++) {
         compile_kind(loader, policy_sections[k], &state->made, state->made.count);
         compile_kind(loader, policy_sections[k], &sections, own);
     }
     arena_free(&state->scratch);
     credential_index_build(&state->policy->credential_index, state->policy->credentials, loader->arena);
+    shapes_seal(&state->policy->shapes, loader->arena);
     check_mentions(loader);
     check_tunnels_against_credentials(loader);
 

@@ -22,8 +22,8 @@ struct section_kind {
     void (*end)(struct loader *loader, void *object);
 };
 
-extern const struct section_kind proxy_section, hosts_section, price_section, credential_section,
-    rule_section, profile_section, test_section;
+extern const struct section_kind proxy_section, hosts_section, price_section, secret_section,
+    credential_section, rule_section, profile_section, test_section;
 
 /* The sections of a policy, in the order in which they are compiled. Ends with NULL. */
 extern const struct section_kind *const policy_sections[];
@@ -66,6 +66,10 @@ MUST_USE bool loader_admits_variables(struct loader *loader, const struct ini_se
                                       const char *key, struct slice value);
 void loader_mention(struct loader *loader, struct slice text, const char *key, bool is_in_brief);
 void check_mentions(struct loader *loader);
+
+/* section_secret.c */
+value_reader read_secret_action; /* enum secret_action */
+void add_built_in_secrets(struct loader *loader);
 
 /* section_credential.c */
 value_reader read_bound_host; /* struct host_patterns */

@@ -272,6 +272,10 @@ static const struct key keys[] = {
     { "trifecta", KEY_SINGLE, read_trifecta, AT(trifecta), "`allow`",
       "What happens to outbound requests once the sandbox has read both private and untrusted data: "
       "`allow`, `ask` or `deny`." },
+    { "secrets", KEY_SINGLE, read_secret_action, AT(secrets), "chosen by the request",
+      "What happens to a request that holds a secret, unless its rule says: `allow`, `log`, `mask`, `ask` or "
+      "`deny`. By default an outbound request is denied. Model calls, other requests, and all under `default = "
+      "log` are logged." },
     { "record", KEY_SINGLE, read_record, 0, "`blocked`",
       "Which requests are kept for `keygate har`. `blocked` keeps those that were not sent, with 256 KiB of "
       "each body, for which keygate waits up to half a second. `yes` keeps all with their responses, and 8 "

@@ -224,6 +224,8 @@ static const struct key keys[] = {
       "can write) and `outbound` (the request can carry data to them). Without a credential, the default "
       "is `untrusted, outbound`. With one, it is `private`, and also `outbound` if the effect is above "
       "`draft`." },
+    { "secrets", KEY_SINGLE, read_secret_action, AT(secrets), "as the profile says",
+      "What happens to a request that holds a secret: `allow`, `log`, `mask`, `ask` or `deny`." },
     { "reason", KEY_SINGLE, read_text, AT(reason), NULL,
       "Text that the agent reads in a refusal under this rule, and that an approver reads." },
     { "quiet", KEY_SINGLE, read_flag, AT(is_quiet), "`no`",

@@ -1,0 +1,63 @@
+/* What building, searching for and matching shapes share. */
+#pragma once
+
+#include "keygate/scrub/shapes.h"
+
+enum {
+    GRAM_BYTES = 4,
+    ANCHOR_MARK_BITS = 15,
+    ANCHOR_BUCKETS = 1024,
+    PREFIX_REACH = 1024, /* the most bytes that a prefix is taken to span, with its escapes */
+};
+
+/* Four bytes by which one prefix shows in one coding. */
+struct anchor {
+    struct anchor *next; /* in its bucket */
+    uint32_t gram;
+    const struct shape *shape;
+    struct slice prefix;
+    enum shape_coding coding;
+    unsigned reach; /* from the end of the gram back to the byte in which the prefix starts */
+    unsigned shift; /* in base64, how many bytes of its group come before the prefix */
+};
+
+struct anchor_table {
+    bool marks[1 << ANCHOR_MARK_BITS]; /* whether some anchor has this hash */
+    struct anchor *buckets[ANCHOR_BUCKETS];
+};
+
+static inline uint32_t gram_hash(uint32_t gram)
+{
+    return gram * 0x9e3779b1U >> (32 - ANCHOR_MARK_BITS);
+}
+
+/* A gram leaves these out, so that it is found across the end of a line of base64. */
+static inline bool gram_skips(char byte)
+{
+    return (unsigned char)byte <= ' ';
+}
+
+enum shape_match { SHAPE_ABSENT, SHAPE_UNDECIDED, SHAPE_FOUND };
+
+/*
+ * shapes_match.c. Whether the anchor's prefix starts at `at`, and a secret follows. With `is_open`, more text
+ * may come.
+ */
+enum shape_match shape_match(const struct anchor *anchor, struct slice text, size_t at, bool is_open,
+                             struct shape_find *find);
+
+struct shape_search {
+    const struct shapes *shapes;
+    struct slice text;
+    size_t from;     /* a prefix that starts before this is ignored */
+    uint64_t offset; /* is added to those of finds */
+    bool is_open;    /* more text may come */
+    struct shape_listener listener;
+
+    size_t
+        undecided_from; /* the start of the first prefix that more text must settle, or the text's length */
+    bool failed;        /* for want of memory */
+};
+
+/* shapes_search.c */
+void shape_search_run(struct shape_search *search);
