@@ -6,9 +6,8 @@
 static void add_anchor(struct anchor_table *table, struct arena *arena, struct anchor anchor,
                        const char *gram)
 {
-    for (size_t i = 0; i < GRAM_BYTES; i++)
-        anchor.gram = anchor.gram << 8 | (unsigned char)gram[i];
-    struct anchor **bucket = &table->buckets[gram_hash(anchor.gram) % ANCHOR_BUCKETS];
+    anchor.gram = gram_at(gram);
+    struct anchor **bucket = &table->buckets[bucket_of(anchor.gram)];
     for (const struct anchor *each = *bucket; each; each = each->next) {
         if (each->gram == anchor.gram && each->prefix.ptr == anchor.prefix.ptr &&
             each->coding == anchor.coding && each->shift == anchor.shift)
@@ -20,7 +19,10 @@ static void add_anchor(struct anchor_table *table, struct arena *arena, struct a
     *added = anchor;
     added->next = *bucket;
     *bucket = added;
-    table->marks[gram_hash(anchor.gram)] = true;
+    for (unsigned dropped = 0; dropped <= 8; dropped += 8) {
+        uint32_t mark = mark_of(anchor.gram >> dropped);
+        table->marks[mark / 32] |= 1U << mark % 32;
+    }
 }
 
 static void add_hex_anchors(struct anchor_table *table, struct arena *arena, struct anchor anchor,

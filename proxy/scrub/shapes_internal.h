@@ -5,8 +5,8 @@
 
 enum {
     GRAM_BYTES = 4,
-    ANCHOR_MARK_BITS = 15,
-    ANCHOR_BUCKETS = 1024,
+    MARK_BITS = 18,
+    BUCKET_BITS = 12,
     PREFIX_REACH = 1024, /* the most bytes that a prefix is taken to span, with its escapes */
 };
 
@@ -21,14 +21,28 @@ struct anchor {
     unsigned shift; /* in base64, how many bytes of its group come before the prefix */
 };
 
+/* The first three and the last three bytes of each gram are marked, so it is enough to sample every other
+ * place. */
 struct anchor_table {
-    bool marks[1 << ANCHOR_MARK_BITS]; /* whether some anchor has this hash */
-    struct anchor *buckets[ANCHOR_BUCKETS];
+    uint32_t marks[(1 << MARK_BITS) / 32];
+    struct anchor *buckets[1 << BUCKET_BITS];
 };
 
-static inline uint32_t gram_hash(uint32_t gram)
+/* Of the last three bytes of a gram. */
+static inline uint32_t mark_of(uint32_t gram)
 {
-    return gram * 0x9e3779b1U >> (32 - ANCHOR_MARK_BITS);
+    return gram * 0x3779b100U >> (32 - MARK_BITS);
+}
+
+static inline uint32_t bucket_of(uint32_t gram)
+{
+    return gram * 0x9e3779b1U >> (32 - BUCKET_BITS);
+}
+
+static inline uint32_t gram_at(const char *text)
+{
+    const unsigned char *bytes = (const unsigned char *)text;
+    return (uint32_t)bytes[0] << 24 | (uint32_t)bytes[1] << 16 | (uint32_t)bytes[2] << 8 | bytes[3];
 }
 
 /* A gram leaves these out, so that it is found across the end of a line of base64. */

@@ -258,9 +258,13 @@ static enum shape_match match_pem(const struct shape *shape, struct reader *read
 {
     size_t len = next_pem_line(reader, PEM_LINE_MIN, PEM_HEADERS_MAX, room, find);
     bool is_key = len > 0 && is_secret(shape, (struct slice){ room, size_min(len, SHAPE_BODY_MAX) });
+    struct reader ahead = *reader;
+    is_key &= read_byte(&ahead) != '.'; /* documents cut a key short with dots */
     struct shape_find line = *find;
     for (size_t total = 0; is_key && len > 0; total += len) {
-        find->fingerprint ^= crc_of((struct slice){ room, size_min(len, SHAPE_BODY_MAX) });
+        struct slice digits = { room, size_min(len, SHAPE_BODY_MAX) };
+        is_key = !is_example(shape, digits) || len < PEM_LINE_MIN;
+        find->fingerprint ^= crc_of(digits);
         find->end = line.end;
         bool is_last = len < PEM_LINE_MIN || total >= PEM_BODY_MAX;
         len = is_last ? 0 : next_pem_line(reader, PEM_GROUP, WRAP_MAX, room, &line);

@@ -80,7 +80,7 @@ static size_t start_of_prefix(const struct anchor *anchor, struct slice text, si
 static size_t try_anchors(struct shape_search *search, struct layer *layer, bool is_open, uint32_t gram,
                           size_t end)
 {
-    const struct anchor *anchor = search->shapes->anchors->buckets[gram_hash(gram) % ANCHOR_BUCKETS];
+    const struct anchor *anchor = search->shapes->anchors->buckets[bucket_of(gram)];
     for (; anchor; anchor = anchor->next) {
         struct shape_find find;
         size_t start = anchor->gram == gram ? start_of_prefix(anchor, layer->text, end) : SIZE_MAX;
@@ -101,22 +101,54 @@ static size_t try_anchors(struct shape_search *search, struct layer *layer, bool
     return end;
 }
 
+/* The first of every other place from `at` where the three bytes after it are marked, or one with no gram. */
+static size_t next_marked(const uint32_t *marks, struct slice text, size_t at)
+{
+#pragma GCC unroll 4
+    for (; at + GRAM_BYTES <= text.len; at += 2) {
+        uint32_t mark = mark_of(gram_at(text.ptr + at));
+        if (marks[mark / 32] >> mark % 32 & 1)
+            break;
+    }
+    return at;
+}
+
+static void search_whole_grams(struct shape_search *search, struct layer *layer, bool is_open)
+{
+    struct slice text = layer->text;
+    for (size_t at = 0;
+         (at = next_marked(search->shapes->anchors->marks, text, at)) + GRAM_BYTES <= text.len;) {
+        size_t end = at + GRAM_BYTES;
+        size_t next = try_anchors(search, layer, is_open, gram_at(text.ptr + at), end);
+        if (next == end && end++ < text.len)
+            next = try_anchors(search, layer, is_open, gram_at(text.ptr + at + 1), end);
+        at = next > end ? next : at + 2;
+    }
+}
+
+/* Those that the end of a line of hex or base64 cuts in two. */
+static void search_wrapped_grams(struct shape_search *search, struct layer *layer, bool is_open)
+{
+    struct slice text = layer->text, rest = text;
+    for (struct slice line; slice_take_until(&rest, '\n', &line);) {
+        line.len -= slice_ends_with(line, SLICE("\r"));
+        if (line.len < GRAM_BYTES)
+            continue;
+        uint32_t gram = gram_at(line.ptr + line.len - GRAM_BYTES);
+        slice_take_while(&rest, gram_skips);
+        size_t at = text.len - rest.len, next = at;
+        for (size_t most = size_min(at + GRAM_BYTES - 1, text.len); at < most && next == at;) {
+            gram = gram << 8 | (unsigned char)text.ptr[at++];
+            next = try_anchors(search, layer, is_open, gram, at);
+        }
+        rest = next > at ? slice_from(text, next) : rest;
+    }
+}
+
 static void search_layer(struct shape_search *search, struct layer *layer, bool is_open)
 {
-    const bool *marks = search->shapes->anchors->marks;
-    struct slice text = layer->text;
-    uint32_t gram = 0;
-    for (size_t at = 0; at < text.len;) {
-        char byte = text.ptr[at++];
-        if (gram_skips(byte))
-            continue;
-        gram = gram << 8 | (unsigned char)byte;
-        if (!marks[gram_hash(gram)])
-            continue;
-        size_t next = try_anchors(search, layer, is_open, gram, at);
-        gram = next == at ? gram : 0;
-        at = next;
-    }
+    search_whole_grams(search, layer, is_open);
+    search_wrapped_grams(search, layer, is_open);
 }
 
 /* `room` has LAYERS_MAX times the region's length. */

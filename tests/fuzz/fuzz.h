@@ -16,7 +16,8 @@
     X(address)     \
     X(opening)     \
     X(websocket)   \
-    X(policy) X(git) X(graphql) X(json) X(mask) X(mime) X(scrubber) X(keys) X(exchange) X(admin) X(log)
+    X(policy)      \
+    X(git) X(graphql) X(json) X(mask) X(mime) X(scrubber) X(shapes) X(keys) X(exchange) X(admin) X(log)
 
 #define X(name) void fuzz_##name(struct slice input);
 TARGETS(X)

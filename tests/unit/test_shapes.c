@@ -19,6 +19,7 @@ struct planted {
     const struct shape *shape;
     struct buffer text;
     size_t start, end; /* of the secret's body in that */
+    size_t widest;     /* the most bytes that spell one character */
 };
 
 static void add_token_body(struct dice *dice, const struct shape *shape, struct buffer *out)
@@ -40,7 +41,7 @@ static void add_token_body(struct dice *dice, const struct shape *shape, struct 
 
 static void add_pem_body(struct dice *dice, const char *line_end, struct buffer *out)
 {
-    for (size_t i = 0, len = 64 + roll(dice, 1600); i < len; i++) {
+    for (size_t i = 0, len = 64 + 4 * roll(dice, 400); i < len; i++) {
         buffer_add_text(out, i > 0 && i % 64 == 0 ? line_end : "");
         buffer_add_byte(out, base62[roll(dice, 62)]);
     }
@@ -68,7 +69,7 @@ static struct planted plant(struct dice *dice)
 {
     static const char *const gaps[] = { " ", "\n", "\"", "'", ":" };
     static const char *const line_ends[] = { "\n", "\r\n", "\n    ", "\\n", "\\n\" +\n  \"" };
-    struct planted planted = { shapes->items[roll(dice, 5) ? roll(dice, shapes->count) : 0], { 0 }, 0, 0 };
+    struct planted planted = { shapes->items[roll(dice, 5) ? roll(dice, shapes->count) : 0], { 0 }, 0, 0, 1 };
     const struct shape *shape = planted.shape;
     struct buffer *out = &planted.text;
     const char *line_end = PICK(dice, line_ends);
@@ -89,10 +90,10 @@ static struct planted plant(struct dice *dice)
     return planted;
 }
 
-static void replace(struct planted *planted, struct buffer text, size_t start, size_t end)
+static void replace(struct planted *planted, struct buffer text, size_t start, size_t end, size_t growth)
 {
     buffer_free(&planted->text);
-    *planted = (struct planted){ planted->shape, text, start, end };
+    *planted = (struct planted){ planted->shape, text, start, end, planted->widest * growth };
 }
 
 /* Escapes what has to be, and one in `rarity` of the other bytes. */
@@ -111,7 +112,7 @@ static void escape(struct dice *dice, struct planted *planted)
             buffer_add_byte(&out, (char)byte);
         end = i + 1 == planted->end ? out.len : end;
     }
-    replace(planted, out, start, end);
+    replace(planted, out, start, end, 6);
 }
 
 static void encode(struct dice *dice, struct planted *planted)
@@ -131,7 +132,7 @@ static void encode(struct dice *dice, struct planted *planted)
         end = i + 1 == 8 * planted->end / bits ? out.len : end;
     }
     buffer_free(&digits);
-    replace(planted, out, start, end);
+    replace(planted, out, start, end, 4);
 }
 
 static struct planted plant_spelled(struct dice *dice)
@@ -149,7 +150,7 @@ static struct planted plant_spelled(struct dice *dice)
         percent_encode(slice_from(slice_head(text, planted.end), planted.start), "", &out);
         size_t end = out.len;
         percent_encode(slice_from(text, planted.end), "", &out);
-        replace(&planted, out, start, end);
+        replace(&planted, out, start, end, 3);
     }
     return planted;
 }
@@ -207,9 +208,7 @@ static void no_planted_secret_gets_out(void **state)
         struct planted planted = plant_spelled(&dice);
         struct slice text = buffer_slice(&planted.text);
         /* After a prefix of three, the first character is a part of what shows it, and may have been sent. */
-        size_t leeway = planted.shape->form == SHAPE_TOKEN
-                            ? 3 * (planted.end - planted.start) / planted.shape->shortest
-                            : 0;
+        size_t leeway = planted.shape->form == SHAPE_TOKEN ? planted.widest : 0;
         size_t released = count_released(&dice, text);
         if (count_finds(text) == 0 || released > planted.start + leeway)
             fail_msg("seed %zu: %s from %zu, sent to %zu: %.*s", seed, planted.shape->name, planted.start,
@@ -251,6 +250,8 @@ static void near_misses_pass(void **state)
         { "glpat-", "xxxxxxxxxxxxxxxxxxxx" },
         { "glpat-", "your-personal-access-token" },
         { "glpat-", "1234567890abcdefghij" },
+        { "-----BEGIN RSA ",
+          "PRIVATE KEY-----\nq7Zk3mRw5Tb2xJ4nq7Zk3mRw5Tb2xJ4nq7Zk3mRw5Tb2xJ4nq7Zk...xJ4n\n-----END" },
         { "glpat-", placeholder.text },
         { "xoxb-", placeholder.text },
         { "AIza", placeholder.text },

@@ -205,7 +205,7 @@ static const struct key keys[] = {
       "Up to 8 credentials that the request may use." },
     { "websocket", KEY_SINGLE, read_flag, AT(allows_websocket), "`no`",
       "`yes` allows an upgrade to a WebSocket. The handshake is judged like any GET, but the messages are "
-      "not judged." },
+      "only searched for secrets." },
     { "rate", KEY_SINGLE, read_rate, AT(limits.rate), NULL,
       "How many requests each sandbox may make in a period, such as `60/m`. The count survives a reload, "
       "but not a restart." },

@@ -141,7 +141,7 @@ static const struct key keys[] = {
     { "form", KEY_SINGLE, read_form, AT(form), "`token`",
       "`pem` if lines of base64 follow the prefix, as in a private key's file." },
     { "example", KEY_LIST, read_texts, AT(examples), NULL,
-      "Parts of secrets that may pass, such as a test's. Take them from after the prefix, or for `pem` from the first line." },
+      "Parts of secrets that may pass, such as a test's. Take them from after the prefix, or for `pem` from one full line." },
     { "host", KEY_LIST, read_host, AT(hosts), NULL,
       "The provider's own hosts, to which the secret may be sent as the login." },
     { "login", KEY_LIST, read_texts, AT(logins), "`authorization`",
