@@ -69,11 +69,28 @@ void exchange_upstream_drained(struct exchange *exchange)
     body_resume(exchange);
 }
 
-void sending_write_body(struct exchange *exchange, struct slice bytes)
+static void write_piece(struct exchange *exchange, struct slice bytes)
 {
     struct upstream *up = exchange->connection.upstream;
     exchange->sending.bytes += bytes.len;
     up->ops->send_body(up, bytes);
+}
+
+/* A WebSocket's message can be more than a connection queues, and then waits where a held body would. */
+enum step sending_write_body(struct exchange *exchange, struct slice bytes)
+{
+    bool is_too_much = exchange->request->wants_websocket && bytes.len > BUFFER_DEFAULT_CAP / 2;
+    if (exchange->body.held.len == 0 && !is_too_much) {
+        write_piece(exchange, bytes);
+        return STEP_WAIT;
+    }
+    struct buffer *held = body_for_sending(exchange);
+    held->cap = SIZE_MAX;
+    buffer_add(held, bytes);
+    if (held->failed)
+        return exchange_refuse(exchange, OUT_OF_MEMORY);
+    sending_write_held(exchange);
+    return STEP_WAIT;
 }
 
 void sending_write_held(struct exchange *exchange)
@@ -82,7 +99,7 @@ void sending_write_held(struct exchange *exchange)
     struct buffer *held = body_for_sending(exchange);
     while (held->len > 0 && !up->ops->is_congested(up)) {
         struct slice piece = slice_head(buffer_slice(held), BODY_PIECE);
-        sending_write_body(exchange, piece);
+        write_piece(exchange, piece);
         buffer_consume(held, piece.len);
         progress_note(exchange);
     }
@@ -119,6 +136,8 @@ static void drop_judged_trailers(const struct exchange *exchange, struct fields 
 void sending_write_end(struct exchange *exchange, struct fields trailers)
 {
     struct upstream *up = exchange->connection.upstream;
+    if (exchange->body.held.len > 0)
+        return; /* it follows the last of that */
     drop_judged_trailers(exchange, &trailers);
     exchange->sending.is_end_sent = true;
     up->ops->send_end(up, trailers);

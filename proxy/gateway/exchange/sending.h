@@ -14,7 +14,7 @@ MUST_USE enum step step_send(struct exchange *exchange);
 MUST_USE enum step step_relay(struct exchange *exchange);
 
 /* These two are where the request's filters end. */
-void sending_write_body(struct exchange *exchange, struct slice bytes);
+MUST_USE enum step sending_write_body(struct exchange *exchange, struct slice bytes);
 void sending_write_end(struct exchange *exchange, struct fields trailers);
 /* Sends as much of the held body as the origin has room for, and then the end if the client has sent that. */
 void sending_write_held(struct exchange *exchange);

@@ -124,9 +124,7 @@ static enum step request_body_from(struct exchange *exchange, size_t id, struct 
         if (filter && kinds[id]->request_body)
             return kinds[id]->request_body(filter, bytes);
     }
-    if (!exchange->filters.are_bypassed)
-        sending_write_body(exchange, bytes);
-    return STEP_WAIT;
+    return exchange->filters.are_bypassed ? STEP_WAIT : sending_write_body(exchange, bytes);
 }
 
 static enum step request_end_from(struct exchange *exchange, size_t id, struct fields trailers)
