@@ -55,7 +55,7 @@ enum shape_match { SHAPE_ABSENT, SHAPE_UNDECIDED, SHAPE_FOUND };
 
 /*
  * shapes_match.c. Whether the anchor's prefix starts at `at`, and a secret follows. With `is_open`, more text
- * may come.
+ * may come. If there is none, `find->end` says how far it has read.
  */
 enum shape_match shape_match(const struct anchor *anchor, struct slice text, size_t at, bool is_open,
                              struct shape_find *find);
@@ -70,6 +70,7 @@ struct shape_search {
 
     size_t
         undecided_from; /* the start of the first prefix that more text must settle, or the text's length */
+    size_t wasted;      /* bytes that were read after prefixes, and proved no secret */
     bool failed;        /* for want of memory */
 };
 

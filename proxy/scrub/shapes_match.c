@@ -296,12 +296,14 @@ enum shape_match shape_match(const struct anchor *anchor, struct slice text, siz
 {
     const struct shape *shape = anchor->shape;
     struct reader reader = { text, at, anchor->coding, .bit_count = -(int)(8 * anchor->shift % 6) };
+    *find = (struct shape_find){ .shape = shape, .end = at, .coding = anchor->coding };
     if (is_inside_word(anchor, text, at) || !read_prefix(&reader, anchor->prefix))
         return SHAPE_ABSENT;
     char room[SHAPE_BODY_MAX + MINTED_LEN];
-    *find = (struct shape_find){ .shape = shape, .coding = anchor->coding };
     enum shape_match match = shape->form == SHAPE_PEM ? match_pem(shape, &reader, is_open, room, find)
                                                       : match_token(shape, &reader, is_open, room, find);
     explicit_bzero(room, sizeof room);
+    if (match == SHAPE_ABSENT)
+        find->end = reader.at;
     return match;
 }

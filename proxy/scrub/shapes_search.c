@@ -76,16 +76,28 @@ static size_t start_of_prefix(const struct anchor *anchor, struct slice text, si
     return end;
 }
 
+/* In a text that is made of prefixes, each would have the same bytes read again. No ordinary text comes near
+ * this. */
+static bool is_wasteful(struct shape_search *search, size_t read)
+{
+    search->wasted += read;
+    return search->wasted > 2 * search->text.len + (size_t)16 * SHAPE_BODY_MAX;
+}
+
 /* Gives where the search goes on: at `end`, past a find, or at the layer's end if the rest is undecided. */
 static size_t try_anchors(struct shape_search *search, struct layer *layer, bool is_open, uint32_t gram,
                           size_t end)
 {
     const struct anchor *anchor = search->shapes->anchors->buckets[bucket_of(gram)];
+    size_t next = end;
     for (; anchor; anchor = anchor->next) {
         struct shape_find find;
         size_t start = anchor->gram == gram ? start_of_prefix(anchor, layer->text, end) : SIZE_MAX;
-        enum shape_match match =
-            start == SIZE_MAX ? SHAPE_ABSENT : shape_match(anchor, layer->text, start, is_open, &find);
+        if (start == SIZE_MAX)
+            continue;
+        enum shape_match match = shape_match(anchor, layer->text, start, is_open, &find);
+        if (match == SHAPE_ABSENT && is_wasteful(search, (size_t)find.end - start) && find.end > end)
+            next = (size_t)find.end;
         if (match == SHAPE_ABSENT || (start = trace_back(search, layer, start)) < search->from)
             continue;
         if (match == SHAPE_UNDECIDED) {
@@ -98,7 +110,7 @@ static size_t try_anchors(struct shape_search *search, struct layer *layer, bool
         search->listener.found(search->listener.context, &find);
         return past;
     }
-    return end;
+    return next;
 }
 
 /* The first of every other place from `at` where the three bytes after it are marked, or one with no gram. */

@@ -11,6 +11,7 @@ import pytest
 
 from harness import API, LAST_CHUNK, chunk, wait_for
 from harness.approvals import ask, waiting
+from harness.codings import pack
 from harness.githost import GitHost
 from harness.rules import body_flag, post_json, profile, rule
 from harness.websocket import TEXT, Endpoint
@@ -192,6 +193,22 @@ def test_a_message_is_masked(launch, endpoint):
     for _ in range(2):
         client.send(" " * 65530 + TOKEN)
         assert server.receive() == (TEXT, (" " * 65530 + MASKED).encode())
+
+
+def test_in_a_message_to_a_model_only_a_stored_key_is_masked(gate, launch, endpoint):
+    client, server = endpoint.open(launch("usage = yes"), url="https://other.test/socket")
+    key = gate.keys["api"]
+    client.send(json.dumps({"text": f"{' ' * 65510}{key} {TOKEN}"}))
+    assert json.loads(server.receive()[1])["text"].split() == ["*" * len(key), TOKEN]
+
+
+@pytest.mark.parametrize("coding", ["gzip", "br", "zstd"])
+def test_a_large_compressed_body_streams_until_its_secret(origin, launch, coding):
+    agent = launch()
+    text = random.Random(1).randbytes(1_500_000)
+    headers = {"Content-Type": "application/octet-stream", "Content-Encoding": coding}
+    assert agent.post(URL, headers, pack(coding, text)).status == 200
+    assert agent.post(URL, headers, pack(coding, text + f" {TOKEN} ".encode() * 2)).refusal == REFUSED
 
 
 def test_git_shows_why_a_push_is_refused(gate, origin, tmp_path):

@@ -65,7 +65,7 @@ static const char *const addresses[] = { "11.1.2.3", "11.1.128.0", "11.200.0.1",
 static const char *const methods[] = { "GET", "POST", "DELETE" };
 
 /* What a rule was made from, so that requests can be aimed at it. */
-struct shape {
+struct rule_shape {
     const struct family *host, *segments[4];
     size_t depth, lead; /* `lead` plain segments come first */
     const char *scheme, *port;
@@ -75,7 +75,7 @@ struct shape {
 struct trial {
     uint64_t seed;
     struct dice dice;
-    struct shape shapes[CROWD];
+    struct rule_shape shapes[CROWD];
     size_t rule_count;
     struct buffer text;
 };
@@ -84,9 +84,9 @@ struct tally {
     size_t cases, by_rule, decisions[DECISIONS], deep, crowded, by_address, sharing;
 };
 
-static struct shape make_shape(struct dice *dice)
+static struct rule_shape make_shape(struct dice *dice)
 {
-    struct shape shape = { .host = &PICK(dice, hosts) };
+    struct rule_shape shape = { .host = &PICK(dice, hosts) };
     shape.scheme = roll(dice, 10) ? "" : "http://";
     shape.port = roll(dice, 10) ? "" : ":8443";
     shape.lead = roll(dice, 8) ? 0 : DEEP + roll(dice, 4);
@@ -96,14 +96,15 @@ static struct shape make_shape(struct dice *dice)
     return shape;
 }
 
-static void write_path_pattern(const struct shape *shape, struct buffer *out)
+static void write_path_pattern(const struct rule_shape *shape, struct buffer *out)
 {
     add_repeated(out, "/d", shape->lead);
     for (size_t i = 0; i < shape->depth; i++)
         buffer_printf(out, "/%s", shape->segments[i]->pattern);
 }
 
-static void write_conditions(struct dice *dice, const struct shape *shape, bool denies, struct buffer *out)
+static void write_conditions(struct dice *dice, const struct rule_shape *shape, bool denies,
+                             struct buffer *out)
 {
     static const char *const extras[] = { "query = k=1", "country = SE", "asn = 64500", "mcp_tool = search",
                                           "until = 1970-01-01T00:00:01Z" };
@@ -116,7 +117,7 @@ static void write_conditions(struct dice *dice, const struct shape *shape, bool 
         buffer_add_text(out, "\npath = ");
         write_path_pattern(shape, out);
         if (roll(dice, 4) == 0) {
-            struct shape other = make_shape(dice);
+            struct rule_shape other = make_shape(dice);
             buffer_add_text(out, ", ");
             write_path_pattern(&other, out);
         }
@@ -131,7 +132,7 @@ static void write_conditions(struct dice *dice, const struct shape *shape, bool 
 static void write_rule(struct trial *trial, size_t number)
 {
     struct dice *dice = &trial->dice;
-    struct shape *shape = &trial->shapes[number];
+    struct rule_shape *shape = &trial->shapes[number];
     struct buffer *out = &trial->text;
     *shape = make_shape(dice);
     buffer_printf(out, "[rule r%zu]\n", number);
@@ -180,7 +181,7 @@ static const char *instance_of(struct dice *dice, const struct family *family)
     return family->instances[roll(dice, 2) ? 0 : roll(dice, COUNT_OF(family->instances))];
 }
 
-static void write_request_line(struct trial *trial, const struct shape *shape, struct buffer *out)
+static void write_request_line(struct trial *trial, const struct rule_shape *shape, struct buffer *out)
 {
     static const char *const endings[] = { "/", "//", "/a", "/b/", "?k=1", "?k=1", "?_method=DELETE" };
     struct dice *dice = &trial->dice;
@@ -239,7 +240,7 @@ static struct verdict decide_both_ways(struct trial *trial, const struct profile
 static void try_request(struct trial *trial, const struct profile *profile, struct tally *tally)
 {
     struct dice *dice = &trial->dice;
-    struct shape shape = roll(dice, 8) ? trial->shapes[roll(dice, trial->rule_count)] : make_shape(dice);
+    struct rule_shape shape = roll(dice, 8) ? trial->shapes[roll(dice, trial->rule_count)] : make_shape(dice);
     struct buffer line = { 0 };
     struct request *parsed = NULL, tunnel;
     if (shape.is_tunnel || roll(dice, 30) == 0) {
