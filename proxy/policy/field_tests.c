@@ -1,6 +1,10 @@
 /* Reads field tests, and words them for fingerprints and diagnoses. */
 #include "field_tests.h"
 
+#include "keygate/inspect/json.h"
+
+enum { BOUND_EXPONENT_LEN_MAX = 6 };
+
 struct slice field_test_take_word(struct slice *rest)
 {
     struct slice word;
@@ -12,12 +16,46 @@ struct slice field_test_take_word(struct slice *rest)
     return word;
 }
 
+/* 0 if the line starts with none of <, <=, > and >=. */
+static unsigned take_comparison(struct slice *line)
+{
+    unsigned orders = 0;
+    if (slice_skip(line, SLICE("<")))
+        orders = ORDER_BELOW;
+    else if (slice_skip(line, SLICE(">")))
+        orders = ORDER_ABOVE;
+    return orders && slice_skip(line, SLICE("=")) ? orders | ORDER_EQUAL : orders;
+}
+
+/* A value's exponent is exact only up to a limit, which a bound must stay far below. */
+static bool is_bound(struct slice text)
+{
+    size_t mantissa_len = size_min(slice_find(text, SLICE("e")), slice_find(text, SLICE("E")));
+    return json_spells_number(text) && text.len - mantissa_len <= BOUND_EXPONENT_LEN_MAX;
+}
+
+static void read_bound(struct loader *loader, struct slice text, struct field_test *test)
+{
+    bool is_variable = variable_first_name(text).len + 2 == text.len && slice_starts_with(text, SLICE("{"));
+    if (!is_variable && !is_bound(text))
+        LOADER_ERROR(loader,
+                     "'%.*s' is not a number: write one such as 8000, -1 or 0.25, with no commas or unit",
+                     SLICE_ARG(text));
+    read_pattern(loader, text, &test->patterns);
+}
+
 bool field_test_parse(struct loader *loader, struct slice line, struct field_test *test)
 {
     *test = (struct field_test){ .field = field_test_take_word(&line) };
     loader_refuse_variable(loader, test->field, "the name of a field or header");
     bool is_optional = slice_ends_with(test->field, SLICE("?"));
     test->field.len -= is_optional;
+    if ((test->orders = take_comparison(&line))) {
+        test->verb = is_optional ? FIELD_IN_IF_PRESENT : FIELD_IN;
+        if (line.len > 0)
+            read_bound(loader, slice_trim(line), test);
+        return test->patterns.count > 0;
+    }
     struct slice verb = field_test_take_word(&line);
     test->is_about_keys = slice_equal_nocase(verb, SLICE("keys"));
     test->is_about_lines = slice_equal_nocase(verb, SLICE("lines"));
@@ -37,8 +75,8 @@ bool field_test_parse(struct loader *loader, struct slice line, struct field_tes
 
 void field_test_describe(const struct field_test *test, struct buffer *out)
 {
-    buffer_printf(out, "%d%d%d%d%.*s\n", (int)test->verb, test->is_negated, test->is_about_keys,
-                  test->is_about_lines, SLICE_ARG(test->field));
+    buffer_printf(out, "%d%u%d%d%d%.*s\n", (int)test->verb, test->orders, test->is_negated,
+                  test->is_about_keys, test->is_about_lines, SLICE_ARG(test->field));
     describe_patterns(&test->patterns, out);
 }
 

@@ -1,13 +1,18 @@
-/* Lines such as `FIELD in A, B`, as the header, json, form and graphql_argument conditions have them. */
+/* Lines such as `FIELD in A, B` or `FIELD <= 5`, as the header, json, form and graphql_argument conditions
+ * have them. */
 #pragma once
 
 #include "condition.h"
+
+/* How a value may stand to a bound. */
+enum { ORDER_BELOW = 1, ORDER_EQUAL = 2, ORDER_ABOVE = 4 };
 
 /* One such line. */
 struct field_test {
     struct slice field; /* a JSON pointer, or the name of a header, a form's field or an argument */
     enum { FIELD_IN, FIELD_IN_IF_PRESENT, FIELD_PRESENT, FIELD_ABSENT } verb;
     struct strings patterns;
+    unsigned orders;     /* for a comparison, the ORDER_ bits that satisfy it; its one pattern is the bound */
     bool is_negated;     /* `not in` */
     bool is_about_lines; /* `lines in`: each line of a value is a value */
     bool is_about_keys;  /* `keys in`: the names of its members stand for its values */
@@ -21,15 +26,20 @@ struct field_tests {
 
 /* For an error that says how such a line is written. */
 #define FIELD_TEST_FORMS(field)                                                                          \
-    "'" field " in A, B', '" field "? in A, B', '" field " not in A, B', '" field " present' or '" field \
-    " absent'"
+    "'" field " in A, B', '" field "? in A, B', '" field " not in A, B', '" field " <= NUMBER', '" field \
+    " present' or '" field " absent'"
 
 /* Takes a word, or a text in double quotes, and the white space after it. */
 struct slice field_test_take_word(struct slice *rest);
 /* False if the line has none of the forms. */
 MUST_USE bool field_test_parse(struct loader *loader, struct slice line, struct field_test *test);
 
-/* `values` are the sandbox's, here and below. */
+/*
+ * Whether a value satisfies a comparison. One that is no plain number does only if `is_wide`. `is_number`
+ * says that it is a JSON number, and not text. `values` are the sandbox's, here and below.
+ */
+bool field_test_compare(const struct field_test *test, bool is_wide, struct slice text, bool is_number,
+                        struct slice values);
 bool field_tests_match_headers(const struct field_tests *tests, bool is_wide, struct fields fields,
                                struct slice values);
 /* Judges the JSON `document` in the body; or, if that is NULL, the body as a form. */

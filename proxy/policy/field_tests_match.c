@@ -50,14 +50,22 @@ static bool value_matches(struct slice pattern, const struct field_value *value,
     return is_equal;
 }
 
-static void count(struct field_visitor *visitor, const struct field_value *value)
+/* In text, one server reads 9999e-9 as next to nothing, and another as 9999. */
+bool field_test_compare(const struct field_test *test, bool is_wide, struct slice text, bool is_number,
+                        struct slice values)
 {
-    struct tally *tally = CONTAINER_OF(visitor, struct tally, visitor);
-    if (value->kind == FIELD_MISSING) {
-        tally->missing |= !value->is_stray;
-        return;
-    }
-    *(value->is_stray ? &tally->found_astray : &tally->found) = true;
+    struct room room;
+    int order;
+    if ((!is_number && slice_has_nocase(text, SLICE("e"))) ||
+        !json_compare_numbers(text, fill_text(slice_of(test->patterns.items[0]), values, &room), &order))
+        return is_wide;
+    if (order == 0)
+        return test->orders & ORDER_EQUAL;
+    return test->orders & (order < 0 ? ORDER_BELOW : ORDER_ABOVE);
+}
+
+static bool is_in_list(const struct tally *tally, const struct field_value *value)
+{
     const struct field_test *test = tally->test;
     bool is_listed = false;
     uint64_t allowed = tally->body ? inspection_effort_left(tally->body) / EFFORT_EACH_STEP : UINT64_MAX,
@@ -69,8 +77,28 @@ static void count(struct field_visitor *visitor, const struct field_value *value
                                   tally->is_wide != test->is_negated, &left);
     if (tally->body)
         tally->body->memo.effort += (allowed - left + (left == 0)) * EFFORT_EACH_STEP;
-    bool matches =
-        value->kind == FIELD_STRUCTURE ? tally->is_wide && test->is_negated : is_listed != test->is_negated;
+    return value->kind == FIELD_STRUCTURE ? tally->is_wide && test->is_negated
+                                          : is_listed != test->is_negated;
+}
+
+static bool is_in_range(const struct tally *tally, const struct field_value *value)
+{
+    if (tally->body)
+        tally->body->memo.effort += value->text.len + strlen(tally->test->patterns.items[0]);
+    return field_test_compare(tally->test, tally->is_wide, value->text, value->kind == FIELD_NUMBER,
+                              tally->values);
+}
+
+static void count(struct field_visitor *visitor, const struct field_value *value)
+{
+    struct tally *tally = CONTAINER_OF(visitor, struct tally, visitor);
+    if (value->kind == FIELD_MISSING) {
+        tally->missing |= !value->is_stray;
+        return;
+    }
+    *(value->is_stray ? &tally->found_astray : &tally->found) = true;
+    const struct field_test *test = tally->test;
+    bool matches = test->orders ? is_in_range(tally, value) : is_in_list(tally, value);
     *(matches ? &tally->some_match : &tally->some_differ) = true;
     if (matches == tally->is_wide && test->patterns.count > 0 && tally->decisive_len == 0 &&
         value->text.len > 0 && value->text.len <= CULPRIT_MAX) {
@@ -104,6 +132,9 @@ static bool holds(const struct tally *tally)
     bool everywhere = tally->found && !tally->missing, anywhere = tally->found || tally->found_astray;
     switch (tally->test->verb) {
     case FIELD_IN:
+        /* An amount that is left out may mean all of it, or no limit. */
+        if (is_wide && tally->test->orders && !everywhere)
+            return true;
         return is_wide ? tally->some_match : everywhere && !tally->some_differ;
     case FIELD_IN_IF_PRESENT:
         return is_wide ? tally->some_match || !everywhere : !tally->some_differ;

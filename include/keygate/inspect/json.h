@@ -77,3 +77,6 @@ void json_unescape(struct slice text, struct buffer *out);
 MUST_USE bool json_take_character(struct slice *rest, uint32_t *c);
 /* Without the white space, and any byte order mark, at its start. */
 struct slice json_skip_space(struct slice text);
+
+/* Compares two numbers exactly, as strcmp() would. False if either is not spelled as JSON spells a number. */
+MUST_USE bool json_compare_numbers(struct slice one, struct slice other, int *order);

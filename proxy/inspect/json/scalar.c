@@ -108,6 +108,51 @@ bool json_spells_number(struct slice text)
     return json_skip_number(&text) && text.len == 0;
 }
 
+/* Where the point stands, counted from the first digit that is written. */
+static int64_t point_of(const struct number *number)
+{
+    uint64_t exponent = 0;
+    if (number->exponent.len > 0 && !slice_to_number(number->exponent, EXPONENT_MAX, &exponent))
+        exponent = EXPONENT_MAX;
+    return (int64_t)number->whole.len + (number->exponent_negative ? -1 : 1) * (int64_t)exponent;
+}
+
+/* Past the last, all are zero. */
+static int digit_at(const struct number *number, size_t at)
+{
+    if (at < number->whole.len)
+        return number->whole.ptr[at] - '0';
+    at -= number->whole.len;
+    return at < number->fraction.len ? number->fraction.ptr[at] - '0' : 0;
+}
+
+/* -1, 0 or 1. `*first` is the place of its first digit that is not zero. */
+static int sign_of(const struct number *number, size_t *first)
+{
+    for (*first = 0; *first < number->whole.len + number->fraction.len; ++*first) {
+        if (digit_at(number, *first) != 0)
+            return number->negative ? -1 : 1;
+    }
+    return 0;
+}
+
+bool json_compare_numbers(struct slice one, struct slice other, int *order)
+{
+    struct number a, b;
+    size_t a_first, b_first, most_digits = one.len + other.len;
+    if (!take_number(&one, &a) || one.len > 0 || !take_number(&other, &b) || other.len > 0)
+        return false;
+    int sign = sign_of(&a, &a_first);
+    *order = sign - sign_of(&b, &b_first);
+    if (*order != 0 || sign == 0)
+        return true;
+    int64_t a_point = point_of(&a) - (int64_t)a_first, b_point = point_of(&b) - (int64_t)b_first;
+    *order = sign * ((a_point > b_point) - (a_point < b_point));
+    for (size_t i = 0; *order == 0 && i < most_digits; i++)
+        *order = sign * (digit_at(&a, a_first + i) - digit_at(&b, b_first + i));
+    return true;
+}
+
 static void add_zeros(int64_t count, struct buffer *out)
 {
     while (count-- > 0)
@@ -137,10 +182,7 @@ static void write_number(const struct number *number, struct buffer *out)
     struct buffer joined = { .cap = SIZE_MAX };
     buffer_add(&joined, number->whole);
     buffer_add(&joined, number->fraction);
-    uint64_t exponent = 0;
-    if (number->exponent.len > 0 && !slice_to_number(number->exponent, EXPONENT_MAX, &exponent))
-        exponent = EXPONENT_MAX;
-    int64_t point = (int64_t)number->whole.len + (number->exponent_negative ? -1 : 1) * (int64_t)exponent;
+    int64_t point = point_of(number);
 
     struct slice digits = buffer_slice(&joined);
     while (slice_skip(&digits, SLICE("0")))

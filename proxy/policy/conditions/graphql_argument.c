@@ -29,12 +29,12 @@ static void read_graphql_argument(struct loader *loader, struct slice value, voi
     bool ok = field_test_parse(loader, rest, &argument.test) && test->patterns.count > 0 &&
               !test->is_negated && !test->is_about_lines && slice_all(test->field, is_argument_character);
     int forms = slice_has(test->field, '/') + slice_has(test->field, ':') + test->is_about_keys;
-    if (ok && forms <= 1)
+    if (ok && forms <= (test->orders ? 0 : 1))
         ARENA_PUSH(loader->arena, (struct graphql_arguments *)field, argument);
     else
         LOADER_ERROR(loader,
                      "'%.*s' is not a condition: write 'TYPE.FIELD ARGUMENT in A, B', where ARGUMENT may "
-                     "be 'a.b', 'a/b', 'a:qualifier' or 'a keys'",
+                     "be 'a.b', 'a/b', 'a:qualifier' or 'a keys'; or 'TYPE.FIELD a.b <= NUMBER'",
                      SLICE_ARG(value));
 }
 
@@ -92,8 +92,10 @@ static enum finding judge_values(struct scope_walk *walk, const struct field_tes
     for (struct slice rest = buffer_slice(&walk->scalars); graphql_take_scalar(&rest, &scalar);) {
         if (!slice_skip(&scalar.path, test->field) || (scalar.path.len > 0 && scalar.path.ptr[0] != '.'))
             continue;
-        if (scalar.path.len > 0 || scalar.kind == SCALAR_UNREAD ||
-            !value_is_listed(walk, test->patterns, scalar.text))
+        if (scalar.path.len > 0 || scalar.kind == SCALAR_UNREAD)
+            return FOUND_OTHER;
+        if (test->orders ? !field_test_compare(test, false, scalar.text, false, walk->facts->values)
+                         : !value_is_listed(walk, test->patterns, scalar.text))
             return FOUND_OTHER;
         finding = FOUND_LISTED;
     }
@@ -182,7 +184,7 @@ static const struct key keys[] = {
       "lets it be missing. `input.team.key` names an input field, and `owner/name` joins two arguments. "
       "`query:repo` is each `repo:VALUE` in the text of a search; combine it with `query keys`, which is "
       "each qualifier's name and each `OR` and `NOT`. Here `*` does not cross a slash, and a block string "
-      "or an unusual escape matches nothing." },
+      "or an unusual escape matches nothing. `T.F first <= 50` compares a number." },
     { 0 },
 };
 

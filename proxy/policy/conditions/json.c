@@ -102,7 +102,7 @@ static void describe(const void *data, struct buffer *out)
 
 static const struct key keys[] = {
     { "json", KEY_LINES, read_json, 0, "any",
-      "A condition on a field of a JSON body: `POINTER in A, B`, `POINTER not in A, B`, `POINTER present` "
+      "A condition on a field of a JSON body: `POINTER in A, B`, `POINTER not in A, B`, `POINTER <= 100` (or `<`, `>`, `>=`), `POINTER present` "
       "or `POINTER absent`. With `POINTER?` the field may be missing. `keys` or `lines` before `in` checks "
       "an object's names or a string's lines." },
     { "json_untyped", KEY_SINGLE, read_flag, offsetof(struct json_tests, takes_untyped), "`no`",
