@@ -52,6 +52,14 @@ ANSWERS = {
     "chat": (JSON, json.dumps({"model": "small", "choices": [FAKE], "usage": CHAT}, indent=1).encode()),
     "chat stream": (SSE, events({"model": "small", "choices": [{"delta": {"content": "Hi"}}], "usage": None},
                                 {"choices": [], "usage": CHAT})),
+    "anthropic compaction": (SSE, events(START, *[{**END, "usage": {"output_tokens": 5, "iterations": [
+        {"type": "compaction", "input_tokens": 45, "output_tokens": 15},
+        {"type": "message", "input_tokens": 15, "cache_read_input_tokens": 40, "output_tokens": 5}]}}] * 2)),
+    "chat with thinking only in its total": (JSON, json.dumps({"model": "small", "usage": {
+        **CHAT, "completion_tokens": 5, "total_tokens": 120}}).encode()),
+    "interactions": (SSE, events({"interaction": {"model": "small", "usage": {
+        "total_input_tokens": 100, "total_output_tokens": 5, "total_thought_tokens": 15, "total_cached_tokens": 40,
+        "total_tokens": 120}}})),
     "responses stream": (SSE, events({"type": "response.output_text.delta", "delta": "Hi"}, RESPONSE)),
     "gemini array": (JSON,
                      json.dumps([{**GEMINI, "usageMetadata": {"promptTokenCount": 100}}, GEMINI]).encode()),
@@ -98,6 +106,8 @@ def test_prices_come_from_a_file_in_litellms_format(gate, origin, tmp_path):
                         "output_cost_per_token": 0},
         "acme/long": {"input_cost_per_token": 1e-6, "output_cost_per_token": 2e-6,
                       "input_cost_per_token_above_1k_tokens": 5e-6},
+        "half": {"input_cost_per_token": 1e-6, "output_cost_per_token": None},
+        "embedder": {"input_cost_per_token": 1e-6, "mode": "embedding"},
         "painter": {"input_cost_per_token": 0, "output_cost_per_image": 0.04}}))
     agent = gate.launch(budgeted("budget = 5 USD").replace(PRICE, ""), prices=tmp_path / "prices.json")
     for tokens, cost in [(1000, 0.00102), (2000, 0.01002)]:
@@ -106,7 +116,8 @@ def test_prices_come_from_a_file_in_litellms_format(gate, origin, tmp_path):
                   lambda request: request.reply(json.dumps({"model": "long-1", "usage": usage})))
         call(agent, f"https://api.test/{tokens}", model="long")
         assert gate.audit.response_to(path=f"/{tokens}")["cost"] == cost
-    assert call(agent, model="painter").refusal == (403, "no_price")
+    assert call(agent, model="painter").refusal == call(agent, model="half").refusal == (403, "no_price")
+    assert call(agent, model="embedder").status == 200
 
 
 @pytest.mark.parametrize("body, ending, least, most", [

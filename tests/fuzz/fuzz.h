@@ -17,7 +17,8 @@
     X(opening)     \
     X(websocket)   \
     X(policy)      \
-    X(git) X(graphql) X(json) X(mask) X(mime) X(scrubber) X(shapes) X(keys) X(exchange) X(admin) X(log)
+    X(git)         \
+    X(graphql) X(json) X(mask) X(mime) X(scrubber) X(shapes) X(keys) X(exchange) X(admin) X(log) X(usage)
 
 #define X(name) void fuzz_##name(struct slice input);
 TARGETS(X)

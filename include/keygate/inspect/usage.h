@@ -25,6 +25,7 @@ enum usage_role {
     ROLE_OUTPUT,
     ROLE_CACHED,
     ROLE_WRITTEN,
+    ROLE_TOTAL,
     ROLE_EXTRA_CACHED,
     ROLE_EXTRA_WRITTEN,
     ROLE_MODEL,
@@ -37,8 +38,9 @@ struct usage_field {
     struct slice name;
     struct usage_field *first_child, *next;
     enum usage_role role;
-    unsigned slot; /* of a count */
-    bool is_early; /* a later event has the real count */
+    unsigned slot;    /* of a count */
+    bool is_early;    /* a later event has the real count */
+    bool is_repeated; /* its values in one event are added up */
 };
 
 enum { USAGE_SLOTS_MAX = 48 };

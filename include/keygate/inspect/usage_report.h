@@ -32,6 +32,7 @@ struct usage_json {
     struct json_skim skim;
     struct buffer text; /* of a key, a model's name or a wrapped event, so far */
     uint64_t number;
+    uint64_t begun; /* a bit for each repeated count that the present text has had */
 };
 
 struct usage_reader {

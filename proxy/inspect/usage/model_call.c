@@ -12,28 +12,54 @@ enum { OUTPUT_MAX = 100 * 1000 * 1000, COPIES_MAX = 10000, MESSAGE_VALUES_MAX = 
 #define ODD_MODEL "its model's name is too long, or has odd characters"
 #define UNCLEAR "a field that decides its cost is repeated, misspelled or of the wrong type"
 
-/* A call is free only if every server reads its path alike. */
-static const struct call_kind *kind_of(const struct usage_formats *formats, const struct request *request)
+static const struct call_kind unknown_kind = { .has_output = true };
+
+static const struct call_kind *kind_of_path(const struct usage_formats *formats, struct slice path)
 {
-    static const struct call_kind unknown = { .has_output = true };
-    bool is_plain = path_ambiguities(request->path) == 0;
-    struct buffer reading = { 0 };
-    if (!is_plain)
-        path_read(request->path, PATH_READINGS - 1 - PATH_SPLIT_ESCAPED, &reading);
-    struct slice path = is_plain ? request->path : buffer_slice(&reading);
     if (path.len > 1 && slice_ends_with(path, SLICE("/")))
         path.len--;
-
-    const struct call_kind *found = NULL;
-    for (size_t i = 0; i < formats->kinds.count && !found; i++) {
+    for (size_t i = 0; i < formats->kinds.count; i++) {
         const struct call_kind *kind = &formats->kinds.items[i];
-        for (size_t j = 0; j < kind->paths.count && !found; j++) {
+        for (size_t j = 0; j < kind->paths.count; j++) {
             if (glob_match_path(slice_of(kind->paths.items[j]), path, kind->counting == COUNTING_IMPOSSIBLE))
-                found = kind;
+                return kind;
         }
     }
+    return &unknown_kind;
+}
+
+static const struct call_kind *kind_of_reading(const struct usage_formats *formats, struct slice path,
+                                               unsigned steps)
+{
+    struct buffer reading = { 0 };
+    path_read(path, steps, &reading);
+    const struct call_kind *kind = kind_of_path(formats, buffer_slice(&reading));
     buffer_free(&reading);
-    return found && (is_plain || found->counting != COUNTING_FREE) ? found : &unknown;
+    return kind;
+}
+
+/* Some servers end a path at a semicolon, or at what another escape stands for. */
+static bool escapes_only_slashes_and_colons(struct slice path)
+{
+    bool is_plain = !slice_has(path, ';');
+    for (struct slice before; is_plain && slice_take_until(&path, '%', &before);)
+        is_plain = slice_skip_nocase(&path, SLICE("2f")) || slice_skip_nocase(&path, SLICE("3a"));
+    return is_plain;
+}
+
+/* A call is free only if it is however a server reads its path. */
+static const struct call_kind *kind_of(const struct usage_formats *formats, const struct request *request)
+{
+    if (path_ambiguities(request->path) == 0)
+        return kind_of_path(formats, request->path);
+    const struct call_kind *kind =
+        kind_of_reading(formats, request->path, PATH_READINGS - 1 - PATH_SPLIT_ESCAPED);
+    if (kind->counting != COUNTING_FREE)
+        return kind;
+    bool is_free = escapes_only_slashes_and_colons(request->path);
+    for (unsigned steps = 0; steps < PATH_READINGS && is_free; steps++)
+        is_free = kind_of_reading(formats, request->path, steps)->counting == COUNTING_FREE;
+    return is_free ? kind : &unknown_kind;
 }
 
 bool model_call_may_cost(const struct usage_formats *formats, struct inspection *body)

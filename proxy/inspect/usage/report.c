@@ -22,9 +22,10 @@ bool usage_report_tokens(const struct usage_report *report, const struct usage_f
             sums[formats->slots[i].role] += report->counts[i];
     }
     uint64_t cached = size_min(sums[ROLE_CACHED], sums[ROLE_INPUT]);
+    uint64_t rest = sums[ROLE_TOTAL] - size_min(sums[ROLE_TOTAL], sums[ROLE_INPUT]);
     *tokens = (struct token_usage){
         .input = sums[ROLE_INPUT] + sums[ROLE_EXTRA_CACHED] + sums[ROLE_EXTRA_WRITTEN],
-        .output = sums[ROLE_OUTPUT],
+        .output = rest > sums[ROLE_OUTPUT] ? rest : sums[ROLE_OUTPUT],
         .cached = cached + sums[ROLE_EXTRA_CACHED],
         .written = size_min(sums[ROLE_WRITTEN], sums[ROLE_INPUT] - cached) + sums[ROLE_EXTRA_WRITTEN],
     };

@@ -64,6 +64,7 @@ static void open_bracket(struct pass *pass, char bracket)
     if (json->depth == 0) {
         json->field = &pass->formats->body;
         json->has_counts = false;
+        json->begun = 0;
     }
     if (!json->field || !json->field->first_child || json->depth == USAGE_DEPTH_MAX) {
         json->skim.depth = 2;
@@ -82,15 +83,25 @@ static void read_digit(struct usage_json *json, char digit)
     json->in_number = true;
 }
 
+static void end_number(struct pass *pass)
+{
+    struct usage_json *json = pass->json;
+    const struct usage_field *field = json->field;
+    uint64_t *count = &pass->report->counts[field->slot];
+    if (field->is_repeated && !(json->begun >> field->slot & 1))
+        *count = 0; /* a later event has the whole list again */
+    json->begun |= (uint64_t)1 << field->slot;
+    usage_report_note(pass->report, field, json->number + (field->is_repeated ? *count : 0));
+    json->has_counts = true;
+    json->in_number = false;
+    json->field = NULL;
+}
+
 static void read_punctuation(struct pass *pass, char c)
 {
     struct usage_json *json = pass->json;
-    if (json->in_number) {
-        usage_report_note(pass->report, json->field, json->number);
-        json->has_counts = true;
-        json->in_number = false;
-        json->field = NULL;
-    }
+    if (json->in_number)
+        end_number(pass);
     if (c == '{' || c == '[') {
         open_bracket(pass, c);
     } else if (json->depth == 0) {

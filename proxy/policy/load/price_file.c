@@ -2,6 +2,7 @@
 #include "loader.h"
 
 #include "keygate/base/charset.h"
+#include "keygate/base/view.h"
 #include "keygate/os/file.h"
 
 #include <stdio.h>
@@ -66,11 +67,14 @@ static uint64_t read_limit(const json_t *entry, const char *key)
     return tokens >= 1 && tokens <= UINT32_MAX ? (uint64_t)tokens : 0;
 }
 
-/* A model that is priced by the picture or the second may be listed with tokens for free. */
+/* A model that is priced by the picture or the second may be listed with tokens for free, or with no price
+ * for its output. */
 static bool is_priced_by_token(json_t *entry)
 {
     const char *key;
     const json_t *member;
+    if (!json_is_number(json_object_get(entry, OUTPUT)) && !text_is(entry, "mode", "embedding"))
+        return false;
     if (json_number_value(json_object_get(entry, INPUT)) > 0)
         return true;
     json_object_foreach(entry, key, member) {
@@ -139,7 +143,9 @@ void read_price_file(struct loader *loader, struct slice value, void *field)
         LOADER_ERROR(loader, "%s is not JSON: %s, on line %d", path, fault.text, fault.line);
     read_models(loader, path, models);
     if (models && loader_policy(loader)->listed_prices.count == 0)
-        LOADER_ERROR(loader, "%s has no model with an " INPUT "; it should be in LiteLLM's format", path);
+        LOADER_ERROR(loader,
+                     "%s has no model with an " INPUT " and an " OUTPUT "; it should be in LiteLLM's format",
+                     path);
     json_decref(models);
     buffer_free(&bytes);
     buffer_free(&text);

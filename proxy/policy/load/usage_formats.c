@@ -47,6 +47,7 @@ static const struct key call_keys[] = {
 /* A [responses] or [counts] section, as written. */
 struct written {
     struct strings within, early, pointers[ROLE_WRAPPED + 1];
+    bool is_repeated;
 };
 
 static const struct key response_keys[] = {
@@ -56,6 +57,8 @@ static const struct key response_keys[] = {
     LIST("output", written, pointers[ROLE_OUTPUT]),
     LIST("cached", written, pointers[ROLE_CACHED]),
     LIST("written", written, pointers[ROLE_WRITTEN]),
+    LIST("total", written, pointers[ROLE_TOTAL]),
+    { "repeated", KEY_SINGLE, read_flag, offsetof(struct written, is_repeated), NULL, "" },
     LIST("extra_cached", written, pointers[ROLE_EXTRA_CACHED]),
     LIST("extra_written", written, pointers[ROLE_EXTRA_WRITTEN]),
     LIST("model", written, pointers[ROLE_MODEL]),
@@ -91,6 +94,7 @@ static void add_field(struct loader *loader, struct usage_formats *formats, stru
     field->role = meaning.role;
     field->slot = meaning.slot;
     field->is_early = meaning.is_early;
+    field->is_repeated = meaning.is_repeated;
 }
 
 static void add_count(struct loader *loader, struct usage_formats *formats, const struct written *written,
@@ -100,7 +104,9 @@ static void add_count(struct loader *loader, struct usage_formats *formats, cons
         LOADER_ERROR(loader, "there are over %d counts", USAGE_SLOTS_MAX);
         return;
     }
-    struct usage_field meaning = { .role = slot.role, .slot = formats->slot_count };
+    struct usage_field meaning = { .role = slot.role,
+                                   .slot = formats->slot_count,
+                                   .is_repeated = written->is_repeated };
     formats->slots[formats->slot_count++] = slot;
     for (size_t i = 0; i < written->within.count; i++)
         add_field(loader, formats, slice_of(written->within.items[i]), pointer, meaning);
