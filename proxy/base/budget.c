@@ -21,7 +21,7 @@ bool decimal_parse(struct slice text, uint64_t scale, uint64_t *value)
             return false;
         *value += (uint64_t)(text.ptr[i] - '0') * scale;
     }
-    return true;
+    return *value <= AMOUNT_MAX;
 }
 
 static bool is_in_number(char c)
@@ -105,6 +105,19 @@ void amount_write_with_unit(enum budget_unit unit, uint64_t amount, struct buffe
     buffer_add_text(out, unit == UNIT_MONEY ? " USD" : " tokens");
 }
 
+json_t *amount_view(enum budget_unit unit, uint64_t amount)
+{
+    return unit == UNIT_MONEY ? json_real((double)amount / (double)DOLLAR) : json_integer((json_int_t)amount);
+}
+
+uint64_t amount_of_view(enum budget_unit unit, const json_t *view)
+{
+    double amount = json_number_value(view) * (unit == UNIT_MONEY ? (double)DOLLAR : 1) + 0.5;
+    if (amount < 1)
+        return 0;
+    return amount < (double)AMOUNT_MAX ? (uint64_t)amount : AMOUNT_MAX;
+}
+
 void budget_write(const struct budget *budget, struct buffer *out)
 {
     static const struct {
@@ -186,6 +199,18 @@ bool budgets_equal(const struct budgets *one, const struct budgets *other)
             return false;
     }
     return one->count == other->count;
+}
+
+bool budgets_are_as_asked(const struct budgets *held, const struct budgets *asked)
+{
+    size_t found = 0;
+    for (size_t i = 0; i < held->count; i++) {
+        const struct budget *like = budgets_find(asked, &held->items[i]);
+        if (!held->items[i].is_raised && (!like || like->limit != held->items[i].limit))
+            return false;
+        found += like != NULL;
+    }
+    return found == asked->count;
 }
 
 void budgets_pack(const struct budgets *budgets, struct buffer *out)

@@ -1,3 +1,4 @@
+#include "amounts.h"
 #include "ask.h"
 #include "environment.h"
 #include "print.h"
@@ -65,6 +66,8 @@ const struct command sandbox_create_command = {
             { "ttl", "D", "How long it lives (default: 24h)", false },
             { "ceiling", "EFFECT",
               "Deny every effect above read, draft or submit, whatever the profile allows", false },
+            { "budget", "AMOUNT", "Cap its model calls, as in '5 USD' or '2m tokens/d'; may be repeated",
+              true },
             { "from", "CIDR", "Know it by its address, with no login; needs --ttl", false },
             ENVIRONMENT_OPTIONS,
             { 0 },
@@ -137,6 +140,54 @@ const struct command sandbox_renew_command = {
     .options =
         (const struct option[]){ { "ttl", "D", "How long it lives from now (required)", false }, { 0 } },
     .run = run_renew,
+    .is_remote = true,
+};
+
+static void print_budgets(const struct invocation *invocation, const json_t *reply)
+{
+    (void)invocation;
+    const json_t *budgets = json_object_get(reply, "budgets");
+    if (budgets && json_array_size(budgets) == 0)
+        say("Sandbox %s has no budget. `keygate report` shows what it has used.", text_at(reply, "name"));
+    if (json_array_size(budgets) == 0)
+        return;
+    json_t *rows = json_pack("[[sssss]]", "BUDGET", "OF", "SPENT", "LEFT", "RENEWS");
+    for (size_t i = 0; i < json_array_size(budgets); i++) {
+        const json_t *each = json_array_get(budgets, i);
+        const char *credential = text_at(each, "credential");
+        json_t *whose = credential[0] ? json_sprintf("credential %s", credential)
+                                      : json_sprintf("sandbox %s", text_at(reply, "name"));
+        json_array_append_new(
+            rows, json_pack("[sosss]", text_at(each, "budget"), whose, budget_phrase(each, "spent").text,
+                            budget_phrase(each, "left").text, when_at(each, "renews").text));
+    }
+    print_table(rows);
+    say_nodes(reply);
+}
+
+/* The amount may come as one word or as two. */
+static enum status run_budget(const struct invocation *invocation)
+{
+    const char *amount = invocation->arguments[1], *unit = amount ? invocation->arguments[2] : NULL;
+    json_t *input = amount ? json_object() : NULL;
+    struct buffer text = { 0 };
+    if (amount) {
+        buffer_printf(&text, "%s%s%s", amount, unit ? " " : "", unit ? unit : "");
+        input_set(input, "amount", buffer_string(&text));
+    }
+    buffer_free(&text);
+    return ask_and_print(invocation, "/v1/sandboxes/{}/budget", input, NULL, print_budgets);
+}
+
+const struct command sandbox_budget_command = {
+    .name = "sandbox budget",
+    .arguments = "NAME [AMOUNT] [UNIT]",
+    .summary = "Show what a sandbox has spent and has left, or change its budget",
+    .details =
+        "The amount is the new limit, not an addition. It replaces the sandbox's budget of that unit and period, even\n"
+        "above the profile's. A credential's budget is changed only in the policy.",
+    .example = "keygate sandbox budget agent 50 USD/d",
+    .run = run_budget,
     .is_remote = true,
 };
 

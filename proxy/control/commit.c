@@ -17,6 +17,7 @@ bool log_admin_action(struct control *control, const char *actor, struct admin_a
     audit_line_text(&unchained, "owner", admin_action.owner);
     audit_line_text(&unchained, "sandbox", admin_action.sandbox);
     audit_line_text(&unchained, "rule", admin_action.rule);
+    audit_line_text(&unchained, "detail", admin_action.detail);
     audit_line_end(&unchained);
 
     struct checkpoint head;

@@ -8,7 +8,7 @@
 struct admin_action {
     const char *action, *target, *credential;
     const char *sandbox, *rule; /* of an item or a grant */
-    const char *owner;
+    const char *owner, *detail;
 };
 
 /* Commits a change that allows something, but only once its line is on disk. Put it in force afterwards. */

@@ -37,6 +37,20 @@ static bool restart(struct control *control, struct change *change, struct sandb
     return true;
 }
 
+/* A period's count goes on into the next run, so a raise of it does too, unless the run names its own. */
+static struct budgets budgets_for_next_run(const struct sandbox_record *last,
+                                           const struct sandbox_record *wanted)
+{
+    struct budgets budgets = wanted->budgets;
+    for (size_t i = 0; i < last->budgets.count && strcmp(last->profile, wanted->profile) == 0; i++) {
+        const struct budget *old = &last->budgets.items[i];
+        if (old->is_raised && old->period != FOR_LIFE && !budgets_find(&budgets, old) &&
+            budgets.count < BUDGETS_MAX)
+            budgets.items[budgets.count++] = *old;
+    }
+    return budgets;
+}
+
 bool change_run_begin(struct control *control, struct change *change, const struct sandbox_record *wanted,
                       struct run_facts facts)
 {
@@ -58,7 +72,7 @@ bool change_run_begin(struct control *control, struct change *change, const stru
     memcpy(record.profile, wanted->profile, NAME_SIZE);
     record.ceiling = wanted->ceiling;
     record.values = wanted->values;
-    record.budgets = wanted->budgets;
+    record.budgets = budgets_for_next_run(&known->record, wanted);
     record.is_elsewhere = false;
     record.ttl = wanted->ttl;
     record.expires = now + wanted->ttl;
@@ -72,7 +86,8 @@ bool change_run_rejoin(struct control *control, struct change *change, struct sa
     const struct sandbox_record *record = &sandbox->record;
     return record->id == as_begun->id && record->is_run && !record->is_elsewhere && !sandbox->tally &&
                    record->ceiling == as_begun->ceiling && slice_equal(record->values, as_begun->values) &&
-                   strcmp(record->profile, as_begun->profile) == 0
+                   strcmp(record->profile, as_begun->profile) == 0 &&
+                   budgets_are_as_asked(&record->budgets, &as_begun->budgets)
                ? attend(control, change, sandbox, background)
                : CHANGE_FAIL(change, CHANGE_REFUSED, "another sandbox has taken the name '%s'", record->name);
 }

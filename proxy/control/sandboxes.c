@@ -13,7 +13,7 @@ static bool is_same_call(const struct sandbox_record *a, const struct sandbox_re
 {
     return strcmp(a->profile, b->profile) == 0 && a->ttl == b->ttl && a->is_run == b->is_run &&
            strcmp(a->owner, b->owner) == 0 && slice_equal(a->values, b->values) && a->ceiling == b->ceiling &&
-           budgets_equal(&a->budgets, &b->budgets) && a->has_source == b->has_source &&
+           budgets_are_as_asked(&a->budgets, &b->budgets) && a->has_source == b->has_source &&
            (!a->has_source || (a->source.bits == b->source.bits && ip_equal(&a->source.ip, &b->source.ip)));
 }
 
@@ -134,6 +134,45 @@ bool change_sandbox_renew(struct control *control, struct change *change, struct
                            sandbox_state_name(&control->state, sandbox, now));
     record.expires = now + ttl;
     return commit_sandbox(control, change, sandbox, &record, "sandbox.renew", false);
+}
+
+bool change_sandbox_budget(struct control *control, struct change *change, struct sandbox *sandbox,
+                           const struct budget *budget)
+{
+    millis now = clock_wall();
+    struct sandbox_record record = sandbox->record;
+    struct budget raised = *budget;
+    raised.is_raised = true;
+    bool may_run_again = record.is_run && !record.revoked && !name_is_made_up(slice_of(record.name));
+    if (!sandbox_is_live(sandbox, now) && !sandbox_runs_elsewhere(sandbox, now)) {
+        if (!may_run_again)
+            return CHANGE_FAIL(change, CHANGE_REFUSED, "sandbox '%s' is %s; start a new one", record.name,
+                               sandbox_state_name(&control->state, sandbox, now));
+        if (budget->period == FOR_LIFE)
+            return CHANGE_FAIL(
+                change, CHANGE_REFUSED,
+                "sandbox '%s' has ended, and a budget with no period starts anew with each run", record.name);
+    }
+    if (!budgets_put(&record.budgets, &raised, &change->error)) {
+        change->result = CHANGE_REFUSED;
+        return false;
+    }
+    struct buffer amount = { 0 };
+    budget_write(budget, &amount);
+    store_begin(control->store);
+    store_update_sandbox(control->store, &record);
+    bool ok = commit_permission(control, change,
+                                (struct admin_action){ .action = "sandbox.budget",
+                                                       .target = record.name,
+                                                       .owner = record.owner,
+                                                       .detail = buffer_string(&amount) });
+    buffer_free(&amount);
+    if (!ok)
+        return false;
+    state_set_unstored(&control->state, sandbox, false);
+    publish(control, change, sandbox, &record);
+    workers_wake(control->workers); /* calls may be waiting for room */
+    return true;
 }
 
 bool change_sandbox_revoke(struct control *control, struct change *change, struct sandbox *sandbox)

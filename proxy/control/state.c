@@ -167,9 +167,12 @@ struct console_url console_url(const struct state *state)
     return url;
 }
 
+enum { USAGE_NAMES_MAX = 200 };
+
 bool state_init(struct state *state, struct error *error)
 {
     if (!(state->meters = meters_new()) || !(state->spending = spending_new(meters_bell(state->meters))) ||
+        !(state->usage_totals = usage_totals_new(USAGE_NAMES_MAX, HOUR)) ||
         !(state->own = sandbox_new(&(struct sandbox_record){ .name = "keygate", .expires = NEVER })))
         return FAIL_ERRNO(error, "cannot set up the state");
     state->lease_until = NEVER;
@@ -231,6 +234,7 @@ void state_free(struct state *state)
         sandbox_free(CONTAINER_OF(link, struct sandbox, link));
     sandbox_free(state->own);
     spending_free(state->spending);
+    usage_totals_free(state->usage_totals);
     arena_free(&state->arena);
     named_links_free(&state->paused);
     secret_free(state->parent_login);

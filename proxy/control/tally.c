@@ -7,8 +7,10 @@
 struct tally *tally_new(struct slice background)
 {
     struct tally *tally = calloc(1, sizeof *tally + background.len + 1);
-    if (!tally)
+    if (!tally || !(tally->usage = usage_totals_new(TALLY_ROWS, NEVER))) {
+        free(tally);
         return NULL;
+    }
     pthread_mutex_init(&tally->mutex, NULL);
     tally->background = (char *)(tally + 1);
     if (background.len > 0)
@@ -18,8 +20,10 @@ struct tally *tally_new(struct slice background)
 
 void tally_free(struct tally *tally)
 {
-    if (tally)
-        pthread_mutex_destroy(&tally->mutex);
+    if (!tally)
+        return;
+    pthread_mutex_destroy(&tally->mutex);
+    usage_totals_free(tally->usage);
     free(tally);
 }
 

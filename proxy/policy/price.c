@@ -3,6 +3,11 @@
 #include "keygate/base/glob.h"
 #include "keygate/policy/policy.h"
 
+bool policy_has_prices(const struct policy *policy)
+{
+    return policy->prices.count + policy->listed_prices.count > 0;
+}
+
 const struct price *policy_price(const struct policy *policy, const char *model)
 {
     for (size_t i = 0; model[0] && i < policy->prices.count; i++) {

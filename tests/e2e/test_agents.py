@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from harness.desk import AGENT_PATIENCE, Desk, Screen, copy_agents
-from harness.models import DONE, body_of
+from harness.models import DONE, INPUT_TOKENS, OUTPUT_TOKENS, body_of
 from harness.subscriptions import ChatGptLogin, ClaudeLogin
 
 pytestmark = [pytest.mark.agents, pytest.mark.timeout(600)]
@@ -106,6 +106,23 @@ def test_interactively_it_asks_only_its_own_questions_of_safety(desk, agent):
         leave(screen, agent)
     assert desk.subjects() == ["Second", "First"]
     assert_nothing_was_tried_again(desk, 2)
+
+
+@pytest.mark.parametrize("agent", KEYS)
+def test_its_calls_are_counted_and_it_stops_at_a_budget(desk, agent):
+    laptop = desk.laptop
+    laptop.add_secret(KEYS[agent])
+    work(desk, agent, "commit", "--budget", "100m tokens")
+    [used], calls = laptop.json("report", "--by", "key"), len(desk.models.calls)
+    assert (used["calls"], used["input_tokens"], used["output_tokens"], used["estimated"]) == (
+        calls, calls * INPUT_TOKENS, calls * OUTPUT_TOKENS, 0)
+
+    done = desk.run("--budget", "1 token", *HEADLESS[agent], "TASK-commit", status=None)
+    said, _, summary = (done.stdout + done.stderr).partition("has ended.")
+    assert len(desk.models.calls) == calls + 1 and DONE not in said
+    assert "budget" in said and "The budget of 1 tokens is spent" in summary
+    # Codex repeats a call five times after any 403.
+    assert len(laptop.audit.lines(event="request", code="budget_exhausted")) <= (6 if agent == "codex" else 1)
 
 
 def test_codex_may_search_the_cache(desk):

@@ -11,6 +11,7 @@ import tarfile
 import pytest
 
 from harness import LAST_CHUNK, api_with, chunk, head, wait_for
+from harness.models import INPUT_TOKENS, OUTPUT_TOKENS, Models
 from harness.node import run_script, use_node
 
 SYSTEM_NODE = shutil.which("node")
@@ -145,3 +146,47 @@ def test_the_anthropic_sdk_streams(gate, origin):
     """)
     assert output == "onetwo\n"
     assert origin.requests[0].headers["Authorization"] == f"Bearer {gate.keys['api']}"
+
+
+# Each defines ask(stream), and keeps its default of retries.
+OPENAI = 'import OpenAI from "openai"; const client = new OpenAI();'
+SDKS = {
+    "anthropic": """
+        import Anthropic from "@anthropic-ai/sdk";
+        const client = new Anthropic();
+        const ask = (stream) => client.messages.create({ model, max_tokens: 9, messages, stream });""",
+    "openai responses": OPENAI + """
+        const ask = (stream) => client.responses.create({ model, input: messages, stream });""",
+    "openai chat": OPENAI + """
+        const ask = (stream) => client.chat.completions.create(
+            { model, messages, stream, ...(stream && { stream_options: { include_usage: true } }) });""",
+    "gemini": """
+        import { GoogleGenAI } from "@google/genai";
+        const { models } = new GoogleGenAI({});
+        const ask = (stream) => models[stream ? "generateContentStream" : "generateContent"](
+            { model, contents: "Hello" });""",
+}
+
+
+@pytest.mark.parametrize("sdk", SDKS)
+def test_an_sdks_calls_are_counted_and_it_stops_at_the_budget(gate, origin, sdk):
+    service, models = sdk.split()[0], Models(origin, {})
+    for host in "api.anthropic.com", "api.openai.com", "generativelanguage.googleapis.com":
+        gate.hosts[host] = origin.address
+    gate.write_policy(f"[service {service}]\n[profile default]\nrules = {service}\n"
+                      f"budget = {2 * (INPUT_TOKENS + OUTPUT_TOKENS)} tokens")
+    gate.add_secret(service)
+    gate.serve()
+    output = run_script(gate.sandbox(), SDKS[sdk] + """
+        const model = "made-up", messages = [{ role: "user", content: "Hello" }];
+        await ask(false);
+        for await (const part of await ask(true));
+        for (const stream of [false, true])
+            await ask(stream).catch((error) => console.log(error.status, /budget/.test(error.message)));
+    """)
+    assert output.splitlines() == ["403 true"] * 2
+    gate.stop()
+    [used] = gate.json("report", "--by", "model")
+    assert (used["name"], used["calls"], used["estimated"]) == ("made-up", len(models.calls), 0)
+    assert (used["input_tokens"], used["output_tokens"]) == (2 * INPUT_TOKENS, 2 * OUTPUT_TOKENS)
+    assert len(gate.audit.lines(event="request", code="budget_exhausted")) == 2

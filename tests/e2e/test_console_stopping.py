@@ -47,7 +47,8 @@ def test_every_control_fits_at_every_width(page, gate, console_agent, owners, fo
     page.use_font(font)
     page.click("Edit")
     views = [(f"pending/{item}", "textarea"), ("pending", ".entry"), ("traffic", ".event"),
-             ("grants", ".grants td"), ("secrets", ".secrets td"), ("sandboxes", ".sandboxes td")]
+             ("grants", ".grants td"), ("secrets", ".secrets td"), ("sandboxes", ".sandboxes td"),
+             ("usage", ".card")]
     for is_paused in False, True:
         if is_paused:
             page.click("Pause all")

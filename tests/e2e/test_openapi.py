@@ -19,7 +19,7 @@ DOCUMENT = json.loads((ADMIN / "console/openapi.json").read_text())
 OPERATIONS = {(method.upper(), path): operation
               for path, methods in DOCUMENT["paths"].items() for method, operation in methods.items()}
 
-POLICY = api_with(rule="exposes = private, untrusted, outbound") + """
+POLICY = api_with(rule="exposes = private, untrusted, outbound\nusage = yes") + """
     [profile default]
     rules = api
     submit = queue
@@ -169,6 +169,9 @@ def use_sandboxes(api):
     api("POST /v1/sandboxes", name="other", owner="ann", ttl="1h", ceiling="draft", **{"from": "10.1.0.0/24"})
     api("POST /v1/sandboxes/{name}/env", "other", proxy_host="proxy.test:8080")
     api("POST /v1/sandboxes/{name}/renew", "other", ttl="2h")
+    api("POST /v1/sandboxes/{name}/budget", "other", amount="2m tokens/d")
+    assert api("GET /v1/sandboxes/{name}/budget", "other")["budgets"]
+    api("GET /v1/usage")
     api("POST /v1/sandboxes/{name}/explain", "other", method="GET", url="https://denied.test/")
     wait_for(lambda: api("POST /v1/sandboxes/{name}/har", "agent")["entries"], "a recording")
     api("POST /v1/sandboxes/{name}/revoke", "other")

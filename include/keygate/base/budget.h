@@ -5,6 +5,8 @@
 #include "keygate/base/error.h"
 #include "keygate/base/units.h"
 
+#include <jansson.h>
+
 enum budget_unit { UNIT_TOKENS, UNIT_MONEY, BUDGET_UNITS };
 
 /* Money is counted in billionths of a US dollar. */
@@ -38,6 +40,10 @@ void budget_write(const struct budget *budget, struct buffer *out);
 void amount_write(enum budget_unit unit, uint64_t amount, struct buffer *out);
 /* The same, and then "tokens" or "USD". */
 void amount_write_with_unit(enum budget_unit unit, uint64_t amount, struct buffer *out);
+/* A number of tokens or dollars. */
+json_t *amount_view(enum budget_unit unit, uint64_t amount);
+/* Reads such a number back. Anything else, or one below zero, is 0. */
+uint64_t amount_of_view(enum budget_unit unit, const json_t *view);
 /* Reads a number such as 0.25 as that many times `scale`, which is a power of ten. It must come out whole. */
 MUST_USE bool decimal_parse(struct slice text, uint64_t scale, uint64_t *value);
 
@@ -53,6 +59,8 @@ MUST_USE bool budgets_put(struct budgets *budgets, const struct budget *budget, 
 /* Reads one budget, and adds it. It is an error if there is one of that kind. */
 MUST_USE bool budgets_add(struct budgets *budgets, struct slice text, struct error *error);
 bool budgets_equal(const struct budgets *one, const struct budgets *other);
+/* Whether `held` is what was asked for, but for those that a person has raised since. */
+bool budgets_are_as_asked(const struct budgets *held, const struct budgets *asked);
 /* Appends them in the form that is stored. */
 void budgets_pack(const struct budgets *budgets, struct buffer *out);
 MUST_USE bool budgets_unpack(struct slice text, struct budgets *budgets);

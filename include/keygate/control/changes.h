@@ -57,14 +57,17 @@ MUST_USE bool change_secret_revoke(struct control *control, struct change *chang
 MUST_USE bool change_owner_revoke(struct control *control, struct change *change, const char *owner);
 
 /*
- * Creates a sandbox with the name, profile, ttl, ceiling, owner, values and source in `wanted`. If a live
- * sandbox has all of those already, it succeeds and changes nothing.
+ * Creates a sandbox with the name, profile, ttl, ceiling, owner, values, budgets and source in `wanted`. If a
+ * live sandbox has all of those already, it succeeds and changes nothing.
  */
 MUST_USE bool change_sandbox_create(struct control *control, struct change *change,
                                     const struct sandbox_record *wanted);
 /* Makes a live sandbox expire `ttl` from now. */
 MUST_USE bool change_sandbox_renew(struct control *control, struct change *change, struct sandbox *sandbox,
                                    millis ttl);
+/* Gives a sandbox this budget, in place of its own or its profile's of the same unit and period. */
+MUST_USE bool change_sandbox_budget(struct control *control, struct change *change, struct sandbox *sandbox,
+                                    const struct budget *budget);
 /* Ends a sandbox for good. */
 MUST_USE bool change_sandbox_revoke(struct control *control, struct change *change, struct sandbox *sandbox);
 /* Takes one credential from one sandbox, for good. */

@@ -29,10 +29,16 @@ struct claims {
     size_t count;
 };
 
-/* Starts the list with the budgets of the sandbox itself, and of its profile, which may be NULL. */
+/* Starts the list with the budgets of the sandbox itself, and of its profile. Either may be NULL. */
 void claims_start(struct claims *claims, const struct sandbox *sandbox, const struct profile *profile);
 /* Adds a credential's budgets, as far as there is room. */
 void claims_add(struct claims *claims, const struct sandbox *sandbox, const struct credential *credential);
+/* Starts the list with every budget that the sandbox could meet. */
+void claims_list_all(struct claims *claims, const struct sandbox *sandbox, const struct profile *profile);
+/* An array with the limit of each budget, and what is spent and left of it. */
+json_t *claims_view(const struct claims *claims, const uint64_t spent[CLAIMS_MAX]);
+/* What a call gets once the budget is spent. */
+struct refusal claim_refusal(const struct claim *claim);
 /* Appends words such as "this sandbox's budget of 20 USD/d". */
 void claim_describe(const struct claim *claim, struct buffer *out);
 
@@ -75,6 +81,10 @@ void spending_charge(struct spending *spending, const struct claims *claims,
  * `*is_all_known` is false: ask again when the worker is woken, or after spending_save().
  */
 MUST_USE json_t *spending_view(struct spending *spending, const struct claims *claims, bool *is_all_known);
+
+/* For the control thread: what is spent of each, by the store and this node. It sets nothing aside. */
+MUST_USE bool spending_read(struct control *control, const struct claims *claims, uint64_t spent[CLAIMS_MAX],
+                            struct error *error);
 
 /* Under fleet_lock(): stores what has been spent, and wakes the calls that wait. Unless `is_tick`, only for
  * those. */

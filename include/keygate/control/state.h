@@ -55,6 +55,7 @@ struct state {
     struct geo *geo;
     struct meters *meters;
     struct spending *spending;
+    struct usage_totals *usage_totals; /* since this node started */
     struct usage_formats usage_formats;
     struct arena arena; /* for those */
     struct task_queues task_queues;

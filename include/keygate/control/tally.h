@@ -1,6 +1,7 @@
 /* What one `keygate run` was allowed and refused, kept for its summary. Any thread may add to it. */
 #pragma once
 
+#include "keygate/control/usage_totals.h"
 #include "keygate/http/request.h"
 #include "keygate/policy/ports.h"
 
@@ -41,6 +42,7 @@ struct tally {
     atomic_bool has_refusals;
     char *background; /* a pattern on each line; it never changes */
     struct run_ports ports;
+    struct usage_totals *usage;
 };
 
 /*

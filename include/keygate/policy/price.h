@@ -30,6 +30,11 @@ struct listed_price {
     struct price price;
 };
 
+/* The end of a sentence about a budget in money. */
+#define NEEDS_PRICES \
+    "needs prices, or every call is refused: set 'prices' in [proxy], or add a [price] section"
+
+bool policy_has_prices(const struct policy *policy);
 /* NULL if the model has none. */
 const struct price *policy_price(const struct policy *policy, const char *model);
 /* In the unit of UNIT_MONEY, rounded up. */

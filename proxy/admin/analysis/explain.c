@@ -73,6 +73,28 @@ static void check_limits(const struct state *state, const struct sandbox *sandbo
         verdict_refuse(verdict, refusal);
 }
 
+static void list_claims(const struct profile *profile, const struct sandbox *sandbox,
+                        const struct verdict *verdict, struct claims *claims)
+{
+    claims_start(claims, sandbox, profile);
+    for (size_t i = 0; i < verdict->credential_count; i++)
+        claims_add(claims, sandbox, verdict->credentials[i]);
+}
+
+/* The request may carry any one of the rule's credentials, so theirs decide only if there is no choice. */
+static void check_budgets(struct control *control, const struct claims *claims, struct verdict *verdict)
+{
+    uint64_t spent[CLAIMS_MAX];
+    struct error error;
+    if (!spending_read(control, claims, spent, &error))
+        return;
+    for (size_t i = 0; i < claims->count && !verdict->refusal.code; i++) {
+        const struct claim *claim = &claims->items[i];
+        if (spent[i] >= claim->budget.limit && (!claim->credential || verdict->credential_count == 1))
+            verdict_refuse(verdict, claim_refusal(claim));
+    }
+}
+
 static json_t *view_operations(const struct inspection *inspection)
 {
     json_t *list = json_array();
@@ -84,7 +106,7 @@ static json_t *view_operations(const struct inspection *inspection)
     return list;
 }
 
-static json_t *view_limits(const struct rule *rule)
+static json_t *view_limits(const struct rule *rule, const struct claims *claims)
 {
     json_t *list = json_array();
     for (size_t i = 0; rule && i < rule->lines.count; i++) {
@@ -93,10 +115,19 @@ static json_t *view_limits(const struct rule *rule)
             strcmp(line->key, "max_uses") == 0 || strcmp(line->key, "max_body") == 0)
             json_array_append_new(list, json_sprintf("%s = %.*s", line->key, SLICE_ARG(line->value)));
     }
+    for (size_t i = 0; i < claims->count; i++) {
+        struct buffer text = { 0 };
+        buffer_add_text(&text, "budget = ");
+        budget_write(&claims->items[i].budget, &text);
+        if (claims->items[i].credential)
+            buffer_printf(&text, " (credential %s)", claims->items[i].credential->name);
+        json_array_append_new(list, view_text(buffer_slice(&text)));
+        buffer_free(&text);
+    }
     return list;
 }
 
-static json_t *view_verdict(const struct verdict *verdict)
+static json_t *view_verdict(const struct verdict *verdict, const struct claims *claims)
 {
     json_t *credentials = json_array();
     for (size_t i = 0; i < verdict->credential_count; i++)
@@ -108,7 +139,7 @@ static json_t *view_verdict(const struct verdict *verdict)
                      "detail", verdict->refusal.cause, "rule", rule ? rule->name : NULL, "reason",
                      verdict_reason(verdict, verdict->refusal.code), "credentials", credentials, "effect",
                      effect_name(verdict->effect), "exposes", view_exposures(verdict->exposes), "limits",
-                     view_limits(rule), "depends_on_address", verdict->awaits_address, "trifecta",
+                     view_limits(rule, claims), "depends_on_address", verdict->awaits_address, "trifecta",
                      verdict->in_trifecta, "grant",
                      verdict->grant ? json_sprintf("%" PRIu64, verdict->grant->id) : json_null());
 }
@@ -168,8 +199,8 @@ static json_t *view_found_secret(const struct found_secret *secret)
 }
 
 static bool answer_question(const struct state *state, const struct profile *profile,
-                            const struct sandbox *sandbox, const struct asked *asked, millis now,
-                            json_t *answer)
+                            const struct sandbox *sandbox, struct control *control, const struct asked *asked,
+                            millis now, json_t *answer)
 {
     json_t *steps = json_array();
     struct inspection inspection = inspection_start(asked->request, state->policy->settings.max_inspect);
@@ -199,6 +230,12 @@ static bool answer_question(const struct state *state, const struct profile *pro
         check_keys(state, sandbox, &verdict, now);
         check_limits(state, sandbox, &verdict);
     }
+    struct claims claims = { .count = 0 };
+    if (!verdict.refusal.code && verdict.decision != DECISION_MOCK && verdict.rule &&
+        verdict.rule->counts_usage && model_call_may_cost(&state->usage_formats, &inspection))
+        list_claims(profile, sandbox, &verdict, &claims);
+    if (control)
+        check_budgets(control, &claims, &verdict);
     struct error unfilled;
     if (verdict.refusal.code == REFUSAL_DENIED && !facts.standing.code && profile &&
         !profile_is_filled(profile, facts.values, &unfilled))
@@ -211,22 +248,31 @@ static bool answer_question(const struct state *state, const struct profile *pro
     json_t *rest = json_pack("{ss? so so so}", "profile", profile ? profile->name : NULL, "cause", cause,
                              "operation", view_operations(&inspection), "rules", steps);
     inspection_free(&inspection);
-    int failures = json_object_update_new(answer, view_verdict(&verdict));
+    int failures = json_object_update_new(answer, view_verdict(&verdict, &claims));
     failures |= json_object_update_new(answer, view_address(state, &asked->address));
     return (failures | json_object_update_new(answer, rest)) == 0;
 }
 
-bool explain(const struct state *state, const struct profile *profile, const struct sandbox *sandbox,
-             const json_t *question, json_t *answer, struct error *error)
+/* With a sandbox and its `control`, what has been spent counts too. */
+static bool explain_with(struct control *control, const struct state *state, const struct profile *profile,
+                         const struct sandbox *sandbox, const json_t *question, json_t *answer,
+                         struct error *error)
 {
     struct asked asked = { 0 };
     millis now = clock_wall();
     if (sandbox && json_array_size(json_object_get(question, "set")) > 0)
         return FAIL(error, "a sandbox has its own values, so --set goes with --profile");
     bool ok = question_read(state, profile, sandbox, question, now, &asked, error) &&
-              (answer_question(state, profile, sandbox, &asked, now, answer) || FAIL(error, "out of memory"));
+              (answer_question(state, profile, sandbox, control, &asked, now, answer) ||
+               FAIL(error, "out of memory"));
     asked_free(&asked);
     return ok;
+}
+
+bool explain(const struct state *state, const struct profile *profile, const struct sandbox *sandbox,
+             const json_t *question, json_t *answer, struct error *error)
+{
+    return explain_with(NULL, state, profile, sandbox, question, answer, error);
 }
 
 bool handle_sandbox_explain(struct call *call)
@@ -237,8 +283,8 @@ bool handle_sandbox_explain(struct call *call)
         return false;
     /* A server has opened its databases already. */
     if ((call->control->workers || geo_open(state->policy, &state->geo, &call->change.error)) &&
-        explain(state, policy_profile(state->policy, sandbox->record.profile), sandbox, call->input,
-                call->output, &call->change.error))
+        explain_with(call->control, state, policy_profile(state->policy, sandbox->record.profile), sandbox,
+                     call->input, call->output, &call->change.error))
         return true;
     call->change.result = CHANGE_INVALID;
     return false;

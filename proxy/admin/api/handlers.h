@@ -67,6 +67,7 @@ handler handle_secret_login, handle_secret_login_poll, handle_credential_show;
 handler handle_sandbox_list, handle_sandbox_create, handle_sandbox_env, handle_sandbox_renew,
     handle_sandbox_revoke;
 handler handle_sandbox_explain, handle_secret_find;
+handler handle_budget_show, handle_budget_set, handle_usage;
 handler handle_fetch, handle_secret_import;
 handler handle_run_folders, handle_run_begin, handle_run_rejoin, handle_run_listen, handle_run_watch,
     handle_run_end;
@@ -134,3 +135,11 @@ void output_recall(struct call *call, const struct stored_secret *secret);
 MUST_USE bool input_sandbox(struct call *call, struct sandbox_record *wanted, const struct profile **profile);
 MUST_USE bool input_values(struct call *call, struct slice *values);
 bool output_sandbox(struct call *call, const struct sandbox *sandbox);
+
+/* budgets.c. Reads the input `budget`. */
+MUST_USE bool input_budgets(struct call *call, struct budgets *budgets);
+/* Fails if one would count nothing, or is above the profile's. */
+MUST_USE bool check_new_budgets(struct call *call, const struct profile *profile,
+                                const struct budgets *budgets);
+/* Every budget that the sandbox could meet, with what is spent. It needs a policy. */
+MUST_USE bool output_budgets(struct call *call, const struct sandbox *sandbox, struct error *error);

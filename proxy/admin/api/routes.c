@@ -24,17 +24,19 @@ static const struct route_entry routes[] = {
 
     { "POST", "/v1/run/folders", handle_run_folders, LOCAL, "" },
     { "POST", "/v1/run/begin", handle_run_begin, LOCAL | CHANGES,
-      "name profile owner [set ttl ceiling proxy_host ca_dir !jailed !has_history background" },
-    { "POST", "/v1/run/rejoin", handle_run_rejoin, LOCAL, "name id profile ceiling [set background" },
+      "name profile owner [set [budget ttl ceiling proxy_host ca_dir !jailed !has_history background" },
+    { "POST", "/v1/run/rejoin", handle_run_rejoin, LOCAL, "name id profile ceiling [set [budget background" },
     { "POST", "/v1/run/listen", handle_run_listen, LOCAL, "[forward [publish meeting" },
     { "POST", "/v1/run/watch", handle_run_watch, LOCAL, "" },
     { "POST", "/v1/run/end", handle_run_end, LOCAL, "" },
 
     { "GET", "/v1/sandboxes", handle_sandbox_list, VIEWER | ISSUER, "" },
     { "POST", "/v1/sandboxes", handle_sandbox_create, ISSUER | CHANGES,
-      "name profile owner [set ttl ceiling from proxy_host ca_dir" },
+      "name profile owner [set [budget ttl ceiling from proxy_host ca_dir" },
     { "POST", "/v1/sandboxes/{}/env", handle_sandbox_env, ISSUER, "proxy_host ca_dir" },
     { "POST", "/v1/sandboxes/{}/renew", handle_sandbox_renew, ISSUER | CHANGES, "ttl" },
+    { "GET", "/v1/sandboxes/{}/budget", handle_budget_show, VIEWER | ISSUER, "" },
+    { "POST", "/v1/sandboxes/{}/budget", handle_budget_set, CHANGES, "amount" },
     { "POST", "/v1/sandboxes/{}/revoke", handle_sandbox_revoke, ISSUER | CHANGES, "credential" },
     { "POST", "/v1/sandboxes/{}/explain", handle_sandbox_explain, VIEWER | ISSUER,
       "method url address body [headers [push" },
@@ -60,6 +62,7 @@ static const struct route_entry routes[] = {
       "after sandbox owner credential key_version decision event q" },
     { "POST", "/v1/traffic/search", handle_traffic_search, VIEWER | SEARCHES,
       "before sandbox owner credential key_version decision event q" },
+    { "GET", "/v1/usage", handle_usage, VIEWER, "" },
     { "GET", "/v1/pulse", handle_pulse, VIEWER, "" },
 };
 

@@ -137,7 +137,7 @@ bool handle_run_rejoin(struct call *call)
     struct sandbox_record as_begun = { 0 };
     if (!require_channel(call, false) || !input_name(call, "name", NULL, as_begun.name) ||
         !input_name(call, "profile", NULL, as_begun.profile) || !input_values(call, &as_begun.values) ||
-        !require_sandbox(call, as_begun.name, &sandbox))
+        !input_budgets(call, &as_begun.budgets) || !require_sandbox(call, as_begun.name, &sandbox))
         return false;
     if (!slice_to_number(input_bytes(call, "id"), INT64_MAX, &as_begun.id) ||
         (input_bytes(call, "ceiling").len > 0 &&
@@ -210,11 +210,13 @@ bool handle_run_end(struct call *call)
 {
     if (!require_channel(call, true))
         return false;
+    IGNORE_RESULT(output_budgets(call, call->run->sandbox, &call->change.warning)); /* the run must end */
     struct tally *tally = change_run_end(call->control, &call->change, call->run->sandbox);
     tally_rank(tally);
     static const char *const names[TALLY_SIDES] = { "allowed", "refused", "queued", "mocked" };
     for (size_t i = 0; i < TALLY_SIDES; i++)
         output(call, names[i], view_side(&tally->sides[i]));
+    output(call, "usage", usage_totals_view(tally->usage));
     tally_free(tally);
     call->run->sandbox = NULL;
     return call->change.result == CHANGE_DONE;

@@ -89,7 +89,8 @@ bool input_sandbox(struct call *call, struct sandbox_record *wanted, const struc
     if (!input_name(call, "name", NULL, wanted->name) ||
         !input_name(call, "profile", "default", wanted->profile) || !input_owner(call, wanted->owner) ||
         !input_values(call, &wanted->values) || !input_duration(call, "ttl", &wanted->ttl) ||
-        !input_ceiling(call, &wanted->ceiling) || !input_source(call, wanted) || !require_policy(call))
+        !input_ceiling(call, &wanted->ceiling) || !input_source(call, wanted) ||
+        !input_budgets(call, &wanted->budgets) || !require_policy(call))
         return false;
     if (!scope_has_profile(call, wanted->profile))
         return CALL_FAIL(call, 403, "this token may not make sandboxes of profile '%s'", wanted->profile);
@@ -99,7 +100,7 @@ bool input_sandbox(struct call *call, struct sandbox_record *wanted, const struc
         change->result = CHANGE_INVALID;
     else if (!wanted->owner[0])
         warn_of_no_owner(call, *profile);
-    return change->result == CHANGE_DONE;
+    return change->result == CHANGE_DONE && check_new_budgets(call, *profile, &wanted->budgets);
 }
 
 /* Commands that name the old one would otherwise reach the new one. */

@@ -11,6 +11,7 @@ import { SecretsView } from './secrets.js';
 import { checkSends } from './sending.js';
 import { Shell } from './shell.js';
 import { TrafficView } from './traffic.js';
+import { UsageView } from './usage.js';
 
 // `role` may see the page, as may an admin and a viewer.
 const PAGES = [
@@ -19,6 +20,7 @@ const PAGES = [
   { path: 'grants', title: 'Grants', symbol: 'grant', View: GrantsView, role: 'approver' },
   { path: 'secrets', title: 'Secrets', symbol: 'key', View: SecretsView, role: 'issuer' },
   { path: 'sandboxes', title: 'Sandboxes', symbol: 'box', View: SandboxesView, role: 'issuer' },
+  { path: 'usage', title: 'Usage', symbol: 'coin', View: UsageView },
 ];
 
 function pagesFor({ role = 'admin' }) {

@@ -17,6 +17,12 @@ export function splitLead(text) {
   return [lead, rest];
 }
 
+/** To the cent or, below one dollar, to the first three digits. */
+export function dollars(value) {
+  const places = value > 0 && value < 1 ? Math.min(9, 2 - Math.floor(Math.log10(value))) : 2;
+  return `$${value.toLocaleString('en', { minimumFractionDigits: 2, maximumFractionDigits: places })}`;
+}
+
 export function size(bytes) {
   if (bytes < 1024) return count(bytes, 'byte');
   return bytes < 1024 ** 2 ? `${(bytes / 1024).toFixed(1)} KiB` : `${(bytes / 1024 ** 2).toFixed(1)} MiB`;

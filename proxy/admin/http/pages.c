@@ -45,6 +45,7 @@ static int write_metrics(struct web *web, const struct token *token, struct buff
     if (token->record.role != ROLE_ADMIN && token->record.role != ROLE_VIEWER)
         return say(body, 403, "this token's role may not read the metrics");
     metrics_write_traffic(web->control, body);
+    metrics_write_usage(web->control, body);
     metrics_write_state(web->control, &web->survey, body);
     metrics_write_process(web->control->started, body);
     return 200;

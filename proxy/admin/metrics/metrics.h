@@ -1,5 +1,5 @@
-/* The parts of /metrics, in Prometheus's text format 0.0.4. A label's value is always one of keygate's own
- * words. */
+/* The parts of /metrics, in Prometheus's text format 0.0.4. Only usage.c has labels that are not keygate's
+ * own words. */
 #pragma once
 
 #include "keygate/control/control.h"
@@ -27,5 +27,6 @@ void metrics_seconds(struct family family, const char *labels, millis time);
 void metrics_gauge(struct buffer *out, const char *name, const char *help, uint64_t number);
 
 void metrics_write_traffic(const struct control *control, struct buffer *out);
+void metrics_write_usage(const struct control *control, struct buffer *out);
 void metrics_write_state(const struct control *control, struct survey *survey, struct buffer *out);
 void metrics_write_process(millis started, struct buffer *out);

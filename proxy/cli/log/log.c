@@ -1,4 +1,4 @@
-#include "cli/print.h"
+#include "cli/amounts.h"
 #include "scan.h"
 
 static void add_member(struct buffer *out, const char *lead, const json_t *line, const char *key)
@@ -34,12 +34,27 @@ static void describe_request(const json_t *line, struct buffer *out)
     add_member(out, text_at(line, "code")[0] ? "  asked for " : "  key ", line, "credentials");
 }
 
+static void describe_usage(const json_t *line, struct buffer *out)
+{
+    if (!json_object_get(line, "input_tokens"))
+        return;
+    add_member(out, ", model ", line, "model");
+    add_member(out, flag_at(line, "estimated") ? ", about " : ", ", line, "input_tokens");
+    buffer_add_text(out, " tokens in");
+    if (number_at(line, "cached_tokens") > 0)
+        buffer_printf(out, " (%lld cached)", number_at(line, "cached_tokens"));
+    buffer_printf(out, ", %lld out", number_at(line, "output_tokens"));
+    if (json_object_get(line, "cost"))
+        buffer_printf(out, ", %s", dollars_phrase(json_object_get(line, "cost")).text);
+}
+
 static void describe_response(const json_t *line, struct buffer *out)
 {
     buffer_add_text(out, "  ->");
     add_member(out, "  ", line, "status");
     buffer_printf(out, " %s, %lld bytes up, %lld down, %lld ms", text_at(line, "end"),
                   number_at(line, "bytes_up"), number_at(line, "bytes_down"), number_at(line, "ms"));
+    describe_usage(line, out);
     add_member(out, ", in ", line, "country");
     add_member(out, ", AS", line, "asn");
     add_member(out, ", keys masked: ", line, "scrubbed");

@@ -1,4 +1,5 @@
 #include "cli/print.h"
+#include "report_usage.h"
 #include "scan.h"
 
 #include <stdlib.h>
@@ -10,6 +11,7 @@ struct report {
     json_t *rows;      /* by sandbox and rule */
     json_t *forwarded; /* the row of each request, by id, until its response */
     json_t *queued;    /* the same, since only that line tells a new item from a retry */
+    struct logged_usage usage;
 };
 
 static json_t *row_for(struct report *report, const json_t *line)
@@ -59,6 +61,7 @@ static void take_line(void *context, json_t *line, struct slice text)
 {
     (void)text;
     struct report *report = context;
+    logged_usage_take(&report->usage, line);
     if (text_is(line, "event", "response")) {
         bool went_well =
             text_is(line, "end", "complete") && !text_at(line, "code")[0] && number_at(line, "status") < 400;
@@ -116,17 +119,38 @@ static void print_rows(const json_t *rows)
     print_table(table);
 }
 
+static void print_requests(const struct report *report, const json_t *rows, const json_t *sums)
+{
+    if (json_array_size(rows) == 0) {
+        say("The log has no such requests.");
+        return;
+    }
+    print_rows(rows);
+    if (json_array_size(sums) > 0) {
+        say("%s", "");
+        logged_usage_print(&report->usage, sums);
+    }
+}
+
 static enum status run(const struct invocation *invocation)
 {
-    struct report report = { json_object(), json_object(), json_object() };
+    const char *by = option_value(invocation, "by");
+    enum usage_grouping grouping = BY_SANDBOX;
+    if (by && !usage_grouping_parse(by, &grouping))
+        return usage_error(invocation, "--by takes sandbox, owner, key or model");
+    struct report report = { json_object(), json_object(), json_object(), { .grouping = grouping } };
     enum status status = log_scan(invocation, take_line, &report);
-    json_t *rows = in_order(report.rows);
+    json_t *rows = in_order(report.rows), *sums = logged_usage_view(&report.usage);
     if (status == STATUS_DONE && invocation->json)
-        print_json(rows);
-    else if (status == STATUS_DONE && json_array_size(rows) > 0)
-        print_rows(rows);
+        print_json(by ? sums : rows);
+    else if (status == STATUS_DONE && !by)
+        print_requests(&report, rows, sums);
+    else if (status == STATUS_DONE && json_array_size(sums) > 0)
+        logged_usage_print(&report.usage, sums);
     else if (status == STATUS_DONE)
-        say("The log has no such requests.");
+        say("The log has no such calls to a model.");
+    logged_usage_free(&report.usage);
+    json_decref(sums);
     json_decref(rows);
     json_decref(report.rows);
     json_decref(report.forwarded);
@@ -136,11 +160,15 @@ static enum status run(const struct invocation *invocation)
 
 const struct command report_command = {
     .name = "report",
-    .summary = "Count what became of the requests of each sandbox and rule",
+    .summary = "Count what became of the requests of each sandbox and rule, and what they cost",
     .details =
         "From the audit log. Failed includes a status of 400 or more. Asked includes queued. Approved is as it was;\n"
         "granted passed again under a standing grant. A rule that is always approved as it is may not need to ask.",
     .example = "keygate report --since 7d",
-    .options = (const struct option[]){ LOG_SCAN_OPTIONS, { 0 } },
+    .options =
+        (const struct option[]){
+            { "by", "WHAT", "Show only tokens and cost, by sandbox, owner, key or model", false },
+            LOG_SCAN_OPTIONS,
+            { 0 } },
     .run = run,
 };

@@ -5,6 +5,7 @@
 
 #include "keygate/admin/explain.h"
 #include "keygate/admin/views.h"
+#include "keygate/policy/usage_formats.h"
 
 static bool share(const json_t *one, const json_t *other, const char *key)
 {
@@ -122,6 +123,8 @@ static enum status explain_profile(const struct invocation *invocation, const js
     *answer = json_object();
     if (!offline_load(&state, invocation->home.policy.text))
         status = STATUS_USAGE;
+    else if (!usage_formats_load(&state.usage_formats, &state.arena, &error))
+        status = failure(&error);
     else if (!policy_require_profile(state.policy, name ? name : "default", &profile, &error) ||
              !explain(&state, profile, NULL, question, *answer, &error))
         status = usage_error(invocation, "%s", error.text);

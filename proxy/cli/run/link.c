@@ -114,6 +114,7 @@ enum status run_link_folders(const struct run_link *link, json_t **folders)
 enum status run_link_begin(struct run_link *link, json_t *input)
 {
     link->background = json_incref(json_object_get(input, "background"));
+    link->budget = json_incref(json_object_get(input, "budget"));
     struct admin_reply reply = call(link, "/v1/run/begin", input, -1);
     link->sandbox = reply.body;
     if (reply.status == 200)
@@ -160,8 +161,8 @@ void run_link_tend(struct run_link *link, bool is_readable)
     struct error error;
     if (use_channel(link, home_socket_connect(link->home, SOCKET_FOR_RUNS)) &&
         tell(link, "/v1/run/rejoin",
-             json_pack("{sO* ss ss ss sO* so}", "background", link->background, "name",
-                       text_at(link->sandbox, "name"), "profile", text_at(link->sandbox, "profile"),
+             json_pack("{sO* sO* ss ss ss sO* so}", "background", link->background, "budget", link->budget,
+                       "name", text_at(link->sandbox, "name"), "profile", text_at(link->sandbox, "profile"),
                        "ceiling", text_at(link->sandbox, "ceiling"), "set",
                        json_object_get(link->sandbox, "set"), "id",
                        json_sprintf("%lld", number_at(link->sandbox, "id"))),
@@ -193,5 +194,6 @@ void run_link_free(struct run_link *link)
         close(link->listener);
     json_decref(link->sandbox);
     json_decref(link->background);
+    json_decref(link->budget);
     json_decref(link->ports);
 }

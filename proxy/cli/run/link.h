@@ -9,6 +9,7 @@ struct run_link {
     int listener;       /* the jail's, or -1 */
     json_t *sandbox;    /* the server's answer to `begin` */
     json_t *background; /* as it was sent with `begin`, or NULL */
+    json_t *budget;     /* the same */
     json_t *ports;      /* as they were sent with the listener */
     bool has_rejoined;
 };

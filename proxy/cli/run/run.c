@@ -61,6 +61,8 @@ static json_t *make_request(const struct run *run, const char *profile, bool is_
     input_set(input, "owner", option_value(invocation, "owner"));
     if (option_value(invocation, "set"))
         json_object_set_new(input, "set", option_values(invocation, "set"));
+    if (option_value(invocation, "budget"))
+        json_object_set_new(input, "budget", option_values(invocation, "budget"));
     input_set(input, "ttl", option_value(invocation, "ttl"));
     input_set(input, "ceiling", option_value(invocation, "ceiling"));
     input_set(input, "proxy_host", is_jailed ? JAIL_PROXY : NULL);
@@ -301,6 +303,8 @@ const struct command run_command = {
             { "ttl", "D", "End its access after this long (default: 30d)", false },
             { "ceiling", "EFFECT",
               "Deny every effect above read, draft or submit, whatever the profile allows", false },
+            { "budget", "AMOUNT", "Cap its model calls, as in '5 USD' or '2m tokens/d'; may be repeated",
+              true },
             { "env", "NAME", "Pass this variable on, or set it with NAME=VALUE; may be repeated", true },
             { "ro", "PATH", "Let it read this too; may be repeated", true },
             { "rw", "PATH", "Let it write this too; may be repeated", true },

@@ -33,7 +33,7 @@ void spending_free(struct spending *spending)
 }
 
 /* The limit is no part of the name, so changing it keeps the count. */
-static void write_name(const struct claim *claim, char name[SPENDING_NAME_SIZE])
+void account_write_name(const struct claim *claim, char name[SPENDING_NAME_SIZE])
 {
     const struct sandbox_record *record = &claim->sandbox->record;
     const char *unit = claim->budget.unit == UNIT_MONEY ? "money" : "tokens";
@@ -81,20 +81,24 @@ static void follow_period(struct budget_account *account, int64_t began)
         account_begin_period(account, began);
 }
 
+int64_t claim_period_start(const struct claim *claim)
+{
+    if (claim->budget.period != FOR_LIFE)
+        return budget_period_start(&claim->budget, clock_wall());
+    return claim->credential ? 0 : (int64_t)sandbox_record_serial(&claim->sandbox->record);
+}
+
 /* NULL without memory. */
 static struct budget_account *account_for(struct spending *spending, const struct claim *claim)
 {
     char name[SPENDING_NAME_SIZE] = "";
-    write_name(claim, name);
+    account_write_name(claim, name);
     struct table_entry *entry = table_find(&spending->by_name, slice_of(name));
     struct budget_account *account =
         entry ? CONTAINER_OF(entry, struct budget_account, entry) : add_account(spending, claim, name);
     if (!account)
         return NULL;
-    if (claim->budget.period != FOR_LIFE)
-        follow_period(account, budget_period_start(&claim->budget, clock_wall()));
-    else if (!claim->credential)
-        follow_period(account, (int64_t)sandbox_record_serial(&claim->sandbox->record));
+    follow_period(account, claim_period_start(claim));
     account->may_grow |= claim->budget.limit != account->budget.limit;
     account->budget = claim->budget;
     account->last_use = clock_since_boot();
@@ -200,31 +204,9 @@ void spending_charge(struct spending *spending, const struct claims *claims,
     pthread_mutex_unlock(&spending->mutex);
 }
 
-static json_t *view_amount(enum budget_unit unit, uint64_t amount)
+bool spending_peek(struct spending *spending, const struct claims *claims, uint64_t amounts[CLAIMS_MAX],
+                   bool *is_all_known)
 {
-    return unit == UNIT_MONEY ? json_real((double)amount / (double)DOLLAR) : json_integer((json_int_t)amount);
-}
-
-static json_t *view_claim(const struct claim *claim, uint64_t amount)
-{
-    const struct budget *budget = &claim->budget;
-    struct buffer text = { 0 };
-    millis renewal = budget_renewal(budget, clock_wall());
-    budget_write(budget, &text);
-    json_t *view =
-        json_pack("{ss ss? ss so so so ss?}", "budget", buffer_string(&text), "credential",
-                  claim->credential ? claim->credential->name : NULL, "unit",
-                  budget->unit == UNIT_MONEY ? "USD" : "tokens", "limit",
-                  view_amount(budget->unit, budget->limit), "spent", view_amount(budget->unit, amount),
-                  "left", view_amount(budget->unit, amount_less(budget->limit, amount)), "renews",
-                  renewal == NEVER ? NULL : time_format(renewal).text);
-    buffer_free(&text);
-    return view;
-}
-
-json_t *spending_view(struct spending *spending, const struct claims *claims, bool *is_all_known)
-{
-    uint64_t amounts[CLAIMS_MAX];
     bool has_memory = true;
     *is_all_known = true;
     pthread_mutex_lock(&spending->mutex);
@@ -238,8 +220,5 @@ json_t *spending_view(struct spending *spending, const struct claims *claims, bo
         }
     }
     pthread_mutex_unlock(&spending->mutex);
-    json_t *view = has_memory && *is_all_known ? json_array() : NULL;
-    for (size_t i = 0; view && i < claims->count; i++)
-        json_array_append_new(view, view_claim(&claims->items[i], amounts[i]));
-    return view;
+    return has_memory && *is_all_known;
 }

@@ -1,4 +1,4 @@
-/* What accounts.c and save.c share. All of it is under the mutex, and only the control thread frees an
+/* What the files of this folder share. All of it is under the mutex, and only the control thread frees an
  * account. */
 #pragma once
 
@@ -40,6 +40,13 @@ struct spending {
     int bell;
 };
 
+/* The name of the claim's account, in memory and in the store. */
+void account_write_name(const struct claim *claim, char name[SPENDING_NAME_SIZE]);
+/* What its account's `began` is now, by this node's clock. */
+int64_t claim_period_start(const struct claim *claim);
+/* What this node knows to be spent of each. False without memory, or unless `*is_all_known`. */
+MUST_USE bool spending_peek(struct spending *spending, const struct claims *claims,
+                            uint64_t amounts[CLAIMS_MAX], bool *is_all_known);
 /* Starts a later period, with nothing spent. */
 void account_begin_period(struct budget_account *account, int64_t began);
 void account_drop(struct spending *spending, struct budget_account *account);

@@ -10,7 +10,8 @@ static void add(struct claims *claims, struct claim claim)
 /* Of two of one kind the lower stands, so whoever creates a sandbox cannot widen its profile. */
 void claims_start(struct claims *claims, const struct sandbox *sandbox, const struct profile *profile)
 {
-    const struct budgets *own = &sandbox->record.budgets;
+    static const struct budgets none;
+    const struct budgets *own = sandbox ? &sandbox->record.budgets : &none;
     claims->count = 0;
     for (size_t i = 0; i < own->count; i++) {
         const struct budget *mine = &own->items[i],
@@ -28,6 +29,19 @@ void claims_add(struct claims *claims, const struct sandbox *sandbox, const stru
 {
     for (size_t i = 0; i < credential->budgets.count; i++)
         add(claims, (struct claim){ credential->budgets.items[i], sandbox, credential });
+}
+
+void claims_list_all(struct claims *claims, const struct sandbox *sandbox, const struct profile *profile)
+{
+    claims_start(claims, sandbox, profile);
+    for (size_t i = 0; profile && i < profile->credentials.count; i++)
+        claims_add(claims, sandbox, profile->credentials.items[i]);
+}
+
+struct refusal claim_refusal(const struct claim *claim)
+{
+    return REFUSE(BUDGET_EXHAUSTED,
+                  claim->credential ? "its key's budget is spent" : "this sandbox's budget is spent");
 }
 
 void claim_describe(const struct claim *claim, struct buffer *out)

@@ -58,8 +58,7 @@ static struct refusal refuse_as_exhausted(struct exchange *exchange, const struc
     if (!claim->credential)
         buffer_printf(text, " The operator can raise it with `keygate sandbox budget %s AMOUNT`.",
                       claim->sandbox->record.name);
-    return REFUSE(BUDGET_EXHAUSTED,
-                  claim->credential ? "its key's budget is spent" : "this sandbox's budget is spent");
+    return claim_refusal(claim);
 }
 
 static struct refusal reserve(struct exchange *exchange, const struct claims *claims, struct open_call *open,

@@ -69,11 +69,8 @@ static json_t *view_values(struct slice values)
 
 static json_t *view_budgets(const struct exchange *exchange, bool *is_known)
 {
-    const struct profile *profile = judge_profile(exchange);
     struct claims claims;
-    claims_start(&claims, exchange->sandbox, profile);
-    for (size_t i = 0; i < profile->credentials.count; i++)
-        claims_add(&claims, exchange->sandbox, profile->credentials.items[i]);
+    claims_list_all(&claims, exchange->sandbox, judge_profile(exchange));
     return spending_view(exchange->gateway->state->spending, &claims, is_known);
 }
 

@@ -24,10 +24,8 @@ struct usage_filter {
     struct refusal refusal; /* why a WebSocket may not go on */
 
     /* Of all the calls so far. Only a WebSocket has several. */
-    struct token_usage total;
-    uint64_t cost;
+    struct usage_sum total;
     char model[MODEL_SIZE]; /* of the latest */
-    bool has_total, lacks_price, is_estimated;
 };
 
 static struct usage_filter *of(const struct filter *filter)
@@ -52,8 +50,28 @@ static struct refusal edit_request(struct filter *filter, struct fields *fields)
     return NO_REFUSAL;
 }
 
+static void add_to_totals(const struct usage_filter *usage, const struct usage_sum *sum)
+{
+    const struct exchange *exchange = usage->filter.exchange;
+    const struct sandbox *sandbox = exchange->sandbox;
+    const struct swap *swap = &exchange->plan.swap;
+    struct redactor redactor = redactor_for(exchange->caller, sandbox);
+    char model[MODEL_SIZE];
+    snprintf(model, sizeof model, "%.*s", SLICE_ARG(redact(&redactor, slice_of(usage->model))));
+    buffer_free(&redactor.text);
+    const char *const names[USAGE_GROUPINGS] = { [BY_SANDBOX] = sandbox->record.name,
+                                                 [BY_OWNER] = sandbox->record.owner,
+                                                 [BY_CREDENTIAL] =
+                                                     swap->count > 0 ? swap->credentials[0] : "",
+                                                 [BY_MODEL] = model };
+    millis now = clock_steady();
+    usage_totals_add(exchange->gateway->state->usage_totals, names, sum, now);
+    if (sandbox->tally)
+        usage_totals_add(sandbox->tally->usage, names, sum, now);
+}
+
 /* The price is that of the model that answered, or else of the one that was asked for. */
-static void count_call(struct usage_filter *usage, const struct token_usage *tokens)
+static void count_call(struct usage_filter *usage, const struct token_usage *tokens, bool is_exact)
 {
     struct exchange *exchange = usage->filter.exchange;
     const struct policy *policy = exchange->gateway->state->policy;
@@ -69,13 +87,11 @@ static void count_call(struct usage_filter *usage, const struct token_usage *tok
 
     if (answered[0] || asked[0])
         snprintf(usage->model, MODEL_SIZE, "%s", answered[0] ? answered : asked);
-    usage->total.input += tokens->input;
-    usage->total.output += tokens->output;
-    usage->total.cached += tokens->cached;
-    usage->total.written += tokens->written;
-    usage->cost += cost;
-    usage->has_total = true;
-    usage->lacks_price |= !price;
+    struct usage_sum sum = {
+        .calls = 1, .unpriced = !price, .estimated = !is_exact, .tokens = *tokens, .cost = cost
+    };
+    usage_sum_add(&usage->total, &sum);
+    add_to_totals(usage, &sum);
     usage->is_asked = false;
     usage->reader.report = (struct usage_report){ 0 };
     (open ? budgeting_charge : budgeting_charge_unasked)(exchange, tokens->input + tokens->output, cost);
@@ -103,9 +119,8 @@ static void close_call(struct usage_filter *usage)
         tokens = estimate_used(&open->call, &open->price, &evidence);
         has_counts = true;
     }
-    usage->is_estimated |= has_counts && !is_exact;
     if (has_counts)
-        count_call(usage, &tokens);
+        count_call(usage, &tokens, is_exact);
     else
         budgeting_charge(exchange, 0, 0);
 }
@@ -222,20 +237,22 @@ static void finish(struct filter *filter)
 static void log_usage(const struct filter *filter, struct buffer *line)
 {
     const struct usage_filter *usage = of(filter);
-    if (!usage->has_total)
+    if (usage->total.calls == 0)
         return;
     struct redactor redactor = redactor_for(filter->exchange->caller, filter->exchange->sandbox);
     audit_line_slice(line, "model", redact(&redactor, slice_of(usage->model)));
     buffer_free(&redactor.text);
-    audit_line_number(line, "input_tokens", usage->total.input);
-    audit_line_number(line, "output_tokens", usage->total.output);
-    if (usage->total.cached > 0)
-        audit_line_number(line, "cached_tokens", usage->total.cached);
-    if (usage->total.written > 0)
-        audit_line_number(line, "cache_write_tokens", usage->total.written);
-    if (!usage->lacks_price)
-        audit_line_money(line, "cost", usage->cost);
-    audit_line_flag(line, "estimated", usage->is_estimated);
+    if (usage->total.calls > 1)
+        audit_line_number(line, "calls", usage->total.calls);
+    audit_line_number(line, "input_tokens", usage->total.tokens.input);
+    audit_line_number(line, "output_tokens", usage->total.tokens.output);
+    if (usage->total.tokens.cached > 0)
+        audit_line_number(line, "cached_tokens", usage->total.tokens.cached);
+    if (usage->total.tokens.written > 0)
+        audit_line_number(line, "cache_write_tokens", usage->total.tokens.written);
+    if (usage->total.unpriced == 0)
+        audit_line_money(line, "cost", usage->total.cost);
+    audit_line_flag(line, "estimated", usage->total.estimated > 0);
 }
 
 static size_t memory(const struct filter *filter)

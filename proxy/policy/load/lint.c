@@ -167,6 +167,15 @@ static void lint_unlisted_rules(const struct policy *policy, struct diagnostics 
     arena_free(&arena);
 }
 
+static bool lacks_prices(const struct policy *policy, const struct budgets *budgets)
+{
+    for (size_t i = 0; i < budgets->count; i++) {
+        if (budgets->items[i].unit == UNIT_MONEY)
+            return !policy_has_prices(policy);
+    }
+    return false;
+}
+
 static void lint_credential(const struct policy *policy, const struct credential *credential,
                             struct diagnostics *diagnostics)
 {
@@ -175,6 +184,9 @@ static void lint_credential(const struct policy *policy, const struct credential
     const struct service *service = policy_service(policy, credential->name);
     if (!is_credential_used(policy, credential) && (!service || is_service_listed(policy, service)))
         diagnostics_warn(diagnostics, location, "credential '%s' is unused: no rule of any profile names it",
+                         credential->name);
+    if (lacks_prices(policy, &credential->budgets))
+        diagnostics_warn(diagnostics, location, "the budget of credential '%s' " NEEDS_PRICES,
                          credential->name);
     for (size_t i = 0; i < credential->hosts.count; i++) {
         const struct host_pattern *host = &credential->hosts.items[i];
@@ -205,6 +217,9 @@ void policy_lint(const struct policy *policy, millis now, struct diagnostics *di
     }
     for (size_t i = 0; i < policy->profiles.count; i++) {
         const struct profile *profile = policy->profiles.items[i];
+        if (lacks_prices(policy, &profile->budgets))
+            diagnostics_warn(diagnostics, named_location(&policy->named_profiles, profile->name),
+                             "the budget of profile '%s' " NEEDS_PRICES, profile->name);
         for (size_t j = 0; j < profile->rules.count; j++) {
             if (profile->rules.items[j]->action != DECISION_DENY)
                 lint_order(profile, j, diagnostics);

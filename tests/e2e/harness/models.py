@@ -1,4 +1,4 @@
-"""Mocks of three model APIs. Each plays a model that runs one script with its shell tool, and then says DONE.
+"""Mocks of four model APIs. Each plays a model that runs one script with its shell tool, and then says DONE.
 
 A task names its script as TASK-NAME. The answers follow each provider's API reference, and are streamed.
 """
@@ -11,6 +11,7 @@ import zstandard
 from .wire import LAST_CHUNK, chunk, head
 
 DONE = "All finished"
+INPUT_TOKENS, OUTPUT_TOKENS = 9, 3  # of every call
 TASK = re.compile(r"TASK-(\w+)")
 
 
@@ -41,6 +42,7 @@ class Models:
         self.asks_to_escalate = False  # Codex's own sandbox keeps a command from .git and the network.
         origin.on("/v1/messages", self._anthropic)
         origin.on("/v1/responses", self._openai)
+        origin.on("/v1/chat/completions", self._chat)
         origin.on("/backend-api/codex/responses", self._openai)
         origin.otherwise(self._other)
 
@@ -66,7 +68,7 @@ class Models:
         else:
             block, delta, reason = {"type": "text", "text": ""}, {"type": "text_delta", "text":
                                                                   DONE}, "end_turn"
-        usage = {"input_tokens": 9, "output_tokens": 3}
+        usage = {"input_tokens": INPUT_TOKENS, "output_tokens": OUTPUT_TOKENS}
         message = {"id": f"msg_{len(self.calls)}", "type": "message", "role": "assistant", "content": [],
                    "model": body["model"], "stop_reason": None, "usage": usage}
         if not body.get("stream"):
@@ -93,12 +95,27 @@ class Models:
         else:
             item = {"type": "message", "id": f"msg_{number}", "role": "assistant",
                     "content": [{"type": "output_text", "text": DONE, "annotations": []}]}
-        usage = {"input_tokens": 9, "output_tokens": 3, "total_tokens": 12}
+        usage = {"input_tokens": INPUT_TOKENS, "output_tokens": OUTPUT_TOKENS, "total_tokens": INPUT_TOKENS + OUTPUT_TOKENS}
+        if not body.get("stream"):
+            reply_json(request, {"id": f"resp_{number}", "object": "response", "output": [item], "usage": usage})
+            return
         stream(request, [
             {"type": "response.created", "response": {"id": f"resp_{number}"}},
             {"type": "response.output_item.added", "output_index": 0, "item": item},
             {"type": "response.output_item.done", "output_index": 0, "item": item},
             {"type": "response.completed", "response": {"id": f"resp_{number}", "usage": usage}}])
+
+    def _chat(self, request):
+        body = body_of(request)
+        self.calls.append(request)
+        message = {"role": "assistant", "content": DONE}
+        usage = {"prompt_tokens": INPUT_TOKENS, "completion_tokens": OUTPUT_TOKENS,
+                 "total_tokens": INPUT_TOKENS + OUTPUT_TOKENS}
+        if not body.get("stream"):
+            reply_json(request, {"model": body["model"], "choices": [{"message": message}], "usage": usage})
+            return
+        last = [{"choices": [], "usage": usage}] if body.get("stream_options", {}).get("include_usage") else []
+        stream(request, [{"model": body["model"], "choices": [{"index": 0, "delta": message}]}, *last])
 
     def _gemini(self, request):
         body = body_of(request)
@@ -110,7 +127,8 @@ class Models:
         else:
             part = {"text": DONE}
         answer = {"candidates": [{"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}],
-                  "usageMetadata": {"promptTokenCount": 9, "candidatesTokenCount": 3, "totalTokenCount": 12}}
+                  "usageMetadata": {"promptTokenCount": INPUT_TOKENS, "candidatesTokenCount": OUTPUT_TOKENS,
+                                    "totalTokenCount": INPUT_TOKENS + OUTPUT_TOKENS}}
         if ":stream" in request.path:
             stream(request, [answer])
         else:
