@@ -15,8 +15,9 @@ from harness.fleet import through
 from harness.usage import PRICE, Model, budgeted, budgets, call
 
 EXHAUSTED = (403, "budget_exhausted")
-CURL = """curl -s -o /dev/null -w '%{http_code}\\n' https://api.test/v1/messages -H "Authorization: Bearer $API" \\
-    -H 'Content-Type: application/json' -d '{"model": "small", "max_tokens": 100}'"""
+CURL = r"""curl -s -o /dev/null -w '%{http_code}\n' https://api.test/v1/messages \
+    -H "Authorization: Bearer $API" -H 'Content-Type: application/json' \
+    -d '{"model": "small", "max_tokens": 100}'"""
 
 
 def table(done):
@@ -28,7 +29,8 @@ def test_a_sandboxs_budget_can_only_lower_its_profiles(gate, origin):
     gate.launch(budgeted("budget = 300 tokens/d"))
     agent = gate.sandbox("tight", "--budget", "100 tokens/d", "--budget", "5 USD")
     assert (call(agent).status, call(agent).refusal) == (200, EXHAUSTED)
-    for flags, words in [(["301 tokens/d"], "only lower the profile's 300 tokens/d"), (["5"], "is not a budget"),
+    for flags, words in [(["301 tokens/d"], "only lower the profile's 300 tokens/d"),
+                         (["5"], "is not a budget"),
                          (["1 USD", "--budget", "2 USD"], "same unit and period")]:
         assert words in gate.cli("sandbox", "create", "loose", "--budget", *flags, status=2).stderr
     assert "another" in gate.cli("sandbox", "create", "tight", "--budget", "200 tokens/d", status=1).stderr
@@ -39,7 +41,7 @@ def test_a_sandboxs_budget_can_only_lower_its_profiles(gate, origin):
 
 def test_a_budget_that_would_count_nothing_or_has_no_prices_is_pointed_out(gate):
     gate.write_policy(API)
-    assert "would count nothing" in gate.cli("sandbox", "create", "a", "--budget", "5 tokens", status=2).stderr
+    assert "count nothing" in gate.cli("sandbox", "create", "a", "--budget", "5 tokens", status=2).stderr
     gate.write_policy(budgeted("budget = 5 USD", "budget = 9 USD/d").replace(PRICE, ""))
     warnings = gate.cli("check").stderr
     assert "profile 'default' needs prices" in warnings and "credential 'api' needs prices" in warnings
@@ -132,7 +134,8 @@ def test_a_run_that_rejoins_keeps_its_budget_and_its_raise(laptop, origin):
 def make_calls(gate):
     ann, bob = gate.sandbox("one", "--owner", "ann"), gate.sandbox("two")
     assert [call(ann).status, call(ann, model="large").status, call(bob, max_tokens=1000).status] == [200] * 3
-    wait_for(lambda: len([line for line in gate.audit.lines(event="response") if "model" in line]) == 3, "the log")
+    wait_for(lambda: len([line for line in gate.audit.lines(event="response") if "model" in line]) == 3,
+             "the log")
 
 
 def test_the_report_the_log_and_the_metrics_agree(gate, origin):
@@ -147,10 +150,13 @@ def test_the_report_the_log_and_the_metrics_agree(gate, origin):
         assert {each["name"]: each["output_tokens"] for each in sums} == expected
         assert sorted(sums, key=str) == sorted(live[grouping], key=str)
         for name, tokens in expected.items():
-            assert admin.metrics()[f'{grouping}_tokens_total{{{grouping}="{name or ""}",kind="output"}}'] == tokens
+            series = f'{grouping}_tokens_total{{{grouping}="{name or ""}",kind="output"}}'
+            assert admin.metrics()[series] == tokens
     assert admin.metrics()['credential_cost_dollars_total{credential="api"}'] == 0.0168
-    assert table(gate.cli("report", "--by", "key"))[1] == ["api", "3", "0", "150", "0", "1200", "0.0168 USD + 1 unpriced"]
-    assert table(gate.cli("report", "--sandbox", "two"))[-1] == ["two", "1", "0", "50", "0", "1000", "0.0152 USD"]
+    assert table(gate.cli("report", "--by", "key"))[1] == ["api", "3", "0", "150", "0", "1200",
+                                                           "0.0168 USD + 1 unpriced"]
+    assert table(gate.cli("report", "--sandbox", "two"))[-1] == ["two", "1", "0", "50", "0", "1000",
+                                                                 "0.0152 USD"]
     assert "model small, 50 tokens in, 100 out, 0.00165 USD" in gate.cli("log").stdout
     assert "--by takes" in gate.cli("report", "--by", "host", status=2).stderr
 

@@ -155,18 +155,22 @@ def test_a_budget_that_is_mistyped_or_would_count_nothing_is_an_error(gate):
         assert words in gate.cli("check", status=2).stderr
 
 
-FREE = """/v1/messages/count_tokens /v1/messages/batches/b1/cancel /v1/files /v1/skills/s1 /v1/conversations/c1
-    /openai/v1/vector_stores/v1 /v1/vector_stores/v1/files/f1 /v1/chat/completions/chatcmpl-1 /upload/v1beta/files
-    /v1/fine_tuning/jobs/j1/pause /v1beta/fileSearchStores /v1/publishers/google/models/veo:fetchPredictOperation
+FREE = """
+    /v1/messages/count_tokens /v1/messages/batches/b1/cancel /v1/files /v1/skills/s1 /v1/conversations/c1
+    /openai/v1/vector_stores/v1 /v1/vector_stores/v1/files/f1 /v1/chat/completions/chatcmpl-1
+    /upload/v1beta/files /v1/fine_tuning/jobs/j1/pause /v1beta/fileSearchStores
+    /v1/publishers/google/models/veo:fetchPredictOperation
     /model/arn%3Aaws%3Abedrock%3Aprofile%2Fa1/count-tokens /acme/app.git/git-upload-pack /api/repos/create
     /acme/app.git/info/lfs/objects/batch /api/models/acme/app/commit/refs%2Fpr%2F1 /v1/xorbs/default/a1"""
-IMPOSSIBLE = """/v1/batches /v1/videos/edits /v1/fine_tuning/jobs/j1/resume /v1/vector_stores/v1/files /v1/containers
-    /openai/v1/vector_stores/v1/search /v1beta/fileSearchStores/s1:importFile /v1beta/cachedContents /async-invoke
-    /guardrail/g1/version/1/apply"""
-COUNTED = """/v1/messages /v1/responses/compact /v1/completions /v1/images/edits /v1/audio/speech /v1/decisions
-    /api/v1/rerank /v1beta/interactions /v1beta/models/small:predict /model/small/invoke /model/small/a1/converse
-    /openai/deployments/small/embeddings /hf-inference/models/small/a1/pipeline/feature-extraction
-    /v1/conversations/c1%2Fmessages"""
+IMPOSSIBLE = """
+    /v1/batches /v1/videos/edits /v1/fine_tuning/jobs/j1/resume /v1/vector_stores/v1/files /v1/containers
+    /openai/v1/vector_stores/v1/search /v1beta/fileSearchStores/s1:importFile /v1beta/cachedContents
+    /async-invoke /guardrail/g1/version/1/apply"""
+COUNTED = """
+    /v1/messages /v1/responses/compact /v1/completions /v1/images/edits /v1/audio/speech /v1/decisions
+    /api/v1/rerank /v1beta/interactions /v1beta/models/small:predict /model/small/invoke
+    /model/small/a1/converse /openai/deployments/small/embeddings
+    /hf-inference/models/small/a1/pipeline/feature-extraction /v1/conversations/c1%2Fmessages"""
 
 
 def test_the_posts_of_the_model_presets_are_free_counted_or_impossible_to_count(gate, origin):

@@ -58,7 +58,8 @@ ANSWERS = {
     "chat with thinking only in its total": (JSON, json.dumps({"model": "small", "usage": {
         **CHAT, "completion_tokens": 5, "total_tokens": 120}}).encode()),
     "interactions": (SSE, events({"interaction": {"model": "small", "usage": {
-        "total_input_tokens": 100, "total_output_tokens": 5, "total_thought_tokens": 15, "total_cached_tokens": 40,
+        "total_input_tokens": 100, "total_output_tokens": 5, "total_thought_tokens": 15,
+        "total_cached_tokens": 40,
         "total_tokens": 120}}})),
     "responses stream": (SSE, events({"type": "response.output_text.delta", "delta": "Hi"}, RESPONSE)),
     "gemini array": (JSON,

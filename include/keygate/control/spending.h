@@ -38,7 +38,7 @@ void claims_list_all(struct claims *claims, const struct sandbox *sandbox, const
 /* An array with the limit of each budget, and what is spent and left of it. */
 json_t *claims_view(const struct claims *claims, const uint64_t spent[CLAIMS_MAX]);
 /* What a call gets once the budget is spent. */
-struct refusal claim_refusal(const struct claim *claim);
+MUST_USE struct refusal claim_refusal(const struct claim *claim);
 /* Appends words such as "this sandbox's budget of 20 USD/d". */
 void claim_describe(const struct claim *claim, struct buffer *out);
 

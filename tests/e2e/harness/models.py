@@ -95,9 +95,11 @@ class Models:
         else:
             item = {"type": "message", "id": f"msg_{number}", "role": "assistant",
                     "content": [{"type": "output_text", "text": DONE, "annotations": []}]}
-        usage = {"input_tokens": INPUT_TOKENS, "output_tokens": OUTPUT_TOKENS, "total_tokens": INPUT_TOKENS + OUTPUT_TOKENS}
+        usage = {"input_tokens": INPUT_TOKENS, "output_tokens": OUTPUT_TOKENS,
+                 "total_tokens": INPUT_TOKENS + OUTPUT_TOKENS}
         if not body.get("stream"):
-            reply_json(request, {"id": f"resp_{number}", "object": "response", "output": [item], "usage": usage})
+            reply_json(request,
+                       {"id": f"resp_{number}", "object": "response", "output": [item], "usage": usage})
             return
         stream(request, [
             {"type": "response.created", "response": {"id": f"resp_{number}"}},
@@ -114,7 +116,8 @@ class Models:
         if not body.get("stream"):
             reply_json(request, {"model": body["model"], "choices": [{"message": message}], "usage": usage})
             return
-        last = [{"choices": [], "usage": usage}] if body.get("stream_options", {}).get("include_usage") else []
+        last = [{"choices": [], "usage": usage}] if body.get("stream_options",
+                                                             {}).get("include_usage") else []
         stream(request, [{"model": body["model"], "choices": [{"index": 0, "delta": message}]}, *last])
 
     def _gemini(self, request):
