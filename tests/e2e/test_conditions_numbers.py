@@ -27,7 +27,7 @@ def test_an_allow_needs_a_plain_number_within_the_bounds(gate, origin):
                                 '"\\u0035"'))
     judge.expect(NO_RULE, "{}",
                  *amounts(8001, "8000.0000000000000000000001", 0, "-0", -1, 2 ** 64 + 5, '"8001"',
-                                         "1e999999999999", "1" + "0" * 5000, *UNCLEAR))
+                          "1e999999999999", "1" + "0" * 5000, *UNCLEAR))
     judge.expect(UNREADABLE, '{"amount": 1, "amount": 9000}', '{"amount": 1, "Amount": 9000}')
 
 

@@ -189,7 +189,10 @@ static bool passes_any(struct reading *reading, struct strings tests)
 {
     bool passes = false;
     for (size_t i = 0; i < tests.count; i++) {
-        struct slice wanted = slice_of(tests.items[i]), value = value_at(reading, slice_next(&wanted, '='));
+        struct slice test = slice_of(tests.items[i]),
+                     pointer = slice_head(test, slice_find(test, SLICE("=")));
+        struct slice wanted = slice_of(tests.items[i] + size_min(pointer.len + 1, test.len));
+        struct slice value = value_at(reading, pointer);
         struct buffer meaning = meaning_of(value);
         if (wanted.len == 0 || slice_equal(wanted, SLICE("true")))
             passes |= value.len > 0 && !slice_equal(value, SLICE("false"));
