@@ -185,6 +185,20 @@ static const struct credential *find_capture(const struct shortlist *shortlist, 
     return NULL;
 }
 
+/* A rule that names no key can still carry a captured login to a model's service. */
+static bool counts_usage(const struct shortlist *shortlist, const struct verdict *verdict,
+                         const struct subject *subject)
+{
+    if (verdict->rule && verdict->rule->counts_usage)
+        return true;
+    for (size_t i = 0; verdict->credential_count == 0 && i < shortlist->count; i++) {
+        const struct rule *rule = shortlist_rule(shortlist, i);
+        if (rule->service && rule->counts_usage && rule_could_mean_url(rule, subject))
+            return true;
+    }
+    return false;
+}
+
 void verdict_add_mask(struct verdict *verdict, const struct rule *rule)
 {
     for (size_t i = 0; i < MASK_RULES_MAX; i++) {
@@ -267,6 +281,7 @@ struct verdict decide_reading(const struct profile *profile, const struct subjec
     verdict.awaits_address = choice.awaits_address && !verdict.refusal.code;
     verdict.speaks_mcp = speaks_mcp(&shortlist, subject);
     verdict.capture = find_capture(&shortlist, verdict.rule, subject);
+    verdict.counts_usage = profile->counts_usage && counts_usage(&shortlist, &verdict, subject);
     if (may_mask)
         find_masks(&shortlist, subject, &verdict);
 

@@ -65,6 +65,7 @@ static void assume_the_worse(struct verdict *verdict, const struct verdict *othe
     for (size_t i = 0; i < MASK_RULES_MAX && other->masks[i]; i++)
         verdict_add_mask(verdict, other->masks[i]);
     verdict->speaks_mcp |= other->speaks_mcp;
+    verdict->counts_usage |= other->counts_usage;
     verdict->is_set_up &= other->is_set_up;
 }
 
@@ -198,8 +199,7 @@ static bool has_budget(const struct profile *profile, const struct facts *facts,
 static struct verdict with_model_call(const struct profile *profile, const struct facts *facts,
                                       struct verdict verdict)
 {
-    if (!facts->usage_formats || !decision_forwards(verdict.decision) || !verdict.rule ||
-        !verdict.rule->counts_usage)
+    if (!facts->usage_formats || !decision_forwards(verdict.decision) || !verdict.counts_usage)
         return verdict;
     verdict.is_model_call = model_call_may_cost(facts->usage_formats, facts->body);
     bool must_read = verdict.is_model_call && !facts->is_charged && has_budget(profile, facts, &verdict);

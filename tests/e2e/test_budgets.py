@@ -99,12 +99,15 @@ def test_what_a_dead_node_had_set_aside_goes_to_the_others(fleet, origin):
     assert model.spent == 3000
 
 
-def test_a_call_that_is_cut_before_its_answer_is_charged_its_limit(gate, origin):
+@pytest.mark.parametrize("path, fields", [
+    ("/v1/messages", {}), ("/v1/messages", {"stream": "false"}), ("/upstream/messages", {})])
+def test_a_call_that_is_cut_before_its_answer_is_charged_its_limit(gate, origin, path, fields):
     model, agent = Model(origin), gate.launch(budgeted("budget = 5000 tokens"))
     model.is_open.clear()
-    body = json.dumps({"model": "small", "max_tokens": 5000}).encode()
+    body = json.dumps({"model": "small", "max_tokens": 5000, **fields}).encode()
+    origin.on("/upstream/messages", lambda request: model.is_open.wait())
     tunnel = agent.tunnel()
-    tunnel.send(head("POST /v1/messages HTTP/1.1", {"Host": "api.test", **JSON, "Content-Length": len(body)})
+    tunnel.send(head(f"POST {path} HTTP/1.1", {"Host": "api.test", **JSON, "Content-Length": len(body)})
                 + body)
     wait_for(lambda: origin.requests, "the call")
     tunnel.reset()
@@ -132,6 +135,8 @@ def test_a_call_whose_cost_cannot_be_known_is_refused(gate, origin):
         ("/v1/chat/completions", {"n": "many"}, "uncountable_call"),
         ("/v1/messages", {"model": "large"}, "no_price"),
         ("/v1/models/large:generateContent", {}, "no_price"),
+        ("/v1/mod%65ls//large:generateContent", {}, "no_price"),
+        ("/v1/messages;/models/small", {"model": "large"}, "uncountable_call"),
         ("/v1/messages;/count_tokens", {"model": "large"}, "no_price"),
         ("/v1/responses", {"service_tier": "priority"}, "no_price"),
     ]:
@@ -141,6 +146,23 @@ def test_a_call_whose_cost_cannot_be_known_is_refused(gate, origin):
     assert call(agent, model="large", system="x" * (4 << 20)).refusal == (403, "no_price")
     assert agent.post(MESSAGES, {"Content-Type": "text/plain"}, "{}").refusal == (403, "uncountable_call")
     assert origin.requests == []
+
+
+def test_a_call_is_counted_if_any_reading_of_its_path_is(gate, origin):
+    rest = "[rule rest]\nhost = api.test\ncredential = api\n"
+    policy = budgeted("budget = 5 USD", rule="path = /v1/messages").replace("rules = api", "rules = api, rest")
+    agent = gate.launch(policy + rest)
+    assert call(agent, "https://api.test/other", model="large").status == 200
+    for path in ["/v1/messages;x", "/v1//messages"]:
+        assert call(agent, "https://api.test" + path, model="large").refusal == (403, "no_price"), path
+
+
+def test_a_rule_of_ones_own_does_not_hide_a_login_from_the_budget(gate, origin):
+    gate.hosts["chatgpt.com"] = origin.address
+    agent = gate.launch(budgeted("budget = 5 USD").replace("rules = api", "rules = api, site, openai.login")
+                        + "[service openai]\n[rule site]\nhost = chatgpt.com\n")
+    refused = agent.post("https://chatgpt.com/backend-api/codex/responses", JSON, '{"model": "large"}')
+    assert refused.refusal == (403, "no_price")
 
 
 def test_a_budget_that_is_mistyped_or_would_count_nothing_is_an_error(gate):

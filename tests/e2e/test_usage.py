@@ -8,7 +8,7 @@ import struct
 
 import pytest
 
-from harness import head
+from harness import head, wait_for
 from harness.client import BROKEN
 from harness.usage import JSON, MESSAGES, PRICE, budgeted, budgets, call
 from harness.websocket import CONTINUATION, PING, Endpoint
@@ -153,6 +153,69 @@ def test_calls_on_a_websocket_are_counted_and_stop_at_the_budget(gate, origin):
     line = gate.audit.response_to(path="/socket")
     assert (line["code"], line["input_tokens"], line["output_tokens"]) == ("budget_exhausted", 200, 40)
     endpoint.close()
+
+
+@pytest.mark.parametrize("budget, admitted", [("25k", 3), ("1b", 16)])
+def test_calls_sent_together_on_a_websocket_each_keep_a_reservation(gate, origin, budget, admitted):
+    endpoint = Endpoint(origin, "/socket/responses")
+    agent = gate.launch(budgeted(f"budget = {budget} tokens", rule="websocket = yes"))
+    client, server = endpoint.open(agent, agent.auth(), "https://api.test/socket/responses")
+    for limit in [9000] + [1] * (admitted - 1):
+        client.send(json.dumps({"type": "response.create", "model": "small", "max_output_tokens": limit}))
+        server.receive()
+    client.send(json.dumps({"type": "response.create", "model": "small"}))
+    assert client.wire.ends()
+    line = gate.audit.response_to(path="/socket/responses")
+    assert line["code"] == "overloaded" and line["output_tokens"] >= 100 + admitted - 1
+    endpoint.close()
+
+
+def test_a_call_on_a_websocket_does_not_wait_for_ever(gate, origin):
+    endpoint = Endpoint(origin)
+    agent = gate.launch(budgeted("budget = 200 tokens", rule="websocket = yes"), idle_timeout="1s")
+    _, holder = endpoint.open(agent, agent.auth(), "https://api.test/socket?model=small")
+    client, server = endpoint.open(agent, agent.auth())
+    client.send(json.dumps({"type": "response.create", "model": "small"}))
+
+    def has_given_up():
+        for end in [holder, server]:
+            with contextlib.suppress(*BROKEN):
+                end.send("", PING)
+        return gate.audit.lines(code="overloaded")
+
+    wait_for(has_given_up, "the call to give up")
+    endpoint.close()
+
+
+@pytest.mark.parametrize("first", [json.dumps({"setup": {"model": "models/small"}}), "not JSON"])
+def test_a_session_whose_url_names_no_model_ends_at_the_budget(gate, origin, first):
+    endpoint = Endpoint(origin)
+    agent = gate.launch(budgeted("budget = 200 tokens", rule="websocket = yes"))
+    client, server = endpoint.open(agent, agent.auth())
+    client.send(first)
+    server.receive()
+    for _ in range(2):
+        server.send(json.dumps(GEMINI))
+        client.receive()
+    assert client.wire.ends()
+    assert gate.audit.response_to(path="/socket")["code"] == "budget_exhausted"
+    endpoint.close()
+
+
+def test_a_turn_of_a_session_that_is_cut_is_charged(gate, origin):
+    endpoint = Endpoint(origin)
+    agent = gate.launch(budgeted("budget = 1m tokens", rule="websocket = yes"))
+    client, server = endpoint.open(agent, agent.auth())
+    client.send(json.dumps({"setup": {"model": "models/small"}}))
+    server.receive()
+    server.send(json.dumps(GEMINI))
+    client.receive()
+    client.send(json.dumps({"clientContent": {"turnComplete": True}}))
+    server.receive()
+    endpoint.close()
+    client.wire.close()
+    line = gate.audit.response_to(path="/socket")
+    assert line["estimated"] and line["output_tokens"] >= 120
 
 
 def test_a_websocket_that_is_answered_unasked_ends_at_the_budget(gate, origin):

@@ -14,7 +14,8 @@ struct model_call {
     uint64_t max_output;     /* of each answer; 0 if it sets none */
     uint64_t copies;
     bool has_output, has_hidden_input, is_streamed, is_surcharged;
-    bool starts_call; /* for a WebSocket's message */
+    bool starts_call;    /* for a WebSocket's message */
+    bool starts_session; /* it only names the model, which answers unasked from then on */
 };
 
 /* Whether the request could cost anything, going by its method and path. */

@@ -103,6 +103,7 @@ struct verdict {
     bool speaks_mcp;                  /* some rule has `mcp_tool` for this URL */
     const struct credential *capture; /* of a rule that captures tokens at this URL, or NULL */
     const struct rule *masks[MASK_RULES_MAX]; /* those that mask fields at this URL, and then NULLs */
+    bool counts_usage;                        /* under some reading of the request, whatever its method */
     bool is_model_call; /* its usage is counted. Under a budget, the body's `model_call` has been read. */
     bool is_internal;   /* keygate answers it */
     /* The credentials that the request may carry: named by the rule, and bound to the origin. */

@@ -10,6 +10,8 @@
 /* So that the sum of any number of reservations fits. */
 #define RESERVATION_MAX ((uint64_t)100000 * DOLLAR)
 
+enum { OPEN_CALLS_MAX = 16 };
+
 static void list_claims(const struct exchange *exchange, struct claims *claims)
 {
     const struct swap *swap = &exchange->plan.swap;
@@ -68,10 +70,19 @@ static struct refusal reserve(struct exchange *exchange, const struct claims *cl
     size_t exhausted;
     open->reservation.amounts[UNIT_TOKENS] = size_min(most.input + most.output, RESERVATION_MAX);
     open->reservation.amounts[UNIT_MONEY] = size_min(price_cost(&open->price, &most), RESERVATION_MAX);
+    /* An answer closes the oldest call, whichever it is to, so none may hold less than one before it. */
+    for (const struct open_call *earlier = exchange->budgeting.open; earlier; earlier = earlier->next) {
+        for (size_t unit = 0; unit < BUDGET_UNITS; unit++)
+            open->reservation.amounts[unit] =
+                size_max(open->reservation.amounts[unit], earlier->reservation.amounts[unit]);
+    }
     enum admission admission = spending_reserve(exchange->gateway->state->spending, claims, !must_wait,
                                                 &open->reservation, &exhausted);
     if (admission == ADMISSION_EXHAUSTED)
         return refuse_as_exhausted(exchange, &claims->items[exhausted]);
+    /* It could wait for ever behind a call of its own that has failed. */
+    if (admission == ADMISSION_LATER && exchange->budgeting.open)
+        return REFUSE(OVERLOADED, "its budget has no room for another call until those on this socket end");
     if (must_wait)
         *must_wait = admission == ADMISSION_LATER;
     return admission == ADMISSION_NO_MEMORY ? OUT_OF_MEMORY : NO_REFUSAL;
@@ -81,8 +92,13 @@ struct refusal budgeting_open(struct exchange *exchange, const struct model_call
 {
     struct claims claims;
     list_claims(exchange, &claims);
-    if (claims.count == 0 || exchange->budgeting.open)
+    if (claims.count == 0)
         return NO_REFUSAL;
+    struct open_call **last = &exchange->budgeting.open;
+    for (size_t count = 1; *last; last = &(*last)->next) {
+        if (++count > OPEN_CALLS_MAX)
+            return REFUSE(OVERLOADED, "too many calls on this socket have had no answer");
+    }
     struct open_call *open = malloc(sizeof *open);
     if (!open)
         return OUT_OF_MEMORY;
@@ -94,7 +110,7 @@ struct refusal budgeting_open(struct exchange *exchange, const struct model_call
     if (!refusal.code)
         refusal = reserve(exchange, &claims, open, must_wait);
     if (open->reservation.count > 0)
-        exchange->budgeting.open = open;
+        *last = open;
     else
         free(open);
     return refusal;
@@ -107,8 +123,8 @@ void budgeting_charge(struct exchange *exchange, uint64_t tokens, uint64_t cost)
         return;
     spending_settle(exchange->gateway->state->spending, &open->reservation,
                     (const uint64_t[BUDGET_UNITS]){ [UNIT_TOKENS] = tokens, [UNIT_MONEY] = cost });
+    exchange->budgeting.open = open->next;
     free(open);
-    exchange->budgeting.open = NULL;
 }
 
 void budgeting_charge_unasked(struct exchange *exchange, uint64_t tokens, uint64_t cost)
@@ -124,7 +140,7 @@ void budgeting_charge_unasked(struct exchange *exchange, uint64_t tokens, uint64
 static struct refusal open_for_request(struct exchange *exchange, bool *must_wait)
 {
     const struct model_call *call = &exchange->body.inspection.model_call;
-    if (!exchange->verdict.is_model_call || !call->is_read)
+    if (!exchange->verdict.is_model_call || !call->is_read || exchange->budgeting.open)
         return NO_REFUSAL;
     if (exchange->request->wants_websocket && !call->model[0] && !call->uncountable)
         return NO_REFUSAL;
@@ -149,6 +165,7 @@ enum step after_budget_changed(struct exchange *exchange, struct control_task *d
 
 void budgeting_free(struct exchange *exchange)
 {
-    budgeting_charge(exchange, 0, 0);
+    while (exchange->budgeting.open)
+        budgeting_charge(exchange, 0, 0);
     buffer_free(&exchange->budgeting.exhausted);
 }

@@ -14,10 +14,11 @@ struct open_call {
     bool has_price;
     millis started; /* on the steady clock */
     struct reservation reservation;
+    struct open_call *next; /* a later one on the same WebSocket */
 };
 
 struct budgeting {
-    struct open_call *open;  /* or NULL */
+    struct open_call *open;  /* the oldest, or NULL */
     struct buffer exhausted; /* sentences on the budget that refused it */
 };
 
@@ -25,12 +26,12 @@ MUST_USE enum step step_reserve_budget(struct exchange *exchange);
 MUST_USE enum step after_budget_changed(struct exchange *exchange, struct control_task *done);
 
 /*
- * Opens a call, if any budget applies and none is open. Sets `*must_wait` if it is to be asked again once the
+ * Opens a call, if any budget applies. Sets `*must_wait` if it is to be asked again once the
  * worker is woken. With NULL for that, the call goes unless a budget is spent.
  */
 MUST_USE struct refusal budgeting_open(struct exchange *exchange, const struct model_call *call,
                                        bool *must_wait);
-/* Closes any open call, and charges its budgets. */
+/* Closes the oldest open call, if any, and charges its budgets. */
 void budgeting_charge(struct exchange *exchange, uint64_t tokens, uint64_t cost);
 /* Charges for usage that no open call stands for. */
 void budgeting_charge_unasked(struct exchange *exchange, uint64_t tokens, uint64_t cost);

@@ -1,5 +1,6 @@
 /* Reads what a model call used from its response, for the log and the budgets. It changes nothing. */
 #include "gateway/exchange/exchange_internal.h"
+#include "gateway/exchange/timeouts.h"
 #include "gateway/redact.h"
 
 #include "keygate/audit/line.h"
@@ -21,6 +22,9 @@ struct usage_filter {
     int status;          /* the origin's, or 0 */
     bool is_unreadable, has_ended;
     bool is_asked;          /* the client has started a call that is not yet counted */
+    bool is_standing;       /* the WebSocket can be answered unasked, though its URL names no model */
+    bool has_input;         /* the client has sent a message since the last answer */
+    millis waiting_since;   /* for room in a budget, on the steady clock; or 0 */
     struct refusal refusal; /* why a WebSocket may not go on */
 
     /* Of all the calls so far. Only a WebSocket has several. */
@@ -92,7 +96,6 @@ static void count_call(struct usage_filter *usage, const struct token_usage *tok
     };
     usage_sum_add(&usage->total, &sum);
     add_to_totals(usage, &sum);
-    usage->is_asked = false;
     usage->reader.report = (struct usage_report){ 0 };
     (open ? budgeting_charge : budgeting_charge_unasked)(exchange, tokens->input + tokens->output, cost);
 }
@@ -107,7 +110,7 @@ static void close_call(struct usage_filter *usage)
     struct token_usage tokens;
     bool has_counts = usage_report_tokens(report, formats_of(exchange), &tokens);
     bool is_exact = has_counts && (report->is_final || (usage->has_ended && report->text_bytes == 0));
-    bool may_have_cost = (usage->is_asked || report->text_bytes > 0) &&
+    bool may_have_cost = (usage->is_asked || usage->has_input || report->text_bytes > 0) &&
                          exchange->sending.has_reached_origin && usage->status < 300 &&
                          !exchange->connection.was_unprocessed;
     if (!is_exact && open && may_have_cost) {
@@ -123,6 +126,8 @@ static void close_call(struct usage_filter *usage)
         count_call(usage, &tokens, is_exact);
     else
         budgeting_charge(exchange, 0, 0);
+    usage->is_asked = exchange->budgeting.open != NULL;
+    usage->has_input = false;
 }
 
 static enum step response_head(struct filter *filter, struct response *response)
@@ -142,11 +147,16 @@ static enum step response_head(struct filter *filter, struct response *response)
 }
 
 /* A WebSocket that can be answered unasked always has a call open, and ends when a budget is spent. */
-static struct refusal reopen_if_standing(struct exchange *exchange)
+static struct refusal reopen_if_standing(struct usage_filter *usage)
 {
+    struct exchange *exchange = usage->filter.exchange;
     struct model_call head;
     model_call_read_head(formats_of(exchange), exchange->request, &head);
-    return head.model[0] ? budgeting_open(exchange, &head, NULL) : NO_REFUSAL;
+    if (exchange->budgeting.open || !(head.model[0] || usage->is_standing))
+        return NO_REFUSAL;
+    if (!head.model[0])
+        memcpy(head.model, usage->model, MODEL_SIZE);
+    return budgeting_open(exchange, &head, NULL);
 }
 
 /* True if a call on a WebSocket has ended. */
@@ -156,6 +166,7 @@ static bool read_text(struct usage_filter *usage, struct slice bytes)
     while (bytes.len > 0) {
         if (!usage_reader_pass(&usage->reader, &bytes) || !usage->reader.report.is_final)
             continue;
+        usage->is_standing |= !usage->filter.exchange->budgeting.open;
         close_call(usage);
         has_call_ended = true;
     }
@@ -187,14 +198,15 @@ static enum step response_body(struct filter *filter, struct slice bytes)
     if (usage->decoder)
         read_compressed(usage, bytes);
     else if (read_text(usage, bytes))
-        usage->refusal = reopen_if_standing(filter->exchange);
+        usage->refusal = reopen_if_standing(usage);
     return filter_pass_response_body(filter, bytes);
 }
 
 /* The answer that spent the budget is delivered first. */
 static enum step tick(struct filter *filter, millis now)
 {
-    (void)now;
+    if (of(filter)->waiting_since != 0)
+        return timeout_of_budget(filter->exchange, now - of(filter)->waiting_since);
     return of(filter)->refusal.code ? exchange_refuse(filter->exchange, of(filter)->refusal) : STEP_WAIT;
 }
 
@@ -206,18 +218,27 @@ static enum step request_message(struct filter *filter, struct buffer *message)
     bool must_wait = false;
     if (usage->refusal.code)
         return exchange_refuse(exchange, usage->refusal);
+    millis waiting_since = usage->waiting_since;
+    usage->waiting_since = 0;
     if (!budgeting_applies(exchange))
         return STEP_WAIT;
     model_call_read_message(formats_of(exchange), exchange->request, buffer_slice(message), &call);
-    if (!call.starts_call && !call.uncountable)
+    if (!call.starts_call && !call.uncountable) {
+        usage->has_input |= call.bytes > 0;
         return STEP_WAIT;
-    close_call(usage);
+    }
+    /* A call that is under way keeps its reservation. One that only stood ready gives way to this. */
+    if (!usage->is_asked && usage->reader.report.text_bytes == 0)
+        budgeting_charge(exchange, 0, 0);
     struct refusal refusal = budgeting_open(exchange, &call, &must_wait);
     if (refusal.code)
         return exchange_refuse(exchange, refusal);
     usage->is_asked = !must_wait;
-    if (must_wait)
+    usage->is_standing |= call.starts_session;
+    if (must_wait) {
+        usage->waiting_since = waiting_since != 0 ? waiting_since : clock_steady();
         filter_keep_message(filter, true);
+    }
     return STEP_WAIT;
 }
 
@@ -231,7 +252,9 @@ static enum step response_end(struct filter *filter, struct fields trailers)
 
 static void finish(struct filter *filter)
 {
-    close_call(of(filter));
+    do
+        close_call(of(filter));
+    while (filter->exchange->budgeting.open);
 }
 
 static void log_usage(const struct filter *filter, struct buffer *line)

@@ -98,14 +98,20 @@ static void note_escaped_model(struct model_call *call, struct slice name)
     buffer_free(&decoded);
 }
 
-static void read_path(const struct usage_formats *formats, struct slice path, struct model_call *call)
+static void read_path(const struct usage_formats *formats, struct slice written, struct model_call *call)
 {
+    struct buffer reading = { 0 };
+    path_read(written, PATH_DECODE | PATH_MERGE_SLASHES, &reading);
+    struct slice path = buffer_slice(&reading);
     while (path.len > 0 && !is_listed(formats->model_after, slice_next(&path, '/')))
         continue;
     struct slice name = slice_next(&path, '/');
     /* Google's last segment is MODEL:METHOD. */
     const char *colon = path.len == 0 && name.len > 0 ? memrchr(name.ptr, ':', name.len) : NULL;
     note_escaped_model(call, colon ? slice_head(name, (size_t)(colon - name.ptr)) : name);
+    if (reading.failed || (call->model[0] && (path_ambiguities(written) & PATH_DROP_PARAMETERS)))
+        call->uncountable = UNCLEAR;
+    buffer_free(&reading);
 }
 
 static bool is_named_in(const struct parameter *parameter, struct strings names)
@@ -135,14 +141,24 @@ static void read_query(const struct usage_formats *formats, const struct request
     }
 }
 
+/* Only the operation's name counts, since the client may choose a model's, or what follows a semicolon. */
+static bool names_stream(struct slice path)
+{
+    size_t start = path.len;
+    while (start > 0 && !ascii_is_one_of(path.ptr[start - 1], "/:"))
+        start--;
+    struct slice operation = slice_from(path, start);
+    return !slice_has(path, ';') && !slice_has(operation, '%') &&
+           slice_has_nocase(operation, SLICE("stream"));
+}
+
 void model_call_read_head(const struct usage_formats *formats, const struct request *request,
                           struct model_call *call)
 {
     const struct call_kind *kind = kind_of(formats, request);
     *call = (struct model_call){ .copies = 1,
                                  .has_output = kind->has_output,
-                                 .is_streamed = request->wants_websocket ||
-                                                slice_has_nocase(request->path, SLICE("stream")) };
+                                 .is_streamed = request->wants_websocket || names_stream(request->path) };
     read_path(formats, request->path, call);
     read_query(formats, request, call);
     for (size_t i = 0; i < formats->uncounted_headers.count; i++) {
@@ -203,6 +219,17 @@ static bool passes_any(struct reading *reading, struct strings tests)
     return passes;
 }
 
+/* For what makes a call cheaper: only the very value will do. */
+static bool surely_passes_any(struct reading *reading, struct strings tests)
+{
+    bool passes = false;
+    for (size_t i = 0; i < tests.count; i++) {
+        struct slice wanted = slice_of(tests.items[i]), value = value_at(reading, slice_next(&wanted, '='));
+        passes |= wanted.len > 0 && slice_equal(value, wanted);
+    }
+    return passes;
+}
+
 /* 0 if there is none. False if one of them is not a whole number up to `most`. */
 static bool find_highest(struct reading *reading, struct strings pointers, uint64_t most, uint64_t *highest)
 {
@@ -252,8 +279,10 @@ static uint64_t read_json(const struct usage_formats *formats, const struct requ
     if (!find_highest(&reading, formats->copies, COPIES_MAX, &call->copies))
         call->uncountable = UNCLEAR;
     call->copies += call->copies == 0;
-    call->starts_call |= passes_any(&reading, formats->starts);
-    call->is_streamed |= passes_any(&reading, formats->streams);
+    bool is_asked = passes_any(&reading, formats->starts);
+    call->starts_session = call->starts_call && !is_asked;
+    call->starts_call |= is_asked;
+    call->is_streamed |= surely_passes_any(&reading, formats->streams);
     call->is_surcharged = passes_any(&reading, formats->surcharged);
     if (passes_any(&reading, formats->uncounted))
         call->uncountable = "it runs in the background, so its answer does not give its usage";

@@ -85,13 +85,13 @@ class End:
 
 
 class Endpoint:
-    """Agrees to upgrades on /socket. Its 101 has `fields`, and `greeting` follows in the same write."""
+    """Agrees to upgrades on `path`. Its 101 has `fields`, and `greeting` follows in the same write."""
 
-    def __init__(self, origin):
+    def __init__(self, origin, path="/socket"):
         self.fields, self.greeting = {}, b""
         self._opened = queue.Queue()
         self._closed = threading.Event()
-        origin.on("/socket", self._upgrade)
+        origin.on(path, self._upgrade)
 
     def accept(self) -> End:
         return End(self._opened.get(timeout=PATIENCE), is_client=False)
