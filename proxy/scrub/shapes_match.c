@@ -105,6 +105,8 @@ static uint32_t crc_of(struct slice text)
 static bool has_checksum(struct slice body)
 {
     static const char digits[] = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";
+    if (body.len < CHECKSUM_LEN)
+        return false;
     uint32_t sum = crc_of(slice_head(body, body.len - CHECKSUM_LEN));
     for (size_t i = 1; i <= CHECKSUM_LEN; i++, sum /= 62) {
         if (body.ptr[body.len - i] != digits[sum % 62])

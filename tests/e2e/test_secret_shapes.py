@@ -37,7 +37,8 @@ def github_token(seed=1):
 TOKEN = github_token()
 MASKED = "ghp_" + "*" * 36
 LABEL = "PRIVATE KEY-----"
-PRIVATE_KEY = "\n".join([f"-----BEGIN {LABEL}", *(made_up(64, line) for line in range(20)), f"-----END {LABEL}"])
+LINES = [made_up(64, line) for line in range(20)]
+PRIVATE_KEY = "\n".join([f"-----BEGIN {LABEL}", *LINES, f"-----END {LABEL}"])
 
 
 @pytest.fixture
@@ -175,7 +176,8 @@ def test_a_policy_adds_kinds_examples_and_hosts(gate, launch):
     assert agent.post(URL, {"Authorization": f"token {TOKEN}"}, "").status == 200
     assert agent.post(URL, {"X-Note": TOKEN}, "").refusal == REFUSED
     assert agent.post(URL, {}, TOKEN).refusal == REFUSED
-    assert agent.post(URL, {}, "sk-ant-" + agent.auth()["Authorization"].split()[1] + made_up(50)).status == 200
+    placeholder = agent.auth()["Authorization"].split()[1]
+    assert agent.post(URL, {}, "sk-ant-" + placeholder + made_up(50)).status == 200
 
 
 @pytest.mark.parametrize("is_stored", [False, True])

@@ -5,7 +5,7 @@ import random
 import pytest
 
 from harness import API, api_with, head, wait_for
-from harness.tcp import leftovers, meanwhile, read_exactly
+from harness.tcp import leftovers, meanwhile
 from harness.websocket import (
     BINARY, CLIENT_MASK, CLOSE, CONTINUATION, HANDSHAKE, PING, PONG, TEXT, UPGRADE, End, Endpoint, frame)
 

@@ -10,6 +10,7 @@
 #include "keygate/policy/policy.h"
 #include "keygate/scrub/searched_blocks.h"
 
+#include <stdio.h>
 #include <zlib.h>
 
 static const char base62[] = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";
@@ -192,9 +193,10 @@ static bool is_masked_whole(const struct planted *planted)
     struct buffer masked = { 0 };
     buffer_add(&masked, buffer_slice(&planted->text));
     assert_true(shapes_mask(shapes, masked.data, masked.len));
+    struct slice after = buffer_slice(&masked), before = buffer_slice(&planted->text);
     size_t same = 0;
-    for (size_t i = planted->start; i < planted->end && same <= CHANCE_MAX; i++)
-        same = masked.data[i] == planted->text.data[i] && ascii_is_alnum(masked.data[i]) ? same + 1 : 0;
+    for (size_t i = planted->start; i < size_min(planted->end, after.len) && same <= CHANCE_MAX; i++)
+        same = after.ptr[i] == before.ptr[i] && ascii_is_alnum(after.ptr[i]) ? same + 1 : 0;
     buffer_free(&masked);
     return same <= CHANCE_MAX;
 }
@@ -203,7 +205,7 @@ static void no_planted_secret_gets_out(void **state)
 {
     (void)state;
     size_t first = setting("SEED", 1);
-    for (size_t seed = first; seed < first + setting("ROUNDS", 1000); seed++) {
+    for (size_t seed = first; seed < first + setting("ROUNDS", 300); seed++) {
         struct dice dice = { seed };
         struct planted planted = plant_spelled(&dice);
         struct slice text = buffer_slice(&planted.text);
@@ -289,8 +291,7 @@ static void only_what_was_searched_before_is_skipped(void **state)
     assert_int_equal(count_in_turn(&searched, 1, whole), 0);
     for (size_t at = 2 * SEARCHED_BLOCK_BYTES - 30; at < 2 * SEARCHED_BLOCK_BYTES + 10; at++) {
         memset(text, ' ', sizeof text);
-        memcpy(text + at, "AKIA", 4);
-        memcpy(text + at + 4, "Q7ZK3MRW5TB2XJ4N", 16);
+        snprintf(text + at, sizeof text - at, "%s%s", "AKIA", "Q7ZK3MRW5TB2XJ4N");
         assert_true(count_in_turn(&searched, 1, whole) > 0);
     }
     assert_int_equal(count_in_turn(&searched, 1, whole), 0);

@@ -27,7 +27,7 @@ struct found_secret {
 
 struct found_secret found_secret_of(const struct shape *shape, enum secret_place place);
 const char *secret_place_name(enum secret_place place);
-struct refusal secret_refusal(enum secret_place place);
+MUST_USE struct refusal secret_refusal(enum secret_place place);
 /* Appends a sentence that names its kind and place. */
 void found_secret_write(const struct found_secret *found, struct buffer *out);
 

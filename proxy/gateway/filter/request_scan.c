@@ -10,6 +10,9 @@
 /* Compressed bytes need not decode to anything, so the wait for the end of a secret needs a limit of its own.
  */
 enum { WITHHELD_MAX = 1024 * 1024 };
+enum {
+    TINY_PIECE = 256
+}; /* takes no less time than a larger one, since what came before is searched with it */
 
 #define HOLDS_KEY REFUSE(SECRET_IN_REQUEST, "it holds a key that keygate stores")
 #define NEVER_SETTLES \
@@ -399,7 +402,7 @@ static enum step request_body(struct filter *filter, struct slice bytes)
 
     enum step next = STEP_WAIT;
     /* One read can hold thousands of pieces, and a few bytes can unpack to a whole step. */
-    bool is_costly = scan->forms.decoder || scan->forms.pack || scan->piece.len > 0;
+    bool is_costly = scan->forms.decoder || scan->forms.pack || scan->piece.len > 0 || bytes.len < TINY_PIECE;
     if (is_costly && !share_has_time(exchange->gateway->loop, exchange_share(exchange)))
         filter_pause(filter, FOR_REQUEST);
     else
