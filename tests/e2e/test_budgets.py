@@ -150,8 +150,8 @@ def test_a_call_whose_cost_cannot_be_known_is_refused(gate, origin):
 
 def test_a_call_is_counted_if_any_reading_of_its_path_is(gate, origin):
     rest = "[rule rest]\nhost = api.test\ncredential = api\n"
-    policy = budgeted("budget = 5 USD", rule="path = /v1/messages").replace("rules = api", "rules = api, rest")
-    agent = gate.launch(policy + rest)
+    policy = budgeted("budget = 5 USD", rule="path = /v1/messages")
+    agent = gate.launch(policy.replace("rules = api", "rules = api, rest") + rest)
     assert call(agent, "https://api.test/other", model="large").status == 200
     for path in ["/v1/messages;x", "/v1//messages"]:
         assert call(agent, "https://api.test" + path, model="large").refusal == (403, "no_price"), path

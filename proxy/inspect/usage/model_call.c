@@ -224,8 +224,8 @@ static bool surely_passes_any(struct reading *reading, struct strings tests)
 {
     bool passes = false;
     for (size_t i = 0; i < tests.count; i++) {
-        struct slice wanted = slice_of(tests.items[i]), value = value_at(reading, slice_next(&wanted, '='));
-        passes |= wanted.len > 0 && slice_equal(value, wanted);
+        struct slice wanted = slice_of(tests.items[i]), pointer;
+        passes |= slice_take_until(&wanted, '=', &pointer) && slice_equal(value_at(reading, pointer), wanted);
     }
     return passes;
 }
