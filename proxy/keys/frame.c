@@ -96,6 +96,12 @@ size_t frame_read(struct slice value, struct buffer *scratch, struct framing fra
     return 1;
 }
 
+static bool frames_parameter(const struct frame *frame)
+{
+    return !frame->basic &&
+           (slice_ends_with(frame->before, SLICE("=")) || slice_ends_with(frame->before, SLICE("=\"")));
+}
+
 bool frame_parse_template(struct slice text, struct frame *frame)
 {
     *frame = (struct frame){ 0 };
@@ -112,9 +118,7 @@ bool frame_parse_template(struct slice text, struct frame *frame)
     bool as_password =
         frame->after.len == 0 && slice_find(frame->before, SLICE(":")) + 1 == frame->before.len;
     bool as_user = frame->before.len == 0 && frame->after.ptr[0] == ':' && !slice_has(frame->after, '{');
-    bool as_parameter =
-        slice_ends_with(frame->before, SLICE("=")) || slice_ends_with(frame->before, SLICE("=\""));
-    return as_password || as_user || (as_parameter && !frame->basic && !slice_has(frame->after, '{'));
+    return as_password || as_user || (frames_parameter(frame) && !slice_has(frame->after, '{'));
 }
 
 static bool has_key_like_run(struct slice text, size_t *total)
@@ -127,8 +131,23 @@ static bool has_key_like_run(struct slice text, size_t *total)
     return run == KEY_LIKE_RUN;
 }
 
+/* A mail address does not count. Some servers part a list even inside quotes, so those end a word too. */
+static bool has_long_word(struct slice parameters)
+{
+    for (; parameters.len > 0; parameters = slice_from(parameters, 1)) {
+        struct slice word = slice_take_while(&parameters, is_login_character);
+        if (word.len >= KEY_LIKE_RUN && !slice_has(word, '@'))
+            return true;
+    }
+    return false;
+}
+
 bool frame_hides_key(const struct frame *frame)
 {
+    /* A server reads the parameter that it knows and ignores the placeholder's, so one whole key is enough.
+     */
+    if (frames_parameter(frame) && (has_long_word(frame->before) || has_long_word(frame->after)))
+        return true;
     if (slice_ends_with(frame->before, SLICE(":")) && slice_has(frame->before, '@'))
         return false;
     size_t total = 0;

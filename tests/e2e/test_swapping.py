@@ -47,6 +47,14 @@ def test_a_second_key_cannot_stand_beside_a_parameter_or_in_a_login(gate, origin
     assert origin.requests == []
 
 
+def test_a_short_key_with_punctuation_cannot_stand_beside_a_parameter(gate, origin):
+    agent, other = gate.launch(), "u+a1B2c3D4_e5F6-g7H8"
+    for form in ["Token token={1}, x={0}", 'Token x={0},token="{1}"', 'Token a="@,token={1},@", x={0}']:
+        fields = {"Authorization": form.format(agent.placeholder(), other)}
+        assert agent.get("https://api.test/", fields).refusal == (403, "foreign_credential"), form
+    assert origin.requests == []
+
+
 def test_a_cookie_is_swapped_and_its_neighbours_are_left_alone(gate, origin):
     agent = gate.launch(api_with(credential="in = cookie:session, cookie:again"))
     for form in ["session={0}", "a=1; session={0}; b=2", 'a="x";session="{0}"', "again={0}; session={0}"]:
