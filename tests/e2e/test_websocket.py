@@ -68,6 +68,19 @@ def test_a_key_is_swapped_in_its_place_in_a_message(gate, origin, endpoint):
     assert gate.json("secret", "revoke", "api")["streams_cut"] == 1
 
 
+def test_no_key_goes_into_a_control_frame_which_any_server_echoes(gate, endpoint):
+    agent = gate.launch(KEYED_MESSAGES)
+    client, server = endpoint.open(agent)
+    login = ('{"auth":{"token":"%s"}}' % agent.placeholder()).encode()
+    client.send(login, PING)
+    client.send("after")
+    assert server.receive() == (TEXT, b"after")
+    assert server.pings == [login]
+    farewell = b"\r\n" + login  # which is both the status 3338 and white space
+    client.send(farewell, CLOSE)
+    assert server.receive() == (CLOSE, farewell)
+
+
 @pytest.mark.parametrize("sent, code", [
     (frame('{"auth": {"token": "somebody-elses"}}', mask=CLIENT_MASK), "foreign_credential"),
     (frame('{"auth": {"token": "a", "token": "b"}}', BINARY, mask=CLIENT_MASK), "uninspectable_body"),

@@ -33,6 +33,12 @@ static struct refusal edit_request(struct filter *filter, struct fields *fields)
     return NO_REFUSAL;
 }
 
+bool filter_message_is_control(const struct filter *filter)
+{
+    return of(filter_find(filter->exchange, FILTER_CLIENT_MESSAGES))->reader.frame.opcode >=
+           WEBSOCKET_FIRST_CONTROL;
+}
+
 static enum step send_message(struct filter *filter, struct websocket_message *message)
 {
     enum step next = filters_request_message(filter->exchange, &message->payload);

@@ -123,6 +123,9 @@ void filter_pause(struct filter *filter, enum direction direction);
  */
 void filter_keep_message(struct filter *filter, bool until_woken);
 
+/* For `request_message`: whether it has the payload of a ping, a pong or a close. */
+bool filter_message_is_control(const struct filter *filter);
+
 /* For `edit_request`: does what `needs_plain_response` does. */
 void filter_offer_no_coding(struct fields fields);
 

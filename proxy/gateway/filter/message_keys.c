@@ -11,6 +11,8 @@ static bool applies(const struct exchange *exchange)
 
 static enum step request_message(struct filter *filter, struct buffer *message)
 {
+    if (filter_message_is_control(filter))
+        return STEP_WAIT; /* any server echoes these, and some cut them short, which scrubbing would miss */
     struct exchange *exchange = filter->exchange;
     struct verdict verdict = exchange->verdict;
     struct swap_input input = swap_input_for(exchange->gateway->state, exchange->sandbox, exchange->request,
