@@ -81,6 +81,8 @@ static bool stays_unlisted(const struct verdict *written, const struct verdict *
 {
     if (written->rule || !other->rule || !(other->rule->path_ambiguities & steps))
         return false;
+    if (!written->refusal.code && rule_has_limits(other->rule))
+        return false; /* it would go on uncounted */
     return decision_stricter(written->decision, other->decision) == written->decision;
 }
 

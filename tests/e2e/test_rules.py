@@ -152,6 +152,20 @@ def test_a_pattern_with_an_escape_still_restricts_the_plain_path(gate, lines, ou
     assert gate.explain("GET", "https://api.test/@acme/other")["decision"] == "allow"
 
 
+@pytest.mark.parametrize("path, code", [("/@acme/app", "denied"), ("/@acme/other", None)])
+def test_a_limit_on_a_pattern_with_an_escape_holds_where_the_rest_is_logged(gate, path, code):
+    gate.write_policy("""
+        [rule one]
+        host = api.test
+        path = /@acme%2Fapp
+        max_uses = 1
+        [profile default]
+        rules = one
+        default = log
+    """)
+    assert gate.explain("PUT", f"https://api.test{path}").get("code") == code
+
+
 def test_no_spelling_of_a_path_slips_past_a_deny_rule(gate, origin):
     outcomes = statuses(gate.launch(NO_ADMIN), [
         "//admin", "/%61dmin", "/ADMIN", "/admin/", "/admin;a=1", "/admin%2fusers", "/;a/admin",
