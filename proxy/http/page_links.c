@@ -14,12 +14,15 @@ static bool leads_to_page(struct slice parameters)
 
 static void write_target(struct slice target, const struct request *request, struct buffer *out)
 {
-    struct slice query = target, path;
-    bool is_rewritten = slice_take_until(&query, '?', &path) && slice_skip(&path, SLICE("https://")) &&
-                        slice_skip(&path, slice_of(request->origin.host.name)) &&
-                        slice_starts_with(path, SLICE("/"));
+    const char *scheme = request->origin.tls ? "https://" : "http://";
+    struct slice query = target, path, authority;
+    struct origin linked;
+    bool is_rewritten = slice_take_until(&query, '?', &path) && slice_skip(&path, slice_of(scheme)) &&
+                        slice_take_until(&path, '/', &authority) &&
+                        origin_parse(authority, request->origin.tls, &linked) &&
+                        origin_equal(&linked, &request->origin);
     if (is_rewritten)
-        buffer_printf(out, "https://%s%.*s?%.*s", request->origin.host.name, SLICE_ARG(request->path),
+        buffer_printf(out, "%s%.*s%.*s?%.*s", scheme, SLICE_ARG(authority), SLICE_ARG(request->path),
                       SLICE_ARG(query));
     else
         buffer_add(out, target);
