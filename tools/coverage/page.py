@@ -8,8 +8,8 @@ OPENING = """<!-- Do not edit. Made by: tools/coverage/compare --write -->
 # What the presets cover
 
 Each operation in a service's own SDK or specification was put to `keygate explain` with sample values,
-and with every group of the preset switched on. It is either allowed with an effect, or left out for a
-reason given below. To allow one that is left out, [write a rule](guide/03-rules.md) for it.
+with every group of the preset switched on, and without `server_tools`. It is either allowed with an
+effect, or left out for a reason given below. To allow one of those, [write a rule](guide/03-rules.md).
 The services themselves were not called, and a [preset](presets.md) that is not listed was not compared.
 
 | Preset | Compared with | Operations | Allowed | Left out |

@@ -186,7 +186,7 @@ void generate_presets_page(void)
         "[Writing rules](guide/03-rules.md#using-a-preset) shows how to use a preset, and `keygate "
         "presets NAME` prints all of its\nrules. A preset may refuse a call that you need or misjudge "
         "one, and it masks only the fields that it lists. A signed link\nto a file, invoice or checkout "
-        "page is passed on, and works outside the sandbox until it expires.");
+        "page is passed on, and works outside the sandbox until it expires. [Coverage](coverage.md) compares\nthe presets with the services' own SDKs.");
     struct diagnostics ignored = { 0 };
     puts("\n| Preset | Covers |\n|---|---|");
     for (const struct preset_file *file = preset_files; file->name; file++) {
