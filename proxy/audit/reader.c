@@ -99,10 +99,14 @@ static ssize_t read_at(const struct log_file *file, uint64_t offset, char *room,
 {
     if (!file->compressed)
         return file->fd < 0 ? 0 : pread(file->fd, room, len, (off_t)offset);
-    gzclearerr(file->compressed);
+    int problem;
+    gzerror(file->compressed, &problem);
+    if (problem !=
+        Z_OK) /* cleared at a sound end, zlib 1.3.2 would expect more, and call the file cut short */
+        gzclearerr(file->compressed);
     if (gzseek(file->compressed, (z_off_t)offset, SEEK_SET) < 0)
         return -1;
-    int got = gzread(file->compressed, room, (unsigned)len), problem;
+    int got = gzread(file->compressed, room, (unsigned)len);
     gzerror(file->compressed, &problem);
     return got == 0 && problem == Z_BUF_ERROR ? -1 : got; /* the file is cut short */
 }
