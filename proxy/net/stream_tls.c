@@ -12,8 +12,6 @@
 
 enum { RECORD_OVERHEAD = 128 };
 
-static BIO_METHOD *on_socket, *on_outer;
-
 /* Moves up to `size` bytes out of the buffer, and frees it if that leaves it empty. */
 static size_t take(struct buffer *from, char *out, size_t size)
 {
@@ -92,7 +90,7 @@ static long bio_control(BIO *bio, int command, long number, void *pointer)
 
 static BIO_METHOD *new_bio_method(int (*reads)(BIO *, char *, int), int (*writes)(BIO *, const char *, int))
 {
-    BIO_METHOD *method = BIO_meth_new(BIO_get_new_index() | BIO_TYPE_SOURCE_SINK, "keygate stream");
+    BIO_METHOD *method = BIO_meth_new(BIO_TYPE_SOURCE_SINK, "keygate stream");
     if (method) {
         BIO_meth_set_read(method, reads);
         BIO_meth_set_write(method, writes);
@@ -101,17 +99,23 @@ static BIO_METHOD *new_bio_method(int (*reads)(BIO *, char *, int), int (*writes
     return method;
 }
 
-static void make_bio_methods(void)
+/* NULL without memory, and then the next call tries again. */
+static const BIO_METHOD *bio_method(bool is_nested)
 {
-    on_socket = new_bio_method(bio_read, bio_write);
-    on_outer = new_bio_method(bio_read_outer, bio_write_outer);
+    static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+    static BIO_METHOD *methods[2];
+    pthread_mutex_lock(&mutex);
+    if (!methods[is_nested])
+        methods[is_nested] =
+            is_nested ? new_bio_method(bio_read_outer, bio_write_outer) : new_bio_method(bio_read, bio_write);
+    const BIO_METHOD *method = methods[is_nested];
+    pthread_mutex_unlock(&mutex);
+    return method;
 }
 
 bool stream_tls_attach(struct stream *stream)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, make_bio_methods);
-    const BIO_METHOD *method = stream->outer ? on_outer : on_socket;
+    const BIO_METHOD *method = bio_method(stream->outer != NULL);
     BIO *bio = method ? BIO_new(method) : NULL;
     if (!bio)
         return false;

@@ -170,16 +170,36 @@ bool tls_was_asked_for_certificate(const SSL *ssl)
     return ssl && SSL_get_app_data(ssl) != NULL;
 }
 
+/* Since OpenSSL 3.2 taking a side allocates. A failure shows only in the error queue, and would crash later.
+ */
+static SSL *new_connection(SSL_CTX *context, void (*take_side)(SSL *ssl))
+{
+    SSL *ssl = SSL_new(context);
+    if (!ssl)
+        return NULL;
+    ERR_clear_error();
+    take_side(ssl);
+    if (ERR_peek_error() == 0)
+        return ssl;
+    SSL_free(ssl);
+    ERR_clear_error();
+    return NULL;
+}
+
+SSL *tls_accept_with(SSL_CTX *context)
+{
+    return new_connection(context, SSL_set_accept_state);
+}
+
 SSL *tls_connect(const struct tls *tls, const struct host *host, bool offers_h2)
 {
     unsigned skipped = offers_h2 ? 0 : sizeof ALPN_H2 - 1;
-    SSL *ssl = SSL_new(tls->client);
+    SSL *ssl = new_connection(tls->client, SSL_set_connect_state);
     if (!ssl ||
         SSL_set_alpn_protos(ssl, protocols + skipped, (unsigned)sizeof protocols - 1 - skipped) != 0) {
         SSL_free(ssl);
         return NULL;
     }
-    SSL_set_connect_state(ssl);
     SSL_set_cert_cb(ssl, note_certificate_request, NULL);
     SSL_set_hostflags(ssl, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS | X509_CHECK_FLAG_NEVER_CHECK_SUBJECT);
     struct host named = *host; /* OpenSSL's macro wants a pointer that is not const */
@@ -216,20 +236,15 @@ const char *tls_verify_failure(const SSL *ssl)
 
 SSL *tls_accept(const struct tls *tls, int (*choose_leaf)(SSL *ssl, void *context), void *context)
 {
-    SSL *ssl = SSL_new(tls->server);
-    if (ssl) {
-        SSL_set_accept_state(ssl);
+    SSL *ssl = tls_accept_with(tls->server);
+    if (ssl)
         SSL_set_cert_cb(ssl, choose_leaf, context);
-    }
     return ssl;
 }
 
 SSL *tls_accept_as_proxy(const struct tls *tls)
 {
-    SSL *ssl = SSL_new(tls->listener);
-    if (ssl)
-        SSL_set_accept_state(ssl);
-    return ssl;
+    return tls_accept_with(tls->listener);
 }
 
 struct slice tls_server_name(const SSL *ssl)

@@ -61,6 +61,14 @@ static bool fails(const char *caller)
     return true;
 }
 
+/* OpenSSL keeps its own allocator, as it does under ASan. It does not survive every failure while it starts.
+ */
+int keep_openssl_allocator(void) __asm__("__wrap_CRYPTO_set_mem_functions");
+int keep_openssl_allocator(void)
+{
+    return 0;
+}
+
 /* The linker's --wrap chooses these names. */
 #define WRAP(type, name, parameters, arguments)                                   \
     type real_##name parameters __asm__("__real_" #name);                         \

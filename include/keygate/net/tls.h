@@ -30,6 +30,8 @@ void tls_free(struct tls *tls);
 /* Gives a server its chain and key. Errors name them as the settings `setting`_cert and `setting`_key. */
 MUST_USE bool tls_load_pair(SSL_CTX *context, const char *setting, const char *cert, const char *key,
                             struct error *error);
+/* The server's side of a new connection. NULL without memory. */
+MUST_USE SSL *tls_accept_with(SSL_CTX *context);
 /* The TLS that a sandbox speaks to the proxy itself. It needs `tls->listener`. */
 MUST_USE SSL *tls_accept_as_proxy(const struct tls *tls);
 

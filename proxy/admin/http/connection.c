@@ -7,6 +7,7 @@
 
 #include "keygate/http/h1_body.h"
 #include "keygate/net/stream.h"
+#include "keygate/net/tls.h"
 #include "keygate/os/clock.h"
 
 #include <openssl/ssl.h>
@@ -197,7 +198,7 @@ struct port_settings {
 static struct port_settings read_port_settings(const struct web *web)
 {
     workers_lock(web->control->workers);
-    struct port_settings settings = { web->tls != NULL, web->tls ? SSL_new(web->tls) : NULL,
+    struct port_settings settings = { web->tls != NULL, web->tls ? tls_accept_with(web->tls) : NULL,
                                       web->control->state.policy->settings.header_timeout };
     workers_unlock(web->control->workers);
     return settings;
@@ -232,10 +233,8 @@ void web_connection_open(struct web *web, enum web_entrance entrance, int fd)
         enlist(connection, &web->locals, SIZE_MAX, MEMBER_TIME);
         return;
     }
-    if (ssl) {
-        SSL_set_accept_state(ssl);
+    if (ssl)
         stream_start_tls(stream, ssl);
-    }
     enlist(connection, &web->strangers, STRANGERS_MAX, millis_min(port.header_timeout, STRANGER_TIME_MAX));
 }
 
