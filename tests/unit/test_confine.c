@@ -11,6 +11,7 @@
 #include <signal.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -71,6 +72,8 @@ static void try_as_server(const char *folder)
 
 TEST(a_server_can_run_nothing_and_reach_no_other_process)
 {
+    if (prctl(PR_GET_SECCOMP) < 0) /* as under qemu */
+        skip();
     in_child(try_as_server, NULL);
 }
 
