@@ -185,18 +185,26 @@ static const struct credential *find_capture(const struct shortlist *shortlist, 
     return NULL;
 }
 
-/* A rule that names no key can still carry a captured login to a model's service. */
-static bool counts_usage(const struct shortlist *shortlist, const struct verdict *verdict,
-                         const struct subject *subject)
+/* Any request that is allowed may carry a captured login to its hosts, whichever rule or default allows it.
+ */
+static bool may_carry_model_login(const struct profile *profile, const struct origin *origin)
+{
+    for (size_t i = 0; i < profile->services.count; i++) {
+        const struct service *service = profile->services.items[i];
+        for (size_t j = 0; service->counts_usage && j < service->rules.count; j++) {
+            if (credential_is_bound(&service->rules.items[j]->capture, origin))
+                return true;
+        }
+    }
+    return false;
+}
+
+static bool counts_usage(const struct profile *profile, const struct verdict *verdict,
+                         const struct request *request)
 {
     if (verdict->rule && verdict->rule->counts_usage)
         return true;
-    for (size_t i = 0; verdict->credential_count == 0 && i < shortlist->count; i++) {
-        const struct rule *rule = shortlist_rule(shortlist, i);
-        if (rule->service && rule->counts_usage && rule_could_mean_url(rule, subject))
-            return true;
-    }
-    return false;
+    return verdict->credential_count == 0 && may_carry_model_login(profile, &request->origin);
 }
 
 void verdict_add_mask(struct verdict *verdict, const struct rule *rule)
@@ -281,7 +289,7 @@ struct verdict decide_reading(const struct profile *profile, const struct subjec
     verdict.awaits_address = choice.awaits_address && !verdict.refusal.code;
     verdict.speaks_mcp = speaks_mcp(&shortlist, subject);
     verdict.capture = find_capture(&shortlist, verdict.rule, subject);
-    verdict.counts_usage = profile->counts_usage && counts_usage(&shortlist, &verdict, subject);
+    verdict.counts_usage = profile->counts_usage && counts_usage(profile, &verdict, subject->request);
     if (may_mask)
         find_masks(&shortlist, subject, &verdict);
 

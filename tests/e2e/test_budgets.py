@@ -163,6 +163,9 @@ def test_a_rule_of_ones_own_does_not_hide_a_login_from_the_budget(gate, origin):
                         + "[service openai]\n[rule site]\nhost = chatgpt.com\n")
     refused = agent.post("https://chatgpt.com/backend-api/codex/responses", JSON, '{"model": "large"}')
     assert refused.refusal == (403, "no_price")
+    gate.reload(budgeted("budget = 5 USD\ndefault = log").replace("rules = api", "rules = api, openai.login")
+                + "[service openai]\n")
+    assert agent.post("https://chatgpt.com/v1/batches", JSON, "{}").refusal == (403, "uncountable_call")
 
 
 def test_a_budget_that_is_mistyped_or_would_count_nothing_is_an_error(gate):

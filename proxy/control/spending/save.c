@@ -21,7 +21,7 @@ static bool is_idle(const struct budget_account *account, millis now)
     return account->calls == 0 && now - account->last_use >= IDLE;
 }
 
-/* On a tick, a fleet's node looks at every account, since the others may have spent from it. */
+/* A part that this node holds must follow what the others spend. One query reads all such accounts. */
 static void choose_accounts(struct control *control, bool is_tick, struct list *batch)
 {
     struct spending *spending = control->state.spending;
@@ -31,8 +31,8 @@ static void choose_accounts(struct control *control, bool is_tick, struct list *
         struct budget_account *account = CONTAINER_OF(link, struct budget_account, link);
         if (is_idle(account, now) && account->unsaved == 0 && account->next.held_here == 0) {
             account_drop(spending, account);
-        } else if (account->is_wanted ||
-                   (is_tick && (account->unsaved > 0 || account->is_awaited || control->fleet.is_shared))) {
+        } else if (account->is_wanted || (is_tick && (account->unsaved > 0 || account->is_awaited ||
+                                                      account->next.held_here > 0))) {
             account->found =
                 (struct spending_record){ .name = account->name, .sandbox_id = account->sandbox_id };
             account->is_found = false;

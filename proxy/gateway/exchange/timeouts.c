@@ -62,7 +62,7 @@ enum step timeout_of_budget(struct exchange *exchange, millis waited)
     if (waited < settings_of(exchange)->idle_timeout)
         return STEP_WAIT;
     return exchange_refuse(
-        exchange, REFUSE(OVERLOADED, "other calls held all that is left of its budget for too long"));
+        exchange, REFUSE(OVERLOADED, "other calls held all that is left of its budget, or the store failed"));
 }
 
 enum step timeout_of_lookup(struct exchange *exchange, millis waited)
