@@ -81,14 +81,19 @@ def make_keygate_home(
 
 
 def _make_starter_home(job: Job) -> None:
-    """The policy that `keygate init` writes, with a key for each of its services, and the plain API too."""
+    """The policy that `keygate init` writes, with a key for each of its services, a budget, and the plain API."""
     output_of(*job.keygate, "init")
     policy = job.home / "keygate.ini"
     plain = f"{HOST}:{job.origin_port}"
     settings = f"listen = 127.0.0.1:{job.port}\nworkers = 1\nupstream_ca = {job.origin_ca_file}"
     text = re.sub("(?m)^listen = .*", settings, policy.read_text())
-    text = re.sub("(?m)^rules = .*", rf"\g<0>, {PLAIN_API.name}", text)
+    text = re.sub("(?m)^rules = .*", rf"\g<0>, {PLAIN_API.name}\nbudget = 1m USD/d", text)
     policy.write_text(text + textwrap.dedent(f"""
+        [price any]
+        model = *
+        input = 3
+        output = 15
+
         [credential {PLAIN_API.name}]
         host = {plain}
         env = {PLAIN_API.variable}
