@@ -209,9 +209,9 @@ def test_an_origins_malformed_response_fails_its_stream_only(gate, origin):
     heads = {"/switch": (101, {}), "/hop": (200, {"Transfer-Encoding": "chunked"}),
              "/split": (200, {"X-A": "a\r\nX-B: b"}), "/many": (200, [("X-A", "a")] * 300),
              "/short": (20, {}), "/long": ("0200", {}), "/low": ("099", {}), "/letters": ("2xx", {}),
-             "/twice": (200, {":status": 200}), "/pseudo": (200, {":path": "/"}), "/padded": (200, {"X-A": "a "}),
+             "/twice": (200, {":status": 200}), "/pseudo": (200, {":path": "/"}),
              "/lengths": (200, [("Content-Length", 0)] * 2), "/full": (204, {"Content-Length": 1}),
-             "/early": (103, {"Content-Length": 0})}
+             "/padded": (200, {"X-A": "a "}), "/early": (103, {"Content-Length": 0})}
     for path in heads:
         origin.on(path, lambda request: request.start(*heads[request.path]))
     origin.on("/body", misdeclare)
@@ -254,7 +254,8 @@ def test_an_origins_frames_out_of_order_fail_their_stream_only(gate, origin):
     events, agent = Events(origin), gate.launch(workers=1)
     spared, source = events.listen(H2Client(agent))
     for path in cases:
-        assert H1Client(agent).request("HEAD" if path == "/body-for-head" else "GET", path).status == 502, path
+        method = "HEAD" if path == "/body-for-head" else "GET"
+        assert H1Client(agent).request(method, path).status == 502, path
     assert H1Client(agent).get("/empty").status == 204
     finish(source, spared)
 

@@ -143,10 +143,11 @@ def test_fields_and_frames_out_of_order_end_their_own_stream(gate, origin):
         "a pseudo-field last": [(head[:3] + [("x-a", "a")] + head[3:], WHOLE)],
         "a capital": [(head + [("X-a", "a")], WHOLE)],
         "no name": [(head + [("", "a"), ("x-a", "a")], WHOLE)],
-        "a pseudo-field in trailers": [(head[:2] + head[3:] + [("host", "api.test")], unended), (head[2:3], WHOLE)],
+        "a pseudo-field in trailers": [(head[:2] + head[3:] + [("host", "api.test")], unended),
+                                       (head[2:3], WHOLE)],
         "a bad value in trailers": [(head, unended), ([("x-a", "a\r\nx-b: b")], WHOLE)],
         "trailers that do not end it": [(head, unended), ([("x-a", "a")], unended)],
-        "trailers in place of the body": [(head + [("content-length", "1")], unended), ([("x-a", "a")], WHOLE)],
+        "trailers for a body": [(head + [("content-length", "1")], unended), ([("x-a", "a")], WHOLE)],
     }
     tunnel = h2_tunnel(gate.launch())
     tunnel.send(PREFACE + SettingsFrame().serialize())

@@ -46,7 +46,7 @@ def test_a_node_starts_past_a_silent_host_and_fails_over_when_its_own_falls_sile
 
     second.cut()
     postgres.sql("UPDATE nodes SET beat = 0", database)
-    wait_for(lambda: postgres.sql("SELECT beat FROM nodes", database) != "0", "a renewal through the first host")
+    wait_for(lambda: postgres.sql("SELECT beat FROM nodes", database) != "0", "a renewal by way of host 1")
     wait_for(lambda: agent.call().status == 200, "the node to serve again")
     gate.cli("secret", "revoke", "api")
     assert agent.call().refusal[1] == "credential_revoked"
@@ -80,7 +80,7 @@ def test_a_names_second_address_is_tried_when_the_first_drops_packets(homes, tmp
 @pytest.mark.parametrize("mode, in_turn", [("transaction", 0), ("transaction", 1), ("statement", 0)])
 def test_pgbouncer_is_refused_unless_it_pools_by_session(poolers, homes, postgres, mode, in_turn):
     database = postgres.new_database()
-    store = postgres.url(database.rpartition("/")[2], poolers(pool_mode=mode, server_round_robin=in_turn).port)
+    store = url(database, poolers(pool_mode=mode, server_round_robin=in_turn).port, options="")
     command = ["psql", "-Xq", "--dbname", store, "--command", "SELECT pg_sleep(0.1)"]
     for user in [subprocess.Popen(command, stdout=subprocess.DEVNULL) for _ in range(3)]:
         assert user.wait() == 0  # They leave it several connections to choose from.
@@ -99,6 +99,7 @@ def test_pgbouncer_works_when_it_pools_by_session(poolers, homes, postgres):
 def test_a_session_pool_of_one_connection_is_enough(poolers, homes, postgres):
     database = postgres.new_database()
     gate = homes().init(store=database)
-    gate.write_policy(API, store=url(database, poolers(pool_mode="session", default_pool_size=1).port, options=""))
+    pooler = poolers(pool_mode="session", default_pool_size=1)
+    gate.write_policy(API, store=url(database, pooler.port, options=""))
     assert gate.cli("sandbox", "list").stderr == ""
     gate.write_policy(API, store=database)

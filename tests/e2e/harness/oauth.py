@@ -9,7 +9,7 @@ import time
 from urllib.parse import parse_qsl, unquote
 from urllib.request import ProxyHandler, build_opener
 
-from authlib.oauth2 import AuthorizationServer, OAuth2Request, rfc7009, rfc7636, rfc8628
+from authlib.oauth2 import AuthorizationServer, OAuth2Request, rfc6749, rfc7009, rfc7636, rfc8628
 from authlib.oauth2.rfc6749 import ClientMixin, grants
 from authlib.oauth2.rfc6750 import BearerTokenGenerator
 
@@ -152,6 +152,17 @@ class Revocation(rfc7009.RevocationEndpoint):
         token.is_revoked = True
 
 
+def new_request(method, url, form=None, headers=None):
+    """Since its version 1.6, Authlib leaves reading the parameters to a subclass."""
+    if not hasattr(rfc6749, "OAuth2Payload"):
+        return OAuth2Request(method, url, form, headers)
+    query = dict(parse_qsl(url.partition("?")[2]))
+    kind = type("Request", (OAuth2Request,), {"args": query, "form": form or {}})
+    request = kind(method, url, headers=headers)
+    request.payload = rfc6749.requests.BasicOAuth2Payload({**query, **request.form})
+    return request
+
+
 class Provider(AuthorizationServer):
     """Clear `answering` to hold its answers back, once it has acted. Set `is_down` to have it answer 503."""
 
@@ -195,7 +206,7 @@ class Provider(AuthorizationServer):
     def serve(self, request, endpoint):
         form = dict(parse_qsl(request.body.decode()))
         headers = {"Authorization": request.headers.get("authorization")}
-        asked = OAuth2Request(request.method, f"https://auth.test{request.target}", form, headers)
+        asked = new_request(request.method, f"https://auth.test{request.target}", form, headers)
         if self.is_down:
             answer = '{"error": "temporarily_unavailable"}', 503
         elif endpoint:
@@ -217,7 +228,7 @@ class Provider(AuthorizationServer):
 
     def consent(self, url, user="user"):
         """Where a browser is sent once its user has decided."""
-        return self.create_authorization_response(OAuth2Request("GET", url), user)[2]["Location"]
+        return self.create_authorization_response(new_request("GET", url), user)[2]["Location"]
 
 
 def browse(url):

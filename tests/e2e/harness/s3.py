@@ -31,6 +31,11 @@ def checksum(data):
     return b"x-amz-checksum-crc32:" + base64.b64encode(zlib.crc32(data).to_bytes(4, "big"))
 
 
+def crc64nvme(data):
+    from awscrt import checksums  # It comes with the versions of the AWS CLI that send this.
+    return b"x-amz-checksum-crc64nvme:" + base64.b64encode(checksums.crc64nvme(data).to_bytes(8, "big"))
+
+
 def made_up_keys(gate, temporary=False):
     token = gate.new_key(base64.b64encode(secrets.token_bytes(1201)).decode()) if temporary else None
     return Credentials(gate.new_key(f"MADEUP{secrets.token_hex(7).upper()}"),
@@ -120,10 +125,11 @@ def read_chunks(body, signatures, has_trailer):
             signatures.check_next(signature, "PAYLOAD", b"", pieces[-1])
     data = b"".join(pieces)
     if has_trailer:
-        assert stream.readline() == checksum(data) + b"\r\n"
+        trailer = stream.readline()
+        assert trailer == (crc64nvme if b"-crc64nvme:" in trailer else checksum)(data) + b"\r\n"
     if has_trailer and signatures:
         signature = stream.readline().removeprefix(b"x-amz-trailer-signature:").removesuffix(b"\r\n")
-        signatures.check_next(signature, "TRAILER", checksum(data) + b"\n")
+        signatures.check_next(signature, "TRAILER", trailer.removesuffix(b"\r\n") + b"\n")
     assert stream.read() == b"\r\n"
     return data
 
