@@ -63,6 +63,7 @@ def test_with_no_file_it_looks_in_the_environment_and_at_gh_and_aws(laptop):
     assert "looked for: " in laptop.cli("secret", "import", status=1).stderr
     api, token, secret = [laptop.new_key() for _ in range(3)]
     laptop.env.update(API=api, AWS_PROFILE="work")
+    laptop.write(".config/gh/config.yml", 'version: "1"\n')  # Or gh 2.40 would ask GitHub whose token it is.
     laptop.write(".config/gh/hosts.yml", f"github.com:\n    oauth_token: {token}\n")
     laptop.write(
         ".aws/credentials", "[default]\naws_access_key_id = A\naws_secret_access_key = B\n"

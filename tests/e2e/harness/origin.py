@@ -92,6 +92,12 @@ class Feed:
         self.send_raw(LAST_CHUNK)
 
     def send_raw(self, data):
+        # In Python 3.13.5, a TLS write that fails makes its thread's next read fail too, on any connection.
+        sender = threading.Thread(target=self._send_to_each, args=[data])
+        sender.start()
+        sender.join()
+
+    def _send_to_each(self, data):
         with self._lock:
             for request in self._open:
                 with contextlib.suppress(OSError):
