@@ -2,6 +2,7 @@
 
 #include "keygate/http/query.h"
 #include "keygate/inspect/body_forms.h"
+#include "keygate/policy/preset.h"
 
 #include <stdio.h>
 
@@ -50,16 +51,27 @@ struct field_search {
     const struct request *request; /* NULL if nothing is a login */
     struct secret_listener listener;
     enum secret_place place;
-    struct slice name; /* of the header whose value is searched */
+    const struct service *service; /* whose rule decided, or NULL */
+    struct slice name;             /* of the header whose value is searched */
     bool failed;
 };
 
-static bool names_login(const struct shape *shape, const struct request *request, struct slice name)
+static bool goes_to_provider(const struct field_search *search, const struct shape *shape)
 {
-    if (!host_patterns_match(&shape->hosts, &request->origin))
+    const struct preset_file *preset = search->service ? search->service->preset : NULL;
+    for (size_t i = 0; preset && i < shape->presets.count; i++) {
+        if (strcmp(preset->name, shape->presets.items[i]) == 0)
+            return true;
+    }
+    return host_patterns_match(&shape->hosts, &search->request->origin);
+}
+
+static bool names_login(const struct field_search *search, const struct shape *shape)
+{
+    if (!goes_to_provider(search, shape))
         return false;
     for (size_t i = 0; i < shape->logins.count; i++) {
-        if (slice_equal_nocase(name, slice_of(shape->logins.items[i])))
+        if (slice_equal_nocase(search->name, slice_of(shape->logins.items[i])))
             return true;
     }
     return false;
@@ -71,11 +83,11 @@ static bool is_login(const struct field_search *search, const struct shape_find 
     const struct request *request = search->request;
     struct credentials near = policy_credentials_near(search->policy, &request->origin);
     if (search->place == SECRET_IN_HEADER)
-        return names_login(find->shape, request, search->name) ||
+        return names_login(search, find->shape) ||
                credentials_use_field(near, &request->origin, search->name);
     if (search->name.len == 0)
         return false;
-    return names_login(find->shape, request, search->name) ||
+    return names_login(search, find->shape) ||
            credentials_use_parameter(near, &request->origin, &(struct parameter){ .name = search->name });
 }
 
@@ -102,9 +114,11 @@ static void search_fields(struct field_search *search, struct fields fields)
 }
 
 bool secrets_find_in_head(const struct policy *policy, const struct request *request,
-                          struct secret_listener listener)
+                          const struct verdict *verdict, struct secret_listener listener)
 {
     struct field_search search = { policy, request, listener, .place = SECRET_IN_URL };
+    if (verdict->rule && verdict->rule->service)
+        search.service = policy_service(policy, verdict->rule->service);
     search_text(&search, SLICE(""), request->authority);
     search_text(&search, SLICE(""), request->path);
     for (struct slice rest = request->query; rest.len > 0;) {
@@ -181,8 +195,9 @@ struct found_secret secrets_judge(const struct policy *policy, const struct prof
     struct body_forms forms = body_forms_start(request);
     bool can_be_held = body.len <= policy->settings.max_inspect && !fields_say_grpc(request->fields);
     search.can_mask_body = action == SECRETS_MASK && can_be_held && body_forms_is_plain(request);
-    bool ok = secrets_find_in_head(policy, request, (struct secret_listener){ keep_first, &search }) &&
-              search_body(&policy->shapes, &forms, body, policy->settings.max_inspect, &search);
+    bool ok =
+        secrets_find_in_head(policy, request, verdict, (struct secret_listener){ keep_first, &search }) &&
+        search_body(&policy->shapes, &forms, body, policy->settings.max_inspect, &search);
     body_forms_free(&forms);
     if (!ok)
         verdict_refuse(verdict, OUT_OF_MEMORY);

@@ -180,6 +180,19 @@ def test_a_policy_adds_kinds_examples_and_hosts(gate, launch):
     assert agent.post(URL, {}, "sk-ant-" + placeholder + made_up(50)).status == 200
 
 
+@pytest.mark.parametrize("token", ["npm_" + TOKEN[4:], "pypi-" + made_up(90)], ids=["npm", "pypi"])
+def test_a_registry_token_is_a_login_only_to_a_registry(gate, origin, token):
+    gate.hosts["mirror.test"] = origin.address
+    agent = gate.launch(API + rule("other", host="other.test")
+                        + "\n[service packages]\npreset = package-registry\nhost = mirror.test\n"
+                        + profile("default", "rules = api, other, packages", "secrets = deny"))
+    login = {"Authorization": f"Bearer {token}"}
+    assert agent.post(URL, login, "").refusal == REFUSED
+    assert agent.get("https://mirror.test/widget", {"X-Note": token}).refusal == REFUSED
+    assert not origin.saw(token)
+    assert agent.get("https://mirror.test/widget", login).status == 200
+
+
 @pytest.mark.parametrize("is_stored", [False, True])
 def test_a_websocket_is_cut_before_the_message(gate, launch, endpoint, is_stored):
     client, server = endpoint.open(launch(), url="https://other.test/socket")

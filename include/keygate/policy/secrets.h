@@ -43,7 +43,7 @@ struct secret_listener {
 /* Searches the URL and the headers, and passes over a login to the secret's own provider. False without
  * memory. */
 MUST_USE bool secrets_find_in_head(const struct policy *policy, const struct request *request,
-                                   struct secret_listener listener);
+                                   const struct verdict *verdict, struct secret_listener listener);
 /* Searches fields in which nothing is a login. False without memory. */
 MUST_USE bool secrets_find_in_trailers(const struct policy *policy, struct fields trailers,
                                        struct secret_listener listener);

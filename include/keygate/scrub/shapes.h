@@ -29,6 +29,7 @@ struct shape {
     const char *contains, *not_before; /* or NULL */
     struct strings examples;
     struct host_patterns hosts;
+    struct strings presets; /* whose services count as its hosts */
     struct strings logins;
 };
 

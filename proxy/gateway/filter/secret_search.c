@@ -97,7 +97,8 @@ struct refusal secret_search_head(struct secret_search *search)
     struct secret_listener listener = { take_find, search };
     if (search->action == SECRETS_ALLOW)
         return NO_REFUSAL;
-    return outcome(search, secrets_find_in_head(policy_of(search), search->exchange->request, listener));
+    return outcome(search, secrets_find_in_head(policy_of(search), search->exchange->request,
+                                                &search->exchange->verdict, listener));
 }
 
 struct refusal secret_search_trailers(struct secret_search *search, struct fields trailers)

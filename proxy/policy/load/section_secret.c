@@ -1,6 +1,8 @@
 /* [secret NAME], in a policy and in the copy of conf/secrets.ini that is built in. */
 #include "loader.h"
 
+#include "keygate/policy/preset.h"
+
 static const unsigned char built_in[] = {
 #include "secrets.inc"
 };
@@ -81,6 +83,15 @@ static void read_checksum(struct loader *loader, struct slice value, void *field
     *(enum shape_checksum *)field = (enum shape_checksum)loader_choose(loader, value, words);
 }
 
+static void read_preset_name(struct loader *loader, struct slice value, void *field)
+{
+    struct error error;
+    if (preset_find(value, &error))
+        read_texts(loader, value, field);
+    else
+        LOADER_ERROR(loader, "there is no preset '%.*s'; `keygate presets` lists them", SLICE_ARG(value));
+}
+
 void read_secret_action(struct loader *loader, struct slice value, void *field)
 {
     static const char *const words[] = { "allow", "log", "mask", "ask", "deny", NULL };
@@ -144,6 +155,8 @@ static const struct key keys[] = {
       "Parts of secrets that may pass, such as a test's. Take them from after the prefix, or for `pem` from one full line." },
     { "host", KEY_LIST, read_host, AT(hosts), NULL,
       "The provider's own hosts, to which the secret may be sent as the login." },
+    { "preset", KEY_LIST, read_preset_name, AT(presets), NULL,
+      "Presets whose services count as such hosts, for the requests that their rules allow." },
     { "login", KEY_LIST, read_texts, AT(logins), "`authorization`",
       "The headers and query parameters that are the login there." },
     { 0 },
