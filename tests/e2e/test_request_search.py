@@ -52,6 +52,16 @@ def test_in_a_model_call_it_is_masked_and_the_call_goes_on(gate, origin, agent):
     gate.audit.wait_for(event="alarm", code="secret_in_request")
 
 
+def test_a_conversation_raises_one_alarm_for_each_version_of_a_key(gate, agent):
+    for count in [1, 2]:
+        body = {"model": "m", "messages": [{"role": "user", "content": gate.keys["api"]}]}
+        for _ in range(3):
+            assert post_json(agent, "https://api.anthropic.com/v1/messages", body).status == 200
+        assert len(gate.audit.lines(event="alarm")) == count
+        gate.rotate_secret()
+    assert agent.post(URL, {}, gate.keys["api"]).refusal == (403, "secret_in_request")
+
+
 def test_a_key_that_is_stored_later_is_searched_for_at_once(gate, agent):
     key = gate.new_key()
     assert agent.post(URL, {}, "nothing").status == 200

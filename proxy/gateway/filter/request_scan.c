@@ -3,6 +3,7 @@
 #include "gateway/exchange/exchange_internal.h"
 #include "secret_search.h"
 
+#include "keygate/base/siphash.h"
 #include "keygate/inspect/method_field.h"
 #include "keygate/os/clock.h"
 #include "keygate/scrub/finder.h"
@@ -133,13 +134,25 @@ const struct found_secret *request_scan_secret(const struct exchange *exchange)
     return scan && scan->secrets.found.kind[0] ? &scan->secrets.found : NULL;
 }
 
-static struct refusal refusal_for(const struct exchange *exchange, const struct hits *hits)
+static bool is_new_to_sandbox(const struct exchange *exchange, const char *credential)
+{
+    const struct stored_secret *secret =
+        state_secret_for(exchange->gateway->state, exchange->sandbox, credential);
+    uint64_t name = siphash(&(struct siphash_key){ 0 }, slice_of(credential));
+    return !secret ||
+           sandbox_secrets_note(&exchange->sandbox->secrets, (uint32_t)(name + secret->record.version));
+}
+
+/* A key that `will_be_masked` comes again on every turn, and raises an alarm only on the first. */
+static struct refusal refusal_for(const struct exchange *exchange, const struct hits *hits,
+                                  bool will_be_masked)
 {
     if (hits->count == 0)
         return NO_REFUSAL;
     if (!hits->credential[0])
         return OUT_OF_MEMORY;
-    log_key_found(exchange, ALARM_SECRET_IN_REQUEST, hits->credential);
+    if (!will_be_masked || is_new_to_sandbox(exchange, hits->credential))
+        log_key_found(exchange, ALARM_SECRET_IN_REQUEST, hits->credential);
     return HOLDS_KEY;
 }
 
@@ -164,7 +177,7 @@ static struct refusal mask_keys(struct pass *pass, struct slice bytes, bool is_l
     if (is_last && scrubber_end(scan->masker, &scrub, out) != SCRUB_DONE)
         return OUT_OF_MEMORY;
     if (scrub.hits.count > 0 && (!pass->masks || !scrub.hits.credential[0]))
-        return refusal_for(pass->exchange, &scrub.hits);
+        return refusal_for(pass->exchange, &scrub.hits, false);
     body_overwrite(pass->exchange, scan->masked, buffer_slice(out));
     scan->masked += out->len;
     return NO_REFUSAL;
@@ -177,7 +190,7 @@ static struct refusal find_keys(struct pass *pass, struct finder *finder, struct
     size_t tail_len = finder->tail.len;
     if (!finder_pass(finder, pass->needles, bytes, is_last, &hits))
         return OUT_OF_MEMORY;
-    struct refusal refusal = refusal_for(pass->exchange, &hits);
+    struct refusal refusal = refusal_for(pass->exchange, &hits, pass->masks);
     if (refusal.code != REFUSAL_SECRET_IN_REQUEST || !pass->masks)
         return refusal;
 
@@ -269,7 +282,7 @@ static void scan_fields(struct pass *pass, struct fields fields)
         needles_find(pass->needles, fields.items[i].value, &hits);
     }
     if (!pass->refusal.code)
-        pass->refusal = refusal_for(pass->exchange, &hits);
+        pass->refusal = refusal_for(pass->exchange, &hits, false);
 }
 
 static struct pass begin_pass(struct request_scan *scan)
@@ -439,7 +452,7 @@ static struct refusal find_keys_in_message(struct pass *pass, struct buffer *mes
     struct slice text = slice_from(slice_head(buffer_slice(message), pass->scan->position), start);
     struct hits hits = { 0 };
     needles_find(pass->needles, text, &hits);
-    struct refusal refusal = refusal_for(pass->exchange, &hits);
+    struct refusal refusal = refusal_for(pass->exchange, &hits, pass->exchange->verdict.is_model_call);
     if (refusal.code != REFUSAL_SECRET_IN_REQUEST || !pass->exchange->verdict.is_model_call)
         return refusal;
     struct buffer copy = { .sensitive = true };
