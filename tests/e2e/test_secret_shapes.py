@@ -193,6 +193,10 @@ def test_a_registry_token_is_a_login_only_to_a_registry(gate, origin, token):
     assert agent.get("https://mirror.test/widget", login).status == 200
 
 
+def test_a_gitlab_workspace_token_is_known(launch):
+    assert launch().post(URL, {}, "glwt-" + made_up(40)).refusal == REFUSED
+
+
 @pytest.mark.parametrize("is_stored", [False, True])
 def test_a_websocket_is_cut_before_the_message(gate, launch, endpoint, is_stored):
     client, server = endpoint.open(launch(), url="https://other.test/socket")
