@@ -1,7 +1,6 @@
 #include "keygate/keys/frame.h"
 
 #include "keygate/base/encoding.h"
-#include "keygate/keys/identity.h"
 
 enum { SCHEME_MAX = 24, KEY_LIKE_RUN = 16 };
 
@@ -67,17 +66,26 @@ static bool take_parameter(struct slice *rest, struct slice *value)
     return has_ended;
 }
 
-/* Finds the parameter that has the shape of a placeholder. */
-static size_t read_parameters(struct frame frame, struct slice list, struct framing *framing)
+/* Of a longer list, only the first few can be the key. */
+static size_t read_parameters(struct frame frame, struct slice list,
+                              struct framing framings[FRAMINGS_MAX - 1])
 {
     size_t count = 0;
-    for (struct slice rest = list, value, minted; rest.len > 0;) {
+    for (struct slice rest = list, value; rest.len > 0;) {
         if (!take_parameter(&rest, &value))
             return 0;
-        if (count == 0 && minted_find(value, &minted) == MINTED_PLACEHOLDER)
-            framing[count++] = frame_around(frame, list, value);
+        if (count < FRAMINGS_MAX - 1)
+            framings[count++] = frame_around(frame, list, value);
     }
     return count;
+}
+
+static size_t read_plain(struct frame frame, struct slice value, struct framing framings[FRAMINGS_MAX - 1])
+{
+    if (slice_has(value, '='))
+        return read_parameters(frame, value, framings);
+    return slice_has(value, ':') && slice_all(value, is_login_character) ? read_login(frame, value, framings)
+                                                                         : 0;
 }
 
 size_t frame_read(struct slice value, struct buffer *scratch, struct framing framings[FRAMINGS_MAX])
@@ -89,11 +97,7 @@ size_t frame_read(struct slice value, struct buffer *scratch, struct framing fra
     buffer_truncate(scratch, 0);
     if (frame.basic)
         return base64_decode(value, scratch) ? 1 + read_login(frame, buffer_slice(scratch), &framings[1]) : 1;
-    if (slice_has(value, '='))
-        return 1 + read_parameters(frame, value, &framings[1]);
-    if (slice_has(value, ':') && slice_all(value, is_login_character))
-        return 1 + read_login(frame, value, &framings[1]);
-    return 1;
+    return 1 + read_plain(frame, value, &framings[1]);
 }
 
 static bool frames_parameter(const struct frame *frame)
@@ -104,21 +108,22 @@ static bool frames_parameter(const struct frame *frame)
 
 bool frame_parse_template(struct slice text, struct frame *frame)
 {
+    struct framing framings[FRAMINGS_MAX];
+    size_t at = slice_find(text, SLICE("{}"));
+    if (at == text.len || slice_has(slice_from(text, at + 2), '{'))
+        return false;
     *frame = (struct frame){ 0 };
     take_scheme(&text, frame);
-    size_t at = slice_find(text, SLICE("{}"));
-    if (at == text.len)
-        return false;
-    frame->before = slice_head(text, at);
-    frame->after = slice_from(text, at + 2);
-    if (frame->before.len == 0 && frame->after.len == 0) {
-        frame->basic = false; /* in "Basic {}" the key is the encoded login itself */
-        return true;
+    framings[0] = (struct framing){ { .scheme = frame->scheme },
+                                    text }; /* in "Basic {}" the key is the encoded login */
+    size_t count =
+        1 + (frame->basic ? read_login(*frame, text, &framings[1]) : read_plain(*frame, text, &framings[1]));
+    for (size_t i = 0; i < count; i++) {
+        *frame = framings[i].frame;
+        if (slice_equal(framings[i].key, SLICE("{}")))
+            return true;
     }
-    bool as_password =
-        frame->after.len == 0 && slice_find(frame->before, SLICE(":")) + 1 == frame->before.len;
-    bool as_user = frame->before.len == 0 && frame->after.ptr[0] == ':' && !slice_has(frame->after, '{');
-    return as_password || as_user || (frames_parameter(frame) && !slice_has(frame->after, '{'));
+    return false;
 }
 
 static bool has_key_like_run(struct slice text, size_t *total)

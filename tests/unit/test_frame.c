@@ -23,8 +23,10 @@ TEST(a_template_has_one_whole_slot)
                                            { "Token token=\"{}\"", "Token token=\"k\"" },
                                            { "Basic u:{}", "Basic dTpr" },
                                            { "Basic {}:", "Basic azo=" } };
-    static const char *const bad[] = { "",     "Bearer",      "Bearer x{}", "a b {}",
-                                       "{}{}", "Basic {}:{}", "Basic u={}", "Token a={},b={}" };
+    static const char *const bad[] = {
+        "",           "Bearer",   "Bearer x{}",   "a b {}",         "{}{}", "Basic {}:{}",
+        "Basic u={}", "a b u:{}", "Token a b={}", "Token a={},b={}"
+    };
     struct frame frame;
     struct buffer out = { 0 };
     for (size_t i = 0; i < COUNT_OF(good); i++) {

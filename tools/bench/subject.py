@@ -81,7 +81,7 @@ def make_keygate_home(
 
 
 def _make_starter_home(job: Job) -> None:
-    """The policy that `keygate init` writes, with a key for each of its services, a budget, and the plain API."""
+    """The policy that `keygate init` writes, with a key for each service, a budget, and the plain API."""
     output_of(*job.keygate, "init")
     policy = job.home / "keygate.ini"
     plain = f"{HOST}:{job.origin_port}"

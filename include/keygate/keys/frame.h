@@ -12,7 +12,7 @@ struct frame {
     struct slice before, after; /* such as "user:" or "token=" */
 };
 
-enum { FRAMINGS_MAX = 3 };
+enum { FRAMINGS_MAX = 7 };
 
 struct framing {
     struct frame frame;
