@@ -21,14 +21,22 @@ const struct price *policy_price(const struct policy *policy, const char *model)
     return entry ? &CONTAINER_OF(entry, struct listed_price, entry)->price : NULL;
 }
 
+/* In two parts, since trillionths of a dollar would overflow long before billionths do. */
+static uint64_t cost_of(uint64_t tokens, uint64_t price)
+{
+    uint64_t whole;
+    if (__builtin_mul_overflow(tokens, price / 1000, &whole) || whole > AMOUNT_MAX ||
+        tokens > AMOUNT_MAX / 1000)
+        return AMOUNT_MAX;
+    return whole + (tokens * (price % 1000) + 999) / 1000;
+}
+
 uint64_t price_cost(const struct price *price, const struct token_usage *tokens)
 {
     const struct token_prices *each =
         price->long_from > 0 && tokens->input > price->long_from ? &price->long_call : &price->usual;
-    __extension__ typedef unsigned __int128 wide;
-    wide cost = (wide)each->input * (tokens->input - tokens->cached - tokens->written) +
-                (wide)each->cached * tokens->cached + (wide)each->written * tokens->written +
-                (wide)each->output * tokens->output;
-    cost = (cost + 999) / 1000;
-    return cost < AMOUNT_MAX ? (uint64_t)cost : AMOUNT_MAX;
+    uint64_t cost = cost_of(tokens->input - tokens->cached - tokens->written, each->input) +
+                    cost_of(tokens->cached, each->cached) + cost_of(tokens->written, each->written) +
+                    cost_of(tokens->output, each->output);
+    return size_min(cost, AMOUNT_MAX);
 }
