@@ -88,7 +88,7 @@ RICH = """
 def test_a_policy_is_loaded_whole_or_not_at_all(gate, faults, origin):
     agent, admin = faults.launch(gate, API)
     gate.reload(RICH)
-    for _ in faults.sweep(or_none(lambda: admin.post("/v1/reload")), brief=23):
+    for _ in faults.sweep(or_none(lambda: admin.post("/v1/reload")), brief=61):
         connection = agent.tunnel()
         assert connection.request("POST", "/a/b", JSON, '{"to": "worse"}').status == 403, faults.number
         assert connection.get("/", agent.auth()).status == 200, faults.number

@@ -19,7 +19,7 @@ def enrol(gate, owner, *flags):
 
 
 @pytest.mark.either_store
-def test_an_orchestrator_gives_100_owners_a_key_and_a_repository_each(gate, origin):
+def test_an_orchestrator_gives_100_owners_a_key_and_a_repository_each(gate, origin, thorough):
     gate.write_policy(PER_OWNER, admin_listen=ANY_PORT)
     gate.serve()
     orchestrator = Admin(gate, new_token(gate, "orchestrator", "--role", "issuer", "--profile", "default"))
@@ -31,7 +31,8 @@ def test_an_orchestrator_gives_100_owners_a_key_and_a_repository_each(gate, orig
 
     for owner, agent in agents.items():
         connection = agent.tunnel()
-        for other in agents:
+        # All 10,000 pairs take half a minute.
+        for other in agents if thorough else {owner, "user0", "user1", "user10", "user99"}:
             answer = connection.request("GET", f"/repos/{other}/app/issues", agent.auth())
             assert answer.refusal == (None if other == owner else (403, "no_rule"))
         neighbour = agents["user1" if owner == "user0" else "user0"]

@@ -109,7 +109,8 @@ def test_a_line_of_base64_waits_for_the_next_whatever_it_holds(gate, origin):
 @pytest.mark.parametrize("spelling", ["entities", "wrapped"])
 def test_a_request_is_searched_in_these_spellings_wherever_it_is_split(gate, origin, spelling):
     gate.add_secret(key=KEY)
-    agent = gate.launch(API + "[rule other]\nhost = other.test")
+    # The search for secrets by their shape would hold the first piece back, and so join the two.
+    agent = gate.launch(API + "[rule other]\nhost = other.test\nsecrets = allow")
     text = (html.escape(KEY) if spelling == "entities" else wrapped("x" * 40 + KEY, "MIME")).encode()
     text = b"found " + text + b" and some words" * 30
     arrived = []
