@@ -14,6 +14,15 @@ struct mention {
     bool is_in_brief;
 };
 
+/* An item of `include`. */
+struct include {
+    const char *pattern;
+    struct location location;
+    bool is_limited; /* to those credentials */
+    struct strings credentials;
+    struct strings files; /* that it has brought in */
+};
+
 struct policy_loader {
     struct loader loader; /* its arena is the policy's */
     struct policy *policy;
@@ -21,8 +30,16 @@ struct policy_loader {
     const struct file_text *edited; /* to be read in place of their files */
     size_t edited_count;
     const char *extra; /* one more file to include, or NULL */
-    struct strings includes;
-    struct location includes_at;
+    struct {
+        struct include *items;
+        size_t count;
+    } includes;
+    struct {
+        struct ini_entry *items;
+        size_t count;
+    } enforce;                      /* its items, as written */
+    struct profile enforced;        /* what they come to */
+    struct digest digest;           /* of all that the nodes of a fleet should agree on, so far */
     struct ini_sections made;       /* by the services */
     struct ini_sections own_preset; /* if the policy is a preset's file: its templates */
     struct arena scratch;           /* holds the list of rules of the profile being read */

@@ -110,6 +110,8 @@ def test_the_policy_loads_and_passes_its_tests(block, homes, authority):
         if name in re.split(r"[\s,:]", block.text):
             (gate.home / name).touch(0o600)
             (gate.home / name).write_bytes(make())
+    for folder in re.findall(r"(?m)^include = (\S+)/", block.text):
+        (gate.home / folder).mkdir(parents=True)
     gate.cli("check")
     if "[test " in block.text:
         gate.cli("test")

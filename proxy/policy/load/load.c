@@ -19,7 +19,7 @@ static const struct section_kind service_section = {
         "Brings in a preset's credential and rules, under this name. `preset` says which one, and is "
         "the name by default. `keygate presets` lists them.\n\n"
         "The other keys are the preset's parameters, whose values may not hold white space or quotes. "
-        "`env`, `prefix`, `add`, `foreign`, `rate`, `per_owner`, and `source` and `type` with the keys "
+        "`env`, `prefix`, `add`, `foreign`, `rate`, `budget`, `per_owner`, and `source` and `type` with the keys "
         "that go with them, replace those of the preset's credential.",
 };
 
@@ -148,7 +148,7 @@ static void include_file(struct loader *loader, const char *path, struct ini_sec
     if (read_file(loader, path, &text, &error))
         ini_read(path, buffer_slice(&text), loader->arena, sections, loader->diagnostics);
     else
-        diagnostics_error(loader->diagnostics, policy_loader(loader)->includes_at, "%s", error.text);
+        diagnostics_error(loader->diagnostics, loader->at, "%s", error.text);
     note_file(loader, path, buffer_slice(&text));
     buffer_free(&text);
 }
@@ -175,13 +175,23 @@ static void include_pattern(struct loader *loader, const char *pattern, struct i
     read_texts(loader, slice_of(whole.text), &policy->include_patterns);
     policy->pattern_matches += result == 0 ? found.gl_pathc : 0;
     if (result == GLOB_NOMATCH && !folder.failed)
-        diagnostics_warn(loader->diagnostics, state->includes_at, "no file matches '%s'", pattern);
+        diagnostics_warn(loader->diagnostics, loader->at, "no file matches '%s'", pattern);
     else if (result != 0 || folder.failed)
-        diagnostics_error(loader->diagnostics, state->includes_at, "cannot read the folder of '%s'", pattern);
+        diagnostics_error(loader->diagnostics, loader->at, "cannot read the folder of '%s'", pattern);
     for (size_t i = 0; result == 0 && i < found.gl_pathc; i++)
         include_file(loader, found.gl_pathv[i], sections);
     globfree(&found);
     buffer_free(&folder);
+}
+
+static void read_included_files(struct loader *loader, struct include *include, struct ini_sections *sections)
+{
+    const struct strings *files = &loader_policy(loader)->files;
+    size_t known = files->count;
+    loader->at = include->location;
+    include_pattern(loader, include->pattern, sections);
+    for (; known < files->count; known++)
+        ARENA_PUSH(loader->arena, &include->files, files->items[known]);
 }
 
 /* In a preset's file, only the examples are policy. Their services are made from the rest. */
@@ -244,19 +254,24 @@ static void compile(struct loader *loader, const char *path, struct slice text)
     settings_complete(loader, settings);
 
     for (size_t i = 0; i < state->includes.count; i++)
-        include_pattern(loader, state->includes.items[i], &sections);
+        read_included_files(loader, &state->includes.items[i], &sections);
+    loader->at = (struct location){ path, 0 };
     if (state->extra)
         include_file(loader, state->extra, &sections);
-    struct digest digest = digest_of(&sections);
-    hex_encode(slice_head(digest_slice(&digest), POLICY_DIGEST_LEN / 2), loader_policy(loader)->digest);
+    state->digest = digest_of(&sections);
     for (size_t i = 0; i < sections.count; i++)
         check_kind(loader, &sections.items[i], i >= own);
     add_built_in_secrets(loader);
     for (size_t k = 1; policy_sections[k]; k++) {
+        if (policy_sections[k] == &profile_section) {
+            check_includes(loader);
+            compile_enforced_rules(loader);
+        }
         compile_kind(loader, policy_sections[k], &state->made, state->made.count);
         compile_kind(loader, policy_sections[k], &sections, own);
     }
     arena_free(&state->scratch);
+    hex_encode(slice_head(digest_slice(&state->digest), POLICY_DIGEST_LEN / 2), state->policy->digest);
     credential_index_build(&state->policy->credential_index, state->policy->credentials, loader->arena);
     shapes_seal(&state->policy->shapes, loader->arena);
     check_mentions(loader);

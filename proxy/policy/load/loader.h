@@ -46,6 +46,22 @@ void *loader_find(struct loader *loader, const struct table *table, const char *
     read_decision(loader, value, field, (const enum decision[]){ __VA_ARGS__, DECISIONS })
 void read_decision(struct loader *loader, struct slice value, void *field, const enum decision choices[]);
 
+/* After every rule, and before any profile. */
+void compile_enforced_rules(struct loader *loader);
+
+/* includes.c */
+value_reader read_include;
+bool loader_is_included(struct loader *loader, const char *file);
+/* Reports a credential that the file being read may not use. */
+void check_included_credential(struct loader *loader, const struct credential *credential);
+/* After every credential. */
+void check_includes(struct loader *loader);
+/* Appends the file that a value names, and returns its path. Otherwise reports why not, and returns NULL. */
+const char *loader_read_named_file(struct loader *loader, struct slice value, struct buffer *content);
+
+/* Reads an item of a rule's `host`, which may be file:PATH, into the struct rule. */
+value_reader read_rule_host_or_file;
+
 void check_tunnel_rule(struct loader *loader, const struct rule *tunnel);
 /* After every rule, since one that captures makes a credential. */
 void check_tunnels_against_credentials(struct loader *loader);

@@ -17,37 +17,10 @@ void read_mock_status(struct loader *loader, struct slice value, void *field)
         LOADER_ERROR(loader, "'%.*s' is not a status from 200 to 599", SLICE_ARG(value));
 }
 
-/* An included file may be another team's, so it cannot have keygate serve its own files, or any other's. */
-static bool is_within_reach(struct loader *loader, const char *path)
-{
-    struct file_path real, own, folder = file_path_folder(loader->at.file);
-    if (strcmp(loader->at.file, loader_policy(loader)->files.items[0]) == 0 || !realpath(path, real.text))
-        return true;
-    struct slice rest = slice_of(real.text);
-    bool is_beside_policy = strcmp(folder.text, policy_loader(loader)->folder) == 0;
-    return !is_beside_policy && realpath(folder.text, own.text) && slice_skip(&rest, slice_of(own.text)) &&
-           slice_starts_with(rest, SLICE("/"));
-}
-
-static bool read_file(struct loader *loader, struct slice value, struct buffer *content)
-{
-    const char *path;
-    struct error error;
-    read_path(loader, slice_trim(value), &path);
-    bool ok =
-        (is_within_reach(loader, path) ||
-         FAIL(&error, "an included file may name only files in a folder of its own, and %s is not in one",
-              path)) &&
-        file_read(path, content, &error);
-    if (!ok)
-        LOADER_ERROR(loader, "%s", error.text);
-    return ok;
-}
-
 void read_mock_body(struct loader *loader, struct slice value, void *field)
 {
     struct buffer content = { .cap = MOCK_BODY_MAX };
-    if (slice_skip_nocase(&value, SLICE("file:")) && read_file(loader, value, &content))
+    if (slice_skip_nocase(&value, SLICE("file:")) && loader_read_named_file(loader, value, &content))
         value = buffer_slice(&content);
     const char *kept = arena_string(loader->arena, value);
     ((struct mock *)field)->body = (struct slice){ kept, loader->arena->failed ? 0 : value.len };
@@ -60,7 +33,7 @@ void read_mock_har(struct loader *loader, struct slice value, void *field)
     struct replay *replay = arena_alloc(loader->arena, sizeof *replay);
     struct error error;
     slice_skip_nocase(&value, SLICE("file:"));
-    if (replay && read_file(loader, value, &content) &&
+    if (replay && loader_read_named_file(loader, value, &content) &&
         !replay_read(buffer_slice(&content), loader->arena, replay, &error))
         LOADER_ERROR(loader, "%.*s is not a HAR file: %s", SLICE_ARG(value), error.text);
     ((struct mock *)field)->replay = replay;

@@ -33,7 +33,7 @@ const struct preset_file *preset_find_shared(struct slice name)
     return NULL;
 }
 
-static void read_include(struct loader *loader, struct slice name, void *includes)
+static void read_shared_file(struct loader *loader, struct slice name, void *includes)
 {
     if (preset_find_shared(name))
         read_texts(loader, name, includes);
@@ -46,7 +46,7 @@ static const struct key preset_keys[] = {
       "One line on what the preset covers." },
     { "usage", KEY_SINGLE, read_flag, offsetof(struct preset, counts_usage), "`no`",
       "`yes` if the service is a model's, so that all its rules count usage." },
-    { "include", KEY_LIST, read_include, offsetof(struct preset, includes), NULL,
+    { "include", KEY_LIST, read_shared_file, offsetof(struct preset, includes), NULL,
       "Files of `conf/presets/shared/`, without `.ini`, whose `[shared]` and `[list]` sections the preset may use. "
       "`keygate presets NAME` prints one." },
     { 0 },

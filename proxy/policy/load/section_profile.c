@@ -120,7 +120,8 @@ static void read_rule(struct loader *loader, struct slice value, void *field)
     const struct policy *policy = loader_policy(loader);
     const struct rule *rule = named_find(&policy->named_rules, value);
     if (rule) {
-        add_rule(loader, field, rule, until);
+        if (!has_rule(&policy_loader(loader)->enforced, rule))
+            add_rule(loader, field, rule, until);
     } else if (!read_service_rules(loader, value, until, field)) {
         struct suggestion suggestion = { .typed = value };
         named_suggest(&policy->named_rules, &suggestion);
@@ -193,6 +194,117 @@ static void read_port(struct loader *loader, struct slice value, void *field)
         LOADER_ERROR(loader, "%s", error.text);
 }
 
+/* Adds the rules of another profile from `first` on, but for those that this one has listed. */
+static void take_rules(struct loader *loader, struct profile *profile, const struct profile *other,
+                       size_t first)
+{
+    struct profile listed = { .rules.count = profile->rules.count };
+    for (size_t i = first; i < other->rules.count; i++) {
+        listed.rules.items = profile->rules.items;
+        if (!has_rule(&listed, other->rules.items[i]))
+            add_rule(loader, profile, other->rules.items[i], NEVER);
+    }
+    for (size_t i = 0; i < other->services.count; i++)
+        note_service(loader, profile, other->services.items[i]);
+}
+
+void compile_enforced_rules(struct loader *loader)
+{
+    struct policy_loader *state = policy_loader(loader);
+    struct profile *enforced = &state->enforced;
+    for (size_t i = 0; i < state->enforce.count && !loader->arena->failed; i++) {
+        const struct ini_entry *item = &state->enforce.items[i];
+        const struct rule *rule = named_find(&state->policy->named_rules,
+                                             slice_head(item->value, slice_find(item->value, SLICE(" "))));
+        loader->at = (struct location){ state->policy->files.items[0], item->line };
+        if (rule && loader_is_included(loader, rule->location.file))
+            LOADER_ERROR(loader, "rule '%s' is in %s, whose author could change it; move it to this file",
+                         rule->name, rule->location.file);
+        read_rule(loader, item->value, enforced);
+    }
+    struct rules scratch = enforced->rules;
+    enforced->rules = (struct rules){ 0 };
+    for (size_t i = 0; i < scratch.count; i++)
+        ARENA_PUSH(loader->arena, &enforced->rules, scratch.items[i]);
+}
+
+/* The profile that the section being read extends; NULL if there is none, or it has not been read. */
+static const struct profile *base_of(struct loader *loader)
+{
+    const struct ini_entry *entry = ini_find(loader->section, SLICE("extends"));
+    if (!entry || slice_equal(ini_unquote(entry->value), loader->section->name))
+        return NULL;
+    return named_find(&loader_policy(loader)->named_profiles, ini_unquote(entry->value));
+}
+
+static void read_extends(struct loader *loader, struct slice value, void *field)
+{
+    (void)field;
+    if (!base_of(loader))
+        LOADER_ERROR(loader, "there is no [profile %.*s] above this one, or in the main file",
+                     SLICE_ARG(value));
+}
+
+/* Before the section's own keys, which replace these. */
+static void inherit_settings(struct profile *profile, const struct profile *base)
+{
+    profile->fallback = base->fallback;
+    memcpy(profile->for_effect, base->for_effect, sizeof base->for_effect);
+    profile->trifecta = base->trifecta;
+    profile->secrets = base->secrets;
+    profile->record = base->record;
+    profile->quarantine = base->quarantine;
+    profile->max_connections = base->max_connections;
+    profile->forward = base->forward;
+    profile->publish = base->publish;
+}
+
+static bool sets_variable(const struct profile *profile, struct slice setting)
+{
+    struct slice name = slice_head(setting, slice_find(setting, SLICE("=")) + 1);
+    for (size_t i = 0; i < profile->variables.count; i++) {
+        if (slice_starts_with(slice_of(profile->variables.items[i]), name))
+            return true;
+    }
+    return false;
+}
+
+/* After the section's own keys. Its `folder` is not among them, since two profiles cannot have one folder. */
+static void inherit_lists(struct loader *loader, struct profile *profile, const struct profile *base)
+{
+    struct error error;
+    take_rules(loader, profile, base, policy_loader(loader)->enforced.rules.count);
+    for (size_t i = 0; i < base->variables.count; i++) {
+        if (!sets_variable(profile, slice_of(base->variables.items[i])))
+            ARENA_PUSH(loader->arena, &profile->variables, base->variables.items[i]);
+    }
+    for (size_t i = 0; i < base->readable.count; i++)
+        ARENA_PUSH(loader->arena, &profile->readable, base->readable.items[i]);
+    for (size_t i = 0; i < base->writable.count; i++)
+        ARENA_PUSH(loader->arena, &profile->writable, base->writable.items[i]);
+    for (size_t i = 0; i < base->budgets.count; i++) {
+        const struct budget *budget = &base->budgets.items[i];
+        if (!budgets_find(&profile->budgets, budget) && !budgets_put(&profile->budgets, budget, &error))
+            LOADER_ERROR(loader, "with those of profile '%s', %s", base->name, error.text);
+    }
+}
+
+/* A key that only the enforced rules use is none of an included file's doing. */
+static void check_credentials(struct loader *loader, const struct profile *profile)
+{
+    const struct profile *enforced = &policy_loader(loader)->enforced;
+    struct credentials checked = { 0 };
+    for (size_t i = enforced->rules.count; i < profile->rules.count; i++) {
+        const struct credentials *used = &profile->rules.items[i]->credentials;
+        for (size_t j = 0; j < used->count; j++) {
+            if (credentials_contain(checked, used->items[j]))
+                continue;
+            check_included_credential(loader, used->items[j]);
+            ARENA_PUSH(&policy_loader(loader)->scratch, &checked, used->items[j]);
+        }
+    }
+}
+
 static void *begin_profile(struct loader *loader, const char *name)
 {
     struct profile *profile = arena_alloc(loader->arena, sizeof *profile);
@@ -204,6 +316,9 @@ static void *begin_profile(struct loader *loader, const char *name)
                                      .max_connections = 1024 };
         for (size_t i = 0; i < EFFECTS; i++)
             profile->for_effect[i] = DECISION_ALLOW;
+        if (base_of(loader))
+            inherit_settings(profile, base_of(loader));
+        take_rules(loader, profile, &policy_loader(loader)->enforced, 0);
         ARENA_PUSH(loader->arena, &loader_policy(loader)->profiles, (const struct profile *)profile);
     }
     return profile;
@@ -237,6 +352,10 @@ static void check_variables(struct loader *loader, const struct profile *profile
 static void end_profile(struct loader *loader, void *object)
 {
     struct profile *profile = object;
+    if (base_of(loader))
+        inherit_lists(loader, profile, base_of(loader));
+    if (loader_is_included(loader, profile->location.file))
+        check_credentials(loader, profile);
     check_variables(loader, profile);
     if (profile->wanted.names.count > VALUES_MAX)
         LOADER_ERROR(loader, "profile '%s' has %zu variables, but a sandbox has at most %d values",
@@ -257,6 +376,8 @@ static const struct key keys[] = {
     { "rules", KEY_OPTIONAL_LIST, read_rule, 0, NULL,
       "The rules, services and services' groups that the sandbox gets, in order. `NAME until TIME` lists "
       "one only until then, though a `deny` never lapses in this way." },
+    { "extends", KEY_SINGLE, read_extends, 0, NULL,
+      "A profile to build on, which stands above this one or in the main file. Its rules come after this one's. Its other keys but `folder` hold unless this one sets them, and lists are joined." },
     { "default", KEY_SINGLE, read_default, AT(fallback), "`deny`",
       "What happens to a request that matches no rule. `log` forwards it with no key, on ports 80 and 443 "
       "only. `ask` does so if a person approves." },

@@ -151,11 +151,13 @@ static void read_master_key(struct loader *loader, struct slice value, void *fie
     read_text(loader, value, &store->master_key_line);
 }
 
-static void read_include(struct loader *loader, struct slice value, void *field)
+/* The rules have not been read yet. */
+static void read_enforced(struct loader *loader, struct slice value, void *field)
 {
     (void)field;
-    ARENA_PUSH(loader->arena, &policy_loader(loader)->includes, arena_string(loader->arena, value));
-    policy_loader(loader)->includes_at = loader->at;
+    struct ini_entry item = { .value = slice_of(arena_string(loader->arena, value)),
+                              .line = loader->at.line };
+    ARENA_PUSH(loader->arena, &policy_loader(loader)->enforce, item);
 }
 
 static void *begin_proxy(struct loader *loader, const char *name)
@@ -290,7 +292,9 @@ static const struct key proxy_keys[] = {
       "Whether the server gives up running programs, gaining privileges and writing outside its folders. "
       "Use `no` only for a source's command that needs setuid or setgid. A change needs a restart." },
     { "include", KEY_LIST, read_include, 0, NULL,
-      "Files or globs, such as `teams/*.ini`. They may hold only rules, profiles and tests." },
+      "Files or globs, such as `teams/*.ini`. They may hold only rules, profiles and tests. With `PATTERN with NAME NAME`, they may use only those credentials, or services' credentials, and with `PATTERN with none` no key." },
+    { "enforce", KEY_LIST, read_enforced, 0, NULL,
+      "Rules of this file, services and services' groups that every profile has, before its own." },
     { 0 },
 };
 

@@ -28,6 +28,7 @@ static void read_credential(struct loader *loader, struct slice value, void *fie
         loader_find(loader, &loader_policy(loader)->named_credentials, "credential", value);
     if (!credential || credentials_contain(*credentials, credential))
         return;
+    check_included_credential(loader, credential);
     if (credentials->count == SWAP_USES_MAX)
         LOADER_ERROR(loader, "a rule names at most %d credentials", SWAP_USES_MAX);
     else
@@ -181,10 +182,10 @@ static void end_rule(struct loader *loader, void *object)
 #define AT(member) offsetof(struct rule, member)
 
 static const struct key keys[] = {
-    { "host", KEY_REQUIRED_LIST, read_rule_host, 0, NULL,
+    { "host", KEY_REQUIRED_LIST, read_rule_host_or_file, 0, NULL,
       "The request must be for one of these: `a.example`, `*.a.example`, `eu-*.a.example`, `*`, an address or a range. That "
       "means TLS on port 443, unless you write `a.example:8443` or `http://a.example`. Names are compared "
-      "in lower case and punycode." },
+      "in lower case and punycode. `file:PATH` reads a list of them." },
     { "method", KEY_LIST, read_method, AT(methods), "any",
       "The request must have one of these methods. TRACE and TRACK pass only where they are listed, and "
       "never with a key." },
