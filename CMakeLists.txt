@@ -24,7 +24,7 @@ pkg_check_modules(OPENSSL REQUIRED IMPORTED_TARGET openssl>=3)
 pkg_check_modules(LIBPQ REQUIRED libpq>=13) # Only its headers: it is loaded when a policy names PostgreSQL.
 pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET
     inih>=49 jansson>=2.13 libbrotlidec>=1.0.9 libcares>=1.17 libevent_core>=2.1.10 libidn2>=2.3 libmaxminddb>=1.5
-    libnghttp2>=1.43 libpsl>=0.21 libseccomp>=2.4.4 libzstd>=1.4.8 sqlite3>=3.34 zlib>=1.2.11)
+    libnghttp2>=1.43 libpsl>=0.21 libseccomp>=2.4.4 libzstd>=1.4.8 sqlite3>=3.34 yaml-0.1>=0.2.2 zlib>=1.2.11)
 
 add_compile_definitions(_GNU_SOURCE KEYGATE_VERSION="${PROJECT_VERSION}")
 add_compile_options(
@@ -74,6 +74,7 @@ function(embed file name)
 endfunction()
 
 embed(conf/keygate.ini starter_policy)
+embed(conf/openapi.ini openapi_words)
 embed(conf/registries.ini registries)
 embed(conf/secrets.ini secrets)
 embed(conf/usage.ini usage)

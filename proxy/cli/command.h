@@ -78,6 +78,7 @@ struct command {
     X(learn)             \
     X(diff)              \
     X(presets)           \
+    X(import_openapi)    \
     X(log)               \
     X(log_verify)        \
     X(report)            \

@@ -57,7 +57,8 @@ static bool choose_remote(struct invocation *invocation, struct remote *remote, 
 static bool may_mislead(const struct invocation *invocation)
 {
     const struct command *command = invocation->command;
-    bool needs_no_files = command == &generate_command || command == &presets_command;
+    bool needs_no_files =
+        command == &generate_command || command == &presets_command || command == &import_openapi_command;
     return variable(SERVER_VARIABLE) && !needs_no_files && !option_value(invocation, "home") &&
            !option_value(invocation, "config");
 }

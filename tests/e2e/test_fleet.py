@@ -249,6 +249,13 @@ def test_status_lists_the_nodes_and_tells_when_their_policies_differ(fleet):
     wait_for(lambda: "policies differ" in b.cli("status").stdout, "b to hear")
     b.reload("; the same, in other words\n" + TWO_APIS)
     wait_for(lambda: not a.json("status")["policies_differ"], "a to hear")
+    for node, host in [(a, "one.test"), (b, "two.test")]:
+        (node.home / "crm.ini").write_text(f"[preset]\nsummary = CRM\n[rule read]\nhost = {host}\n")
+        node.reload(TWO_APIS + "[service crm]\npreset = file:crm.ini")
+    wait_for(lambda: b.json("status")["policies_differ"], "b to hear of another preset")
+    (b.home / "crm.ini").write_text((a.home / "crm.ini").read_text())
+    b.cli("reload")
+    wait_for(lambda: not b.json("status")["policies_differ"], "the presets to agree")
     b.stop()
     assert states(a.json("status")) == {"a": "serving"}
 

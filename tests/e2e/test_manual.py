@@ -94,6 +94,7 @@ def made_up_files(authority):
         "proxy-chain.pem": pair, "proxy.key": pair, "admin.crt": pair, "admin.key": pair,
         "GeoLite2-Country.mmdb": database, "GeoLite2-ASN.mmdb": database,
         "slack-webhook.url": lambda: b"https://hooks.test/made-up\n",
+        "crm.ini": lambda: (policy_in(RULES, "writing-a-preset") + "[rule submit]\nhost = a.test\n").encode(),
         "parent.login": lambda: b"ann:made-up\n",
         "run.har": lambda: b'{"log": {"version": "1.2", "entries": []}}',
     }

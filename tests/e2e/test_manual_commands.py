@@ -404,7 +404,12 @@ def test_a_first_rule(reader, user, origin):
 @follows(RULES, "writing-a-preset")
 def test_writing_a_preset(reader, user):
     reader.save("conf/presets/crm.ini", reader.page.block("ini", "writing-a-preset"))
+    reader.save("crm.yaml", reader.page.block("text", "importing-an-openapi-file"))
     reader.finish()
+    user.write(user.policy_file.parent / "crm.ini", (reader.folder / "crm.ini").read_text())
+    reader.adopt(policy_in(RULES, "importing-an-openapi-file"))
+    verdicts = [user.explain(method, "https://crm.example.com/v2/deals/7") for method in ["GET", "DELETE"]]
+    assert [verdict["decision"] for verdict in verdicts] == ["allow", "deny"]
     listed = [re.search(r"`(.*)`", row[0])[1] for row in PAGES["docs/presets.md"].table("Preset")]
     assert sorted(listed) == sorted(preset["name"] for preset in user.json("presets"))
 

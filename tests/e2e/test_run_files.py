@@ -65,7 +65,9 @@ def test_a_policy_in_the_working_folder_is_hidden_with_every_file_that_it_names(
     rotated = laptop.write("project/audit.jsonl.1", "")
     settings = {"upstream_ca": "ops/roots.pem", "include": "ops/teams/*.ini", "audit": "audit.jsonl"}
     usual, laptop.settings = laptop.settings, {**laptop.settings, **settings}
-    policy = laptop.write("project/keygate.ini", laptop.compose(API))
+    preset = laptop.write("project/ops/crm.ini", "[preset]\nsummary = CRM\n[rule read]\nhost = crm.test\n")
+    policy = laptop.write("project/keygate.ini",
+                          laptop.compose(API) + "\n[service crm]\npreset = file:ops/crm.ini\n")
     laptop.settings = usual
     laptop.write("project/ops/README")
     laptop.serve("--config", policy)
@@ -73,7 +75,7 @@ def test_a_policy_in_the_working_folder_is_hidden_with_every_file_that_it_names(
 
     jail = laptop.jail()
     assert jail.can_read("ops/README") and jail.curl("https://api.test/") == "200"
-    for path in [policy, roots, team, rotated, "audit.jsonl"]:
+    for path in [policy, roots, team, preset, rotated, "audit.jsonl"]:
         assert not jail.can_read(path) and not jail.can_write(path), path
         jail.fails(f"rm {path}")
     assert not jail.can_write("ops/teams/mine.ini")

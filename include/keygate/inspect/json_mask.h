@@ -8,6 +8,9 @@
 
 #include "keygate/base/buffer.h"
 
+/* The most that one rule's names may come to, with a byte after each. */
+enum { MASKED_TEXT_MAX = 1024 };
+
 enum { MASK_NAME_MAX = 64 };
 
 struct json_mask {

@@ -117,6 +117,7 @@ struct service {
     const char *name;
     struct location location;
     const struct preset_file *preset; /* NULL where the policy is a preset's own file */
+    bool has_preset_file;             /* the preset is not built in, and its name is its path */
     struct rules rules;
     struct wanted_values wanted; /* by its parameters */
     bool counts_usage;
@@ -161,7 +162,7 @@ struct policy {
     struct shapes shapes;               /* of secrets: those that are built in, and its own */
     char digest[POLICY_DIGEST_LEN + 1]; /* in hex, of all that the nodes of a fleet should agree on */
     bool has_owners;                    /* some credential is per_owner */
-    struct strings files;               /* the main one, then those that it includes */
+    struct strings files;               /* the main one, then those that it includes, then presets' */
     struct strings named_files;         /* every other that it has keygate read or write */
     struct strings source_files;        /* those among them that hold keys, and get replaced */
     struct strings source_arguments;    /* of sources' commands, as paths, though most name no file */
@@ -192,6 +193,8 @@ struct file_text {
 /* The same, as if those files had been saved already. */
 MUST_USE struct policy *policy_load_edited(const char *path, const struct file_text *edited, size_t count,
                                            struct diagnostics *diagnostics);
+/* Whether a service has its preset from this one of the policy's `files`. */
+bool policy_has_preset_file(const struct policy *policy, const char *path);
 /* Whether its files have changed since it was loaded, or a pattern now includes others. */
 bool policy_is_edited(const struct policy *policy);
 /* Whether the file can be read, and has no section but [test]. */

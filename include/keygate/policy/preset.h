@@ -1,4 +1,4 @@
-/* The presets that are built into the program. A [service] turns one into a credential and rules. */
+/* Presets, built into the program or in a file. A [service] turns one into a credential and rules. */
 #pragma once
 
 #include "keygate/base/error.h"

@@ -80,12 +80,13 @@ static void run_tests(const struct state *state, const char *only, json_t *resul
     }
 }
 
-static bool test_preset(const struct preset_file *preset, json_t *results)
+static bool test_preset(const struct service *service, json_t *results)
 {
+    const struct preset_file *preset = service->preset;
     struct state state = { 0 };
     struct diagnostics diagnostics = { 0 };
     struct buffer name = { 0 };
-    buffer_printf(&name, "preset %s", preset->name);
+    buffer_printf(&name, "%s%s", service->has_preset_file ? "" : "preset ", preset->name);
     bool valid =
         offline_adopt(&state, policy_compile(buffer_string(&name), preset->text, &diagnostics), &diagnostics);
     if (valid)
@@ -95,17 +96,25 @@ static bool test_preset(const struct preset_file *preset, json_t *results)
     return valid;
 }
 
+static bool is_first_use_of_preset(const struct policy *policy, size_t index)
+{
+    const struct preset_file *preset = policy->services.items[index]->preset;
+    for (size_t i = 0; preset && i < index; i++) {
+        if (strcmp(policy->services.items[i]->preset->name, preset->name) == 0)
+            return false;
+    }
+    return preset != NULL;
+}
+
 static bool test_policy(const char *path, json_t *results)
 {
     struct state state = { 0 };
     bool valid = offline_load(&state, path);
     if (valid)
         run_tests(&state, NULL, results);
-    for (const struct preset_file *preset = preset_files; valid && preset->name; preset++) {
-        bool is_used = false;
-        for (size_t i = 0; i < state.policy->services.count; i++)
-            is_used |= state.policy->services.items[i]->preset == preset;
-        valid = !is_used || test_preset(preset, results);
+    for (size_t i = 0; valid && i < state.policy->services.count; i++) {
+        if (is_first_use_of_preset(state.policy, i))
+            valid = test_preset(state.policy->services.items[i], results);
     }
     state_free(&state);
     return valid;
@@ -117,7 +126,8 @@ static bool is_included(const char *main_path, const char *path)
     struct policy *policy = policy_load(main_path, &ignored);
     bool found = false;
     for (size_t i = 1; policy && i < policy->files.count; i++)
-        found |= is_same_file(path, policy->files.items[i]);
+        found |= is_same_file(path, policy->files.items[i]) &&
+                 !policy_has_preset_file(policy, policy->files.items[i]);
     policy_free(policy);
     diagnostics_free(&ignored);
     return found;

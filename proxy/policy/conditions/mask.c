@@ -9,8 +9,6 @@
 #include "keygate/inspect/graphql_fields.h"
 #include "keygate/inspect/json_mask.h"
 
-enum { MASKED_TEXT_MAX = 1024 };
-
 static void read_masked_field(struct loader *loader, struct slice value, void *field)
 {
     struct slice *masked = field;

@@ -35,7 +35,8 @@ static const struct include *include_of(struct loader *loader, const char *file)
 
 bool loader_is_included(struct loader *loader, const char *file)
 {
-    return strcmp(file, loader_policy(loader)->files.items[0]) != 0;
+    const struct policy *policy = loader_policy(loader);
+    return strcmp(file, policy->files.items[0]) != 0 && !policy_has_preset_file(policy, file);
 }
 
 void check_included_credential(struct loader *loader, const struct credential *credential)

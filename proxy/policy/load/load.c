@@ -17,7 +17,8 @@ static const struct section_kind service_section = {
     .heading = "[service NAME]",
     .description =
         "Brings in a preset's credential and rules, under this name. `preset` says which one, and is "
-        "the name by default. `keygate presets` lists them.\n\n"
+        "the name by default. `keygate presets` lists them. `preset = file:PATH` reads one of your own, "
+        "which can say all that the main policy can about a credential and its rules.\n\n"
         "The other keys are the preset's parameters, whose values may not hold white space or quotes. "
         "`env`, `prefix`, `add`, `foreign`, `rate`, `budget`, `per_owner`, and `source` and `type` with the keys "
         "that go with them, replace those of the preset's credential.",
@@ -194,20 +195,26 @@ static void read_included_files(struct loader *loader, struct include *include, 
         ARENA_PUSH(loader->arena, &include->files, files->items[known]);
 }
 
+static bool is_template(const struct ini_section *section)
+{
+    static const char *const kinds[] = { "preset", "parameter", "credential", "rule", "shared", "list" };
+    for (size_t i = 0; i < COUNT_OF(kinds); i++) {
+        if (ini_is_kind(section, kinds[i]))
+            return true;
+    }
+    return false;
+}
+
 /* In a preset's file, only the examples are policy. Their services are made from the rest. */
 static struct ini_sections set_templates_aside(struct loader *loader, struct ini_sections sections)
 {
-    static const char *const templates[] = { "preset", "parameter", "credential", "rule", "shared", "list" };
-    if (sections.count == 0 || !ini_is_kind(&sections.items[0], templates[0]))
+    if (sections.count == 0 || !ini_is_kind(&sections.items[0], preset_section.name))
         return sections;
     struct ini_sections examples = { 0 };
-    for (size_t i = 0; i < sections.count; i++) {
-        bool is_template = false;
-        for (size_t t = 0; t < COUNT_OF(templates); t++)
-            is_template |= ini_is_kind(&sections.items[i], templates[t]);
-        ARENA_PUSH(loader->arena, is_template ? &policy_loader(loader)->own_preset : &examples,
+    for (size_t i = 0; i < sections.count; i++)
+        ARENA_PUSH(loader->arena,
+                   is_template(&sections.items[i]) ? &policy_loader(loader)->own_preset : &examples,
                    sections.items[i]);
-    }
     return examples;
 }
 
@@ -237,6 +244,60 @@ static struct digest digest_of(const struct ini_sections *sections)
         }
     }
     return digest;
+}
+
+/* A mistyped kind of section would otherwise drop a guard in silence. */
+static void check_preset_kinds(struct loader *loader, const char *path, const struct ini_sections *sections)
+{
+    if (sections->count == 0 || !ini_is_kind(&sections->items[0], preset_section.name)) {
+        LOADER_ERROR(
+            loader,
+            "%s is no preset, since it does not start with [preset]; `keygate import openapi` makes one",
+            path);
+        return;
+    }
+    for (size_t i = 0; i < sections->count; i++) {
+        const struct ini_section *section = &sections->items[i];
+        if (!is_template(section) && !ini_is_kind(section, service_section.name) &&
+            !ini_is_kind(section, profile_section.name) && !ini_is_kind(section, test_section.name))
+            diagnostics_error(loader->diagnostics, section->location, "a preset has no section [%.*s]",
+                              SLICE_ARG(section->kind));
+    }
+}
+
+const struct preset_file *loader_read_preset_file(struct loader *loader, struct slice name,
+                                                  struct ini_sections *sections)
+{
+    struct policy_loader *state = policy_loader(loader);
+    struct preset_file *file = arena_alloc(loader->arena, sizeof *file);
+    if (!file)
+        return NULL;
+    size_t errors = loader->diagnostics->errors;
+    struct buffer text = { .cap = FILE_MAX };
+    struct error error;
+    read_path(loader, slice_trim(name), &file->name);
+    if (read_file(loader, file->name, &text, &error))
+        ini_read(file->name, buffer_slice(&text), loader->arena, sections, loader->diagnostics);
+    else
+        LOADER_ERROR(loader, "%s", error.text);
+    if (loader->diagnostics->errors == errors)
+        check_preset_kinds(loader, file->name, sections);
+    note_file(loader, file->name, buffer_slice(&text));
+    file->text = (struct slice){ arena_string(loader->arena, buffer_slice(&text)), text.len };
+    buffer_free(&text);
+    struct digest digest = digest_of(sections);
+    state->digest = hmac(&state->digest, "preset", digest_slice(&digest));
+    return loader->diagnostics->errors == errors && !loader->arena->failed ? file : NULL;
+}
+
+bool policy_has_preset_file(const struct policy *policy, const char *path)
+{
+    for (size_t i = 0; i < policy->services.count; i++) {
+        const struct service *service = policy->services.items[i];
+        if (service->has_preset_file && strcmp(service->preset->name, path) == 0)
+            return true;
+    }
+    return false;
 }
 
 static void compile(struct loader *loader, const char *path, struct slice text)

@@ -35,6 +35,9 @@ extern const struct section_kind agent_section, agent_file_section, preset_secti
 void settings_complete(struct loader *loader, struct settings *settings);
 
 struct preset loader_read_preset(struct loader *loader, const struct ini_sections *sections);
+/* Reads `preset = file:NAME` into `sections`, and makes it one of the policy's files. NULL after an error. */
+MUST_USE const struct preset_file *loader_read_preset_file(struct loader *loader, struct slice name,
+                                                           struct ini_sections *sections);
 /* Returns the service, and appends the sections that it stands for to `made`. */
 void *expand_service(struct loader *loader, const struct ini_section *written, struct ini_sections *made);
 

@@ -143,6 +143,8 @@ static void expand(struct loader *loader, struct expansion *expansion, const str
 {
     struct service *service = expansion->service;
     const struct location *blame = service->preset ? &service->location : NULL;
+    /* A fault in a rule is reported where the user can mend it. */
+    const struct location *rule_blame = service->has_preset_file ? NULL : blame;
     struct ini_section credential = { 0 }; /* of all such sections that apply */
     for (size_t i = 0; i < templates->count; i++) {
         const struct ini_section *template = &templates->items[i];
@@ -153,7 +155,7 @@ static void expand(struct loader *loader, struct expansion *expansion, const str
         struct ini_section whole =
             template_with_shared_lines(loader, templates, template, &expansion->arguments);
         if (is_rule) {
-            add_rules(loader, expansion, template_repeat(loader, templates, &whole), blame, made);
+            add_rules(loader, expansion, template_repeat(loader, templates, &whole), rule_blame, made);
             continue;
         }
         struct ini_section filled = template_fill(loader, &whole, &expansion->arguments, blame);
@@ -177,8 +179,14 @@ static bool find_templates(struct loader *loader, const struct ini_section *writ
 {
     const struct ini_entry *named = ini_find(written, SLICE("preset"));
     struct error error;
-    service->preset = preset_find(named ? ini_unquote(named->value) : written->name, &error);
+    struct slice name = named ? ini_unquote(named->value) : written->name;
     loader->at.line = named ? named->line : loader->at.line;
+    if (slice_skip_nocase(&name, SLICE("file:"))) {
+        service->preset = loader_read_preset_file(loader, name, templates);
+        service->has_preset_file = service->preset != NULL;
+        return service->has_preset_file;
+    }
+    service->preset = preset_find(name, &error);
     if (service->preset)
         ini_read(service->preset->name, service->preset->text, loader->arena, templates, loader->diagnostics);
     else
