@@ -1,10 +1,7 @@
 """`keygate import openapi`, and a preset in a file."""
 
 import json
-
-import pytest
-
-from harness import bearer
+import re
 
 SERVICE = "[service crm]\npreset = file:crm.ini\n[profile default]\nrules = crm.*\n"
 HEAD = "openapi: 3.1.0\nservers: [{url: 'https://api.test'}]\n"
@@ -54,7 +51,7 @@ def expect(gate, outcomes):
 
 
 def lines(text, key):
-    return [line.split(" = ")[1].split("  ;")[0] for line in text.splitlines() if line.startswith(key + " = ")]
+    return re.findall(rf"(?m)^{key} = (.*?)(?:  ;.*)?$", text)
 
 
 def test_an_imported_preset_swaps_the_key_masks_and_reloads(gate, origin):
@@ -70,7 +67,7 @@ def test_an_imported_preset_swaps_the_key_masks_and_reloads(gate, origin):
     agent = gate.sandbox()
     assert agent.get("https://api.test/deals/7", headers={"X-Key": agent.env["CRM"]}).status == 200
     assert origin.last.headers["x-key"] == gate.keys["crm"]
-    assert agent.get("https://api.test/deals/7/notes", headers=bearer(agent.env["CRM"])).refusal[1] == "no_rule"
+    assert agent.get("https://api.test/deals/7/notes").refusal == (403, "no_rule")
 
     assert not gate.json("status")["policy_edited"]
     (gate.home / "crm.ini").write_text(text.replace("/deals/*", "/deals/*/notes"))
@@ -97,37 +94,40 @@ def test_effects_come_from_methods_and_words(gate):
     def choosing(schema):
         return {"parameters": [{"name": "action", "in": "query", "schema": schema}]}
 
-    outcomes = {"GET /deals": "read", "GET /refunds": "read", "POST /search": "submit", "PUT /deals": "submit",
+    outcomes = {"GET /deals": "read", "GET /refunds": "read", "POST /search": "submit",
                 "DELETE /deals": "irreversible", "POST /refunds": "irreversible", "GET /sendMail": "submit",
-                "GET /deals.delete": "irreversible", "TRACE /deals": "no_rule"}
-    adopt(gate, spec(*outcomes, ("GET /a", {"operationId": "purgeCache"}), ("GET /b", {"summary": "Sends it"}),
-                     ("GET /c", {"operationId": "getLastRun"}), ("GET /d", choosing({"enum": ["view", "drop"]})),
-                     ("GET /e", choosing({"enum": ["view"]})), ("GET /f", choosing({})), "GET /g/{delete}"))
-    expect(gate, {**outcomes, "GET /a": "irreversible", "GET /b": "submit", "GET /c": "read", "GET /e": "read",
-                  "GET /d": "irreversible", "GET /f": "irreversible", "GET /g/1": "read"})
+                "GET /deals.delete": "irreversible", "TRACE /deals": "no_rule", "PUT /deals": "submit"}
+    adopt(gate, spec(
+        *outcomes, ("GET /a", {"operationId": "purgeCache"}), ("GET /b", {"summary": "Sends it"}),
+        ("GET /c", {"operationId": "getLastRun"}), ("GET /d", choosing({"enum": ["view", "drop"]})),
+        ("GET /e", choosing({"enum": ["view"]})), ("GET /f", choosing({})), "GET /g/{delete}"))
+    expect(gate, {**outcomes, "GET /a": "irreversible", "GET /b": "submit", "GET /c": "read",
+                  "GET /d": "irreversible", "GET /e": "read", "GET /f": "irreversible", "GET /g/1": "read"})
 
 
 def test_no_group_matches_a_request_of_a_higher_effect(gate):
-    adopt(gate, spec("GET /a/{id}", "HEAD /a/{id}", "GET /a/delete", "GET /a/token", "POST /b/{id}",
-                     "POST /b/{id}:cancel", "GET /c/{id}/log", "GET /c/purge/{what}", "GET /d", "GET /d?do=drop",
-                     "POST /e/note", ("POST /e/{id}", {"summary": "Destroy"}), "GET /f/{id}.json", "GET /f/wipe",
-                     "HEAD /g", ("GET /g", {"summary": "Restart"}), "GET /h/{id}", "GET /h/all;purge"))
+    adopt(gate, spec(
+        "GET /a/{id}", "HEAD /a/{id}", "GET /a/delete", "GET /a/token", "POST /b/{id}",
+        "POST /b/{id}:cancel", "GET /c/{id}/log", "GET /c/purge/{what}", "GET /d", "GET /d?do=drop",
+        "POST /e/note", ("POST /e/{id}", {"summary": "Destroy"}), "GET /f/{id}.json", "GET /f/wipe",
+        "HEAD /g", ("GET /g", {"summary": "Restart"}), "GET /h/{id}", "GET /h/all;purge"))
     expect(gate, {
         "GET /a/7": "read", "GET /a/delete": "denied", "HEAD /a/delete": "denied", "GET /a/DELETE": "denied",
         "GET /a/delete.json": "denied", "GET /a/%64elete": "ambiguous_path", "GET /a/token": "denied",
         "POST /b/7": "irreversible", "POST /b/7:cancel": "irreversible", "GET /c/7/log": "read",
         "GET /c/purge/log": "denied", "GET /d?do=drop": "denied", "POST /e/note": "submit",
-        "POST /e/7": "irreversible", "GET /f/7.json": "read", "GET /f/wipe.json": "denied", "HEAD /g": "submit",
-        "GET /h/7": "read", "GET /h/all;purge": "ambiguous_path"})
+        "POST /e/7": "irreversible", "GET /f/7.json": "read", "GET /f/wipe.json": "denied",
+        "HEAD /g": "submit", "GET /h/7": "read", "GET /h/all;purge": "ambiguous_path"})
 
 
 def test_operations_that_handle_keys_are_left_out_and_listed(gate):
     schemas = {"App": fields(clientSecret={"type": "string"}),
                "Tree": fields(token={"type": "integer"}, parent={"$ref": "#/components/schemas/Tree"})}
     apps = fields(data={"type": "array", "items": {"allOf": [{"$ref": "#/components/schemas/App"}]}})
-    text = adopt(gate, spec("POST /APIKeys", "POST /oauth/token", ("POST /new", {"operationId": "makeToken"}),
-                            ("GET /apps", answers(apps)), "GET /issues/{key}", components={"schemas": schemas},
-                            *[("GET /tree", answers({"$ref": "#/components/schemas/Tree"}))]))
+    text = adopt(gate, spec(
+        "POST /APIKeys", "POST /oauth/token", ("POST /new", {"operationId": "makeToken"}),
+        ("GET /apps", answers(apps)), ("GET /tree", answers({"$ref": "#/components/schemas/Tree"})),
+        "GET /issues/{key}", components={"schemas": schemas}))
     left_out = ["POST /APIKeys", "POST /oauth/token", "POST /new", "GET /apps"]
     assert [line[4:] for line in text.splitlines() if line.startswith(";   ")] == left_out
     expect(gate, {**dict.fromkeys(left_out, "no_rule"), "GET /issues/A-1": "read", "GET /tree": "read"})
@@ -135,8 +135,8 @@ def test_operations_that_handle_keys_are_left_out_and_listed(gate):
 
 def test_text_from_the_file_adds_nothing_to_the_preset(gate):
     evil = "x\n[rule read]\rhost = *\0 {name} \u2028\"; path = /**"
-    odd = ["/**", "/a*", "/a, /**", "/a/../b", "/a//b", "/a%2a", "/a\n[proxy]", "/a{", "/a}", "/{}", "a", '/"',
-           "/a\\b", "/a#b", "/a;b"]
+    odd = ["/**", "/a*", "/a, /**", "/a/../b", "/a//b", "/a%2a", "/a\n[proxy]", "/a{", "/a}", "/{}", "a",
+           '/"', "/a\\b", "/a#b", "/a;b"]
     servers = [{"url": url} for url in ["https://*.test", "https://a.test,*", "https://api.test@other.test",
                                         "http://api.test", "https://{x}.test", "https://api.test/*"]]
     described = spec(("GET /ok/{name}{b}/é x", {"summary": evil}), *(f"GET {path}" for path in odd),
@@ -159,9 +159,11 @@ def test_servers(gate):
     text = adopt(gate, described)
     assert set(lines(text, "host")) == {"eu.api.test", "https://file:8443"}
     assert lines(text, "path") == ["/v2/a", "/b"]
-    for url, path in [("https://own.test", "/v2/a"), ("https://own.test/", "/a"), ("https://own.test/x", "/x/a")]:
-        result = json.loads(run_import(gate, described, "--url", url, "--json").stdout)
-        assert (result["hosts"], result["left_out"], lines(result["text"], "path")) == (["own.test"], 1, [path])
+    for base, path in [("", "/v2/a"), ("/", "/a"), ("/x", "/x/a")]:
+        made = json.loads(run_import(gate, described, "--url", "https://own.test" + base, "--json").stdout)
+        assert (made["hosts"], made["left_out"], lines(made["text"], "path")) == (["own.test"], 1, [path])
+    based = {"url": "//api.test{base}", "variables": {"base": {"default": "/v3"}}}
+    assert lines(run_import(gate, spec("GET /a", servers=[based])).stdout, "path") == ["/v3/a"]
     assert "--url takes" in run_import(gate, described, "--url", "https://*.test", status=1).stderr
 
 
@@ -205,7 +207,8 @@ def test_a_bad_file_gets_a_clear_error_and_nothing_is_fetched(gate, origin):
         (spec(("GET /a", answers({"$ref": "https://api.test/a.json"}))), "reads no other file"),
         (spec(("GET /a", answers({"$ref": "#/nothing"}))), "names nothing"),
         (spec("GET /a", servers=[{"url": "/v1"}]), "--url"), (spec("GET /tokens"), "every operation"),
-        (spec("GET /a", servers=[{"url": "https://{t}.test", "variables": {"t": {"default": "demo"}}}]), "--url"),
+        (spec("GET /a", servers=[{"url": "https://{t}.test", "variables": {"t": {"default": "demo"}}}]),
+         "--url"),
     ]:
         done = run_import(gate, described, status=1)
         assert error in done.stderr and done.stdout == "", error

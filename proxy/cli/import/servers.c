@@ -5,6 +5,12 @@
 
 #define GIVE_URL "; give the API's address with --url https://HOST/BASE"
 
+static bool has_path(struct slice url)
+{
+    size_t slashes = slice_find(url, SLICE("//"));
+    return slice_has(slashes < url.len ? slice_from(url, slashes + 2) : url, '/');
+}
+
 /* Fills in each variable's default. In a host, that is often only an example, unless the choices are listed.
  */
 static MUST_USE bool fill_variables(const json_t *server, struct buffer *out)
@@ -16,11 +22,10 @@ static MUST_USE bool fill_variables(const json_t *server, struct buffer *out)
         if (!slice_take_until(&rest, '}', &name))
             return false;
         const json_t *variable = view_get(json_object_get(server, "variables"), name);
-        struct slice so_far = buffer_slice(out);
-        bool is_in_path = slice_has(slice_from(so_far, slice_find(so_far, SLICE("//")) + 2), '/') ||
-                          (slice_starts_with(so_far, SLICE("/")) && !slice_starts_with(so_far, SLICE("//")));
-        is_certain &= slice_at(variable, "default").ptr && (is_in_path || json_object_get(variable, "enum"));
-        buffer_add(out, slice_at(variable, "default"));
+        struct slice value = slice_at(variable, "default");
+        bool is_in_path = has_path(buffer_slice(out)) || slice_starts_with(value, SLICE("/"));
+        is_certain &= value.ptr && (is_in_path || json_object_get(variable, "enum"));
+        buffer_add(out, value);
     }
     buffer_add(out, rest);
     return is_certain && !out->failed;
@@ -37,7 +42,7 @@ static MUST_USE bool parse_url(struct api *api, struct slice url, struct server 
     struct origin origin;
     bool tls = true, is_usable = true;
     *server = (struct server){ .base = "" };
-    if (scheme_take(&url, &tls) || slice_skip(&url, SLICE("//"))) {
+    if (slice_skip(&url, SLICE("//")) || scheme_take(&url, &tls)) {
         struct slice authority = slice_next_of(&url, "/");
         is_usable = tls && !slice_has(authority, '*') && origin_parse(authority, true, &origin);
         if (is_usable) {

@@ -211,10 +211,11 @@ static struct ini_sections set_templates_aside(struct loader *loader, struct ini
     if (sections.count == 0 || !ini_is_kind(&sections.items[0], preset_section.name))
         return sections;
     struct ini_sections examples = { 0 };
-    for (size_t i = 0; i < sections.count; i++)
-        ARENA_PUSH(loader->arena,
-                   is_template(&sections.items[i]) ? &policy_loader(loader)->own_preset : &examples,
-                   sections.items[i]);
+    for (size_t i = 0; i < sections.count; i++) {
+        struct ini_sections *kept =
+            is_template(&sections.items[i]) ? &policy_loader(loader)->own_preset : &examples;
+        ARENA_PUSH(loader->arena, kept, sections.items[i]);
+    }
     return examples;
 }
 
