@@ -2,6 +2,7 @@
 #include "keygate/control/state.h"
 
 #include "keygate/base/invariant.h"
+#include "keygate/keys/client_certificate.h"
 #include "keygate/net/workers.h"
 #include "keygate/os/clock.h"
 #include "keygate/os/notice.h"
@@ -111,6 +112,21 @@ void state_replace_part(struct state *state, struct stored_secret *secret, enum 
         fetcher->serial++;
         fetcher->is_doubted = false;
     }
+}
+
+void state_replace_certificate(struct state *state, struct stored_secret *secret,
+                               struct client_certificate *certificate)
+{
+    struct fetcher *fetcher = &secret->fetcher;
+    if (!certificate && !fetcher->parts.certificate)
+        return;
+    INVARIANT(workers_are_suspended());
+    client_certificate_free(fetcher->parts.certificate);
+    fetcher->parts.certificate = certificate;
+    fetcher->serial++;
+    fetcher->is_doubted = false;
+    if (certificate)
+        certificate->id = ++state->key_era;
 }
 
 bool state_has_stale_keys(const struct state *state, millis now)

@@ -2,6 +2,7 @@
 
 #include "gateway/client/client.h"
 #include "gateway/client/own_client.h"
+#include "gateway/exchange/certificate.h"
 #include "gateway/origin/upstream.h"
 
 #include "keygate/base/wipe.h"
@@ -83,6 +84,7 @@ static void tick(void *own)
     millis now = clock_steady();
     resolver_tick(gateway->resolver);
     pool_tick(&gateway->pool, now);
+    pool_evict_if(&gateway->pool, certificate_has_lapsed, gateway);
     tasks_wake(gateway->loop, &gateway->starved);
     tasks_wake(gateway->loop, &gateway->awaiting_room);
     spare_buffers_expire(&gateway->spare_buffers, now - SPARE_PATIENCE);
@@ -114,6 +116,7 @@ static size_t review(void *own)
     }
     size_t cut = exchanges_review(gateway, reloaded, keys_changed);
     review_clients(gateway);
+    pool_evict_if(&gateway->pool, certificate_has_lapsed, gateway);
     upstream_h2_discard_orphans(gateway, NEVER);
     if (gateway->state->draining)
         tick_clients(gateway, clock_steady());

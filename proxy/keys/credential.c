@@ -54,6 +54,15 @@ bool credentials_contain(struct credentials credentials, const struct credential
     return false;
 }
 
+const struct credential *credentials_find_certificate(struct credentials credentials)
+{
+    for (size_t i = 0; i < credentials.count; i++) {
+        if (credential_is_certificate(credentials.items[i]))
+            return credentials.items[i];
+    }
+    return NULL;
+}
+
 /* Start with { credentials, origin }. */
 struct place_cursor {
     struct credentials credentials;

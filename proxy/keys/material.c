@@ -4,6 +4,7 @@
 #include "keygate/base/shortage.h"
 #include "keygate/base/view.h"
 #include "keygate/inspect/json.h"
+#include "keygate/keys/client_certificate.h"
 #include "keygate/keys/type_definition.h"
 
 const char *key_source_name(enum key_source from)
@@ -87,6 +88,8 @@ void key_parts_free(struct key_parts *parts)
         secret_free(parts->items[i]);
         parts->items[i] = NULL;
     }
+    client_certificate_free(parts->certificate);
+    parts->certificate = NULL;
 }
 
 bool material_shows_private_key(const struct secret *material, struct slice text)
@@ -95,13 +98,20 @@ bool material_shows_private_key(const struct secret *material, struct slice text
     struct buffer plain = { 0 };
     if (material)
         secret_append_to(material, &plain);
-    struct slice pem =
-        slice_from(buffer_slice(&plain), slice_find(buffer_slice(&plain), SLICE("PRIVATE KEY-----")));
+    struct slice whole = buffer_slice(&plain);
+    struct slice before = slice_head(whole, slice_find(whole, SLICE("PRIVATE KEY-----")));
+    struct slice pem = slice_from(whole, before.len);
+    struct slice after = slice_from(pem, slice_find(pem, SLICE("-----END ")));
+    pem.len -= after.len;
     bool shows = false;
     for (size_t i = 0, run = 0; !shows && i < pem.len; i++) {
         bool is_digit = ascii_is_alnum(pem.ptr[i]) || ascii_is_one_of(pem.ptr[i], "+/");
-        shows = !is_digit && run >= PEM_LINE_LEN &&
-                slice_find(text, slice_from(slice_head(pem, i), i - PEM_LINE_LEN)) < text.len;
+        if (!is_digit && run >= PEM_LINE_LEN) {
+            struct slice line = slice_from(slice_head(pem, i), i - PEM_LINE_LEN);
+            /* A line with only the key's public half can be in its certificate too. */
+            bool is_public = slice_find(before, line) < before.len || slice_find(after, line) < after.len;
+            shows = !is_public && slice_find(text, line) < text.len;
+        }
         run = is_digit ? run + 1 : 0;
     }
     buffer_free(&plain);

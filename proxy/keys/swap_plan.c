@@ -469,6 +469,23 @@ static struct refusal plan_placeholders(struct planner *planner)
     return !refusal.code && planner->repeated ? REPEATED : refusal;
 }
 
+/* The policy lets a rule name only one for a host. */
+static struct refusal plan_certificate(struct planner *planner)
+{
+    const struct credential *credential = credentials_find_certificate(planner->input->permitted);
+    size_t use;
+    if (!credential)
+        return NO_REFUSAL;
+    struct refusal refusal = add_use(planner->swap, credential, 0, &use);
+    planner->swap->presents_certificate = !refusal.code;
+    return refusal;
+}
+
+const char *swap_certificate(const struct swap *swap)
+{
+    return swap->presents_certificate ? swap->credentials[swap->count - 1] : NULL;
+}
+
 static struct refusal plan(struct planner *planner)
 {
     const struct swap_input *input = planner->input;
@@ -479,11 +496,11 @@ static struct refusal plan(struct planner *planner)
         if (!refusal.code)
             refusal = plan_for_messages(planner, input->permitted.items[i]);
     }
-    if (refusal.code || !planner->swap->signs)
-        return refusal;
-    return planner->swap->count > 1
-               ? REFUSE(BAD_REQUEST, "a request that is signed for AWS can carry no other key")
-               : sigv4_check(input->request);
+    if (!refusal.code && planner->swap->signs)
+        refusal = planner->swap->count > 1
+                      ? REFUSE(BAD_REQUEST, "a request that is signed for AWS can carry no other key")
+                      : sigv4_check(input->request);
+    return refusal.code ? refusal : plan_certificate(planner);
 }
 
 struct refusal swap_plan(const struct swap_input *input, struct swap *swap)
@@ -518,5 +535,5 @@ void swap_free(struct swap *swap)
         free(edit);
     }
     swap->count = 0;
-    swap->is_fetched = swap->signs = false;
+    swap->is_fetched = swap->signs = swap->presents_certificate = false;
 }

@@ -6,7 +6,7 @@
 #include <openssl/ssl.h>
 #include <stdlib.h>
 
-#define WANTS_CERTIFICATE "the origin wants a client certificate, and keygate presents none"
+#define UNFIT_CERTIFICATE "the origin accepts no client certificate with this kind of key"
 
 struct dial {
     struct race race; /* to the origin, or to the parent */
@@ -84,6 +84,13 @@ static bool has_ended(const struct stream *stream)
     return stream_input_state(stream) != INPUT_OPEN || stream_output_failed(stream);
 }
 
+/* For an origin that asked for a certificate, and then ended TLS. */
+static const char *certificate_failure(const SSL *ssl)
+{
+    return tls_offers_certificate(ssl) ? "the origin refused the client certificate"
+                                       : "the origin wants a client certificate, and the rule names none";
+}
+
 static void on_handshake(void *context)
 {
     struct dial *dial = context;
@@ -91,10 +98,11 @@ static void on_handshake(void *context)
     if (has_ended(stream)) {
         const char *cause = tls_verify_failure(stream_tls(stream));
         if (!cause && tls_was_asked_for_certificate(stream_tls(stream)))
-            cause = WANTS_CERTIFICATE;
+            cause = certificate_failure(stream_tls(stream));
         finish(dial, REFUSE(UPSTREAM_TLS, cause ? cause : "the TLS handshake with the origin failed"));
     } else if (!stream_is_handshaking(stream)) {
-        finish(dial, NO_REFUSAL);
+        finish(dial, tls_withheld_certificate(stream_tls(stream)) ? REFUSE(UPSTREAM_TLS, UNFIT_CERTIFICATE)
+                                                                  : NO_REFUSAL);
     }
 }
 
@@ -104,14 +112,17 @@ struct refusal dial_late_tls_failure(const struct stream *stream, bool is_first_
     bool may_want_certificate = is_first_request && tls_was_asked_for_certificate(ssl);
     bool sent_alert = stream_tls_failure(stream) && (SSL_get_shutdown(ssl) & SSL_RECEIVED_SHUTDOWN);
     if (may_want_certificate && sent_alert)
-        return REFUSE(UPSTREAM_TLS, WANTS_CERTIFICATE);
+        return REFUSE(UPSTREAM_TLS, certificate_failure(ssl));
     if (stream_tls_failure(stream))
         return REFUSE(UPSTREAM_TLS, "TLS with the origin failed before it answered");
     /* Some origins ask for a certificate that they do not need, so with no alert the cause is not certain. */
     if (may_want_certificate && stream_input_state(stream) != INPUT_OPEN)
-        return REFUSE(UPSTREAM_PROTOCOL,
-                      "the origin asked for a client certificate, got none, and closed the "
-                      "connection without answering");
+        return REFUSE(
+            UPSTREAM_PROTOCOL,
+            tls_offers_certificate(ssl)
+                ? "the origin was given the client certificate, and closed the connection without answering"
+                : "the origin asked for a client certificate, got none, and closed the "
+                  "connection without answering");
     return NO_REFUSAL;
 }
 
@@ -225,7 +236,10 @@ struct dial *dial_start(const struct dial_order *order)
     };
     struct timeval timeout = { settings->connect_timeout / SECOND,
                                settings->connect_timeout % SECOND * 1000 };
-    if (dial->deadline && (dial->ssl || !order->origin->tls) && event_add(dial->deadline, &timeout) == 0 &&
+    bool is_tls_ready = dial->ssl
+                            ? !order->certificate || tls_offer_certificate(dial->ssl, order->certificate)
+                            : !order->origin->tls;
+    if (dial->deadline && is_tls_ready && event_add(dial->deadline, &timeout) == 0 &&
         (dial->has_parent ? start_with_parent(dial, order) : race_start(&dial->race)))
         return dial;
     dial_cancel(dial);

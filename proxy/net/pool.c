@@ -12,10 +12,13 @@ static void add_to_key(struct pool_key *key, const void *bytes, size_t len)
     key->len += len;
 }
 
-void pool_key_set(struct pool_key *key, uint64_t sandbox_id, const struct origin *origin,
-                  const struct endpoint *endpoint)
+void pool_key_set(struct pool_key *key, uint64_t sandbox_id, uint64_t certificate_id,
+                  const struct origin *origin, const struct endpoint *endpoint)
 {
     key->len = 0;
+    key->sandbox_id = sandbox_id;
+    key->certificate_id = certificate_id;
+    add_to_key(key, &certificate_id, sizeof certificate_id);
     add_to_key(key, &sandbox_id, sizeof sandbox_id);
     add_to_key(key, &endpoint->ip, sizeof endpoint->ip);
     add_to_key(key, &endpoint->port, sizeof endpoint->port);
@@ -63,6 +66,16 @@ void pool_tick(struct pool *pool, millis now)
 {
     while (pool->by_age.count > 0 && now - oldest(pool)->since >= POOL_IDLE)
         evict(pool, oldest(pool));
+}
+
+void pool_evict_if(struct pool *pool, bool (*has_lapsed)(const struct pool_key *key, void *context),
+                   void *context)
+{
+    LIST_EACH(link, &pool->by_age) {
+        struct pooled *pooled = CONTAINER_OF(link, struct pooled, link);
+        if (has_lapsed(&pooled->key, context))
+            evict(pool, pooled);
+    }
 }
 
 void pool_clear(struct pool *pool)

@@ -26,7 +26,10 @@ static int choose_protocol(SSL *ssl, const unsigned char **chosen, unsigned char
     return SSL_TLSEXT_ERR_OK;
 }
 
-/* Resumption is off on both sides: it would skip the checks of the name, and pooling saves more. */
+/*
+ * Resumption is off on both sides: it would skip the checks of the name, and carry a client certificate's
+ * authority over to another connection. Pooling saves more.
+ */
 static SSL_CTX *new_context(const SSL_METHOD *method)
 {
     SSL_CTX *context = SSL_CTX_new(method);
@@ -158,7 +161,7 @@ void tls_free(struct tls *tls)
     free(tls);
 }
 
-/* OpenSSL calls it on a client only when the server has asked for a certificate. None is given. */
+/* OpenSSL calls it on a client only when the server has asked for a certificate. */
 static int note_certificate_request(SSL *ssl, void *context)
 {
     (void)context;
@@ -208,6 +211,27 @@ SSL *tls_connect(const struct tls *tls, const struct host *host, bool offers_h2)
         return ssl;
     SSL_free(ssl);
     return NULL;
+}
+
+bool tls_offer_certificate(SSL *ssl, const struct client_certificate *certificate)
+{
+    /* An origin may ask only once it has seen the path. Every request on the connection may present it. */
+    SSL_set_post_handshake_auth(ssl, 1);
+    bool ok = SSL_use_cert_and_key(ssl, certificate->leaf, certificate->key, certificate->chain, 1) == 1;
+    ERR_clear_error();
+    return ok;
+}
+
+bool tls_offers_certificate(const SSL *ssl)
+{
+    return ssl && SSL_get_certificate(ssl) != NULL;
+}
+
+bool tls_withheld_certificate(SSL *ssl)
+{
+    int signature;
+    return tls_offers_certificate(ssl) && tls_was_asked_for_certificate(ssl) &&
+           SSL_get_signature_type_nid(ssl, &signature) != 1;
 }
 
 bool tls_speaks_h2(const SSL *ssl)

@@ -269,6 +269,16 @@ def test_the_life_of_a_key(reader, user):
     assert user.listed("secret", "crm")["state"] == "revoked"
 
 
+@follows(KEYS, "client-certificates")
+def test_storing_a_client_certificate(reader, user, authority):
+    reader.adopt(reader.page.block("ini", "client-certificates") + "[profile default]\nrules = ledger\n")
+    certificate, key = authority.client("ledger")
+    reader.save("client.crt", certificate)
+    reader.save("client.key", key)
+    assert "It expires" in reader.type("cat client.crt")
+    assert user.listed("secret", "ledger")["state"] == "active"
+
+
 @follows(APPROVALS, "the-console")
 def test_opening_the_console(reader):
     reader.adopt(STARTER)

@@ -165,6 +165,10 @@ void state_replace_key(struct state *state, struct stored_secret *secret, struct
 /* Takes over `key`, which may be NULL, as one of the fetcher's parts, and retires the old one. */
 void state_replace_part(struct state *state, struct stored_secret *secret, enum key_part part,
                         struct secret *key);
+/* The same for a client certificate, which may be NULL. The old one is freed, since no origin can echo its
+ * key. */
+void state_replace_certificate(struct state *state, struct stored_secret *secret,
+                               struct client_certificate *certificate);
 /* Whether any retired key need no longer be masked. `now` is on the clock since boot. */
 bool state_has_stale_keys(const struct state *state, millis now);
 /* Frees the retired keys that need no longer be masked. */

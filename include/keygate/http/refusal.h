@@ -127,7 +127,7 @@ enum refusal_trait {
       "away unprocessed.")                                                                                                                                                      \
     X(UPSTREAM_TLS, 502, "upstream_tls", 0, "Tell the operator.",                                                                                                               \
       "TLS to the origin failed. For a private CA, set `upstream_ca`. An origin that wants a client "                                                                           \
-      "certificate needs a `tunnel` rule.")                                                                                                                                     \
+      "certificate needs a credential with `type = client-certificate`, named in the rule.")                                                                                    \
     X(UPSTREAM_PROTOCOL, 502, "upstream_protocol", 0, "Retry only if it is safe to repeat the request.",                                                                        \
       "The origin closed early or sent invalid HTTP. Or keygate had to scrub, mask, filter or capture "                                                                         \
       "from the response, and could not read it.")                                                                                                                              \

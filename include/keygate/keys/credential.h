@@ -41,6 +41,12 @@ static inline bool credential_is_captured(const struct credential *credential)
     return credential->sourcing.from == FROM_CAPTURE;
 }
 
+/* Such a credential has no placeholder, and so no variables or places. */
+static inline bool credential_is_certificate(const struct credential *credential)
+{
+    return credential->type == TYPE_CLIENT_CERTIFICATE;
+}
+
 /* Whether its key must be fetched, minted or taken apart, unlike one that is sent as it was stored. */
 static inline bool credential_is_fetched(const struct credential *credential)
 {
@@ -64,6 +70,8 @@ bool credential_has_placeholder(const struct credential *credential, const struc
                                 struct slice text);
 
 bool credentials_contain(struct credentials credentials, const struct credential *credential);
+/* The first that is a client certificate, or NULL. */
+const struct credential *credentials_find_certificate(struct credentials credentials);
 /* Whether a body that starts with `start` must be held: some credential has a place in it, or signs it. */
 bool credentials_need_body(struct credentials credentials, const struct request *request, struct slice start);
 /* Whether a field of this name is some credential's place at this origin. */

@@ -16,6 +16,7 @@ enum key_part {
 /* One that the type lacks is NULL. A private key is none of these: it is read only to sign. */
 struct key_parts {
     struct secret *items[KEY_PARTS];
+    struct client_certificate *certificate;
     millis expires; /* NEVER, unless the secret itself says */
 };
 

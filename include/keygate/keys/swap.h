@@ -17,8 +17,9 @@ struct swap {
     char credentials[SWAP_USES_MAX][NAME_SIZE];
     uint64_t captured[SWAP_USES_MAX]; /* which of the sandbox's captured tokens each is, or 0 */
     size_t count;
-    bool is_fetched; /* some key may have to be fetched or minted first */
-    bool signs;      /* its one credential signs the request, and swap_apply() is not for it */
+    bool is_fetched;           /* some key may have to be fetched or minted first */
+    bool signs;                /* its first credential signs the request, and swap_apply() is not for it */
+    bool presents_certificate; /* its last credential is a client certificate, which edits nothing */
     struct swap_edit *edits;
     /* These two are for the log, and outlast swap_free(). */
     char refused[NAME_SIZE]; /* a credential whose placeholder the request holds, and may not use; or "" */
@@ -48,6 +49,8 @@ MUST_USE struct refusal swap_plan(const struct swap_input *input, struct swap *s
 MUST_USE struct refusal swap_plan_message(const struct swap_input *input, struct swap *swap);
 /* The place of a credential in `credentials`, or `count` if it has none. */
 size_t swap_find_use(const struct swap *swap, const char *credential, uint64_t captured);
+/* The name of the credential whose client certificate is presented, or NULL. */
+const char *swap_certificate(const struct swap *swap);
 /* Whether a key goes into the URL. */
 bool swap_edits_target(const struct swap *swap);
 void swap_free(struct swap *swap);

@@ -12,7 +12,8 @@
     X(OAUTH2, "oauth2")         \
     X(GITHUB_APP, "github-app") \
     X(GOOGLE, "google")         \
-    X(AWS, "aws")
+    X(AWS, "aws")               \
+    X(CLIENT_CERTIFICATE, "client-certificate")
 
 enum credential_type {
 #define X(NAME, word) TYPE_##NAME,

@@ -36,6 +36,7 @@ struct dial_order {
     const struct policy *policy;
     const struct tls *tls;
     const struct secret *parent_login;
+    const struct client_certificate *certificate; /* to present to the origin, never the parent; or NULL */
     const struct origin *origin;
     const struct route *route;
     bool is_local; /* so it does not go by way of the parent */

@@ -1,17 +1,22 @@
 /*
- * One worker's connections to origins that can take another request. They are filed by sandbox, origin and
- * address, so no two sandboxes ever share one.
+ * One worker's connections to origins that can take another request. They are filed by sandbox, client
+ * certificate, origin and address. So no two sandboxes ever share one, nor do requests that differ in what
+ * they present.
  */
 #pragma once
 
 #include "keygate/base/list.h"
+#include "keygate/base/name.h"
 #include "keygate/base/table.h"
 #include "keygate/base/units.h"
 #include "keygate/http/host.h"
 
 struct pool_key {
-    char bytes[sizeof(uint64_t) + sizeof(struct endpoint) + sizeof(uint16_t) + 1 + HOST_SIZE];
+    char bytes[2 * sizeof(uint64_t) + sizeof(struct endpoint) + sizeof(uint16_t) + 1 + HOST_SIZE];
     size_t len;
+    uint64_t sandbox_id;
+    uint64_t certificate_id;    /* of the client certificate that the connection presents, or 0 */
+    char credential[NAME_SIZE]; /* that the certificate belongs to; the caller fills it in */
 };
 
 static inline struct slice pool_key_slice(const struct pool_key *key)
@@ -35,8 +40,8 @@ struct pool {
     uint64_t era;
 };
 
-void pool_key_set(struct pool_key *key, uint64_t sandbox_id, const struct origin *origin,
-                  const struct endpoint *endpoint);
+void pool_key_set(struct pool_key *key, uint64_t sandbox_id, uint64_t certificate_id,
+                  const struct origin *origin, const struct endpoint *endpoint);
 
 /* Adds a connection. That may evict the oldest, or this one. */
 void pool_put(struct pool *pool, struct pooled *pooled);
@@ -46,5 +51,8 @@ struct pooled *pool_find(const struct pool *pool, const struct pool_key *key);
 void pool_remove(struct pool *pool, struct pooled *pooled);
 /* Evicts connections that have waited too long. */
 void pool_tick(struct pool *pool, millis now);
+/* Evicts those of which `has_lapsed` says so. */
+void pool_evict_if(struct pool *pool, bool (*has_lapsed)(const struct pool_key *key, void *context),
+                   void *context);
 /* Evicts all, and those now in use when they come back: they were verified against roots that may be gone. */
 void pool_clear(struct pool *pool);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "keygate/base/cache.h"
+#include "keygate/keys/client_certificate.h"
 #include "keygate/net/ca.h"
 #include "keygate/os/home.h"
 #include "keygate/policy/policy.h"
@@ -37,6 +38,13 @@ MUST_USE SSL *tls_accept_as_proxy(const struct tls *tls);
 
 /* A connection that completes only if the origin proves to be `host`. NULL if there is no memory. */
 MUST_USE SSL *tls_connect(const struct tls *tls, const struct host *host, bool offers_h2);
+/* Has a tls_connect() present the certificate if the origin asks for one, once the origin is verified. */
+MUST_USE bool tls_offer_certificate(SSL *ssl, const struct client_certificate *certificate);
+/* Whether it has been given one. */
+bool tls_offers_certificate(const SSL *ssl);
+/* Whether a finished handshake left out the certificate that was asked for, as it does one that cannot sign
+ * as the origin demands. */
+bool tls_withheld_certificate(SSL *ssl);
 /* Whether the handshake chose HTTP/2. It works on either side. */
 bool tls_speaks_h2(const SSL *ssl);
 /* Whether the origin of a tls_connect() asked for a client certificate. `ssl` may be NULL. */

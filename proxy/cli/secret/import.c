@@ -147,7 +147,7 @@ static bool find_key(struct search *search, const struct credential *credential,
 static bool can_import(const struct credential *credential, bool has_owner)
 {
     return credential->sourcing.from == FROM_STORE && credential->is_per_owner == has_owner &&
-           !credential_mints(credential);
+           !credential_mints(credential) && !credential_is_certificate(credential);
 }
 
 /* Fills `keys` for the server, and `places` with where each was found. */

@@ -155,7 +155,8 @@ const struct command secret_add_command = {
     .summary = "Store a key",
     .details =
         "NAME is that of a [credential] in the policy. It asks for the key without echo, or reads standard input.\n"
-        "A key is one line of up to 16 KiB. White space, quotes and `VARIABLE=` around it are dropped.",
+        "A key is one line of up to 16 KiB. White space, quotes and `VARIABLE=` around it are dropped.\n"
+        "Pipe in a secret that has several lines, such as a client certificate with its private key.",
     .example = "keygate secret add anthropic --expires 30d",
     .options =
         (const struct option[]){

@@ -16,8 +16,8 @@ struct waiter {
 
 bool fetcher_can_send(const struct fetcher *fetcher, millis now)
 {
-    return fetcher->parts.items[PART_SENT] && now < fetcher->parts.expires && now < fetcher->good_until &&
-           !fetcher->unsaved;
+    bool has_key = fetcher->parts.items[PART_SENT] || fetcher->parts.certificate;
+    return has_key && now < fetcher->parts.expires && now < fetcher->good_until && !fetcher->unsaved;
 }
 
 bool fetcher_is_fresh(const struct fetcher *fetcher, millis now)
@@ -203,6 +203,7 @@ void fetcher_restart(struct control *control, struct stored_secret *secret)
     struct fetcher *fetcher = &secret->fetcher;
     for (enum key_part part = 0; part < KEY_PARTS; part++)
         state_replace_part(&control->state, secret, part, NULL);
+    state_replace_certificate(&control->state, secret, NULL);
     fetcher_cancel_reading(fetcher, false);
     secret_free(fetcher->material);
     fetcher->material = NULL;

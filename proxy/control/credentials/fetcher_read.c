@@ -66,6 +66,8 @@ static void put_in_force(struct control *control, struct stored_secret *secret, 
         state_replace_part(&control->state, secret, part, parts->items[part]);
         parts->items[part] = NULL;
     }
+    state_replace_certificate(&control->state, secret, parts->certificate);
+    parts->certificate = NULL;
     fetcher->parts.expires = fetcher->stale_at = NEVER;
     note_term(fetcher, expires, grace_end);
     fetcher->generation++;

@@ -6,11 +6,24 @@
 #include "keygate/control/captures.h"
 #include "keygate/control/logins.h"
 #include "keygate/control/standing.h"
+#include "keygate/keys/client_certificate.h"
+#include "keygate/net/lifetime.h"
 #include "keygate/os/clock.h"
 #include "keygate/store/fetched_keys.h"
 
 #include <stdio.h>
 #include <stdlib.h>
+
+static bool check_dates(struct change *change, struct lifetime lifetime)
+{
+    millis now = clock_wall();
+    if (lifetime.until <= now)
+        return FAIL(&change->error, "the certificate expired at %s", time_format(lifetime.until).text);
+    if (lifetime.from > now)
+        error_format(&change->warning, "the certificate is not valid until %s, so origins will refuse it",
+                     time_format(lifetime.from).text);
+    return true;
+}
 
 /* Fills in the record's key, and what follows from it. */
 static bool read_key(struct control *control, struct change *change, const struct credential *credential,
@@ -31,6 +44,8 @@ static bool read_key(struct control *control, struct change *change, const struc
         refresh_token ? store_token_origin(control->store, refresh_token) : (struct digest){ { 0 } };
     store_drop_refresh_token(control->store, secret_record_label(record).text,
                              refresh_token ? &origin : NULL);
+    if (ok && parts.certificate)
+        ok = check_dates(change, lifetime_of(parts.certificate->leaf));
     record->expires = millis_min(record->expires, parts.expires);
     key_parts_free(&parts);
     if (!ok)
@@ -222,6 +237,23 @@ static struct stored_secret *require_secret(const struct control *control, struc
     return secret;
 }
 
+/* Whether the stored expiry is only that of the stored certificate, which a new one must not inherit. */
+static bool expires_with_certificate(const struct control *control, const struct stored_secret *secret)
+{
+    const struct credential *credential = credential_of(control, secret);
+    if (!credential || !credential_is_certificate(credential) || !secret->record.key)
+        return false;
+    struct buffer text = { 0 };
+    struct key_parts parts;
+    struct error ignored; /* the expiry then stays, which is safe */
+    secret_append_to(secret->record.key, &text);
+    bool is_its_own = material_read(credential, buffer_slice(&text), &parts, &ignored) &&
+                      parts.expires == expiry_time(secret->record.expires);
+    key_parts_free(&parts);
+    buffer_free(&text);
+    return is_its_own;
+}
+
 bool change_secret_rotate(struct control *control, struct change *change, struct secret_id id,
                           struct slice key, millis expires, bool cut)
 {
@@ -238,6 +270,8 @@ bool change_secret_rotate(struct control *control, struct change *change, struct
             change, CHANGE_REFUSED,
             "the tokens of '%s' are captured, so keygate has no others; `keygate secret revoke %s` ends them",
             name, name);
+    if (expires == EXPIRY_UNCHANGED && expires_with_certificate(control, secret))
+        expires = NEVER;
     if (expires == EXPIRY_UNCHANGED && secret->record.expires <= clock_wall())
         return CHANGE_FAIL(change, CHANGE_REFUSED,
                            "'%s' has expired; give the new key an --expires, which may be 'never'", name);

@@ -8,8 +8,11 @@
  */
 #include "connection.h"
 
+#include "certificate.h"
 #include "exchange_internal.h"
 #include "gateway/origin/upstream.h"
+
+#include "keygate/os/clock.h"
 
 #include <stdlib.h>
 
@@ -30,8 +33,12 @@ static struct exchange *waiter_of(struct link *link)
 
 static struct pool_key key_for(const struct exchange *exchange, const struct endpoint *endpoint)
 {
-    struct pool_key key;
-    pool_key_set(&key, exchange->sandbox->record.id, &exchange->request->origin, endpoint);
+    struct pool_key key = { 0 };
+    pool_key_set(&key, exchange->sandbox->record.id, exchange->connection.certificate_id,
+                 &exchange->request->origin, endpoint);
+    const char *credential = swap_certificate(&exchange->plan.swap);
+    if (credential)
+        memcpy(key.credential, credential, sizeof key.credential);
     return key;
 }
 
@@ -152,7 +159,7 @@ static void on_dialled(void *context, const struct dialled *result)
 }
 
 /* Without memory for a shared dial, each exchange simply dials. */
-static enum step dial(struct exchange *exchange, bool shares)
+static enum step dial(struct exchange *exchange, bool shares, const struct client_certificate *certificate)
 {
     struct gateway *gateway = exchange->gateway;
     struct pool_key key = key_for(exchange, &exchange->destination.route.items[0]);
@@ -184,6 +191,7 @@ static enum step dial(struct exchange *exchange, bool shares)
         .policy = gateway->state->policy,
         .tls = gateway->state->tls,
         .parent_login = gateway->state->parent_login,
+        .certificate = certificate,
         .origin = &exchange->request->origin,
         .route = &exchange->destination.route,
         .is_local = judge_run_port(exchange) != 0,
@@ -236,11 +244,25 @@ enum step step_connect(struct exchange *exchange)
     enum step next;
     exchange->connection.look_again.run = look_again;
     share_enter(exchange->gateway->loop, exchange_share(exchange));
+
+    /* A dial presents the certificate before the request is sent, so the right to it is checked here too. */
+    const struct client_certificate *certificate = NULL;
+    if (exchange->plan.swap.presents_certificate) {
+        millis now = clock_wall();
+        struct refusal refusal = judge_credentials(exchange, now, NULL);
+        if (refusal.code)
+            return exchange_refuse(exchange, refusal);
+        certificate = certificate_for(exchange, now);
+        if (!certificate)
+            return keys_gather_again(exchange);
+    }
+    exchange->connection.certificate_id = certificate ? certificate->id : 0;
+
     for (size_t i = 0; shares && i < route->count; i++) {
         if (use_pool(exchange, &route->items[i], &next))
             return next;
     }
-    return dial(exchange, shares);
+    return dial(exchange, shares, certificate);
 }
 
 /* An origin may close an idle connection just as it is reused (RFC 9112, section 9.3.1; RFC 9113,

@@ -6,6 +6,7 @@
 struct connection {
     struct upstream *upstream; /* the origin's side; NULL unless the request is being sent or answered */
     struct endpoint endpoint;  /* port 0 until one is dialled */
+    uint64_t certificate_id;   /* of the client certificate that its connection or dial presents, or 0 */
 
     struct dial *dial;               /* while one is under way */
     struct shared_dial *shared_dial; /* while others may wait for that dial */

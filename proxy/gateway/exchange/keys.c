@@ -1,5 +1,6 @@
 #include "keys.h"
 
+#include "certificate.h"
 #include "exchange_internal.h"
 #include "gateway/filter/chunk_signing.h"
 
@@ -41,7 +42,7 @@ static bool has_keys(const struct exchange *exchange, millis now)
         if (fetcher && !fetcher_can_send(fetcher, now))
             return false;
     }
-    return true;
+    return certificate_fits_connection(exchange, now);
 }
 
 bool keys_have_lapsed(struct exchange *exchange, millis now)
@@ -111,7 +112,9 @@ static struct refusal take_keys(struct exchange *exchange, millis now, struct st
     if (refusal.code)
         return refusal;
     for (size_t i = 0; i < exchange->plan.swap.count; i++) {
-        if (!(keys[i] = key_of(exchange, i, secrets[i], now)))
+        bool is_certificate = exchange->plan.swap.credentials[i] == swap_certificate(&exchange->plan.swap);
+        keys[i] = is_certificate ? NULL : key_of(exchange, i, secrets[i], now);
+        if (!keys[i] && !is_certificate)
             return exchange->plan.swap.captured[i] ? REFUSE(CREDENTIAL_REVOKED, "its token has ended")
                                                    : UNAVAILABLE;
         /* A later message leaves the handshake's version, so that cutting that one still cuts the socket. */
@@ -135,7 +138,7 @@ struct refusal keys_put_in_message(struct exchange *exchange, millis now, const 
         return refusal;
     for (size_t i = 0; i < swap->count; i++) {
         size_t use = swap_find_use(&exchange->plan.swap, swap->credentials[i], swap->captured[i]);
-        if (use == exchange->plan.swap.count)
+        if (use == exchange->plan.swap.count || !planned[use])
             return POLICY_CHANGED;
         keys[i] = planned[use];
     }
@@ -150,6 +153,11 @@ struct refusal keys_put(struct exchange *exchange, millis now, struct swapped *s
     struct refusal refusal = take_keys(exchange, now, secrets, keys);
     if (refusal.code)
         return refusal;
+    /* The rule may have changed since the plan was made, and its certificate must not be left out. */
+    bool wants_certificate = credentials_find_certificate(verdict_credentials(&exchange->verdict)) != NULL;
+    if (wants_certificate != exchange->plan.swap.presents_certificate ||
+        !certificate_fits_connection(exchange, now))
+        return POLICY_CHANGED;
     if (secrets[0] && exchange->plan.swap.signs)
         return sign(exchange, &secrets[0]->fetcher.parts, now, swapped);
     if (!swap_apply(&exchange->plan.swap, keys, exchange->request, body_for_sending(exchange), swapped))

@@ -22,7 +22,10 @@ struct keys {
 MUST_USE enum step step_gather_keys(struct exchange *exchange);
 MUST_USE enum step after_fetching(struct exchange *exchange, struct control_task *done);
 
-/* Whether a fetched key has lapsed since it was gathered, and a new one would let the request go. */
+/*
+ * Whether a fetched key has lapsed since it was gathered, or the connection's certificate since it was
+ * chosen, and a new one would let the request go.
+ */
 bool keys_have_lapsed(struct exchange *exchange, millis now);
 /* Gives up the connection to the origin, and waits for the keys again. */
 MUST_USE enum step keys_gather_again(struct exchange *exchange);

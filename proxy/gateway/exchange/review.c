@@ -3,6 +3,7 @@
  * exchanges after every change of state, before the command that made the change is answered. It also does so
  * four times a second, for whatever expires.
  */
+#include "certificate.h"
 #include "exchange_internal.h"
 
 #include "keygate/os/clock.h"
@@ -100,6 +101,7 @@ static enum step review(struct exchange *exchange, bool reloaded, bool keys_chan
         refusal = filters_follow_keys(exchange);
     if (refusal.code)
         return exchange_refuse(exchange, refusal);
+    must_redial |= exchange->connection.dial && !certificate_fits_connection(exchange, now);
     if (!must_redial)
         return STEP_WAIT;
     connection_stop_dialling(exchange);

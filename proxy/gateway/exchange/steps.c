@@ -100,8 +100,8 @@ static const struct step_kind steps[] = {
     [STEP_GATHER_KEYS] = { step_gather_keys, .next = TO(AWAIT_KEY) | TO(CONNECT) },
     /* Waits for one that must be fetched or minted. */
     [STEP_AWAIT_KEY] = { NULL, after_fetching, timeout_of_fetching, TO(GATHER_KEYS) },
-    /* Takes a pooled connection or dials one. A reload makes it start again. */
-    [STEP_CONNECT] = { step_connect, .timeout = timeout_of_connecting, .next = TO(SEND) | TO(CONNECT) },
+    /* Takes a pooled connection or dials one. A reload, or a new client certificate, makes it start again. */
+    [STEP_CONNECT] = { step_connect, .timeout = timeout_of_connecting, .next = TO(SEND) | TO(CONNECT) | TO(AWAIT_KEY) },
     /* Decides for the last time, puts the keys in, and sends the head. */
     [STEP_SEND] = { step_send, .next = TO(RELAY) | TO(AWAIT_KEY) },
     /* Passes both bodies through the filters, piece by piece. A harmless request may be tried again. */

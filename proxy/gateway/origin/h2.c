@@ -204,8 +204,9 @@ static void send_head(struct upstream *side, const struct request *request)
     int32_t id = nghttp2_submit_request(stream->connection->session, NULL, list.items, list.count,
                                         request->length != 0 ? &h2_body_provider : NULL, stream);
     stream->message.answers_head = slice_equal(request->method, SLICE("HEAD"));
-    sent->body_is_keyed = request->body_is_keyed;
-    sent->keyed = request->keyed_text.len > 0 || request->body_is_keyed;
+    /* A client certificate vouches for every byte. */
+    sent->body_is_keyed = request->body_is_keyed || sent->up->link.pooled.key.certificate_id != 0;
+    sent->keyed = request->keyed_text.len > 0 || sent->body_is_keyed;
     sent->started = clock_steady_roughly();
     stream->out_state = request->length != 0 ? OUT_OPEN : OUT_ENDS;
     stream->out.sensitive = request->body_is_keyed;

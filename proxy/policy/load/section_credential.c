@@ -122,6 +122,8 @@ static void end_credential(struct loader *loader, void *object)
     loader_policy(loader)->has_owners |= credential->is_per_owner;
     if (credential->is_per_owner && credential->sourcing.from != FROM_STORE)
         LOADER_ERROR(loader, "'per_owner' cannot go with a 'source', which gives one key to all");
+    if (credential_is_certificate(credential))
+        return;
     if (credential->variables.count == 0)
         add_default_variable(loader, credential);
     for (size_t i = 0; i < credential->git_hosts.count; i++) {

@@ -21,6 +21,20 @@ static void read_action(struct loader *loader, struct slice value, void *field)
     *(enum decision *)field = actions[loader_choose(loader, value, words)];
 }
 
+/* A TLS handshake has room for one. */
+static void check_one_certificate(struct loader *loader, struct credentials named,
+                                  const struct credential *added)
+{
+    for (size_t i = 0; credential_is_certificate(added) && i < named.count; i++) {
+        const struct credential *other = named.items[i];
+        if (credential_is_certificate(other) && host_patterns_overlap(&other->hosts, &added->hosts))
+            LOADER_ERROR(
+                loader,
+                "client certificates '%s' and '%s' share a host, and a request can present only one; give each a rule",
+                other->name, added->name);
+    }
+}
+
 static void read_credential(struct loader *loader, struct slice value, void *field)
 {
     struct credentials *credentials = field;
@@ -29,6 +43,7 @@ static void read_credential(struct loader *loader, struct slice value, void *fie
     if (!credential || credentials_contain(*credentials, credential))
         return;
     check_included_credential(loader, credential);
+    check_one_certificate(loader, *credentials, credential);
     if (credentials->count == SWAP_USES_MAX)
         LOADER_ERROR(loader, "a rule names at most %d credentials", SWAP_USES_MAX);
     else

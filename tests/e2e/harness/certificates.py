@@ -65,6 +65,14 @@ class Authority:
             (x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH]), False)])
         return self._write(private_pem(key) + b"".join(map(pem, [leaf] + self.chain[:-1])))
 
+    def client(self, name, days_left=30, key=None):
+        """A client's certificate, its intermediates and its private key, each as PEM text."""
+        key = key or ec.generate_private_key(ec.SECP256R1())
+        subject = x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, name)])
+        usage = x509.ExtendedKeyUsage([ExtendedKeyUsageOID.CLIENT_AUTH])
+        leaf = self._sign(subject, key, days_left, [(usage, False)])
+        return [each.decode() for each in [*map(pem, [leaf] + self.chain[:-1]), private_pem(key)]]
+
     def _sign(self, subject, key, days_left, extensions):
         now = datetime.datetime.now(datetime.timezone.utc)
         builder = x509.CertificateBuilder(

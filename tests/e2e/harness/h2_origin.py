@@ -9,7 +9,7 @@ from h2.settings import SettingCodes
 from hyperframe.frame import GoAwayFrame
 
 from .h2_wire import Peer
-from .origin import Origin, Request
+from .origin import Origin, Request, client_name
 from .wire import Fields, as_bytes, pairs
 
 NAMES = ("api.test", "other.test", "denied.test")
@@ -65,11 +65,13 @@ class H2Origin(Origin):
     def _serve(self, wire, number):
         def accept(stream):
             request = H2Request(stream, number)
+            request.client_name = name
             self.requests.append(request)
             threading.Thread(target=self._answer, args=(request,), daemon=True).start()
 
         with contextlib.suppress(OSError):
             wire.sock = self._context.wrap_socket(wire.sock, server_side=True)
+            name = client_name(wire.sock)
             Peer(wire.sock, accept, self._settings).reader.join()
         wire.close()
         self.closed_connections.add(number)

@@ -13,12 +13,19 @@ from .wire import LAST_CHUNK, Fields, as_bytes, chunk, head, pairs
 TLS_HANDSHAKE = b"\x16"
 
 
+def client_name(sock):
+    """The common name in the certificate that the client has presented, or None."""
+    certificate = sock.getpeercert()
+    return certificate["subject"][0][0][1] if certificate else None
+
+
 class Request:
     """A request as the origin saw it. A handler answers through it."""
 
     def __init__(self, wire, connection, sni, tls):
         self.wire, self.connection, self.sni, self.tls = wire, connection, sni, tls
         self.method, self.target, self.version = wire.read_line().split(" ")
+        self.client_name = client_name(wire.sock) if tls else None
         self.headers = wire.read_fields()
         self.path, _, query = self.target.partition("?")
         self.query = parse_qs(query, keep_blank_values=True)
