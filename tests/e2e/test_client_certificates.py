@@ -5,6 +5,7 @@ import json
 import ssl
 import subprocess
 import textwrap
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from cryptography.hazmat.primitives import serialization
@@ -74,7 +75,7 @@ def demanding(origins, authority, issuer):
 
 
 def store(gate, blocks, *arguments, verb="add", name="api", status=0):
-    gate.new_key(blocks[-1].splitlines()[2])
+    gate.new_key(blocks[-1].splitlines()[1])
     return gate.cli("secret", verb, name, *arguments, stdin="".join(blocks), status=status)
 
 
@@ -156,6 +157,33 @@ def test_rotating_pausing_and_revoking_leave_no_connection(gate, demanding, issu
     assert agent.get("https://api.test/").refusal[1] == "credential_revoked"
     assert seen_as(origin, agent, "/public") is None and origin.last.connection == public
     assert origin._context.session_stats()["hits"] == 0
+
+
+@either_protocol
+def test_under_load_no_request_has_a_certificate_that_was_replaced_before_it(gate, demanding, issuer, kind):
+    def work(path):
+        connection = agent.tunnel()
+        while len(stored) < 6:
+            assert connection.request("GET", f"{path}?least={stored[-1]}").status == 200
+
+    origin, stored = demanding(gate, kind=kind), [0]
+    agent = launch(gate, issuer.client("0"))
+    with ThreadPoolExecutor() as pool:
+        workers = [pool.submit(work, path) for path in ["/", "/", "/", "/public"]]
+        try:
+            for number in range(1, 6):
+                wait_for(lambda: any(each.client_name == str(number - 1) for each in origin.requests), "use")
+                store(gate, issuer.client(str(number)), verb="rotate")
+                stored.append(number)
+        finally:
+            stored.extend(stored[-1:] * 6)
+        for worker in workers:
+            worker.result()
+    for request in list(origin.requests):
+        if request.path == "/public":
+            assert request.client_name is None
+        else:
+            assert int(request.client_name) >= int(request.query["least"][0])
 
 
 def test_a_dial_that_is_under_way_starts_again_with_the_new_certificate(gate, demanding, issuer):
@@ -313,7 +341,7 @@ def test_a_bad_secret_is_refused_with_its_cause(gate, issuer):
     gate.write_policy(policy())
     key = ec.generate_private_key(ec.SECP256R1())
     leaf, *_, plain = issuer.client("one", key=key)
-    gate.new_key(plain.splitlines()[2])
+    gate.new_key(plain.splitlines()[1])
     forms = serialization.PrivateFormat
     for text, cause in [
         (leaf + issuer.client("two")[-1], "does not match"),
@@ -341,12 +369,16 @@ def test_a_policy_that_cannot_work_is_an_error(gate):
 
 
 def test_identify_knows_the_private_key_but_not_the_public_certificate(gate, issuer):
-    *chain, key = issuer.client("one")
-    launch(gate, [*chain, key])
+    kept = ec.generate_private_key(ec.SECP256R1())
+    first, second = issuer.client("1"), issuer.client("2", key=kept)
+    *chain, key = issuer.client("3", key=kept)
+    launch(gate, first)
+    store(gate, second, verb="rotate")
     gate.cli("secret", "rotate", "api", stdin=key + "".join(chain))
     assert gate.json("identify", "--revoke", stdin=chain[0], status=None)["kind"] == "unknown"
-    assert gate.json("identify", "--revoke", stdin=key)["state"] == "revoked"
-    assert gate.json("identify", stdin="".join([*chain, key]))["credential"] == "api"
+    assert gate.json("identify", "--revoke", stdin="".join(first))["state"] == "rotated"
+    assert gate.json("identify", stdin=key)["state"] == "active"
+    assert gate.json("identify", "--revoke", stdin="".join(second))["state"] == "revoked"
 
 
 def test_a_backup_brings_it_to_a_fleet_where_one_node_rotates_and_revokes_it(gate, fleet, demanding, issuer):

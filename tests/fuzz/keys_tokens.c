@@ -55,6 +55,7 @@ void check_token_answer(struct slice input)
     check_material(TYPE_STATIC, input);
     check_material(TYPE_OAUTH2, input);
     check_material(TYPE_AWS, input);
+    check_material(TYPE_CLIENT_CERTIFICATE, input);
     struct sourcing sourcing = { .from = FROM_COMMAND, .field = "/data", .expiry_field = "/expires" };
     struct buffer *material = scratch();
     millis expires = NEVER;

@@ -146,6 +146,10 @@ static bool find(struct call *call, struct slice text, struct finding *finding)
         ok = find_key(call, word, finding) &&
              find_key(call, slice_from(word, slice_find(word, SLICE("=")) + 1), finding);
     }
+    /* A certificate is often renewed with the same private key, and then the old file gives the new one away.
+     */
+    if (finding->secret && material_shows_private_key(finding->secret->fetcher.material, text))
+        finding->current = finding->secret;
     struct buffer copy = { .cap = SIZE_MAX, .sensitive = true };
     buffer_add(&copy, text);
     if (!finding->kind && copy.len > 0)

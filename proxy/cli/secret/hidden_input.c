@@ -43,11 +43,13 @@ static bool read_line_unseen(const char *prompt, struct buffer *line, struct err
 bool input_read_hidden(json_t *input, const char *prompt, struct error *error)
 {
     struct buffer text = { .sensitive = true, .cap = INPUT_MAX };
-    bool ok = (isatty(STDIN_FILENO) ? read_line_unseen(prompt, &text, error)
-                                    : file_read_from(STDIN_FILENO, "standard input", &text, error)) &&
-              (utf8_is_valid(buffer_slice(&text)) || FAIL(error, "the input is not UTF-8 text")) &&
-              (json_object_set_new(input, "value", json_stringn(buffer_slice(&text).ptr, text.len)) == 0 ||
-               FAIL(error, "out of memory"));
+    bool ok =
+        (isatty(STDIN_FILENO) ? read_line_unseen(prompt, &text, error)
+                              : file_read_from(STDIN_FILENO, "standard input", &text, error)) &&
+        (utf8_is_valid(buffer_slice(&text)) ||
+         FAIL(error, "the input is not UTF-8 text; if it is a DER or PKCS#12 file, convert it to PEM")) &&
+        (json_object_set_new(input, "value", json_stringn(buffer_slice(&text).ptr, text.len)) == 0 ||
+         FAIL(error, "out of memory"));
     buffer_free(&text);
     return ok;
 }
