@@ -54,7 +54,7 @@ def lines(text, key):
     return re.findall(rf"(?m)^{key} = (.*?)(?:  ;.*)?$", text)
 
 
-def test_an_imported_preset_swaps_the_key_masks_and_reloads(gate, origin):
+def test_an_imported_preset_swaps_the_key_and_reloads(gate, origin):
     schemes = {"key": {"type": "apiKey", "in": "header", "name": "X-Key"},
                "user": {"type": "oauth2"}, "old": {"type": "apiKey", "in": "query", "name": "api_key"}}
     deal = fields(next_page_token={}, hook=fields(signing_secret={"type": "string"}))

@@ -24,7 +24,8 @@ static MUST_USE bool fill_variables(const json_t *server, struct buffer *out)
         const json_t *variable = view_get(json_object_get(server, "variables"), name);
         struct slice value = slice_at(variable, "default");
         bool is_in_path = has_path(buffer_slice(out)) || slice_starts_with(value, SLICE("/"));
-        is_certain &= value.ptr && (is_in_path || json_object_get(variable, "enum"));
+        is_certain &= json_is_string(json_object_get(variable, "default")) &&
+                      (is_in_path || json_object_get(variable, "enum"));
         buffer_add(out, value);
     }
     buffer_add(out, rest);
