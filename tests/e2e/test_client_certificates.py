@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import socket
 import ssl
 import subprocess
 import textwrap
@@ -14,9 +15,11 @@ from cryptography.hazmat.primitives.asymmetric import ec, ed25519, rsa
 from harness import bearer, wait_for
 from harness.certificates import Authority
 from harness.fleet import through
+from harness.h2_client import H2Client
 from harness.h2_origin import H2Origin
 from harness.origin import Feed, Origin, client_name
 from harness.parent import Parent
+from harness.tcp import wait_until_backed_up
 
 TLS12, TLS13 = ssl.TLSVersion.TLSv1_2, ssl.TLSVersion.TLSv1_3
 SECONDS = 1 / 86400
@@ -184,6 +187,26 @@ def test_under_load_no_request_has_a_certificate_that_was_replaced_before_it(gat
             assert request.client_name is None
         else:
             assert int(request.client_name) >= int(request.query["least"][0])
+
+
+def test_what_is_queued_on_its_connection_does_not_arrive_after_revocation(gate, demanding, issuer):
+    origin = demanding(gate, kind=H2Origin)
+    origin.on("/upload", lambda request: None, read_body=False)
+    client = H2Client(launch(gate, issuer.client("one")))
+    upload = client.open("POST", "/upload")
+    sink = wait_for(lambda: origin.requests, "the upload to start")[0].stream
+    sink.peer.sock.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 16 * 1024)
+    with sink.peer.sending() as h2:
+        h2.increment_flow_control_window(1 << 24, sink.id)
+    with sink.peer.sending():  # The origin reads nothing meanwhile.
+        upload.write(bytes(300_000))
+        wait_until_backed_up(sink.peer.sock)
+        client.open("DELETE", "/queued", end=True)
+        gate.audit.wait_for(event="request", path="/queued")
+        wait_until_backed_up(sink.peer.sock)
+        gate.cli("secret", "revoke", "api")
+    wait_until_closed(origin, "one")
+    assert origin.targets == ["/upload"]
 
 
 def test_a_dial_that_is_under_way_starts_again_with_the_new_certificate(gate, demanding, issuer):
