@@ -94,6 +94,7 @@ def made_up_files(authority):
         "proxy-chain.pem": pair, "proxy.key": pair, "admin.crt": pair, "admin.key": pair,
         "GeoLite2-Country.mmdb": database, "GeoLite2-ASN.mmdb": database,
         "slack-webhook.url": lambda: b"https://hooks.test/made-up\n",
+        "crm.ini": lambda: (policy_in(RULES, "writing-a-preset") + "[rule submit]\nhost = a.test\n").encode(),
         "parent.login": lambda: b"ann:made-up\n",
         "run.har": lambda: b'{"log": {"version": "1.2", "entries": []}}',
     }
@@ -110,6 +111,8 @@ def test_the_policy_loads_and_passes_its_tests(block, homes, authority):
         if name in re.split(r"[\s,:]", block.text):
             (gate.home / name).touch(0o600)
             (gate.home / name).write_bytes(make())
+    for folder in re.findall(r"(?m)^include = (\S+)/", block.text):
+        (gate.home / folder).mkdir(parents=True)
     gate.cli("check")
     if "[test " in block.text:
         gate.cli("test")

@@ -269,6 +269,16 @@ def test_the_life_of_a_key(reader, user):
     assert user.listed("secret", "crm")["state"] == "revoked"
 
 
+@follows(KEYS, "client-certificates")
+def test_storing_a_client_certificate(reader, user, authority):
+    reader.adopt(reader.page.block("ini", "client-certificates") + "[profile default]\nrules = ledger\n")
+    certificate, key = authority.client("ledger")
+    reader.save("client.crt", certificate)
+    reader.save("client.key", key)
+    assert "It expires" in reader.type("cat client.crt")
+    assert user.listed("secret", "ledger")["state"] == "active"
+
+
 @follows(APPROVALS, "the-console")
 def test_opening_the_console(reader):
     reader.adopt(STARTER)
@@ -404,7 +414,12 @@ def test_a_first_rule(reader, user, origin):
 @follows(RULES, "writing-a-preset")
 def test_writing_a_preset(reader, user):
     reader.save("conf/presets/crm.ini", reader.page.block("ini", "writing-a-preset"))
+    reader.save("crm.yaml", reader.page.block("text", "importing-an-openapi-file"))
     reader.finish()
+    user.write(user.policy_file.parent / "crm.ini", (reader.folder / "crm.ini").read_text())
+    reader.adopt(policy_in(RULES, "importing-an-openapi-file"))
+    verdicts = [user.explain(method, "https://crm.example.com/v2/deals/7") for method in ["GET", "DELETE"]]
+    assert [verdict["decision"] for verdict in verdicts] == ["allow", "deny"]
     listed = [re.search(r"`(.*)`", row[0])[1] for row in PAGES["docs/presets.md"].table("Preset")]
     assert sorted(listed) == sorted(preset["name"] for preset in user.json("presets"))
 

@@ -17,9 +17,10 @@ static const struct section_kind service_section = {
     .heading = "[service NAME]",
     .description =
         "Brings in a preset's credential and rules, under this name. `preset` says which one, and is "
-        "the name by default. `keygate presets` lists them.\n\n"
+        "the name by default. `keygate presets` lists them. `preset = file:PATH` reads one of your own, "
+        "which can say all that the main policy can about a credential and its rules.\n\n"
         "The other keys are the preset's parameters, whose values may not hold white space or quotes. "
-        "`env`, `prefix`, `add`, `foreign`, `rate`, `per_owner`, and `source` and `type` with the keys "
+        "`env`, `prefix`, `add`, `foreign`, `rate`, `budget`, `per_owner`, and `source` and `type` with the keys "
         "that go with them, replace those of the preset's credential.",
 };
 
@@ -148,7 +149,7 @@ static void include_file(struct loader *loader, const char *path, struct ini_sec
     if (read_file(loader, path, &text, &error))
         ini_read(path, buffer_slice(&text), loader->arena, sections, loader->diagnostics);
     else
-        diagnostics_error(loader->diagnostics, policy_loader(loader)->includes_at, "%s", error.text);
+        diagnostics_error(loader->diagnostics, loader->at, "%s", error.text);
     note_file(loader, path, buffer_slice(&text));
     buffer_free(&text);
 }
@@ -175,28 +176,45 @@ static void include_pattern(struct loader *loader, const char *pattern, struct i
     read_texts(loader, slice_of(whole.text), &policy->include_patterns);
     policy->pattern_matches += result == 0 ? found.gl_pathc : 0;
     if (result == GLOB_NOMATCH && !folder.failed)
-        diagnostics_warn(loader->diagnostics, state->includes_at, "no file matches '%s'", pattern);
+        diagnostics_warn(loader->diagnostics, loader->at, "no file matches '%s'", pattern);
     else if (result != 0 || folder.failed)
-        diagnostics_error(loader->diagnostics, state->includes_at, "cannot read the folder of '%s'", pattern);
+        diagnostics_error(loader->diagnostics, loader->at, "cannot read the folder of '%s'", pattern);
     for (size_t i = 0; result == 0 && i < found.gl_pathc; i++)
         include_file(loader, found.gl_pathv[i], sections);
     globfree(&found);
     buffer_free(&folder);
 }
 
+static void read_included_files(struct loader *loader, struct include *include, struct ini_sections *sections)
+{
+    const struct strings *files = &loader_policy(loader)->files;
+    size_t known = files->count;
+    loader->at = include->location;
+    include_pattern(loader, include->pattern, sections);
+    for (; known < files->count; known++)
+        ARENA_PUSH(loader->arena, &include->files, files->items[known]);
+}
+
+static bool is_template(const struct ini_section *section)
+{
+    static const char *const kinds[] = { "preset", "parameter", "credential", "rule", "shared", "list" };
+    for (size_t i = 0; i < COUNT_OF(kinds); i++) {
+        if (ini_is_kind(section, kinds[i]))
+            return true;
+    }
+    return false;
+}
+
 /* In a preset's file, only the examples are policy. Their services are made from the rest. */
 static struct ini_sections set_templates_aside(struct loader *loader, struct ini_sections sections)
 {
-    static const char *const templates[] = { "preset", "parameter", "credential", "rule", "shared", "list" };
-    if (sections.count == 0 || !ini_is_kind(&sections.items[0], templates[0]))
+    if (sections.count == 0 || !ini_is_kind(&sections.items[0], preset_section.name))
         return sections;
     struct ini_sections examples = { 0 };
     for (size_t i = 0; i < sections.count; i++) {
-        bool is_template = false;
-        for (size_t t = 0; t < COUNT_OF(templates); t++)
-            is_template |= ini_is_kind(&sections.items[i], templates[t]);
-        ARENA_PUSH(loader->arena, is_template ? &policy_loader(loader)->own_preset : &examples,
-                   sections.items[i]);
+        struct ini_sections *kept =
+            is_template(&sections.items[i]) ? &policy_loader(loader)->own_preset : &examples;
+        ARENA_PUSH(loader->arena, kept, sections.items[i]);
     }
     return examples;
 }
@@ -229,6 +247,60 @@ static struct digest digest_of(const struct ini_sections *sections)
     return digest;
 }
 
+/* A mistyped kind of section would otherwise drop a guard in silence. */
+static void check_preset_kinds(struct loader *loader, const char *path, const struct ini_sections *sections)
+{
+    if (sections->count == 0 || !ini_is_kind(&sections->items[0], preset_section.name)) {
+        LOADER_ERROR(
+            loader,
+            "%s is no preset, since it does not start with [preset]; `keygate import openapi` makes one",
+            path);
+        return;
+    }
+    for (size_t i = 0; i < sections->count; i++) {
+        const struct ini_section *section = &sections->items[i];
+        if (!is_template(section) && !ini_is_kind(section, service_section.name) &&
+            !ini_is_kind(section, profile_section.name) && !ini_is_kind(section, test_section.name))
+            diagnostics_error(loader->diagnostics, section->location, "a preset has no section [%.*s]",
+                              SLICE_ARG(section->kind));
+    }
+}
+
+const struct preset_file *loader_read_preset_file(struct loader *loader, struct slice name,
+                                                  struct ini_sections *sections)
+{
+    struct policy_loader *state = policy_loader(loader);
+    struct preset_file *file = arena_alloc(loader->arena, sizeof *file);
+    if (!file)
+        return NULL;
+    size_t errors = loader->diagnostics->errors;
+    struct buffer text = { .cap = FILE_MAX };
+    struct error error;
+    read_path(loader, slice_trim(name), &file->name);
+    if (read_file(loader, file->name, &text, &error))
+        ini_read(file->name, buffer_slice(&text), loader->arena, sections, loader->diagnostics);
+    else
+        LOADER_ERROR(loader, "%s", error.text);
+    if (loader->diagnostics->errors == errors)
+        check_preset_kinds(loader, file->name, sections);
+    note_file(loader, file->name, buffer_slice(&text));
+    file->text = (struct slice){ arena_string(loader->arena, buffer_slice(&text)), text.len };
+    buffer_free(&text);
+    struct digest digest = digest_of(sections);
+    state->digest = hmac(&state->digest, "preset", digest_slice(&digest));
+    return loader->diagnostics->errors == errors && !loader->arena->failed ? file : NULL;
+}
+
+bool policy_has_preset_file(const struct policy *policy, const char *path)
+{
+    for (size_t i = 0; i < policy->services.count; i++) {
+        const struct service *service = policy->services.items[i];
+        if (service->has_preset_file && strcmp(service->preset->name, path) == 0)
+            return true;
+    }
+    return false;
+}
+
 static void compile(struct loader *loader, const char *path, struct slice text)
 {
     struct policy_loader *state = policy_loader(loader);
@@ -244,19 +316,24 @@ static void compile(struct loader *loader, const char *path, struct slice text)
     settings_complete(loader, settings);
 
     for (size_t i = 0; i < state->includes.count; i++)
-        include_pattern(loader, state->includes.items[i], &sections);
+        read_included_files(loader, &state->includes.items[i], &sections);
+    loader->at = (struct location){ path, 0 };
     if (state->extra)
         include_file(loader, state->extra, &sections);
-    struct digest digest = digest_of(&sections);
-    hex_encode(slice_head(digest_slice(&digest), POLICY_DIGEST_LEN / 2), loader_policy(loader)->digest);
+    state->digest = digest_of(&sections);
     for (size_t i = 0; i < sections.count; i++)
         check_kind(loader, &sections.items[i], i >= own);
     add_built_in_secrets(loader);
     for (size_t k = 1; policy_sections[k]; k++) {
+        if (policy_sections[k] == &profile_section) {
+            check_includes(loader);
+            compile_enforced_rules(loader);
+        }
         compile_kind(loader, policy_sections[k], &state->made, state->made.count);
         compile_kind(loader, policy_sections[k], &sections, own);
     }
     arena_free(&state->scratch);
+    hex_encode(slice_head(digest_slice(&state->digest), POLICY_DIGEST_LEN / 2), state->policy->digest);
     credential_index_build(&state->policy->credential_index, state->policy->credentials, loader->arena);
     shapes_seal(&state->policy->shapes, loader->arena);
     check_mentions(loader);

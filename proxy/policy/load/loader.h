@@ -35,6 +35,9 @@ extern const struct section_kind agent_section, agent_file_section, preset_secti
 void settings_complete(struct loader *loader, struct settings *settings);
 
 struct preset loader_read_preset(struct loader *loader, const struct ini_sections *sections);
+/* Reads `preset = file:NAME` into `sections`, and makes it one of the policy's files. NULL after an error. */
+MUST_USE const struct preset_file *loader_read_preset_file(struct loader *loader, struct slice name,
+                                                           struct ini_sections *sections);
 /* Returns the service, and appends the sections that it stands for to `made`. */
 void *expand_service(struct loader *loader, const struct ini_section *written, struct ini_sections *made);
 
@@ -45,6 +48,22 @@ void *loader_find(struct loader *loader, const struct table *table, const char *
 #define READ_DECISION(loader, value, field, ...) \
     read_decision(loader, value, field, (const enum decision[]){ __VA_ARGS__, DECISIONS })
 void read_decision(struct loader *loader, struct slice value, void *field, const enum decision choices[]);
+
+/* After every rule, and before any profile. */
+void compile_enforced_rules(struct loader *loader);
+
+/* includes.c */
+value_reader read_include;
+bool loader_is_included(struct loader *loader, const char *file);
+/* Reports a credential that the file being read may not use. */
+void check_included_credential(struct loader *loader, const struct credential *credential);
+/* After every credential. */
+void check_includes(struct loader *loader);
+/* Appends the file that a value names, and returns its path. Otherwise reports why not, and returns NULL. */
+const char *loader_read_named_file(struct loader *loader, struct slice value, struct buffer *content);
+
+/* Reads an item of a rule's `host`, which may be file:PATH, into the struct rule. */
+value_reader read_rule_host_or_file;
 
 void check_tunnel_rule(struct loader *loader, const struct rule *tunnel);
 /* After every rule, since one that captures makes a credential. */
