@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import select
 import socket
 import ssl
 import subprocess
@@ -196,6 +197,8 @@ def test_what_is_queued_on_its_connection_does_not_arrive_after_revocation(gate,
     upload = client.open("POST", "/upload")
     sink = wait_for(lambda: origin.requests, "the upload to start")[0].stream
     sink.peer.sock.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 16 * 1024)
+    was_reset = select.poll()
+    was_reset.register(sink.peer.sock, select.POLLHUP)
     with sink.peer.sending() as h2:
         h2.increment_flow_control_window(1 << 24, sink.id)
     with sink.peer.sending():  # The origin reads nothing meanwhile.
@@ -205,6 +208,7 @@ def test_what_is_queued_on_its_connection_does_not_arrive_after_revocation(gate,
         gate.audit.wait_for(event="request", path="/queued")
         wait_until_backed_up(sink.peer.sock)
         gate.cli("secret", "revoke", "api")
+        assert was_reset.poll(1000), "an orderly close would still deliver the queue"
     wait_until_closed(origin, "one")
     assert origin.targets == ["/upload"]
 
