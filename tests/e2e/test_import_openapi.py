@@ -100,7 +100,9 @@ def test_effects_come_from_methods_and_words(gate):
     adopt(gate, spec(
         *outcomes, ("GET /a", {"operationId": "purgeCache"}), ("GET /b", {"summary": "Sends it"}),
         ("GET /c", {"operationId": "getLastRun"}), ("GET /d", choosing({"enum": ["view", "drop"]})),
-        ("GET /e", choosing({"enum": ["view"]})), ("GET /f", choosing({})), "GET /g/{delete}"))
+        ("GET /e", choosing({"enum": ["view"]})), ("GET /f", choosing({})), "GET /g/{delete}",
+        ("GET /h", {"operationId": "getOrCreateUser"}), ("GET /i", {"operationId": "fetchAndDelete"})))
+    expect(gate, {"GET /h": "submit", "GET /i": "irreversible"})
     expect(gate, {**outcomes, "GET /a": "irreversible", "GET /b": "submit", "GET /c": "read",
                   "GET /d": "irreversible", "GET /e": "read", "GET /f": "irreversible", "GET /g/1": "read"})
 
@@ -206,6 +208,7 @@ def test_a_bad_file_gets_a_clear_error_and_nothing_is_fetched(gate, origin):
         (HEAD + "paths: {/a: {$ref: other.yaml}}", "reads no other file"),
         (spec(("GET /a", answers({"$ref": "https://api.test/a.json"}))), "reads no other file"),
         (spec(("GET /a", answers({"$ref": "#/nothing"}))), "names nothing"),
+        (spec(("GET /a", answers({"$ref": "#/" + "a" * 5000}))), "more than 4096 bytes"),
         (spec("GET /a", servers=[{"url": "/v1"}]), "--url"), (spec("GET /tokens"), "every operation"),
         (spec("GET /a", servers=[{"url": "https://{t}.test", "variables": {"t": {"default": "demo"}}}]),
          "--url"),

@@ -4,7 +4,7 @@
 #include "keygate/base/encoding.h"
 #include "keygate/os/file.h"
 
-enum { DOCUMENT_MAX = 256 * 1024 * 1024, REFERENCES_IN_A_ROW_MAX = 64 };
+enum { DOCUMENT_MAX = 256 * 1024 * 1024, REFERENCE_MAX = 4096, REFERENCES_IN_A_ROW_MAX = 64 };
 
 static bool is_space(char c)
 {
@@ -69,6 +69,8 @@ bool document_follow(json_t *root, const json_t *node, json_t **target, struct e
     if (!written.ptr)
         return true;
     written = slice_head(written, 200);
+    if (fragment.len > REFERENCE_MAX)
+        return FAIL(error, "the $ref '%.60s...' has more than %d bytes", written.ptr, REFERENCE_MAX);
     if (!slice_skip(&fragment, SLICE("#/")))
         return FAIL(error,
                     "the $ref '%.*s' does not start with #/, and keygate reads no other file or URL; "

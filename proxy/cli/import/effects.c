@@ -43,15 +43,19 @@ static enum effect effect_of_words(const struct api *api, const struct words *wo
 }
 
 /* As in GET /api?action=delete. With no list of choices, it could do anything. */
-static enum effect effect_of_selector(const struct api *api, const json_t *choices)
+static MUST_USE bool judge_selector(struct api *api, const json_t *choices, enum effect *effect,
+                                    struct error *error)
 {
-    enum effect effect = json_array_size(choices) > 0 ? EFFECT_READ : EFFECT_IRREVERSIBLE;
+    if (json_array_size(choices) == 0)
+        *effect = EFFECT_IRREVERSIBLE;
     for (size_t i = 0; i < json_array_size(choices); i++) {
+        if (!api_count_step(api, error))
+            return false;
         struct words words;
         words_split(slice_of_json(json_array_get(choices, i)), &words);
-        effect = higher(effect, effect_of_words(api, &words, WORD_ANYWHERE));
+        *effect = higher(*effect, effect_of_words(api, &words, WORD_ANYWHERE));
     }
-    return effect;
+    return true;
 }
 
 static MUST_USE bool judge_parameters(struct api *api, const json_t *parameters, enum effect *effect,
@@ -67,10 +71,9 @@ static MUST_USE bool judge_parameters(struct api *api, const json_t *parameters,
             !(text_is(parameter, "in", "query") || text_is(parameter, "in", "path")))
             continue;
         json_t *schema = json_object_get(parameter, "schema");
-        if (!document_resolve(api->root, &schema, error))
+        if (!document_resolve(api->root, &schema, error) ||
+            !judge_selector(api, json_object_get(schema ? schema : parameter, "enum"), effect, error))
             return false;
-        *effect =
-            higher(*effect, effect_of_selector(api, json_object_get(schema ? schema : parameter, "enum")));
     }
     return true;
 }
@@ -79,7 +82,7 @@ static enum effect effect_of_safe_method(const struct api *api, const struct nam
 {
     struct words id = names->id;
     const char *reading = words_find(&id, &api->vocabulary, WORDS_READING, WORD_ANYWHERE);
-    if (reading)
+    if (reading && !has(api, &id, WORDS_JOINING, WORD_ANYWHERE))
         id.text[reading - id.text + 1] = '\0';
     return higher(
         effect_of_words(api, &names->path, WORD_ANYWHERE),

@@ -5,6 +5,7 @@
 
 #define WORD_LISTS(X)           \
     X(READING, "reading")       \
+    X(JOINING, "joining")       \
     X(CHANGING, "changing")     \
     X(DESTROYING, "destroying") \
     X(MONEY, "money")           \
