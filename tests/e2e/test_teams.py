@@ -1,5 +1,7 @@
 """One policy for many teams: enforced rules, the keys that a team's file may use, and lists of hosts."""
 
+import os
+
 import pytest
 
 from harness import TWO_APIS
@@ -102,3 +104,32 @@ def test_a_teams_list_cannot_be_one_of_the_servers_files(gate, team):
     team.write_text("[rule listed]\nhost = file:keygate.ini")
     gate.write_policy(CENTRAL, include="team/*.ini")
     assert "may name only files in a folder of its own" in error_of(gate)
+    for include in ["./beside.ini", "team/../beside.ini", "../above.ini"]:
+        (gate.home / include).write_text(team.read_text())
+        gate.write_policy(CENTRAL, include=include)
+        assert "may name only files in a folder of its own" in error_of(gate)
+    os.mkfifo(team.parent / "pipe")
+    team.write_text("[rule listed]\nhost = file:team/pipe")
+    gate.write_policy(CENTRAL, include="team/*.ini")
+    assert "may name only files in a folder of its own" in error_of(gate)
+
+
+def test_status_notices_an_edited_list(gate, team):
+    listed = team.parent / "domains.txt"
+    listed.write_text("one.test", encoding="utf-16")
+    team.write_text("[rule listed]\nhost = file:team/domains.txt")
+    gate.launch(CENTRAL, include="team/*.ini")
+    assert not gate.json("status")["policy_edited"]
+    listed.write_text("two.test")
+    assert gate.json("status")["policy_edited"]
+    gate.cli("reload")
+    assert not gate.json("status")["policy_edited"]
+
+
+def test_a_file_that_is_bound_cannot_capture(gate, team):
+    team.write_text("[rule mine]\nhost = api.test\ncapture = /secret\ncapture_host = other.test")
+    gate.write_policy(CENTRAL, include="team/*.ini")
+    gate.cli("check", "--no-secrets")
+    for bounds in [{"include": "team/*.ini with api"}, {"include": "team/*.ini", "enforce": "no-admin"}]:
+        gate.write_policy(CENTRAL, **bounds)
+        assert "move the rule to the main policy" in error_of(gate)

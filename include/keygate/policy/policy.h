@@ -162,7 +162,7 @@ struct policy {
     struct shapes shapes;               /* of secrets: those that are built in, and its own */
     char digest[POLICY_DIGEST_LEN + 1]; /* in hex, of all that the nodes of a fleet should agree on */
     bool has_owners;                    /* some credential is per_owner */
-    struct strings files;               /* the main one, then those that it includes, then presets' */
+    struct strings files;               /* the main one, then those included, presets and host lists */
     struct strings named_files;         /* every other that it has keygate read or write */
     struct strings source_files;        /* those among them that hold keys, and get replaced */
     struct strings source_arguments;    /* of sources' commands, as paths, though most name no file */

@@ -78,6 +78,7 @@ void finish_capture(struct loader *loader, struct rule *rule)
             LOADER_ERROR(loader, "'capture_host', 'capture_in' and 'capture_claims' need 'capture'");
         return;
     }
+    check_included_capture(loader);
     if (has_variable_url(rule)) {
         LOADER_ERROR(
             loader,

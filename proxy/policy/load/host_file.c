@@ -65,6 +65,8 @@ void read_rule_host_or_file(struct loader *loader, struct slice value, void *fie
     const char *path = loader_refuse_variable(loader, value, "a file's name")
                            ? NULL
                            : loader_read_named_file(loader, value, &bytes);
+    if (path)
+        loader_note_file(loader, path, buffer_slice(&bytes));
     if (path && text_file_decode(buffer_slice(&bytes), &text, &error))
         read_lines(loader, path, buffer_slice(&text), &rule->hosts);
     else if (path)

@@ -49,6 +49,16 @@ void check_included_credential(struct loader *loader, const struct credential *c
             credential->name, include->location.file, include->location.line);
 }
 
+/* A capture reads a response before it is masked, sends what it takes to any host, and displaces another. */
+void check_included_capture(struct loader *loader)
+{
+    const struct include *include = include_of(loader, loader->at.file);
+    if (include && (include->is_limited || policy_loader(loader)->enforce.count > 0))
+        LOADER_ERROR(loader,
+                     "'capture' could take keys that this file is not given, or undo an enforced rule; "
+                     "move the rule to the main policy");
+}
+
 void check_includes(struct loader *loader)
 {
     const struct policy_loader *state = policy_loader(loader);
@@ -65,16 +75,23 @@ void check_includes(struct loader *loader)
     }
 }
 
-/* It cannot have keygate serve or quote the server's own files, or any other team's. */
+/* Both are real paths. */
+static bool is_at_or_below(const char *path, const char *folder)
+{
+    struct slice rest = slice_of(path);
+    return strcmp(folder, "/") == 0 ||
+           (slice_skip(&rest, slice_of(folder)) && (rest.len == 0 || rest.ptr[0] == '/'));
+}
+
+/* It cannot have keygate serve or quote the server's own files, or any other team's, or wait on a pipe. */
 static bool is_within_reach(struct loader *loader, const char *path)
 {
-    struct file_path real, own, folder = file_path_folder(loader->at.file);
-    if (!loader_is_included(loader, loader->at.file) || !realpath(path, real.text))
+    struct file_path real, own, main_folder, folder = file_path_folder(loader->at.file);
+    if (!loader_is_included(loader, loader->at.file) || !file_exists(path))
         return true;
-    struct slice rest = slice_of(real.text);
-    bool is_beside_policy = strcmp(folder.text, policy_loader(loader)->folder) == 0;
-    return !is_beside_policy && realpath(folder.text, own.text) && slice_skip(&rest, slice_of(own.text)) &&
-           slice_starts_with(rest, SLICE("/"));
+    return file_is_regular(path) && realpath(path, real.text) && realpath(folder.text, own.text) &&
+           realpath(policy_loader(loader)->folder, main_folder.text) &&
+           !is_at_or_below(main_folder.text, own.text) && is_at_or_below(real.text, own.text);
 }
 
 const char *loader_read_named_file(struct loader *loader, struct slice value, struct buffer *content)

@@ -135,7 +135,7 @@ static bool read_file(struct loader *loader, const char *path, struct buffer *te
     return file_read(path, text, error);
 }
 
-static void note_file(struct loader *loader, const char *path, struct slice text)
+void loader_note_file(struct loader *loader, const char *path, struct slice text)
 {
     struct policy *policy = loader_policy(loader);
     read_texts(loader, slice_of(path), &policy->files);
@@ -150,7 +150,7 @@ static void include_file(struct loader *loader, const char *path, struct ini_sec
         ini_read(path, buffer_slice(&text), loader->arena, sections, loader->diagnostics);
     else
         diagnostics_error(loader->diagnostics, loader->at, "%s", error.text);
-    note_file(loader, path, buffer_slice(&text));
+    loader_note_file(loader, path, buffer_slice(&text));
     buffer_free(&text);
 }
 
@@ -283,7 +283,7 @@ const struct preset_file *loader_read_preset_file(struct loader *loader, struct 
         LOADER_ERROR(loader, "%s", error.text);
     if (loader->diagnostics->errors == errors)
         check_preset_kinds(loader, file->name, sections);
-    note_file(loader, file->name, buffer_slice(&text));
+    loader_note_file(loader, file->name, buffer_slice(&text));
     file->text = (struct slice){ arena_string(loader->arena, buffer_slice(&text)), text.len };
     buffer_free(&text);
     struct digest digest = digest_of(sections);
@@ -305,7 +305,7 @@ static void compile(struct loader *loader, const char *path, struct slice text)
 {
     struct policy_loader *state = policy_loader(loader);
     struct ini_sections sections = { 0 };
-    note_file(loader, path, text);
+    loader_note_file(loader, path, text);
     ini_read(path, text, loader->arena, &sections, loader->diagnostics);
     sections = set_templates_aside(loader, sections);
     size_t own = sections.count;

@@ -52,11 +52,16 @@ void read_decision(struct loader *loader, struct slice value, void *field, const
 /* After every rule, and before any profile. */
 void compile_enforced_rules(struct loader *loader);
 
+/* Makes the file one of the policy's, so that an edit of it is noticed. */
+void loader_note_file(struct loader *loader, const char *path, struct slice text);
+
 /* includes.c */
 value_reader read_include;
 bool loader_is_included(struct loader *loader, const char *file);
 /* Reports a credential that the file being read may not use. */
 void check_included_credential(struct loader *loader, const struct credential *credential);
+/* Reports a rule that captures, if `with` or `enforce` binds the file being read. */
+void check_included_capture(struct loader *loader);
 /* After every credential. */
 void check_includes(struct loader *loader);
 /* Appends the file that a value names, and returns its path. Otherwise reports why not, and returns NULL. */

@@ -272,7 +272,7 @@ static const struct key keys[] = {
       "The status with which a mocked request is answered, from 200 to 599." },
     { "mock_body", KEY_SINGLE, read_mock_body, AT(mock), "empty",
       "The body of that answer: text, or `file:PATH` of up to 32 MiB. An included policy may name only "
-      "files under its own folder, and none if that is the main policy's folder." },
+      "files under its own folder, and none if the main policy is in or below that folder." },
     { "mock_har", KEY_SINGLE, read_mock_har, AT(mock), NULL,
       "A HAR file of up to 512 MiB, from which mocked requests are answered. Cookies and keygate's own "
       "refusals are left out." },
