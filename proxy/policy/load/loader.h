@@ -49,6 +49,11 @@ void *loader_find(struct loader *loader, const struct table *table, const char *
     read_decision(loader, value, field, (const enum decision[]){ __VA_ARGS__, DECISIONS })
 void read_decision(struct loader *loader, struct slice value, void *field, const enum decision choices[]);
 
+/* profile_rules.c. The first reads an item of `rules` into the struct profile. */
+value_reader read_listed_rule;
+/* Adds the rules of another profile from `first` on, but for those that this one has listed. */
+void profile_take_rules(struct loader *loader, struct profile *profile, const struct profile *other,
+                        size_t first);
 /* After every rule, and before any profile. */
 void compile_enforced_rules(struct loader *loader);
 

@@ -5,133 +5,6 @@
 #include "keygate/base/glob.h"
 #include "keygate/os/file.h"
 
-/* Other profiles may list the rule for good, so it is a copy that lapses. A deny rule never does. */
-static const struct rule *lapsing(struct loader *loader, const struct rule *rule, millis until)
-{
-    struct rule *copy = until < rule->until && rule->action != DECISION_DENY
-                            ? arena_alloc(loader->arena, sizeof *copy)
-                            : NULL;
-    if (!copy)
-        return rule;
-    *copy = *rule;
-    copy->until = until;
-    copy->is_listed = false;
-    copy->lines.items = NULL;
-    copy->lines.count = 0;
-    for (size_t i = 0; i < rule->lines.count; i++) {
-        if (strcmp(rule->lines.items[i].key, "until") != 0)
-            ARENA_PUSH(loader->arena, &copy->lines, rule->lines.items[i]);
-    }
-    struct rule_line line = { "until", loader_printf(loader, "%s", time_format(until).text) };
-    ARENA_PUSH(loader->arena, &copy->lines, line);
-    return copy;
-}
-
-static void add_rule(struct loader *loader, struct profile *profile, const struct rule *rule, millis until)
-{
-    register_capture(loader, rule);
-    rule = lapsing(loader, rule, until);
-    ARENA_PUSH(&policy_loader(loader)->scratch, &profile->rules, rule);
-    loader_want_also(loader, &profile->wanted, &rule->wanted);
-    profile->path_ambiguities |= rule->path_ambiguities;
-    profile->counts_usage |= rule->counts_usage;
-    profile->has_tunnels |= rule->action == DECISION_TUNNEL;
-    for (size_t i = 0; i < rule->credentials.count; i++) {
-        if (!credentials_contain(profile->credentials, rule->credentials.items[i]))
-            ARENA_PUSH(loader->arena, &profile->credentials, rule->credentials.items[i]);
-    }
-}
-
-static bool has_rule(const struct profile *profile, const struct rule *rule)
-{
-    for (size_t i = 0; i < profile->rules.count; i++) {
-        if (profile->rules.items[i] == rule)
-            return true;
-    }
-    return false;
-}
-
-/* A service's deny rules guard all of its groups, and so come with any. False if the group has no rules. */
-static bool add_group(struct loader *loader, struct profile *profile, const struct service *service,
-                      struct slice group, millis until)
-{
-    bool exists = false;
-    for (size_t i = 0; i < service->rules.count; i++) {
-        const struct rule *rule = service->rules.items[i];
-        bool is_member = slice_equal(slice_from(slice_of(rule->name), strlen(service->name) + 1), group);
-        exists |= is_member;
-        if ((is_member || rule->action == DECISION_DENY) && !has_rule(profile, rule))
-            add_rule(loader, profile, rule, until);
-    }
-    return exists;
-}
-
-static void note_service(struct loader *loader, struct profile *profile, const struct service *service)
-{
-    for (size_t i = 0; i < profile->services.count; i++) {
-        if (profile->services.items[i] == service)
-            return;
-    }
-    ARENA_PUSH(loader->arena, &profile->services, service);
-}
-
-/* NAME, NAME.GROUP or NAME.*; false if NAME is no service. */
-static bool read_service_rules(struct loader *loader, struct slice value, millis until,
-                               struct profile *profile)
-{
-    const struct table *services = &loader_policy(loader)->named_services;
-    const struct service *service = named_find(services, value);
-    const char *dot = service || value.len == 0 ? NULL : memrchr(value.ptr, '.', value.len);
-    struct slice group = dot ? slice_from(value, (size_t)(dot - value.ptr) + 1) : SLICE("");
-    if (!service && (!dot || !(service = named_find(services, slice_head(value, value.len - group.len - 1)))))
-        return false;
-
-    note_service(loader, profile, service);
-    bool is_all = slice_equal(group, SLICE("*"));
-    for (enum effect each = EFFECT_READ;
-         (!dot || is_all) && each <= (is_all ? EFFECT_IRREVERSIBLE : EFFECT_DRAFT); each++)
-        add_group(loader, profile, service, slice_of(effect_name(each)), until);
-    if (dot && !is_all && !add_group(loader, profile, service, group, until) && !service->is_faulty) {
-        struct suggestion suggestion = { .typed = value };
-        for (size_t i = 0; i < service->rules.count; i++)
-            suggestion_offer(&suggestion, service->rules.items[i]->name);
-        LOADER_ERROR(loader, "service '%s' has no rule '%.*s'; the nearest is '%s'", service->name,
-                     SLICE_ARG(group), suggestion.nearest ? suggestion.nearest : service->name);
-    }
-    return true;
-}
-
-/* Takes " until TIME" off the end of an item. */
-static millis take_until(struct loader *loader, struct slice *value)
-{
-    struct slice rest = *value, name = slice_next_of(&rest, " \t");
-    millis until = NEVER;
-    rest = slice_trim(rest);
-    if (!slice_skip_nocase(&rest, SLICE("until ")))
-        return NEVER;
-    read_time(loader, slice_trim(rest), &until);
-    *value = name;
-    return until;
-}
-
-static void read_rule(struct loader *loader, struct slice value, void *field)
-{
-    millis until = take_until(loader, &value);
-    const struct policy *policy = loader_policy(loader);
-    const struct rule *rule = named_find(&policy->named_rules, value);
-    if (rule) {
-        if (!has_rule(&policy_loader(loader)->enforced, rule))
-            add_rule(loader, field, rule, until);
-    } else if (!read_service_rules(loader, value, until, field)) {
-        struct suggestion suggestion = { .typed = value };
-        named_suggest(&policy->named_rules, &suggestion);
-        named_suggest(&policy->named_services, &suggestion);
-        LOADER_ERROR(loader, "there is no [rule %.*s]%s%s%s", SLICE_ARG(value),
-                     suggestion.nearest ? "; the nearest is '" : "",
-                     suggestion.nearest ? suggestion.nearest : "", suggestion.nearest ? "'" : "");
-    }
-}
-
 static void read_default(struct loader *loader, struct slice value, void *field)
 {
     READ_DECISION(loader, value, field, DECISION_DENY, DECISION_LOG, DECISION_ASK);
@@ -194,40 +67,6 @@ static void read_port(struct loader *loader, struct slice value, void *field)
         LOADER_ERROR(loader, "%s", error.text);
 }
 
-/* Adds the rules of another profile from `first` on, but for those that this one has listed. */
-static void take_rules(struct loader *loader, struct profile *profile, const struct profile *other,
-                       size_t first)
-{
-    struct profile listed = { .rules.count = profile->rules.count };
-    for (size_t i = first; i < other->rules.count; i++) {
-        listed.rules.items = profile->rules.items;
-        if (!has_rule(&listed, other->rules.items[i]))
-            add_rule(loader, profile, other->rules.items[i], NEVER);
-    }
-    for (size_t i = 0; i < other->services.count; i++)
-        note_service(loader, profile, other->services.items[i]);
-}
-
-void compile_enforced_rules(struct loader *loader)
-{
-    struct policy_loader *state = policy_loader(loader);
-    struct profile *enforced = &state->enforced;
-    for (size_t i = 0; i < state->enforce.count && !loader->arena->failed; i++) {
-        const struct ini_entry *item = &state->enforce.items[i];
-        const struct rule *rule = named_find(&state->policy->named_rules,
-                                             slice_head(item->value, slice_find(item->value, SLICE(" "))));
-        loader->at = (struct location){ state->policy->files.items[0], item->line };
-        if (rule && loader_is_included(loader, rule->location.file))
-            LOADER_ERROR(loader, "rule '%s' is in %s, whose author could change it; move it to this file",
-                         rule->name, rule->location.file);
-        read_rule(loader, item->value, enforced);
-    }
-    struct rules scratch = enforced->rules;
-    enforced->rules = (struct rules){ 0 };
-    for (size_t i = 0; i < scratch.count; i++)
-        ARENA_PUSH(loader->arena, &enforced->rules, scratch.items[i]);
-}
-
 /* The profile that the section being read extends; NULL if there is none, or it has not been read. */
 static const struct profile *base_of(struct loader *loader)
 {
@@ -273,7 +112,7 @@ static bool sets_variable(const struct profile *profile, struct slice setting)
 static void inherit_lists(struct loader *loader, struct profile *profile, const struct profile *base)
 {
     struct error error;
-    take_rules(loader, profile, base, policy_loader(loader)->enforced.rules.count);
+    profile_take_rules(loader, profile, base, policy_loader(loader)->enforced.rules.count);
     for (size_t i = 0; i < base->variables.count; i++) {
         if (!sets_variable(profile, slice_of(base->variables.items[i])))
             ARENA_PUSH(loader->arena, &profile->variables, base->variables.items[i]);
@@ -318,7 +157,7 @@ static void *begin_profile(struct loader *loader, const char *name)
             profile->for_effect[i] = DECISION_ALLOW;
         if (base_of(loader))
             inherit_settings(profile, base_of(loader));
-        take_rules(loader, profile, &policy_loader(loader)->enforced, 0);
+        profile_take_rules(loader, profile, &policy_loader(loader)->enforced, 0);
         ARENA_PUSH(loader->arena, &loader_policy(loader)->profiles, (const struct profile *)profile);
     }
     return profile;
@@ -373,7 +212,7 @@ static void end_profile(struct loader *loader, void *object)
 #define AT(member) offsetof(struct profile, member)
 
 static const struct key keys[] = {
-    { "rules", KEY_OPTIONAL_LIST, read_rule, 0, NULL,
+    { "rules", KEY_OPTIONAL_LIST, read_listed_rule, 0, NULL,
       "The rules, services and services' groups that the sandbox gets, in order. `NAME until TIME` lists "
       "one only until then, though a `deny` never lapses in this way." },
     { "extends", KEY_SINGLE, read_extends, 0, NULL,
