@@ -102,7 +102,7 @@ bool material_shows_private_key(const struct secret *material, struct slice text
     struct slice before = slice_head(whole, slice_find(whole, SLICE("PRIVATE KEY-----")));
     struct slice pem = slice_from(whole, before.len);
     struct slice after = slice_from(pem, slice_find(pem, SLICE("-----END ")));
-    pem.len -= after.len;
+    pem.len -= after.len - size_min(after.len, 1); /* a dash stays, to end the last line */
     bool shows = false;
     for (size_t i = 0, run = 0; !shows && i < pem.len; i++) {
         bool is_digit = ascii_is_alnum(pem.ptr[i]) || ascii_is_one_of(pem.ptr[i], "+/");

@@ -260,6 +260,16 @@ def test_it_expires_with_the_certificate_and_a_new_one_has_its_own_date(gate, de
     assert gate.listed("secret", "api")["expires"] < first
 
 
+def test_a_stream_ends_with_its_own_certificate_after_a_rotation(gate, demanding, issuer):
+    origin = demanding(gate)
+    agent = launch(gate, issuer.client("first"))
+    store(gate, issuer.client("brief", 3 * SECONDS), verb="rotate")
+    stream = listen(origin, agent)
+    store(gate, issuer.client("renewed"), verb="rotate")
+    assert stream.ends_with_error()
+    assert seen_as(origin, agent) == "renewed"
+
+
 def test_a_source_renews_it(gate, demanding, issuer):
     origin, file = demanding(gate), gate.folder / "client.pem"
     file.write_text("".join(issuer.client("one")))
@@ -286,6 +296,27 @@ def test_it_goes_with_a_key_through_a_parent_and_with_an_approved_draft(gate, de
         assert agent.post("https://api.test/draft", body=b"hello").refusal == (403, "queued")
         gate.cli("approve", gate.json("pending")[0]["id"])
         assert (origin.last.path, origin.last.client_name) == ("/draft", "one")
+
+
+def test_diff_knows_that_a_request_goes_on_without_it(gate, demanding, issuer):
+    origin = demanding(gate)
+    assert seen_as(origin, launch(gate, issuer.client("one"))) == "one"
+    gate.audit.wait_for(event="request")
+    proposed = gate.folder / "proposed.ini"
+    proposed.write_text(gate.policy_file.read_text().replace("credential = api", ""))
+    report = gate.json("diff", proposed)
+    assert (report["requests"], report["changed"]) == (1, [])
+
+
+def test_explain_knows_that_a_key_does_not_stand_in_for_it(gate, demanding, issuer):
+    origin = demanding(gate)
+    text = policy("rate = 1/h").replace("credential = api", "credential = api, token")
+    agent = launch(gate, issuer.client("one"), text + "[credential token]\nhost = api.test")
+    gate.add_secret("token")
+    assert seen_as(origin, agent) == "one"
+    assert agent.get("https://api.test/").refusal == (429, "rate_limited")
+    said = gate.json("explain", "--sandbox", "agent", "GET", "https://api.test/", status=None)
+    assert said["code"] == "rate_limited"
 
 
 def test_an_origin_may_ask_after_the_handshake(gate, demanding, issuer):
@@ -406,6 +437,13 @@ def test_identify_knows_the_private_key_but_not_the_public_certificate(gate, iss
     assert gate.json("identify", "--revoke", stdin="".join(first))["state"] == "rotated"
     assert gate.json("identify", stdin=key)["state"] == "active"
     assert gate.json("identify", "--revoke", stdin="".join(second))["state"] == "revoked"
+
+
+def test_identify_knows_a_private_key_that_was_stored_without_line_ends(gate, issuer):
+    *chain, key = issuer.client("one", key=ed25519.Ed25519PrivateKey.generate())
+    launch(gate, issuer.client("first"))
+    gate.cli("secret", "rotate", "api", stdin="".join(chain) + key.replace("\n", ""))
+    assert gate.json("identify", stdin=key, status=None).get("state") == "active"
 
 
 def test_a_backup_brings_it_to_a_fleet_where_one_node_rotates_and_revokes_it(gate, fleet, demanding, issuer):

@@ -41,7 +41,7 @@ static void note_rule(void *context, const struct reading *reading, const struct
         json_array_append_new(steps, step);
 }
 
-/* A request may carry any of the rule's credentials, so it is refused only if the sandbox can use none. */
+/* A request needs its rule's client certificate. It may carry any of the keys, so one of those is enough. */
 static void check_keys(const struct state *state, const struct sandbox *sandbox, struct verdict *verdict,
                        millis now)
 {
@@ -54,6 +54,10 @@ static void check_keys(const struct state *state, const struct sandbox *sandbox,
             refusal =
                 meters_quote(state->meters, &(struct bill){ .credentials = { &verdict->credentials[i], 1 } },
                              clock_steady(), &receipt);
+        if (refusal.code && credential_is_certificate(verdict->credentials[i])) {
+            verdict_refuse(verdict, refusal);
+            return;
+        }
         if (!refusal.code)
             verdict->credentials[usable++] = verdict->credentials[i];
         else if (!first.code)

@@ -110,8 +110,9 @@ static void check_credential(const struct policy *policy, const char *name, bool
     const struct credential *credential = policy_credential(policy, name);
     bool is_permitted = credential ? credentials_contain(verdict_credentials(verdict), credential)
                                    : verdict->credential_count > 0;
+    bool is_supplied = credential && (credential->adds || credential_is_certificate(credential));
     if (name && !verdict->refusal.code && verdict->decision != DECISION_MOCK && !is_permitted &&
-        (was_presented || !credential || !credential->adds))
+        (was_presented || !is_supplied))
         verdict_refuse(verdict, REFUSE(CREDENTIAL_NOT_ALLOWED, "it uses a key that the rule does not name"));
 }
 
