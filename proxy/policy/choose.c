@@ -204,7 +204,7 @@ static bool counts_usage(const struct profile *profile, const struct verdict *ve
 {
     if (verdict->rule && verdict->rule->counts_usage)
         return true;
-    return verdict->credential_count == 0 && may_carry_model_login(profile, &request->origin);
+    return may_carry_model_login(profile, &request->origin);
 }
 
 void verdict_add_mask(struct verdict *verdict, const struct rule *rule)
