@@ -1,6 +1,6 @@
-"""A fresh clone is built, installed and packaged once, and deleted. What it left behind must work.
+"""The release build is installed and packaged once, and what that leaves behind must work.
 
-It is a clone of HEAD, so these tests do not see changes that are not committed.
+With --thorough, or where there is no release build, a fresh clone of HEAD is built for it and then deleted.
 """
 
 import fcntl
@@ -16,6 +16,7 @@ from harness.audit import Audit
 from harness.server import Server
 
 CHECKOUT = Path(__file__).resolve().parents[2]
+RELEASE = CHECKOUT / "build/release"
 PATH = os.environ["PATH"] + ":/usr/sbin:/sbin"
 
 pytestmark = pytest.mark.timeout(600)
@@ -46,20 +47,24 @@ def need(*programs):
             pytest.skip(f"needs {program}")
 
 
+def install_into(folder, build):
+    run("cmake", "--install", build, "--prefix", folder / "prefix")
+    if shutil.which("dpkg-shlibdeps"):
+        run("cpack", "--config", build / "CPackConfig.cmake", "-B", folder / "packed")
+        shutil.move(next(folder.glob("packed/keygate_*.deb")), folder / "keygate.deb")
+
+
 def build_into(folder):
     source, build = folder / "source", folder / "source/build"
     run("git", "clone", "--quiet", CHECKOUT, source)
     run("cmake", "-S", source, "-B", build, "-G", "Ninja")
     run("cmake", "--build", build)
-    run("cmake", "--install", build, "--prefix", folder / "prefix")
-    if shutil.which("dpkg-shlibdeps"):
-        run("cpack", "--config", build / "CPackConfig.cmake")
-        shutil.move(next(build.glob("keygate_*.deb")), folder / "keygate.deb")
+    install_into(folder, build)
     shutil.rmtree(source)
 
 
 @pytest.fixture(scope="session")
-def built(tmp_path_factory):
+def built(tmp_path_factory, pytestconfig):
     if not (CHECKOUT / ".git").exists():
         pytest.skip("needs a git checkout")
     base = tmp_path_factory.getbasetemp()
@@ -69,7 +74,10 @@ def built(tmp_path_factory):
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not (folder / "done").exists():
             assert not (folder / "source").exists(), "the build failed in another test"
-            build_into(folder)
+            if pytestconfig.getoption("--thorough") or not (RELEASE / "keygate").exists():
+                build_into(folder)
+            else:
+                install_into(folder, RELEASE)
             (folder / "done").touch()
     return folder
 
@@ -146,7 +154,7 @@ def assert_works_from_nothing(program, gate, origin):
     assert_swaps(gate, gate.launch(), origin)
 
 
-def test_a_build_of_a_fresh_clone_swaps_a_key_with_the_checkout_gone(built, gate, origin):
+def test_the_installed_program_swaps_a_key(built, gate, origin):
     assert not (built / "source").exists()
     assert_works_from_nothing(built / "prefix/bin/keygate", gate, origin)
 
