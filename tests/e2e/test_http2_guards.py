@@ -109,7 +109,8 @@ def test_a_body_that_belies_its_length_never_arrives_whole(gate, origin, body):
     wait_for(lambda: origin.requests, "the head to reach the origin")
     with client.sending():
         call.write(body)
-        call.finish()
+        if len(body) < 5:  # The excess must be noticed by itself, before the stream ends.
+            call.finish()
     assert outcome(call) == RESET
     wait_for(lambda: origin.closed_connections, "the origin's connection to be closed")
     assert [(request.target, request.complete) for request in origin.requests] == [("/", False)]
