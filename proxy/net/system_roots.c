@@ -18,9 +18,11 @@ const char *const system_roots_files[] = {
 static bool add_file(const char *path, struct buffer *out)
 {
     static const char mark[] = "-----BEGIN CERTIFICATE-----";
-    struct error ignored;
+    struct error error;
     size_t start = out->len;
-    bool is_read = file_read(path, out, &ignored);
+    bool is_read = file_read(path, out, &error);
+    if (!is_read && file_exists(path))
+        notice("warning: %s, so the bundle may lack some of this system's CA roots", error.text);
     struct slice added = slice_from(buffer_slice(out), start);
     if (!is_read || added.len == 0 || !memmem(added.ptr, added.len, mark, sizeof mark - 1)) {
         buffer_truncate(out, start);
@@ -36,7 +38,7 @@ void system_roots_read(struct buffer *out)
     bool found = add_file(X509_get_default_cert_file(), out);
     for (const char *const *file = system_roots_files; *file && !found; file++)
         found = add_file(*file, out);
-    if (!found && !out->failed)
+    if (!found)
         notice(
             "warning: this system's CA roots were not found, so sandboxes will trust only keygate's CA, and "
             "their tunnels will fail; install the package ca-certificates, or put the roots in %s",

@@ -6,5 +6,5 @@
 /* Where the distributions keep it. The list ends with NULL. */
 extern const char *const system_roots_files[];
 
-/* Appends the roots, as PEM. If it finds none, it says so on standard error. */
+/* Appends the roots, as PEM. If it finds none, or cannot read some, it says so on standard error. */
 void system_roots_read(struct buffer *out);
