@@ -306,6 +306,10 @@ def test_a_password_in_the_url_is_never_shown(gate, postgres):
         gate.write_policy(API, store=f"postgresql://keygate:{password}@{rest}")
         done = gate.cli("serve", status=None)
         assert done.returncode != 0 and password not in done.output
+    # libpq would take the end of this one for the host.
+    gate.write_policy(API, store=f"postgresql://keygate:a?b@{password}@{here}/x")
+    said = gate.cli("check", status=None).output
+    assert "write @ as %40" in said and password not in said
 
 
 def test_the_stores_own_tests_pass_on_postgresql(gate, postgres):

@@ -131,8 +131,9 @@ static void read_store(struct loader *loader, struct slice value, void *field)
         LOADER_ERROR(loader, "'store' takes a postgresql:// URL; leave it out for the home's own file");
     struct slice authority = slice_head(rest, slice_find(rest, SLICE("/")));
     /* libpq would take part of such a password for the host or the port, and name it in an error. */
-    struct slice path = slice_head(rest, slice_find(rest, SLICE("?")));
-    if (slice_has(slice_from(path, size_min(slice_find(path, SLICE("@")) + 1, authority.len)), '@'))
+    struct slice after_login =
+        slice_has(authority, '@') ? slice_from(rest, slice_find(rest, SLICE("@")) + 1) : rest;
+    if (slice_has(slice_next(&after_login, '?'), '@'))
         LOADER_ERROR(loader, "in the login of 'store', write @ as %%40 and / as %%2F");
     if ((slice_has(authority, '@') && slice_has(slice_next(&authority, '@'), ':')) ||
         slice_find(rest, SLICE("password=")) < rest.len)
