@@ -16,6 +16,8 @@ enum { TYPE_BYTEA = 17, TYPE_INT8 = 20, TYPE_INT4 = 23, TYPE_TEXT = 25 };
 #define OPENING_PATIENCE (30 * SECOND)
 #define LOCK_KEY "1801812327" /* "keyg" */
 #define LOCK_NOT_AVAILABLE "55P03"
+#define READ_ONLY "25006"
+#define LEAST_PATIENCE (2 * SECOND)
 
 struct result {
     struct rows rows;
@@ -61,6 +63,9 @@ static PGresult *take_result(struct store *store)
         const char *code = pq.resultErrorField(result, PG_DIAG_SQLSTATE),
                    *words = pq.resultErrorField(result, PG_DIAG_MESSAGE_PRIMARY);
         database_fail(store, "%s (%s)", words ? words : "the connection was lost", code ? code : "08006");
+        /* A primary can be demoted without ending its sessions. */
+        if (code && strcmp(code, READ_ONLY) == 0)
+            postgres_leave_host(postgres, "the database has become read-only");
     }
     note_loss(store);
     return result;
@@ -309,11 +314,13 @@ unsigned store_take_news(struct store *store)
     return news;
 }
 
-bool store_reach(struct store *store, millis patience, uint64_t *session, struct error *error)
+bool store_reach(struct store *store, millis lease, uint64_t *session, struct error *error)
 {
     enum { STEP_MS = 50 };
     struct postgres *postgres = store->connection;
-    postgres->patience = patience;
+    /* Another host is of use only if it is reached while the lease lasts. */
+    millis patience = postgres->hosts.count > 1 ? lease / 2 : lease;
+    postgres->patience = patience > LEAST_PATIENCE ? patience : LEAST_PATIENCE;
     bool ok = postgres_reach(postgres, clock_steady() + STEP_MS);
     *session = postgres->session;
     return ok || FAIL(error, "the store failed: %s", postgres->lost.text);

@@ -31,6 +31,8 @@ struct postgres {
  */
 MUST_USE bool postgres_reach(struct postgres *postgres, millis deadline);
 void postgres_drop(struct postgres *postgres, const char *why);
+/* Drops the connection, and makes the next one to another host first. */
+void postgres_leave_host(struct postgres *postgres, const char *why);
 /* The next result of what has been sent; NULL after the last, or once the connection is dropped. */
 MUST_USE PGresult *postgres_result(struct postgres *postgres);
 /* Notes the notifications that have been read. */

@@ -33,6 +33,13 @@ static void turn_to_next_host(struct postgres *postgres)
     postgres->host = (postgres->host + 1) % postgres->hosts.count;
 }
 
+void postgres_leave_host(struct postgres *postgres, const char *why)
+{
+    if (postgres->is_ready) /* or else postgres_reach() turns */
+        turn_to_next_host(postgres);
+    postgres_drop(postgres, why);
+}
+
 static bool await(const struct postgres *postgres, short events, millis deadline)
 {
     for (millis left; (left = deadline - clock_steady()) > 0;) {
@@ -52,20 +59,19 @@ void postgres_collect_news(struct postgres *postgres)
 
 PGresult *postgres_result(struct postgres *postgres)
 {
+    /* A pooler answers a login by itself, so a host's time for that covers the first statements too. */
+    millis patience =
+        postgres->is_ready ? postgres->patience : millis_min(postgres->patience, postgres->hosts.patience);
     while (postgres->link) {
         int unsent = pq.flush(postgres->link);
         if (unsent == 0 && !pq.isBusy(postgres->link)) {
             postgres_collect_news(postgres);
             return pq.getResult(postgres->link);
         }
-        if (unsent >= 0 &&
-            !await(postgres, unsent ? POLLIN | POLLOUT : POLLIN, clock_steady() + postgres->patience)) {
-            if (postgres->is_ready)
-                turn_to_next_host(postgres);
-            postgres_drop(postgres, SILENCE);
-        } else if (unsent < 0 || !pq.consumeInput(postgres->link)) {
+        if (unsent >= 0 && !await(postgres, unsent ? POLLIN | POLLOUT : POLLIN, clock_steady() + patience))
+            postgres_leave_host(postgres, SILENCE);
+        else if (unsent < 0 || !pq.consumeInput(postgres->link))
             postgres_drop(postgres, NULL);
-        }
     }
     return NULL;
 }
@@ -168,13 +174,13 @@ static bool is_pooled_by_transaction(struct postgres *postgres)
     return is_shared && postgres->link;
 }
 
-/* A revocation must be durable, whatever the database's defaults are. */
+/* A revocation must be durable, on a synchronous standby too, whatever the database's defaults are. */
 static void begin_session(struct postgres *postgres)
 {
-    static const char settings[] =
-        "LISTEN " CHANNEL_OF_CHANGES "; LISTEN " CHANNEL_OF_ANSWERS ";"
-        "SET default_transaction_isolation = 'read committed';"
-        "SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'";
+    static const char settings[] = "LISTEN " CHANNEL_OF_CHANGES "; LISTEN " CHANNEL_OF_ANSWERS ";"
+                                   "SET default_transaction_isolation = 'read committed';"
+                                   "SELECT set_config('synchronous_commit', 'on', false)"
+                                   " WHERE current_setting('synchronous_commit') <> 'remote_apply'";
     if (is_pooled_by_transaction(postgres))
         postgres_drop(
             postgres,

@@ -2,6 +2,7 @@
 
 import socket
 import subprocess
+import time
 
 import pytest
 
@@ -51,6 +52,79 @@ def test_a_node_starts_past_a_silent_host_and_fails_over_when_its_own_falls_sile
     gate.cli("secret", "revoke", "api")
     assert agent.call().refusal[1] == "credential_revoked"
     second.mend()
+
+
+def test_a_node_keeps_its_lease_while_it_leaves_a_silent_host(homes, postgres):
+    database, first = postgres.new_database(), postgres.new_cable()
+    gate = homes().init(store=url(database, first.port, postgres.port), lease="7s")
+    agent = gate.launch()
+    first.cut()
+    postgres.sql("UPDATE nodes SET beat = 0", database)
+
+    def has_renewed():
+        assert agent.call().status == 200
+        return postgres.sql("SELECT beat FROM nodes", database) != "0"
+
+    try:
+        wait_for(has_renewed, "a renewal by way of host 2")
+    finally:
+        first.mend()
+
+
+def test_a_node_leaves_a_host_that_has_become_read_only(homes, postgres):
+    database, first = postgres.new_database(), postgres.new_cable()
+    gate = homes().init(store=url(database, first.port, postgres.port), lease="2s")
+    agent = gate.launch()
+    # Only the node's present session is demoted, as if that host alone had been told to take no more writes.
+    postgres.sql("""CREATE TABLE demoted (pid INT); CREATE SEQUENCE renewals;
+        CREATE FUNCTION demote() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+            IF nextval('renewals') = 1 THEN
+                INSERT INTO demoted VALUES (pg_backend_pid());
+                SET default_transaction_read_only = on;
+            END IF;
+            RETURN NULL;
+        END $$;
+        CREATE TRIGGER demote AFTER UPDATE OF beat ON nodes EXECUTE FUNCTION demote()""", database)
+    wait_for(lambda: int(postgres.sql("SELECT last_value FROM renewals", database)) > 1, "a later renewal")
+    assert postgres.sql("SELECT COUNT(*) FROM demoted", database) == "1"
+    first.cut()  # It is no longer in use.
+    gate.cli("secret", "revoke", "api")
+    assert agent.call().refusal[1] == "credential_revoked"
+    first.mend()
+
+
+def test_a_host_that_falls_silent_just_after_the_login_gets_no_more_time(homes, postgres):
+    """So does a pooler whose database has gone."""
+    database, first = postgres.new_database(), postgres.new_cable()
+    gate = homes().init(store=url(database, first.port, postgres.port))
+    first.cut_after = b"pg_backend_pid"
+    began = time.monotonic()
+    gate.cli("sandbox", "list")
+    assert first.cut_after is None and time.monotonic() - began < 15
+    first.mend()
+
+
+@pytest.mark.parametrize("default, used", [("off", "on"), ("local", "on"), ("remote_write", "on"),
+                                           ("remote_apply", "remote_apply")])
+def test_a_revocation_waits_for_the_standby_whatever_the_databases_default(homes, postgres, default, used):
+    database = postgres.new_database()
+    gate = homes().init(store=database)
+    gate.add_secret()
+    postgres.sql(f"""ALTER DATABASE {database.rpartition('/')[2]} SET synchronous_commit = {default};
+        CREATE TABLE seen (setting TEXT);
+        CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+            INSERT INTO seen VALUES (current_setting('synchronous_commit'));
+            RETURN NULL;
+        END $$;
+        CREATE TRIGGER note AFTER INSERT ON changes EXECUTE FUNCTION note()""", database)
+    gate.cli("secret", "revoke", "api")
+    assert postgres.sql("SELECT DISTINCT setting FROM seen", database) == used
+
+
+def test_every_host_is_held_to_the_urls_tls_settings(homes, postgres):
+    store = url(postgres.new_database(), postgres.new_cable().port, postgres.port, options="sslmode=require")
+    first, second = failure_to_open(homes(), store).split("host 1: ")[1].split("; host 2: ")
+    assert "SSL was required" in first and "SSL was required" in second
 
 
 def test_when_no_host_will_do_the_fault_of_each_is_told(homes, postgres):

@@ -62,9 +62,9 @@ void store_ring(struct store *store);
 /*
  * True if the store is connected. If it is not, this spends up to 50 ms on connecting again, which nothing
  * else does. `*session` changes with each new connection. From now on, the database is given up once it has
- * been silent for `patience`.
+ * been silent for `lease`, or for half of it if there is another host, but at least for two seconds.
  */
-MUST_USE bool store_reach(struct store *store, millis patience, uint64_t *session, struct error *error);
+MUST_USE bool store_reach(struct store *store, millis lease, uint64_t *session, struct error *error);
 
 /* It waits for a quarter of `patience`. A holder that has been idle for all of it loses the lock. Unlocking
  * tells the others of any change. */

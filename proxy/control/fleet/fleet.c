@@ -37,7 +37,7 @@ static bool catch_up(struct control *control, struct error *error)
     struct fleet *fleet = &control->fleet;
     struct catching_up progress = { control, fleet->self.applied };
     uint64_t session;
-    if (!store_reach(control->store, at_least(2 * SECOND, fleet->self.lease), &session, error))
+    if (!store_reach(control->store, fleet->self.lease, &session, error))
         return false;
     fleet->is_following = true;
     bool ok = (session == fleet->session ||
@@ -83,7 +83,7 @@ static bool renew(struct control *control, struct error *error)
     fleet->self.seen = clock_wall();
     memcpy(fleet->self.policy, control->state.policy->digest, sizeof control->state.policy->digest);
     fleet->next_renewal = began + RETRY_PAUSE;
-    if (!store_reach(control->store, at_least(2 * SECOND, fleet->self.lease), &session, error))
+    if (!store_reach(control->store, fleet->self.lease, &session, error))
         return false;
     struct node_record record = fleet->self;
     record.applied = fleet->reported = session == fleet->session ? record.applied : 0;
@@ -168,7 +168,7 @@ static void lock(struct control *control, int tries)
     /*
      * After a lost connection, catch up before taking the lock: reading everything takes too long to hold it.
      */
-    bool is_ready = store_reach(control->store, at_least(2 * SECOND, fleet->self.lease), &session, error) &&
+    bool is_ready = store_reach(control->store, fleet->self.lease, &session, error) &&
                     (session == fleet->session || catch_up(control, error));
     while (is_ready && tries-- > 0 &&
            store_lock(control->store, at_least(SECOND, fleet->self.lease / 4), error) == LOCK_BUSY)
