@@ -140,6 +140,7 @@ def test_githubs_token_goes_to_downloads_that_are_within_repo(gate, origin, gith
     within = ["raw.githubusercontent.com/acme/app/main/a", "codeload.github.com/acme/app/zip/main",
               "media.githubusercontent.com/media/acme/app/main/a", "github.com/acme/app/pull/1.diff"]
     beyond = ["raw.githubusercontent.com/acme/payroll/main/a", "github.com/user-attachments/files/1/a",
+              "github.com/acme/app/files/1/a", "github.com/acme/app/assets/1/0a1b",
               "gist.githubusercontent.com/ann/0a1b/raw"]
     signed = ["private-user-images.githubusercontent.com/1/a.png"]
     gate.hosts.update({url.partition("/")[0]: origin.address for url in within + beyond + signed})
