@@ -111,6 +111,25 @@ def test_temporary_keys_come_from_a_source_and_change_behind_one_placeholder(gat
     s3.bucket.faults.clear()  # The first keys served until the source was read again.
 
 
+def test_a_rotated_session_has_its_own_expiry_unless_the_operator_set_an_earlier_one(gate):
+    def store(verb, year, *flags):
+        keys = made_up_keys(gate, temporary=True)
+        secret = {"AccessKeyId": keys.access_key, "SecretAccessKey": keys.secret_key}
+        if year:
+            secret.update(SessionToken=keys.token, Expiration=f"{year}-01-01T00:00:00Z")
+        gate.cli("secret", verb, "aws", *flags, stdin=json.dumps(secret))
+        expires = gate.listed("secret", "aws")["expires"]
+        return expires and int(expires[:4])
+
+    gate.write_policy(ANY_SERVICE)
+    gate.serve()
+    assert store("add", 2090) == 2090
+    assert store("rotate", 2095) == 2095
+    assert store("rotate", None) is None
+    assert store("rotate", 2095, "--expires", "2080-01-01T00:00:00Z") == 2080
+    assert store("rotate", 2099) == 2080
+
+
 def test_another_service_gets_the_hash_of_the_whole_body_and_a_path_escaped_twice(gate, s3):
     agent = launch(gate, s3, ANY_SERVICE, max_inspect="64k")
     url = "https://api.test/functions/arn%3Aaws%3Aa%20b//invocations?b=2&a=%2F&a"

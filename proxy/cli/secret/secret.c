@@ -192,7 +192,7 @@ const struct command secret_rotate_command = {
     .example = "keygate secret rotate anthropic --expires 30d < new-key.txt",
     .options =
         (const struct option[]){
-            { "expires", "WHEN", "A duration, a time, or 'never'; otherwise the expiry stays", false },
+            { "expires", "WHEN", "A duration, a time, or 'never'; otherwise one that you set stays", false },
             { "cut", NULL, "Cut the streams that used an earlier key", false },
             OWNER_OPTION,
             { 0 },

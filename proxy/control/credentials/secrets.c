@@ -237,11 +237,12 @@ static struct stored_secret *require_secret(const struct control *control, struc
     return secret;
 }
 
-/* Whether the stored expiry is only that of the stored certificate, which a new one must not inherit. */
-static bool expires_with_certificate(const struct control *control, const struct stored_secret *secret)
+/* Whether the stored expiry is only the one that the stored key states, as a certificate or an AWS session
+ * does. A new key must not inherit that. */
+static bool has_own_expiry(const struct control *control, const struct stored_secret *secret)
 {
     const struct credential *credential = credential_of(control, secret);
-    if (!credential || !credential_is_certificate(credential) || !secret->record.key)
+    if (!credential || !secret->record.is_material || !secret->record.key)
         return false;
     struct buffer text = { 0 };
     struct key_parts parts;
@@ -270,7 +271,7 @@ bool change_secret_rotate(struct control *control, struct change *change, struct
             change, CHANGE_REFUSED,
             "the tokens of '%s' are captured, so keygate has no others; `keygate secret revoke %s` ends them",
             name, name);
-    if (expires == EXPIRY_UNCHANGED && expires_with_certificate(control, secret))
+    if (expires == EXPIRY_UNCHANGED && has_own_expiry(control, secret))
         expires = NEVER;
     if (expires == EXPIRY_UNCHANGED && secret->record.expires <= clock_wall())
         return CHANGE_FAIL(change, CHANGE_REFUSED,
