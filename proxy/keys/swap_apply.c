@@ -105,9 +105,14 @@ static bool edits(const struct swap *swap, enum edited_part part)
     return edit != NULL;
 }
 
-bool swap_edits_target(const struct swap *swap)
+void swap_list_keys_in_target(const struct swap *swap, struct buffer *names)
 {
-    return edits(swap, EDIT_TARGET);
+    for (const struct swap_edit *edit = swap->edits; edit; edit = edit->next) {
+        if (edit->part != EDIT_TARGET)
+            continue;
+        buffer_add_text(names, swap->credentials[edit->use]);
+        buffer_add_byte(names, '\0');
+    }
 }
 
 bool swap_apply(const struct swap *swap, const struct secret *const keys[], const struct request *request,

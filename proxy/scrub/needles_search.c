@@ -37,6 +37,17 @@ static bool write_mask(const struct search *search, const struct needle *needle,
     return changed;
 }
 
+static void add_hit(struct hits *hits, const struct needle *needle)
+{
+    bool is_expected = false;
+    for (struct slice names = hits->expected; names.len > 0;)
+        is_expected |= slice_equal(slice_next(&names, '\0'), slice_of(needle->credential));
+    if (!is_expected || !hits->has_unexpected)
+        memcpy(hits->credential, needle->credential, NAME_SIZE);
+    hits->has_unexpected |= !is_expected;
+    hits->count++;
+}
+
 /* Searches what the run was decoded to or, with NULL, the run as it is. */
 static void search_bytes(const struct search *search, const struct decoded *decoded)
 {
@@ -46,8 +57,7 @@ static void search_bytes(const struct search *search, const struct decoded *deco
     for (size_t sample = needles->shortest, end; (needle = index_next(needles, text, &sample, &end));) {
         if (search->masked && !write_mask(search, needle, decoded, end))
             continue;
-        search->hits->count++;
-        memcpy(search->hits->credential, needle->credential, NAME_SIZE);
+        add_hit(search->hits, needle);
     }
 }
 
@@ -119,7 +129,7 @@ static void search_encoded(const struct search *search)
     struct search trial = { search->needles, search->run, NULL, search->masked ? &found : search->hits };
     if (search_decodings(&trial) && (found.count == 0 || search_decodings(search)))
         return;
-    *search->hits = (struct hits){ .count = search->hits->count + 1 };
+    *search->hits = (struct hits){ .count = search->hits->count + 1, .has_unexpected = true };
     if (search->masked)
         memset(search->masked, '*', search->run.text.len);
 }

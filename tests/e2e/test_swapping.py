@@ -4,7 +4,7 @@ from urllib.parse import unquote
 
 import pytest
 
-from harness import API, TWO_APIS, api_with, basic, bearer
+from harness import API, TWO_APIS, api_with, basic, bearer, head
 
 FOREIGN = "sk-somebody-elses-key"
 
@@ -85,6 +85,32 @@ def test_a_link_that_repeats_the_key_can_be_followed(gate, origin):
         assert agent.get(f"https://api.test{spelled}").status == 200
         assert origin.last.target == f"/two?token={gate.keys['api']}&page=2"
     assert agent.get("https://api.test/", {"X-Key": "*" * 20}).refusal == (403, "foreign_credential")
+
+
+def test_a_key_that_went_in_the_url_and_comes_back_in_a_good_answer_raises_no_alarm(gate, origin):
+    others = "[credential other]\nhost = api.test\nin = header:X-Other\n"
+    other = gate.add_secret("other")
+    agent = gate.launch(api_with(credential="in = query:token, header:X-Key") + others)
+    key, query = gate.keys["api"], f"?token={agent.placeholder()}"
+    link = f"https://api.test/next?token={key}"
+
+    def alarms(path, answer, query=query, fields=None):
+        origin.raw(path, answer)
+        response = agent.get(f"https://api.test{path}{query}", fields or {})
+        assert key not in f"{response.headers['Link']} {response.body}"
+        line = gate.audit.response_to(path=path)
+        assert line["scrubbed"] >= 2
+        return [alarm["credential"] for alarm in gate.audit.lines(event="alarm", id=line["id"])]
+
+    def page(status, body=link):
+        fields = {"Link": f"<{link}>", "Content-Length": len(body)}
+        return head(f"HTTP/1.1 {status} X", fields) + body.encode()
+
+    assert alarms("/page", page(200)) == []
+    assert alarms("/moved", page(302)) == []
+    assert alarms("/error", page(401)) == ["api"]
+    assert alarms("/another-key", page(200, f"{link} {other} {link} .")) == ["other"]
+    assert alarms("/sent-in-a-header", page(200), "", {"X-Key": agent.placeholder()}) == ["api"]
 
 
 def test_a_mask_stands_for_no_key_that_the_rule_does_not_name(gate, origin):

@@ -51,8 +51,8 @@ MUST_USE struct refusal swap_plan_message(const struct swap_input *input, struct
 size_t swap_find_use(const struct swap *swap, const char *credential, uint64_t captured);
 /* The name of the credential whose client certificate is presented, or NULL. */
 const char *swap_certificate(const struct swap *swap);
-/* Whether a key goes into the URL. */
-bool swap_edits_target(const struct swap *swap);
+/* Appends the name of each credential whose key goes into the URL, and a NUL after each. */
+void swap_list_keys_in_target(const struct swap *swap, struct buffer *names);
 void swap_free(struct swap *swap);
 
 /* The request as the origin gets it. */

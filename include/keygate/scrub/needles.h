@@ -28,8 +28,11 @@ struct needles *needles_hold(struct needles *needles);
 void needles_release(struct needles *needles);
 
 struct hits {
+    struct slice expected; /* the caller may set this to names of credentials, each ended by a NUL */
     size_t count;
-    char credential[NAME_SIZE]; /* of the last; empty if text was masked because memory ran out */
+    bool has_unexpected; /* some hit is not of an expected credential */
+    /* Of the last unexpected hit, or else of the last. Empty if text was masked because memory ran out. */
+    char credential[NAME_SIZE];
 };
 
 /* Adds what it finds to `hits`, a key perhaps more than once. */

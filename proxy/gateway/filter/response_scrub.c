@@ -13,7 +13,10 @@ struct response_scrub {
     struct needles *needles;   /* the keys that the host may know; NULL if there are none */
     struct scrubber *scrubber; /* NULL unless there is a body to scrub */
     struct buffer offers;      /* the request's new Accept-Encoding */
-    bool is_rejected;          /* the origin has answered with an error */
+    struct buffer in_url;      /* the credentials whose keys went in the request's URL */
+    bool may_link;             /* the response is a success or a redirect */
+    bool has_alarmed;
+    bool is_rejected; /* the origin has answered with an error */
     uint64_t hits;
     enum { ORIGIN_SENDING, ORIGIN_SILENT, ORIGIN_PAUSED } origin; /* as of the last tick */
     millis silent_since;
@@ -76,12 +79,21 @@ static struct refusal edit_request(struct filter *filter, struct fields *fields)
     if (!update_needles(scrub))
         return OUT_OF_MEMORY;
     buffer_truncate(&scrub->offers, 0);
+    buffer_truncate(&scrub->in_url, 0);
+    swap_list_keys_in_target(&filter->exchange->plan.swap, &scrub->in_url);
     /* Links in the answer are likely to repeat a key in the URL, and a compressed one cannot be masked. */
-    if (swap_edits_target(&filter->exchange->plan.swap))
+    if (scrub->in_url.len > 0)
         filter_offer_no_coding(*fields);
     if (scrub->needles)
         scrubber_limit_offers(fields, &scrub->offers);
-    return scrub->offers.failed ? OUT_OF_MEMORY : NO_REFUSAL;
+    return scrub->offers.failed || scrub->in_url.failed ? OUT_OF_MEMORY : NO_REFUSAL;
+}
+
+/* A key that went in the URL comes back in the links of every page. It is masked, but an alarm would be
+ * noise. */
+static struct hits no_hits_yet(const struct response_scrub *scrub)
+{
+    return (struct hits){ .expected = scrub->may_link ? buffer_slice(&scrub->in_url) : SLICE("") };
 }
 
 static void note_hits(struct response_scrub *scrub, const struct hits *hits)
@@ -89,8 +101,9 @@ static void note_hits(struct response_scrub *scrub, const struct hits *hits)
     struct exchange *exchange = scrub->filter.exchange;
     if (hits->count == 0)
         return;
-    if (scrub->hits == 0)
+    if (hits->has_unexpected && !scrub->has_alarmed)
         log_key_found(exchange, ALARM_KEY_ECHOED, hits->credential);
+    scrub->has_alarmed |= hits->has_unexpected;
     scrub->hits += hits->count;
     counters_add(&exchange->gateway->counters, COUNTER_SCRUBBED, hits->count);
 }
@@ -98,7 +111,7 @@ static void note_hits(struct response_scrub *scrub, const struct hits *hits)
 /* The text belongs to the origin's side, so one that holds a key is replaced by a masked copy. */
 static void scrub_text(struct response_scrub *scrub, struct slice *text, struct arena *copies)
 {
-    struct hits hits = { 0 };
+    struct hits hits = no_hits_yet(scrub);
     needles_find(scrub->needles, *text, &hits);
     if (hits.count == 0)
         return;
@@ -123,6 +136,7 @@ static enum step response_head(struct filter *filter, struct response *response)
     struct response_scrub *scrub = of(filter);
     buffer_free(&scrub->offers);
     scrub->is_rejected = response->status >= 400;
+    scrub->may_link = response->status >= 200 && !scrub->is_rejected;
     /* A response that was held back after the origin had gone may have brought new tokens. */
     bool was_held = !filter->exchange->connection.upstream;
     if ((was_held || may_quote_signature(scrub)) && !update_needles(scrub))
@@ -150,10 +164,13 @@ static enum step scrub_body(struct filter *filter, struct slice bytes, bool is_l
         return filter_pass_response_body(filter, bytes);
 
     struct buffer *out = &filter->exchange->gateway->scrubbed;
-    struct scrub work = { .needles = of(filter)->needles, .budget = SCRUB_BUDGET };
+    struct scrub work = { .needles = of(filter)->needles,
+                          .budget = SCRUB_BUDGET,
+                          .hits = no_hits_yet(of(filter)) };
     buffer_truncate(out, 0);
     enum scrub_result result =
         is_last ? scrubber_end(scrubber, &work, out) : scrubber_pass(scrubber, &work, bytes, out);
+    work.hits.has_unexpected |= result == SCRUB_UNMASKABLE;
     note_hits(of(filter), &work.hits);
     if (result == SCRUB_UNMASKABLE)
         return filter_withhold(filter, REFUSE(KEY_ECHOED, "the origin sent a key in a compressed response"));
@@ -222,7 +239,7 @@ static void log_hits(const struct filter *filter, struct buffer *line)
 
 static size_t memory(const struct filter *filter)
 {
-    return scrubber_memory(of(filter)->scrubber) + of(filter)->offers.size;
+    return scrubber_memory(of(filter)->scrubber) + of(filter)->offers.size + of(filter)->in_url.size;
 }
 
 static void free_filter(struct filter *filter)
@@ -230,6 +247,7 @@ static void free_filter(struct filter *filter)
     scrubber_free(of(filter)->scrubber);
     needles_release(of(filter)->needles);
     buffer_free(&of(filter)->offers);
+    buffer_free(&of(filter)->in_url);
 }
 
 DEFINE_FILTER(RESPONSE_SCRUB) = {
