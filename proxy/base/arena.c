@@ -48,3 +48,12 @@ void arena_free(struct arena *arena)
         free(block);
     }
 }
+
+bool strings_contain(struct strings list, struct slice text)
+{
+    for (size_t i = 0; i < list.count; i++) {
+        if (slice_equal(slice_of(list.items[i]), text))
+            return true;
+    }
+    return false;
+}

@@ -79,5 +79,3 @@ bool loader_refuse_variable(struct loader *loader, struct slice text, const char
 void loader_want_also(struct loader *loader, struct wanted_values *wanted, const struct wanted_values *more);
 /* Reads an item of a rule's `host`, which may have variables, into the struct rule. */
 value_reader read_rule_host;
-/* Compares exactly. */
-bool names_contain(struct strings names, struct slice name);

@@ -1,18 +1,9 @@
 /* Compiling patterns that have variables, and noting what they want of a sandbox's values. */
 #include "condition.h"
 
-bool names_contain(struct strings names, struct slice name)
-{
-    for (size_t i = 0; i < names.count; i++) {
-        if (slice_equal(slice_of(names.items[i]), name))
-            return true;
-    }
-    return false;
-}
-
 static void add_name(struct loader *loader, struct strings *names, struct slice name)
 {
-    if (!names_contain(*names, name))
+    if (!strings_contain(*names, name))
         read_texts(loader, name, names);
 }
 

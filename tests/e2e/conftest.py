@@ -16,6 +16,7 @@ from harness.faults import Faults  # noqa: E402
 from harness.fleet import Fleet  # noqa: E402
 from harness.laptop import open_laptop  # noqa: E402
 from harness.postgres import Postgres  # noqa: E402
+from harness.websocket import Endpoint  # noqa: E402
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 
@@ -104,6 +105,14 @@ def origins(authority):
 @pytest.fixture
 def origin(origins):
     return origins()
+
+
+@pytest.fixture
+def endpoint(origin):
+    """The server's end of WebSockets, on the origin."""
+    made = Endpoint(origin)
+    yield made
+    made.close()
 
 
 @pytest.fixture

@@ -14,7 +14,7 @@ from harness.approvals import ask, waiting
 from harness.codings import pack
 from harness.githost import GitHost
 from harness.rules import body_flag, post_json, profile, rule
-from harness.websocket import TEXT, Endpoint
+from harness.websocket import TEXT
 from test_git_push import VERSIONS, Clone, pushing
 
 URL = "https://other.test/paste"
@@ -49,13 +49,6 @@ def launch(gate, origin):
                            + "\n[service anthropic]\n"
                            + profile("default", "rules = api, other, anthropic", in_profile))
     return start
-
-
-@pytest.fixture
-def endpoint(origin):
-    made = Endpoint(origin)
-    yield made
-    made.close()
 
 
 def alarms(gate):

@@ -7,7 +7,7 @@ import pytest
 from harness import API, api_with, head, wait_for
 from harness.tcp import leftovers, meanwhile
 from harness.websocket import (
-    BINARY, CLIENT_MASK, CLOSE, CONTINUATION, HANDSHAKE, PING, PONG, TEXT, UPGRADE, End, Endpoint, frame)
+    BINARY, CLIENT_MASK, CLOSE, CONTINUATION, HANDSHAKE, PING, PONG, TEXT, UPGRADE, End, frame)
 
 # other.test has no credential, so nothing from it is scrubbed.
 SOCKETS = api_with(rule="websocket = yes") + """
@@ -19,13 +19,6 @@ KEYED_MESSAGES = api_with(credential="in = message:/auth/token", rule="websocket
 URLS = ["https://api.test/socket", "https://other.test/socket", "http://other.test/socket"]
 DEFLATE = {"Sec-WebSocket-Extensions": "permessage-deflate"}
 GOING_AWAY = (1001).to_bytes(2, "big")
-
-
-@pytest.fixture
-def endpoint(origin):
-    made = Endpoint(origin)
-    yield made
-    made.close()
 
 
 def talks(client, server):

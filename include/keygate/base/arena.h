@@ -13,6 +13,9 @@ struct strings {
     size_t count;
 };
 
+/* Whether one of the strings is exactly this text. */
+bool strings_contain(struct strings list, struct slice text);
+
 /* Zeroed memory, or NULL. */
 MUST_USE void *arena_alloc(struct arena *arena, size_t size);
 /* A terminated copy; "" if there is no memory. */

@@ -74,15 +74,6 @@ bool model_call_may_cost(const struct usage_formats *formats, struct inspection 
     return body->call_kind->counting != COUNTING_FREE;
 }
 
-static bool is_listed(struct strings list, struct slice text)
-{
-    for (size_t i = 0; i < list.count; i++) {
-        if (slice_equal(text, slice_of(list.items[i])))
-            return true;
-    }
-    return false;
-}
-
 /* The first name stands, since a provider that takes one from the URL ignores the body's. */
 static void note_model(struct model_call *call, struct slice name)
 {
@@ -103,7 +94,7 @@ static void read_path(const struct usage_formats *formats, struct slice written,
     struct buffer reading = { 0 };
     path_read(written, PATH_DECODE | PATH_MERGE_SLASHES, &reading);
     struct slice path = buffer_slice(&reading);
-    while (path.len > 0 && !is_listed(formats->model_after, slice_next(&path, '/')))
+    while (path.len > 0 && !strings_contain(formats->model_after, slice_next(&path, '/')))
         continue;
     struct slice name = slice_next(&path, '/');
     /* Google's last segment is MODEL:METHOD. */

@@ -62,7 +62,7 @@ void check_mentions(struct loader *loader)
     struct policy_loader *state = policy_loader(loader);
     for (size_t i = 0; i < state->mentions.count; i++) {
         const struct mention *mention = &state->mentions.items[i];
-        bool is_variable = names_contain(state->variables, mention->name);
+        bool is_variable = strings_contain(state->variables, mention->name);
         loader->at = mention->location;
         if (mention->is_in_brief && !is_variable)
             report_unknown_blank(loader, mention->name);

@@ -27,7 +27,7 @@ static const struct include *include_of(struct loader *loader, const char *file)
 {
     const struct policy_loader *state = policy_loader(loader);
     for (size_t i = 0; i < state->includes.count; i++) {
-        if (names_contain(state->includes.items[i].files, slice_of(file)))
+        if (strings_contain(state->includes.items[i].files, slice_of(file)))
             return &state->includes.items[i];
     }
     return NULL;
@@ -42,7 +42,7 @@ bool loader_is_included(struct loader *loader, const char *file)
 void check_included_credential(struct loader *loader, const struct credential *credential)
 {
     const struct include *include = include_of(loader, loader->at.file);
-    if (include && include->is_limited && !names_contain(include->credentials, slice_of(credential->name)))
+    if (include && include->is_limited && !strings_contain(include->credentials, slice_of(credential->name)))
         LOADER_ERROR(
             loader,
             "this file may not use credential '%s'; the main policy would have to name it after 'with', at %s:%u",

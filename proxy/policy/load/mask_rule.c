@@ -19,7 +19,7 @@ void finish_mask(struct loader *loader, struct rule *rule)
         return;
     for (size_t i = 0; i < rule->lines.count; i++) {
         const char *key = rule->lines.items[i].key;
-        if (!names_contain((struct strings){ keys, COUNT_OF(keys) }, slice_of(key)))
+        if (!strings_contain((struct strings){ keys, COUNT_OF(keys) }, slice_of(key)))
             LOADER_ERROR(loader, "a mask holds for every request to its hosts and paths, so it takes no '%s'",
                          key);
     }
