@@ -88,7 +88,8 @@ DOCS = sorted(str(path.relative_to(CHECKOUT)) for path in CHECKOUT.glob("docs/**
 PAGES = {name: Page(name) for name in ["README.md", "certs/README.md", *DOCS]}
 
 CHAPTERS = [name for name in DOCS if name.startswith("docs/guide/")]
-START, JAIL, RULES, CONDITIONS, KEYS, APPROVALS, CONTAINERS, AUDIT_LOG, SERVER, SCALE, BUDGETS = CHAPTERS
+(START, JAIL, RULES, CONDITIONS, KEYS, APPROVALS, CONTAINERS, AUDIT_LOG, SERVER, SCALE, BUDGETS, ROLLOUT,
+ IDENTITY, LAPTOPS, KUBERNETES) = CHAPTERS
 
 
 def sections(policy):
