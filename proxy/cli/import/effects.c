@@ -91,7 +91,8 @@ static enum effect effect_of_safe_method(const struct api *api, const struct nam
 
 static bool cannot_be_undone(const struct api *api, const struct words *words)
 {
-    return has(api, words, WORDS_DESTROYING, WORD_OR_PLURAL) || has(api, words, WORDS_MONEY, WORD_OR_PLURAL);
+    return has(api, words, WORDS_DESTROYING, WORD_OR_PLURAL) ||
+           has(api, words, WORDS_MONEY, WORD_OR_PLURAL) || has(api, words, WORDS_ACCESS, WORD_OR_PLURAL);
 }
 
 static bool has_method(const struct operation *operation, const char *method)

@@ -9,6 +9,7 @@
     X(CHANGING, "changing")     \
     X(DESTROYING, "destroying") \
     X(MONEY, "money")           \
+    X(ACCESS, "access")         \
     X(SELECTORS, "selectors")   \
     X(KEY_PATHS, "key_paths")   \
     X(KEY_IDS, "key_ids")       \
