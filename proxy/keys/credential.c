@@ -106,6 +106,16 @@ bool credentials_use_field(struct credentials credentials, const struct origin *
     return false;
 }
 
+bool credentials_use_cookie(struct credentials credentials, const struct origin *origin, struct slice name)
+{
+    struct place_cursor cursor = { .credentials = credentials, .origin = origin };
+    for (const struct place *place; (place = next_place(&cursor));) {
+        if (place->kind == PLACE_COOKIE && slice_equal(name, place->name))
+            return true;
+    }
+    return false;
+}
+
 bool credentials_use_messages(struct credentials credentials, const struct origin *origin)
 {
     struct place_cursor cursor = { .credentials = credentials, .origin = origin };

@@ -54,6 +54,19 @@ def lines(text, key):
     return re.findall(rf"(?m)^{key} = (.*?)(?:  ;.*)?$", text)
 
 
+def test_an_imported_preset_passes_on_only_the_cookie_with_the_key(gate, origin):
+    scheme = {"type": "apiKey", "in": "cookie", "name": "sid"}
+    adopt(gate, spec("GET /deals", components={"securitySchemes": {"key": scheme}}))
+    gate.serve()
+    gate.add_secret("crm")
+    agent = gate.sandbox()
+    for form in ["sid={}", "lb=1; sid={}; session=theirs"]:
+        assert agent.get("https://api.test/deals", {"Cookie": form.format(agent.env["CRM"])}).status == 200
+        assert origin.last.headers["Cookie"] == f"sid={gate.keys['crm']}"
+    assert agent.get("https://api.test/deals", {"Cookie": "session=theirs"}).status == 200
+    assert "Cookie" not in origin.last.headers
+
+
 def test_an_imported_preset_swaps_the_key_and_reloads(gate, origin):
     schemes = {"key": {"type": "apiKey", "in": "header", "name": "X-Key"},
                "user": {"type": "oauth2"}, "old": {"type": "apiKey", "in": "query", "name": "api_key"}}
@@ -96,7 +109,8 @@ def test_effects_come_from_methods_and_words(gate):
 
     outcomes = {"GET /deals": "read", "GET /refunds": "read", "POST /search": "submit",
                 "DELETE /deals": "irreversible", "POST /refunds": "irreversible", "GET /sendMail": "submit",
-                "GET /deals.delete": "irreversible", "TRACE /deals": "no_rule", "PUT /deals": "submit"}
+                "GET /deals.delete": "irreversible", "TRACE /deals": "no_rule", "PUT /deals": "submit",
+                "POST /deals/permissions": "irreversible", "GET /deals/permissions": "read"}
     adopt(gate, spec(
         *outcomes, ("GET /a", {"operationId": "purgeCache"}), ("GET /b", {"summary": "Sends it"}),
         ("GET /c", {"operationId": "getLastRun"}), ("GET /d", choosing({"enum": ["view", "drop"]})),

@@ -76,6 +76,8 @@ const struct credential *credentials_find_certificate(struct credentials credent
 bool credentials_need_body(struct credentials credentials, const struct request *request, struct slice start);
 /* Whether a field of this name is some credential's place at this origin. */
 bool credentials_use_field(struct credentials credentials, const struct origin *origin, struct slice name);
+/* Whether the cookie of exactly this name is some credential's place at this origin. */
+bool credentials_use_cookie(struct credentials credentials, const struct origin *origin, struct slice name);
 /* Whether some credential has a place in WebSocket messages to this origin. */
 bool credentials_use_messages(struct credentials credentials, const struct origin *origin);
 /* As credentials_use_field(), for a query parameter. */

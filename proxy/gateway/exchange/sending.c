@@ -4,10 +4,28 @@
 
 #include "keygate/os/clock.h"
 
-/* No preset's service needs one, and it could hold somebody else's session. */
 static bool is_cookie(struct slice name)
 {
     return slice_equal_nocase(name, SLICE("cookie"));
+}
+
+/* A cookie could hold somebody else's session, so a preset passes on only those where a key belongs. */
+static struct refusal drop_other_cookies(const struct exchange *exchange, struct fields *fields,
+                                         struct buffer *kept)
+{
+    for (size_t i = 0; i < fields->count; i++) {
+        for (struct slice rest = fields->items[i].value; is_cookie(fields->items[i].name) && rest.len > 0;) {
+            /* Some servers start another cookie at a comma or a space. */
+            struct slice item = slice_trim(slice_next(&rest, ';')), pair = slice_next_of(&item, ", \t");
+            struct slice value = pair, name = slice_next(&value, '=');
+            if (credentials_use_cookie(exchange_credentials(exchange), &exchange->request->origin, name))
+                buffer_printf(kept, "%s%.*s", kept->len > 0 ? "; " : "", SLICE_ARG(pair));
+        }
+    }
+    fields_remove(fields, is_cookie);
+    if (kept->len > 0)
+        fields->items[fields->count++] = (struct field){ SLICE("Cookie"), buffer_slice(kept) };
+    return kept->failed ? OUT_OF_MEMORY : NO_REFUSAL;
 }
 
 static struct refusal write_head(struct exchange *exchange, millis now)
@@ -15,9 +33,10 @@ static struct refusal write_head(struct exchange *exchange, millis now)
     const struct rule *rule = exchange->verdict.rule;
     struct upstream *up = exchange->connection.upstream;
     struct swapped swapped;
+    struct buffer cookies = { .sensitive = true };
     struct refusal refusal = keys_put(exchange, now, &swapped);
     if (!refusal.code && rule && rule->service)
-        fields_remove(&swapped.request.fields, is_cookie);
+        refusal = drop_other_cookies(exchange, &swapped.request.fields, &cookies);
     if (!refusal.code)
         refusal = filters_edit_request(exchange, &swapped.request.fields);
     if (!refusal.code) {
@@ -25,6 +44,7 @@ static struct refusal write_head(struct exchange *exchange, millis now)
         exchange->sending.is_head_sent = exchange->sending.has_reached_origin = true;
         exchange->sending.is_end_sent = swapped.request.length == 0;
     }
+    buffer_free(&cookies);
     buffer_free(&swapped.text);
     return refusal;
 }
