@@ -54,6 +54,9 @@ static bool reopen(struct sink *sink, struct error *error)
     sink_close(sink);
     sink->fd = open(sink->path.text, O_RDWR | O_APPEND | O_CREAT | O_CLOEXEC | O_NONBLOCK, 0600);
     if (sink->fd >= 0 && fstat(sink->fd, &status) == 0) {
+        /* Not by open()'s mode, which the umask would cut. A file that refuses it is still a log. */
+        if (sink->group_reads && S_ISREG(status.st_mode) && !(status.st_mode & S_IRGRP))
+            fchmod(sink->fd, (status.st_mode & ACCESSPERMS) | S_IRGRP);
         sink->openings++;
         sink->device = status.st_dev;
         sink->inode = status.st_ino;

@@ -6,6 +6,7 @@
 struct sink {
     struct file_path path; /* empty for a stream */
     int fd;                /* -1 while the file cannot be opened */
+    bool group_reads;      /* each file is made readable by its group as it is opened */
     dev_t device;
     ino_t inode;
     off_t size;         /* -1 if it is not a regular file */

@@ -181,6 +181,13 @@ void audit_keep(struct audit *audit, struct slice report)
     pthread_mutex_unlock(&audit->mutex);
 }
 
+void audit_let_group_read(struct audit *audit, bool may)
+{
+    pthread_mutex_lock(&audit->mutex);
+    audit->sink.group_reads = may;
+    pthread_mutex_unlock(&audit->mutex);
+}
+
 void audit_note_new_path(struct audit *audit)
 {
     audit->sink.moved = true;

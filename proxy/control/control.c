@@ -41,6 +41,8 @@ static bool open_log(struct control *control, bool serving, struct error *error)
     control->audit = audit_open(is_stream ? NULL : control->log_path.text,
                                 serving ? STDOUT_FILENO : STDERR_FILENO, &key, &checkpoint);
     explicit_bzero(&key, sizeof key);
+    if (control->audit && control->state.policy)
+        audit_let_group_read(control->audit, control->state.policy->settings.audit_group_read);
     if (control->audit && last.text[0] && strcmp(last.text, control->log_path.text) != 0)
         audit_note_new_path(control->audit);
     return control->audit || FAIL(error, "out of memory");

@@ -78,6 +78,7 @@ static bool swap_in(struct control *control, struct change *change, struct loade
     struct state *state = &control->state;
     struct loaded old = { state->policy, state->tls, state->parent_login, state->geo };
     warn_of_fixed_settings(control, change, loaded->policy);
+    audit_let_group_read(control->audit, settings->audit_group_read);
     workers_suspend(control->workers);
     state_set_policy(state, loaded->policy);
     state->tls = loaded->tls;

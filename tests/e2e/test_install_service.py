@@ -91,6 +91,7 @@ def test_the_log_stays_whole_under_logrotate(gate):
         pytest.skip("needs logrotate")
     shipped = (CHECKOUT / "conf/keygate.logrotate").read_text()
     ours = shipped.replace("/var/lib/keygate", str(gate.home)).replace("su keygate keygate", "")
+    ours = ours.replace("/var/log/keygate", str(gate.folder / "no-shipper"))
     settings = gate.folder / "logrotate.conf"
     settings.write_text("create\ncopytruncate\n" + ours)  # As a system's own defaults might be.
     settings.chmod(0o644)

@@ -32,6 +32,8 @@ MUST_USE bool audit_write_batch(struct audit *audit, struct audit_batch batch, s
 
 /* Keeps a report for the next audit_write(), in room that traffic cannot fill. */
 void audit_keep(struct audit *audit, struct slice report);
+/* Sets whether the files that are opened from now on are made readable by their group. */
+void audit_let_group_read(struct audit *audit, bool may);
 /* Says that the lines so far are in a file of another name, so that an empty log is no sign of a wipe. */
 void audit_note_new_path(struct audit *audit);
 

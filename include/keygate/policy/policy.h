@@ -69,6 +69,7 @@ struct settings {
     struct strings geo;
     const char *prices;
     const char *audit; /* or "stdout" */
+    bool audit_group_read;
     millis header_timeout, connect_timeout, idle_timeout, shutdown_timeout, ask_timeout, queue_ttl;
     struct webhook notify;
     uint64_t max_inspect, max_memory;

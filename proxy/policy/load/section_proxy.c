@@ -265,6 +265,8 @@ static const struct key proxy_keys[] = {
       "port." },
     { "audit", KEY_SINGLE, read_audit, AT(audit), "`audit.jsonl` in the state folder",
       "The path of the audit log, in a folder that exists, or `stdout`. A change needs a restart." },
+    { "audit_group_read", KEY_SINGLE, read_flag, AT(audit_group_read), "`no`",
+      "Whether keygate lets the group of the audit log read it, for a log shipper. It applies to each file as that is opened, at a start or after a rotation." },
     { "header_timeout", KEY_SINGLE, read_duration, AT(header_timeout), "`30s`",
       "How long a client may take for its TLS handshake, and for the head of each request." },
     { "connect_timeout", KEY_SINGLE, read_duration, AT(connect_timeout), "`10s`",
