@@ -25,9 +25,11 @@ const struct command token_create_command = {
     .options =
         (const struct option[]){
             { "ttl", "D", "How long it works (default 30d)", false },
-            { "role", "ROLE", "admin (default), approver, viewer or issuer", false },
-            { "owner", "U", "Hold an approver to this owner's requests and grants", false },
-            { "profile", "P", "Let an issuer make sandboxes of this profile; may be repeated", true },
+            { "role", "ROLE", "admin (default), approver, viewer, issuer or developer", false },
+            { "owner", "U", "Who a developer is; or hold an approver to this owner", false },
+            { "profile", "P", "Let an issuer or developer use this profile; may be repeated", true },
+            { "set", "NAME=VALUE", "Fix a value of a developer's sandboxes; may be repeated", true },
+            { "self-approve", NULL, "Let a developer approve their own sandboxes' requests", false },
             { 0 },
         },
     .run = run_create,
@@ -58,9 +60,12 @@ const struct command token_revoke_command = {
 static json_t *describe_role(const json_t *token)
 {
     json_t *profiles = joined(json_object_get(token, "profiles"));
-    const char *scope = json_array_size(json_object_get(token, "profiles")) > 0 ? json_string_value(profiles)
-                                                                                : text_at(token, "owner");
-    json_t *words = json_sprintf("%s%s%s", text_at(token, "role"), scope[0] ? " for " : "", scope);
+    const char *owner = text_at(token, "owner");
+    bool has_profiles = json_array_size(json_object_get(token, "profiles")) > 0;
+    const char *scope = has_profiles ? json_string_value(profiles) : owner;
+    bool has_both = has_profiles && owner[0];
+    json_t *words = json_sprintf("%s%s%s%s%s", text_at(token, "role"), has_both ? " " : "",
+                                 has_both ? owner : "", scope[0] ? " for " : "", scope);
     json_decref(profiles);
     return words;
 }

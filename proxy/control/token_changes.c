@@ -58,8 +58,7 @@ struct token *change_token_create(struct control *control, struct change *change
     if (!check_name(change, name, namesake) ||
         !(token = mint(control, change, TOKEN_NAMED, slice_of(name), ttl, text)))
         return NULL;
-    token->record.role = wanted->role;
-    memcpy(token->record.scope, wanted->scope, TOKEN_SCOPE_SIZE);
+    token->record.rights = wanted->rights;
     store_begin(control->store);
     store_put_token(control->store, &token->record);
     if (!commit_permission(control, change,

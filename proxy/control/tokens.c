@@ -81,10 +81,8 @@ bool tokens_copy_live(struct tokens *tokens, const struct store *store, struct s
     pthread_mutex_lock(&tokens->lock);
     const struct token *token = tokens_find(tokens, store, text);
     bool is_live = token && token->kind != TOKEN_LOGIN && token_is_live(token, clock_wall());
-    if (is_live) {
-        *copy = (struct token){ .kind = token->kind, .record.role = token->record.role };
-        memcpy(copy->record.scope, token->record.scope, TOKEN_SCOPE_SIZE);
-    }
+    if (is_live)
+        *copy = (struct token){ .kind = token->kind, .record.rights = token->record.rights };
     pthread_mutex_unlock(&tokens->lock);
     return is_live;
 }
@@ -107,15 +105,6 @@ bool token_is_live(const struct token *token, millis now)
 const char *token_state_name(const struct token *token, millis now)
 {
     return token->record.revoked ? "revoked" : token_is_live(token, now) ? "active" : "expired";
-}
-
-bool token_lists_profile(const struct token *token, const char *profile)
-{
-    for (struct slice rest = slice_of(token->record.scope); rest.len > 0;) {
-        if (slice_equal(slice_next(&rest, ','), slice_of(profile)))
-            return true;
-    }
-    return false;
 }
 
 struct token_actor token_actor(const struct token *token)

@@ -96,9 +96,17 @@ static const char to_format_9[] =
     "CREATE INDEX spending_by_sandbox ON spending (sandbox);"
     "CREATE TABLE holds (name TEXT NOT NULL, node TEXT NOT NULL, amount INTEGER NOT NULL, PRIMARY KEY (name, node));";
 
+static const char to_format_10[] =
+    "ALTER TABLE tokens ADD COLUMN owner TEXT NOT NULL DEFAULT '';"
+    "ALTER TABLE tokens ADD COLUMN set_values TEXT NOT NULL DEFAULT '';"
+    "ALTER TABLE tokens ADD COLUMN self_approves INTEGER NOT NULL DEFAULT 0;"
+    "UPDATE tokens SET owner = scope, scope = '' WHERE role = 'approver';"
+    "CREATE TABLE revoked_owners (name TEXT PRIMARY KEY, revoked INTEGER NOT NULL, barred INTEGER NOT NULL,"
+    "  lifted INTEGER NOT NULL);";
+
 /* Each takes a store from the format of its index to the next. A new store goes through them all. */
 static const char *const migrations[] = { to_format_1, to_format_2, to_format_3, to_format_4, to_format_5,
-                                          to_format_6, to_format_7, to_format_8, to_format_9 };
+                                          to_format_6, to_format_7, to_format_8, to_format_9, to_format_10 };
 
 enum { FORMAT_VERSION = COUNT_OF(migrations) };
 

@@ -21,7 +21,8 @@ POLICY = api_with("per_owner = yes", "action = queue") + """
     [profile mighty]
     rules = api
 """
-FLAGS = {"viewer": [], "approver": [], "issuer": ["--profile", "default"]}
+FLAGS = {"viewer": [], "approver": [], "issuer": ["--profile", "default"],
+         "developer": ["--owner", "ann", "--profile", "default"]}
 
 
 def holder(gate, role, *flags):

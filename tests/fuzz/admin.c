@@ -17,16 +17,21 @@ static struct token_text tokens[ROLES];
 /* The approver and the issuer have a scope that leaves the rig's sandbox out. */
 static void start_over(void)
 {
-    static const char *const scopes[ROLES] = { [ROLE_APPROVER] = "bob", [ROLE_ISSUER] = "other" };
+    static const struct rights rights[ROLES] = {
+        { .role = ROLE_ADMIN },
+        { .role = ROLE_APPROVER, .owner = "bob" },
+        { .role = ROLE_VIEWER },
+        { .role = ROLE_ISSUER, .profiles = "other" },
+        { .role = ROLE_DEVELOPER, .owner = "eve", .profiles = "other" },
+    };
     tokens_free(&web.tokens);
     rig = rig_renew();
     web = (struct web){ .control = &rig->control };
     HOLDS(origin_parse(SLICE("admin.test"), false, &web.url));
     for (enum role role = 0; role < ROLES; role++) {
         struct change change = { .actor = "fuzz" };
-        struct token_record wanted = { .role = role };
-        HOLDS(slice_to_string(slice_of(role_names[role]), wanted.name, sizeof wanted.name) &&
-              slice_to_string(slice_of(scopes[role] ? scopes[role] : ""), wanted.scope, sizeof wanted.scope));
+        struct token_record wanted = { .rights = rights[role] };
+        HOLDS(slice_to_string(slice_of(role_names[role]), wanted.name, sizeof wanted.name));
         SUCCEEDS(change_token_create(&rig->control, &change, &web.tokens, &wanted, DAY, &tokens[role]),
                  change.error);
     }

@@ -27,9 +27,10 @@ void suggestion_offer_unordered(struct suggestion *suggestion, const char *word)
 #define MADE_UP_PREFIX "run-"
 enum { MADE_UP_DIGITS = 10 };
 
-/* Whether the name has the form that a run with no --name is given. */
-static inline bool name_is_made_up(struct slice name)
+/* Whether the name has the form that a run with no --name is given. A developer's has more after a dot. */
+static inline bool name_is_made_up(struct slice full_name)
 {
+    struct slice name = slice_next(&full_name, '.');
     return slice_skip(&name, SLICE(MADE_UP_PREFIX)) && name.len == MADE_UP_DIGITS &&
            slice_all(name, ascii_is_hex);
 }

@@ -55,7 +55,7 @@ struct token *tokens_find(const struct tokens *tokens, const struct store *store
 struct token *tokens_named(const struct tokens *tokens, const char *name);
 
 /*
- * Copies the kind, role and scope of the named token or session with this text. False unless it is live. Any
+ * Copies the kind and rights of the named token or session with this text. False unless it is live. Any
  * thread may call it.
  */
 MUST_USE bool tokens_copy_live(struct tokens *tokens, const struct store *store, struct slice text,
@@ -63,15 +63,13 @@ MUST_USE bool tokens_copy_live(struct tokens *tokens, const struct store *store,
 
 bool token_is_live(const struct token *token, millis now);
 const char *token_state_name(const struct token *token, millis now);
-/* Whether the token's scope names the profile. */
-bool token_lists_profile(const struct token *token, const char *profile);
 /* The token's holder, as the audit log names them. */
 struct token_actor token_actor(const struct token *token);
 /* Stores each token's time of last use, about once a minute. */
 void tokens_save_use(struct control *control);
 
 /*
- * Creates a token with the name, role and scope in `wanted`. NULL on failure. The name of a token that has
+ * Creates a token with the name and rights in `wanted`. NULL on failure. The name of a token that has
  * ended may be used again.
  */
 MUST_USE struct token *change_token_create(struct control *control, struct change *change,

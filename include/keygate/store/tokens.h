@@ -1,26 +1,15 @@
 /* Admin tokens in the store, which holds only a keyed fingerprint of each. */
 #pragma once
 
+#include "keygate/base/rights.h"
 #include "keygate/store/store.h"
-
-enum role { ROLE_ADMIN, ROLE_APPROVER, ROLE_VIEWER, ROLE_ISSUER, ROLES };
-
-/* Ends with NULL. */
-extern const char *const role_names[];
-
-/* The role with this name. False if there is none. */
-MUST_USE bool role_parse(struct slice text, enum role *role);
-
-enum { TOKEN_SCOPE_SIZE = 16 * NAME_SIZE };
 
 struct token_record {
     char name[NAME_SIZE];
     struct digest fingerprint;
     millis created, expires, last_use;
     bool revoked;
-    enum role role;
-    char scope[TOKEN_SCOPE_SIZE]; /* an approver's owner, if it has one; or an issuer's profiles, with commas
-                                   */
+    struct rights rights;
 };
 
 /* The keyed hash by which the store knows a token. */

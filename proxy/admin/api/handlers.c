@@ -41,7 +41,7 @@ bool require_policy(struct call *call)
 
 bool require_sandbox(struct call *call, const char *name, struct sandbox **sandbox)
 {
-    *sandbox = state_sandbox(call->state, name);
+    *sandbox = scope_find_sandbox(call, name);
     if (*sandbox && !scope_has_sandbox(call, *sandbox))
         return CALL_FAIL(call, 403, "sandbox '%s' is not one that this token could have made", name);
     return *sandbox || CHANGE_FAIL(&call->change, CHANGE_NOT_FOUND,
@@ -59,6 +59,14 @@ void output(struct call *call, const char *key, json_t *value)
 json_t *view_owner(const char *owner)
 {
     return owner[0] ? json_string(owner) : json_null();
+}
+
+json_t *view_parts(struct slice text, char separator)
+{
+    json_t *list = json_array();
+    while (text.len > 0)
+        json_array_append_new(list, view_text(slice_next(&text, separator)));
+    return list;
 }
 
 void output_streams_cut(struct call *call)

@@ -97,15 +97,33 @@ MUST_USE struct tokens *require_tokens(struct call *call);
 void output(struct call *call, const char *key, json_t *value);
 void output_streams_cut(struct call *call);
 json_t *view_owner(const char *owner);
+/* An array of the parts of the text. */
+json_t *view_parts(struct slice text, char separator);
 
 /* scope.c. A local user is an admin. */
+const struct rights *rights_of(const struct call *call);
 enum role role_of(const struct call *call);
-/* The one owner to whose items an approver is held, or NULL. */
+/* The one owner to whom a developer or an approver is held, or NULL. */
 const char *scope_owner(const struct call *call);
 bool scope_has_profile(const struct call *call, const char *profile);
-/* `sandbox` is NULL for one that has been forgotten. */
+/* Whether the caller may see it, and end it. `sandbox` is NULL for one that has been forgotten. */
 bool scope_has_sandbox(const struct call *call, const struct sandbox *sandbox);
 bool scope_has_secrets_of(const struct call *call, const char *owner);
+/* The sandbox that the caller means by this name, or NULL. A developer finds only their own. */
+struct sandbox *scope_find_sandbox(const struct call *call, const char *name);
+/*
+ * Holds a wanted sandbox to the caller's rights; input_sandbox() calls it. A developer's gets their owner and
+ * fixed values, their first profile if the call names none, and the name NAME.OWNER, so use `wanted->name`
+ * afterwards. The ttl of a run is limited only if the call gives one. It needs a policy.
+ */
+MUST_USE bool scope_shape_sandbox(struct call *call, struct sandbox_record *wanted);
+/* Fails unless the caller could have made this sandbox, and so may have its login or prolong it. */
+MUST_USE bool scope_check_use(struct call *call, const struct sandbox *sandbox);
+MUST_USE bool scope_check_ttl(struct call *call, millis ttl);
+/* Holds the secret that the call is about to the caller's rights. A developer's gets their owner. */
+MUST_USE bool scope_shape_secret(struct call *call);
+/* Fails unless the caller may put a key in force for that secret. */
+MUST_USE bool scope_check_new_key(struct call *call);
 
 /* Where the sandbox finds keygate and its CA. */
 struct whereabouts {

@@ -20,8 +20,8 @@ bool handle_secret_login(struct call *call)
                  (unsigned short)port);
         order.redirect_uri = redirect_uri;
     }
-    if (!input_secret(call, &order.secret) || !require_policy(call) || !input_expiry(call, &order.expires) ||
-        !login_begin(call->control, &call->change, &order, &id))
+    if (!input_secret(call, &order.secret) || !scope_check_new_key(call) || !require_policy(call) ||
+        !input_expiry(call, &order.expires) || !login_begin(call->control, &call->change, &order, &id))
         return false;
     output(call, "login", id);
     return true;

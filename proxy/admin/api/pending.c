@@ -155,6 +155,9 @@ bool handle_pending_approve(struct call *call)
 {
     struct item *item;
     struct grant wanted = { 0 };
+    if (role_of(call) == ROLE_DEVELOPER && !rights_of(call)->self_approves)
+        return CALL_FAIL(call, 403,
+                         "you may reject your own sandboxes' requests, but an approver must approve them");
     if (!require_waiting(call, &item) || !input_grant(call, &wanted))
         return false;
     const struct grant *grant = wanted.scope.text[0] ? &wanted : NULL;

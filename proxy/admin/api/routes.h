@@ -3,12 +3,13 @@
 
 #include "handlers.h"
 
-/* An admin may use all that are not LOCAL. A handler holds an approver and an issuer to their scope. */
+/* An admin may use all that are not LOCAL. A handler holds the other roles to their scope. */
 enum route_trait {
     APPROVER = 1 << ROLE_APPROVER,
     VIEWER = 1 << ROLE_VIEWER,
     ISSUER = 1 << ROLE_ISSUER,
-    ANY_ROLE = APPROVER | VIEWER | ISSUER,
+    DEVELOPER = 1 << ROLE_DEVELOPER,
+    ANY_ROLE = APPROVER | VIEWER | ISSUER | DEVELOPER,
     LOCAL = 1 << ROLES,      /* not over TCP */
     CHANGES = LOCAL << 1,    /* so it runs under the fleet's lock, and its reply waits for every node */
     SEARCHES = CHANGES << 1, /* its handler only checks the input, and traffic_search() makes the reply */

@@ -5,14 +5,6 @@
 
 #define DEFAULT_TTL DAY
 
-static json_t *view_values(struct slice values)
-{
-    json_t *list = json_array();
-    while (values.len > 0)
-        json_array_append_new(list, view_text(slice_next(&values, '\n')));
-    return list;
-}
-
 static json_t *view_sandbox(const struct call *call, const struct sandbox *sandbox)
 {
     static const char *const pausers[] = {
@@ -25,7 +17,7 @@ static json_t *view_sandbox(const struct call *call, const struct sandbox *sandb
     return json_pack(
         "{ss sI ss so so ss? ss so so ss? so si sI sI so so sI ss?}", "name", record->name, "id",
         (json_int_t)record->id, "profile", record->profile, "owner", view_owner(record->owner), "set",
-        view_values(record->values), "ceiling", effect_name(record->ceiling), "state",
+        view_parts(record->values, '\n'), "ceiling", effect_name(record->ceiling), "state",
         sandbox_state_name(call->state, sandbox, call->now), "created", view_time(record->created), "expires",
         view_time(record->expires), "from", record->has_source ? cidr_format(&record->source).text : NULL,
         "revoked_credentials", withdrawn, "connections", (int)sandbox->load.connections, "allowed",
@@ -43,7 +35,7 @@ bool output_sandbox(struct call *call, const struct sandbox *sandbox)
 static bool input_source(struct call *call, struct sandbox_record *wanted)
 {
     wanted->has_source = input_text(call, "from") != NULL;
-    if (wanted->has_source && role_of(call) == ROLE_ISSUER)
+    if (wanted->has_source && role_of(call) != ROLE_ADMIN)
         return CALL_FAIL(call, 403,
                          "--from shuts every other sandbox out of its range, so it needs an admin's token");
     if (wanted->has_source && !cidr_parse(input_bytes(call, "from"), &wanted->source))
@@ -92,8 +84,8 @@ bool input_sandbox(struct call *call, struct sandbox_record *wanted, const struc
         !input_ceiling(call, &wanted->ceiling) || !input_source(call, wanted) ||
         !input_budgets(call, &wanted->budgets) || !require_policy(call))
         return false;
-    if (!scope_has_profile(call, wanted->profile))
-        return CALL_FAIL(call, 403, "this token may not make sandboxes of profile '%s'", wanted->profile);
+    if (!scope_shape_sandbox(call, wanted))
+        return false;
     if (!policy_require_profile(call->state->policy, wanted->profile, profile, &change->error))
         change->result = CHANGE_NOT_FOUND;
     else if (!profile_check_values(*profile, wanted->values, &change->error))
@@ -103,20 +95,13 @@ bool input_sandbox(struct call *call, struct sandbox_record *wanted, const struc
     return change->result == CHANGE_DONE && check_new_budgets(call, *profile, &wanted->budgets);
 }
 
-/* Commands that name the old one would otherwise reach the new one. */
-static bool may_take_name(struct call *call, const char *name)
-{
-    struct sandbox *namesake;
-    return !state_sandbox(call->state, name) || require_sandbox(call, name, &namesake);
-}
-
 bool handle_sandbox_create(struct call *call)
 {
     struct sandbox_record wanted = { .ttl = DEFAULT_TTL };
     struct whereabouts where;
     const struct profile *profile;
-    if (!input_sandbox(call, &wanted, &profile) || !may_take_name(call, wanted.name) ||
-        !input_whereabouts(call, &where) || !change_sandbox_create(call->control, &call->change, &wanted))
+    if (!input_sandbox(call, &wanted, &profile) || !input_whereabouts(call, &where) ||
+        !change_sandbox_create(call->control, &call->change, &wanted))
         return false;
     const struct sandbox *sandbox = state_sandbox(call->state, wanted.name);
     output_environment(call, sandbox, &where);
@@ -128,7 +113,7 @@ bool handle_sandbox_env(struct call *call)
     struct sandbox *sandbox;
     struct whereabouts where;
     if (!require_sandbox(call, call->name, &sandbox) || !require_policy(call) ||
-        !input_whereabouts(call, &where))
+        !scope_check_use(call, sandbox) || !input_whereabouts(call, &where))
         return false;
     if (!sandbox_is_live(sandbox, call->now))
         return CHANGE_FAIL(&call->change, CHANGE_REFUSED, "sandbox '%s' is %s; create a new one", call->name,
@@ -143,8 +128,9 @@ bool handle_sandbox_renew(struct call *call)
     millis ttl = 0;
     return input_duration(call, "ttl", &ttl) &&
            (ttl > 0 || CHANGE_FAIL(&call->change, CHANGE_INVALID, "renew needs --ttl")) &&
-           require_sandbox(call, call->name, &sandbox) &&
-           change_sandbox_renew(call->control, &call->change, sandbox, ttl) && output_sandbox(call, sandbox);
+           require_sandbox(call, call->name, &sandbox) && scope_check_use(call, sandbox) &&
+           scope_check_ttl(call, ttl) && change_sandbox_renew(call->control, &call->change, sandbox, ttl) &&
+           output_sandbox(call, sandbox);
 }
 
 bool handle_sandbox_revoke(struct call *call)

@@ -28,9 +28,7 @@ bool input_expiry(struct call *call, millis *expires)
 bool input_secret(struct call *call, struct secret_id *id)
 {
     *id = (struct secret_id){ call->name, call->owner };
-    return input_owner(call, call->owner) &&
-           (scope_has_secrets_of(call, call->owner) ||
-            CALL_FAIL(call, 403, "an issuer's token is only for secrets that have an --owner"));
+    return input_owner(call, call->owner) && scope_shape_secret(call);
 }
 
 struct stored_secret *secret_of(const struct call *call)
@@ -136,7 +134,7 @@ bool handle_secret_add(struct call *call)
     millis expires = NEVER;
     struct secret_id id;
     return input_name(call, "name", NULL, call->name) && input_secret(call, &id) &&
-           input_expiry(call, &expires) &&
+           scope_check_new_key(call) && input_expiry(call, &expires) &&
            change_secrets_add(call->control, &call->change,
                               &(struct new_key){ id, input_bytes(call, "value") }, 1, expires) &&
            output_secret(call);
@@ -146,7 +144,7 @@ bool handle_secret_rotate(struct call *call)
 {
     millis expires = EXPIRY_UNCHANGED;
     struct secret_id id;
-    return input_secret(call, &id) && input_expiry(call, &expires) &&
+    return input_secret(call, &id) && scope_check_new_key(call) && input_expiry(call, &expires) &&
            change_secret_rotate(call->control, &call->change, id, input_bytes(call, "value"), expires,
                                 json_is_true(json_object_get(call->input, "cut"))) &&
            output_secret(call);

@@ -59,6 +59,15 @@ static void output_counts(struct call *call)
     output(call, "waiting", json_integer(waiting));
 }
 
+static json_t *view_warnings(struct call *call)
+{
+    if (role_of(call) == ROLE_DEVELOPER)
+        return json_array();
+    json_t *warnings = disk_view_warnings(call->control, role_of(call) == ROLE_ADMIN);
+    expiries_view_warnings(call->control, warnings);
+    return warnings;
+}
+
 bool handle_status(struct call *call)
 {
     struct control *control = call->control;
@@ -87,9 +96,7 @@ bool handle_status(struct call *call)
     output(call, "policy_edited", json_boolean(control->workers && policy_is_edited(call->state->policy)));
     output(call, "audit", view_text(slice_of(control->log_path.text)));
     output(call, "audit_failing", json_boolean(control->log_is_down));
-    json_t *warnings = disk_view_warnings(control, role_of(call) == ROLE_ADMIN);
-    expiries_view_warnings(control, warnings);
-    output(call, "warnings", warnings);
+    output(call, "warnings", view_warnings(call));
     output(call, "clock_jump_ms", json_integer(control->timekeeping.last_jump));
     output(call, "role", json_string(role_names[role_of(call)]));
     output(call, "store", json_string(control->fleet.is_shared ? "postgresql" : "sqlite"));

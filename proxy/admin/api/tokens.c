@@ -19,13 +19,11 @@ struct tokens *require_tokens(struct call *call)
     return NULL;
 }
 
-static json_t *view_role(const struct token_record *record)
+static json_t *view_rights(const struct rights *rights)
 {
-    json_t *profiles = json_array();
-    for (struct slice rest = slice_of(record->scope); record->role == ROLE_ISSUER && rest.len > 0;)
-        json_array_append_new(profiles, view_text(slice_next(&rest, ',')));
-    return json_pack("{ss so so}", "role", role_names[record->role], "owner",
-                     view_owner(record->role == ROLE_APPROVER ? record->scope : ""), "profiles", profiles);
+    return json_pack("{ss so so so sb}", "role", role_names[rights->role], "owner", view_owner(rights->owner),
+                     "profiles", view_parts(slice_of(rights->profiles), ','), "set",
+                     view_parts(slice_of(rights->values), '\n'), "self_approve", rights->self_approves);
 }
 
 static json_t *view_token(const struct token *token, millis now)
@@ -34,7 +32,7 @@ static json_t *view_token(const struct token *token, millis now)
     json_t *view = json_pack("{ss ss so so so}", "name", record->name, "state", token_state_name(token, now),
                              "created", view_time(record->created), "expires", view_time(record->expires),
                              "last_use", view_time(record->last_use));
-    json_object_update_new(view, view_role(record));
+    json_object_update_new(view, view_rights(&record->rights));
     return view;
 }
 
@@ -63,7 +61,7 @@ bool handle_token_list(struct call *call)
     return true;
 }
 
-static bool input_profiles(struct call *call, const json_t *profiles, char scope[TOKEN_SCOPE_SIZE])
+static bool input_profiles(struct call *call, const json_t *profiles, struct rights *rights)
 {
     struct buffer text = { 0 };
     bool ok = true;
@@ -75,33 +73,45 @@ static bool input_profiles(struct call *call, const json_t *profiles, char scope
         if (ok && call->state->policy && !policy_profile(call->state->policy, name.ptr))
             error_format(&call->change.warning, "the policy has no profile '%s' yet", name.ptr);
     }
-    ok = ok && ((!text.failed && slice_to_string(buffer_slice(&text), scope, TOKEN_SCOPE_SIZE)) ||
-                CHANGE_FAIL(&call->change, CHANGE_INVALID, "that is too many profiles for one token"));
+    ok = ok &&
+         ((!text.failed && slice_to_string(buffer_slice(&text), rights->profiles, sizeof rights->profiles)) ||
+          CHANGE_FAIL(&call->change, CHANGE_INVALID, "that is too many profiles for one token"));
     buffer_free(&text);
     return ok;
 }
 
-static bool input_role(struct call *call, struct token_record *wanted)
+static bool input_rights(struct call *call, struct rights *rights)
 {
+    struct change *change = &call->change;
     const json_t *profiles = json_object_get(call->input, "profile");
-    if (input_text(call, "role") && !role_parse(input_bytes(call, "role"), &wanted->role))
-        return CHANGE_FAIL(&call->change, CHANGE_INVALID, "--role takes admin, approver, viewer or issuer");
-    if (input_text(call, "owner") && wanted->role != ROLE_APPROVER)
-        return CHANGE_FAIL(&call->change, CHANGE_INVALID, "--owner goes with --role approver");
-    if ((json_array_size(profiles) > 0) != (wanted->role == ROLE_ISSUER))
-        return CHANGE_FAIL(&call->change, CHANGE_INVALID, "--role issuer and --profile go together");
-    return wanted->role == ROLE_ISSUER ? input_profiles(call, profiles, wanted->scope)
-                                       : input_owner(call, wanted->scope);
+    struct slice values;
+    if (input_text(call, "role") && !role_parse(input_bytes(call, "role"), &rights->role))
+        return CHANGE_FAIL(change, CHANGE_INVALID, "--role takes " ROLE_WORDS);
+    if (!input_owner(call, rights->owner) || !input_values(call, &values))
+        return false;
+    rights->self_approves = flag_at(call->input, "self_approve");
+    bool is_developer = rights->role == ROLE_DEVELOPER;
+    if (rights->owner[0] && rights->role != ROLE_APPROVER && !is_developer)
+        return CHANGE_FAIL(change, CHANGE_INVALID, "--owner goes with --role approver or developer");
+    if (is_developer && !rights->owner[0])
+        return CHANGE_FAIL(change, CHANGE_INVALID, "--role developer needs --owner");
+    if ((json_array_size(profiles) > 0) != (rights->role == ROLE_ISSUER || is_developer))
+        return CHANGE_FAIL(change, CHANGE_INVALID, "--profile and --role issuer or developer go together");
+    if (!is_developer && (values.len > 0 || rights->self_approves))
+        return CHANGE_FAIL(change, CHANGE_INVALID, "--set and --self-approve go with --role developer");
+    if (!slice_to_string(values, rights->values, sizeof rights->values))
+        return CHANGE_FAIL(change, CHANGE_INVALID, "those values are too long for one token");
+    return input_profiles(call, profiles, rights);
 }
 
 bool handle_token_create(struct call *call)
 {
-    struct token_record wanted = { .role = ROLE_ADMIN };
+    struct token_record wanted = { .rights.role = ROLE_ADMIN };
     millis ttl = TOKEN_TTL;
     struct token_text text;
     struct tokens *tokens;
     const struct token *token;
-    if (!input_name(call, "name", NULL, wanted.name) || !input_role(call, &wanted) ||
+    if (!input_name(call, "name", NULL, wanted.name) || !input_rights(call, &wanted.rights) ||
         !input_duration(call, "ttl", &ttl) || !(tokens = require_tokens(call)) ||
         !(token = change_token_create(call->control, &call->change, tokens, &wanted, ttl, &text)))
         return false;
@@ -176,8 +186,7 @@ bool handle_whoami(struct call *call)
     const struct token *token = call->requester->token;
     output(call, "actor", view_text(slice_of(call->change.actor)));
     output(call, "expires", view_time(token ? token->record.expires : NEVER));
-    json_object_update_new(call->output,
-                           view_role(token ? &token->record : &(struct token_record){ .role = ROLE_ADMIN }));
+    json_object_update_new(call->output, view_rights(rights_of(call)));
     return true;
 }
 

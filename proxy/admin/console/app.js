@@ -13,7 +13,7 @@ import { Shell } from './shell.js';
 import { TrafficView } from './traffic.js';
 import { UsageView } from './usage.js';
 
-// `role` may see the page, as may an admin and a viewer.
+// `role` may see the page, as may an admin and a viewer. A developer sees their own part of each page that has one.
 const PAGES = [
   { path: 'pending', title: 'Inbox', symbol: 'inbox', View: InboxView, role: 'approver' },
   { path: 'traffic', title: 'Traffic', symbol: 'pulse', View: TrafficView },
@@ -24,7 +24,7 @@ const PAGES = [
 ];
 
 function pagesFor({ role = 'admin' }) {
-  return PAGES.filter((page) => ['admin', 'viewer', page.role].includes(role));
+  return PAGES.filter((page) => ['admin', 'viewer', page.role].includes(role) || (role === 'developer' && page.role));
 }
 
 export class App {

@@ -62,7 +62,7 @@ bool web_reloads(const struct web *web, const struct web_request *request)
     if (strcmp(request->method, "POST") != 0 || strcmp(request->path, RELOAD_PATH) != 0)
         return false;
     const struct token *token = web_bearer(web, request);
-    return request->local || (token && token->record.role == ROLE_ADMIN);
+    return request->local || (token && token->record.rights.role == ROLE_ADMIN);
 }
 
 struct admin_reply web_handle(struct web *web, const struct web_request *request,

@@ -42,7 +42,7 @@ static int write_readiness(struct web *web, const struct token *token, struct bu
 
 static int write_metrics(struct web *web, const struct token *token, struct buffer *body)
 {
-    if (token->record.role != ROLE_ADMIN && token->record.role != ROLE_VIEWER)
+    if (token->record.rights.role != ROLE_ADMIN && token->record.rights.role != ROLE_VIEWER)
         return say(body, 403, "this token's role may not read the metrics");
     metrics_write_traffic(web->control, body);
     metrics_write_usage(web->control, body);
