@@ -8,11 +8,11 @@
 #define CHAIN ",\"chain\":\""
 #define CLOSE "\"}"
 
-enum { LINK_LEN = 16, AFTER_LINK = CHAIN_MAC_LEN + sizeof CLOSE - 1 };
+enum { AFTER_LINK = CHAIN_MAC_LEN + sizeof CLOSE - 1 };
 
 static struct slice link_to(const struct checkpoint *previous)
 {
-    return previous->seq == 0 ? SLICE("0000000000000000") : (struct slice){ previous->mac, LINK_LEN };
+    return previous->seq == 0 ? SLICE("0000000000000000") : (struct slice){ previous->mac, CHAIN_LINK_LEN };
 }
 
 static void spell_mac(struct digest digest, char mac[CHAIN_MAC_LEN])
@@ -54,7 +54,7 @@ bool chain_parse(struct slice line, struct chained *chained)
 {
     struct slice mac, digits;
     if (!skip_last(&line, SLICE(CLOSE)) || !take_last(&line, CHAIN_MAC_LEN, &mac) ||
-        !take_last(&line, LINK_LEN, &chained->link) || !skip_last(&line, SLICE(CHAIN)))
+        !take_last(&line, CHAIN_LINK_LEN, &chained->link) || !skip_last(&line, SLICE(CHAIN)))
         return false;
     size_t count = 0;
     while (count < line.len && ascii_is_digit(line.ptr[line.len - 1 - count]))

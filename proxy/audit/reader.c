@@ -395,6 +395,11 @@ enum log_read log_reader_next(struct log_reader *reader, struct log_line *line, 
     }
 }
 
+bool log_reader_unended_line(struct log_reader *reader, struct log_line *line)
+{
+    return reader->unread.len > 0 && hand_out(reader, reader->unread.len, line) == LOG_LINE;
+}
+
 void log_reader_close(struct log_reader *reader)
 {
     if (!reader)

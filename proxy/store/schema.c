@@ -97,6 +97,9 @@ static const char to_format_9[] =
     "CREATE TABLE holds (name TEXT NOT NULL, node TEXT NOT NULL, amount INTEGER NOT NULL, PRIMARY KEY (name, node));";
 
 static const char to_format_10[] =
+    "ALTER TABLE checkpoints ADD COLUMN node TEXT NOT NULL DEFAULT '';"
+    "ALTER TABLE checkpoints ADD COLUMN began INTEGER NOT NULL DEFAULT 0;"
+    "ALTER TABLE checkpoints ADD COLUMN saved INTEGER NOT NULL DEFAULT 0;"
     "ALTER TABLE tokens ADD COLUMN owner TEXT NOT NULL DEFAULT '';"
     "ALTER TABLE tokens ADD COLUMN set_values TEXT NOT NULL DEFAULT '';"
     "ALTER TABLE tokens ADD COLUMN self_approves INTEGER NOT NULL DEFAULT 0;"

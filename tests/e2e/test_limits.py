@@ -155,7 +155,9 @@ def test_another_spelling_does_not_get_round_a_limit(gate, origin):
 ADDED_IN_6 = {"meta": "old_data_key old_data_key_until last_sandbox last_grant revision", "items": "node",
               "secrets": "cut_before", "sandboxes": "owner set_values home", "tokens": "role scope"}
 BACK_TO_FORMAT = {
-    9: "DROP TABLE revoked_owners; UPDATE tokens SET scope = owner WHERE role = 'approver';"
+    9: "ALTER TABLE checkpoints DROP node; ALTER TABLE checkpoints DROP began;"
+       "ALTER TABLE checkpoints DROP saved;"
+       "DROP TABLE revoked_owners; UPDATE tokens SET scope = owner WHERE role = 'approver';"
        "ALTER TABLE tokens DROP owner; ALTER TABLE tokens DROP set_values;"
        "ALTER TABLE tokens DROP self_approves;",
     8: "DROP TABLE spending; DROP TABLE holds; ALTER TABLE sandboxes DROP budgets;",

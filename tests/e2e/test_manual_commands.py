@@ -33,6 +33,7 @@ NOT_RUN = [
     (CONTAINERS, "ip ", "needs root, and changes the machine's network"),
     (START, "cpack ", "needs a build; test_install.py makes the package"),
     (START, "sudo", "needs root, and changes the machine; test_install.py installs the package"),
+    (AUDIT_LOG, "sudo", "needs root, and changes the machine; test_log_shipping.py has such a folder"),
     (SERVER, "sudo", "needs root, and changes the machine; test_install.py has the service"),
 ]
 
@@ -256,6 +257,19 @@ def test_the_audit_log(reader, user):
     reader.finish()
     agent.get("https://denied.test/")
     assert "opens_file" in user.audit.lines()[0]
+
+
+@follows(AUDIT_LOG, "a-whole-fleet")
+def test_a_collectors_file(reader, user):
+    reader.adopt(narrowed(), "crm")
+    agent = user.sandbox("agent", "--owner", "alice")
+    agent.get("https://crm.example.com/v2/deals/7", bearer(agent.env["CRM_TOKEN"]))
+    user.stop()
+    reader.save("fleet.jsonl", user.audit.path.read_text() * 2)
+    reader.save("leaked.txt", user.keys["crm"])
+    assert reader.type("keygate log --file").count("/v2/deals/7") == 1
+    assert "Its uses, by these files" in reader.type("keygate identify")
+    assert "intact" in reader.type("keygate log verify")
 
 
 @follows(KEYS, "rotating-and-revoking")

@@ -7,6 +7,8 @@
 
 #include "keygate/store/store.h"
 
+enum { CHAIN_LINK_LEN = 16 };
+
 struct chained {
     struct checkpoint self;
     struct slice link;

@@ -22,6 +22,8 @@ struct log_reader;
 MUST_USE struct log_reader *log_reader_open(const char *path, struct error *error);
 /* After LOG_END it can be called again for lines written since, also across a rotation. */
 MUST_USE enum log_read log_reader_next(struct log_reader *reader, struct log_line *line, struct error *error);
+/* After the last LOG_END, gives the text that follows the last line end. False if there is none. */
+MUST_USE bool log_reader_unended_line(struct log_reader *reader, struct log_line *line);
 /* False if a rotated file has none of keygate's lines, as when it is compressed with xz. */
 MUST_USE bool log_reader_knows_all_files(const struct log_reader *reader, struct error *error);
 /* Skips every rotated file but the newest. */

@@ -88,6 +88,19 @@ struct checkpoint {
     char mac[CHAIN_MAC_LEN + 1];
 };
 
+/* How far one node has written its log. */
+struct log_head {
+    struct checkpoint checkpoint;
+    char node[NAME_SIZE]; /* empty, with no limit on the times, unless the store is shared */
+    millis began, saved;  /* when its first checkpoint was stored, and when this one was */
+    bool is_own;
+};
+
+struct log_heads {
+    struct log_head *items;
+    size_t count;
+};
+
 /* Stands for all traffic where a paused credential's name would. */
 #define PAUSE_ALL "*"
 
@@ -128,6 +141,9 @@ MUST_USE bool store_find_key(struct store *store, struct slice key, struct key_h
 
 /* The key of the log's chain. */
 struct digest store_audit_key(const struct store *store);
+/* Lists every node that has written a log, even if it has gone since. */
+MUST_USE bool store_list_log_heads(struct store *store, struct arena *arena, struct log_heads *heads,
+                                   struct error *error);
 /* Reads the log's checkpoint. `log_path` is where the log was last written, or empty. */
 MUST_USE bool store_get_checkpoint(struct store *store, struct checkpoint *checkpoint,
                                    struct file_path *log_path, struct error *error);

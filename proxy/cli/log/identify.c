@@ -2,6 +2,7 @@
 #include "cli/print.h"
 #include "cli/secret/secret.h"
 #include "key_uses.h"
+#include "source.h"
 
 #include <stdio.h>
 
@@ -44,7 +45,7 @@ static void print_reply(const json_t *reply)
 static enum status run(const struct invocation *invocation)
 {
     struct error error;
-    json_t *input = options_as_input(invocation, NULL), *reply = NULL;
+    json_t *input = options_as_input(invocation, "file"), *reply = NULL;
     if (!input_read_hidden(input, "The string (not shown): ", &error)) {
         json_decref(input);
         return failure(&error);
@@ -68,7 +69,7 @@ static enum status run(const struct invocation *invocation)
     if (invocation->json)
         print_json(reply);
     else
-        key_uses_print(reply);
+        key_uses_print(invocation, reply);
     json_decref(reply);
     return known ? STATUS_DONE : STATUS_FAILED;
 }
@@ -84,6 +85,7 @@ const struct command identify_command = {
         (const struct option[]){
             { "revoke", NULL, "Revoke the key or admin token, a proxy token's sandbox, or a placeholder",
               false },
+            LOG_FILE_OPTION,
             { 0 },
         },
     .run = run,

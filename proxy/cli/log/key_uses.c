@@ -60,8 +60,9 @@ void key_uses_find(const struct invocation *invocation, json_t *reply)
 {
     const json_t *copies = json_object_get(reply, "stored_as");
     struct uses uses = { .rows = json_object() };
-    struct error error;
-    bool ok = !invocation->home.remote || FAIL(&error, "run this on the server, or use the console");
+    struct error error, shortfall = { "" };
+    bool ok = !invocation->home.remote || option_value(invocation, "file") ||
+              FAIL(&error, "run this on the server, give copies of the log with --file, or use the console");
     for (size_t i = 0; ok && i < json_array_size(copies); i++) {
         const json_t *copy = json_array_get(copies, i);
         uses.filter = (struct log_filter){ .sandbox = slice_at(reply, "sandbox").ptr,
@@ -69,7 +70,7 @@ void key_uses_find(const struct invocation *invocation, json_t *reply)
                                            .credential = text_at(copy, "credential"),
                                            .key_version = (uint64_t)number_at(copy, "version"),
                                            .until = NEVER };
-        ok = logged_each(invocation, &uses.filter, note_use, &uses, &error);
+        ok = logged_each(invocation, &uses.filter, note_use, &uses, &shortfall, &error);
     }
     if (copies && !ok)
         notice("warning: the log was not searched in full for the key's uses: %s", error.text);
@@ -79,6 +80,8 @@ void key_uses_find(const struct invocation *invocation, json_t *reply)
             json_array_append(rows, json_object_iter_value(each));
         json_object_set_new(reply, "uses", rows);
         json_object_set_new(reply, "uses_unlisted", json_integer(uses.unlisted));
+        if (shortfall.text[0])
+            json_object_set_new(reply, "uses_shortfall", view_text(slice_of(shortfall.text)));
     }
     json_decref(uses.rows);
 }
@@ -95,11 +98,14 @@ static json_t *cells_for(const json_t *row)
         json_sprintf("%s %s%s", text_at(row, "method"), text_at(row, "host"), text_at(row, "last_path")));
 }
 
-void key_uses_print(const json_t *reply)
+void key_uses_print(const struct invocation *invocation, const json_t *reply)
 {
+    bool has_copies = option_value(invocation, "file") != NULL;
+    if (json_object_get(reply, "uses_shortfall"))
+        say("Some of its uses may be missing: %s.", text_at(reply, "uses_shortfall"));
     const json_t *rows = json_object_get(reply, "uses");
     if (rows && json_array_size(rows) == 0)
-        say("This node's log has no request that used it.");
+        say("%s no request that used it.", has_copies ? "These files have" : "This node's log has");
     if (json_array_size(rows) == 0)
         return;
     json_t *table =
@@ -114,7 +120,7 @@ void key_uses_print(const json_t *reply)
             left_out += number_at(row, "count");
         has_doubt |= i < ROWS_PRINTED && !flag_at(row, "certain");
     }
-    say("Its uses, by this node's log:");
+    say("Its uses, by %s:", has_copies ? "these files" : "this node's log");
     print_table(table);
     if (has_doubt)
         say("A ? marks requests that used this key or another of the credential's; the log does not say which.");

@@ -8,4 +8,4 @@
  * policy. It warns instead if the log cannot be read from here.
  */
 void key_uses_find(const struct invocation *invocation, json_t *reply);
-void key_uses_print(const json_t *reply);
+void key_uses_print(const struct invocation *invocation, const json_t *reply);

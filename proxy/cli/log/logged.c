@@ -1,8 +1,7 @@
 #include "logged.h"
-#include "source.h"
+#include "lines.h"
 
 #include "keygate/admin/replay.h"
-#include "keygate/audit/reader.h"
 #include "keygate/os/notice.h"
 
 enum { REFUSALS_LISTED = 9 };
@@ -19,26 +18,24 @@ void logged_describe(const json_t *line, struct buffer *out)
 }
 
 bool logged_each(const struct invocation *invocation, const struct log_filter *filter, logged_visitor *visit,
-                 void *context, struct error *error)
+                 void *context, struct error *shortfall, struct error *error)
 {
-    struct log_source source;
-    struct log_reader *reader =
-        log_source_find(invocation, &source, error) ? log_reader_open(source.path.text, error) : NULL;
-    explicit_bzero(&source.key, sizeof source.key);
-    if (!reader)
+    struct log_lines *lines = log_lines_open(invocation, filter, error);
+    if (!lines)
         return false;
-    if (!log_reader_knows_all_files(reader, error))
+    if (!log_lines_know_all_files(lines, error))
         notice("warning: %s", error->text);
-    log_reader_narrow(reader, log_filter_range(filter));
+    if (shortfall)
+        error_format(shortfall, "%s", log_lines_shortfall(lines));
     enum log_read read;
-    for (struct log_line line; (read = log_reader_next(reader, &line, error)) == LOG_LINE;) {
+    for (struct log_line line; (read = log_lines_next(lines, &line, error)) == LOG_LINE;) {
         json_t *parsed =
             log_filter_may_pass(filter, line.text) ? view_parse(line.text, JSON_ALLOW_NUL, NULL) : NULL;
         if (parsed && log_filter_matches(filter, parsed))
             visit(context, parsed);
         json_decref(parsed);
     }
-    log_reader_close(reader);
+    log_lines_close(lines);
     return read == LOG_END;
 }
 
@@ -61,14 +58,18 @@ static void note_line(void *context, json_t *line)
 json_t *logged_find(const struct invocation *invocation, const char *id, struct error *error)
 {
     struct search search = { .id = id };
-    if (logged_each(invocation, &(struct log_filter){ .id = id, .until = NEVER }, note_line, &search,
-                    error) &&
-        (search.request ||
-         FAIL(
-             error,
-             "the log has no request %s; `keygate log` lists them, but for those that a flood left only counted",
-             id)))
+    struct error shortfall;
+    bool ok = logged_each(invocation, &(struct log_filter){ .id = id, .until = NEVER }, note_line, &search,
+                          &shortfall, error);
+    if (ok && search.request)
         return search.request;
+    if (ok && shortfall.text[0])
+        error_format(error, "the log has no request %s, but %s", id, shortfall.text);
+    else if (ok)
+        error_format(
+            error,
+            "the log has no request %s; `keygate log` lists them, but for those that a flood left only counted",
+            id);
     json_decref(search.request);
     return NULL;
 }
@@ -111,7 +112,7 @@ json_t *logged_refusals(const struct invocation *invocation, millis since, const
 {
     struct listing listing = { since, profile, json_array() };
     struct log_filter filter = { .decision = "deny", .since = since, .until = NEVER };
-    if (logged_each(invocation, &filter, note_refusal, &listing, error))
+    if (logged_each(invocation, &filter, note_refusal, &listing, NULL, error))
         return listing.lines;
     json_decref(listing.lines);
     return NULL;

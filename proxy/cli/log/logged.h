@@ -7,9 +7,10 @@
 
 typedef void logged_visitor(void *context, json_t *line);
 
-/* Gives `visit` each line that matches, oldest first. Times are held to the filter's only to the second. */
+/* Gives `visit` each line that matches, oldest first. Times are held to the filter's only to the second.
+ * `shortfall`, which may be NULL, gets why the lines may not be the whole fleet's, or "". */
 MUST_USE bool logged_each(const struct invocation *invocation, const struct log_filter *filter,
-                          logged_visitor *visit, void *context, struct error *error);
+                          logged_visitor *visit, void *context, struct error *shortfall, struct error *error);
 
 bool logged_is_id(const char *text);
 /* Gives the request's last `request` line, with its `response` line, if any, as the member "response". */

@@ -1,10 +1,9 @@
 #include "scan.h"
 #include "filter.h"
+#include "lines.h"
 
-#include "keygate/audit/reader.h"
 #include "keygate/os/notice.h"
 
-#include <inttypes.h>
 #include <poll.h>
 #include <stdio.h>
 
@@ -45,30 +44,20 @@ static void offer(struct scan *scan, const struct log_line *line)
     json_t *parsed = view_parse(line->text, JSON_ALLOW_NUL, NULL);
     if (json_is_object(parsed) && passes(scan, parsed))
         scan->visit(scan->context, parsed, line->text);
-    else if (!json_is_object(parsed) && line->number > 0)
-        notice("warning: %s:%" PRIu64 " is not a log line; run `keygate log verify`", line->file,
-               line->number);
     else if (!json_is_object(parsed))
-        notice("warning: %s has no log line at byte %" PRIu64 "; run `keygate log verify`", line->file,
-               line->offset);
+        log_line_warn_of_damage(line);
     json_decref(parsed);
 }
 
 static bool read_log(const struct invocation *invocation, struct scan *scan, struct error *error)
 {
-    /* A saved log is read with no store, as in CI. */
-    const char *saved = option_value(invocation, "file");
-    struct log_source source = { .path = file_path_join("", saved ? saved : "") };
-    bool is_found = saved ? file_exists(saved) || FAIL_ERRNO(error, "cannot read %s", saved)
-                          : log_source_find(invocation, &source, error);
-    struct log_reader *reader = is_found ? log_reader_open(source.path.text, error) : NULL;
-    explicit_bzero(&source.key, sizeof source.key);
-    if (reader)
-        log_reader_narrow(reader, log_filter_range(&scan->filter));
-    enum log_read read = reader ? LOG_LINE : LOG_FAILED;
+    struct log_lines *lines = log_lines_open(invocation, &scan->filter, error);
+    if (lines && log_lines_shortfall(lines)[0])
+        notice("warning: %s", log_lines_shortfall(lines));
+    enum log_read read = lines ? LOG_LINE : LOG_FAILED;
     while (read != LOG_FAILED && !ferror(stdout)) {
         struct log_line line;
-        read = log_reader_next(reader, &line, error);
+        read = log_lines_next(lines, &line, error);
         if (read == LOG_LINE)
             offer(scan, &line);
         else if (option_value(invocation, "follow") && fflush(stdout) == 0)
@@ -76,7 +65,7 @@ static bool read_log(const struct invocation *invocation, struct scan *scan, str
         else
             break;
     }
-    log_reader_close(reader);
+    log_lines_close(lines);
     return read != LOG_FAILED;
 }
 

@@ -1,14 +1,16 @@
 #include "source.h"
 #include "cli/local_store.h"
 
-static bool ask_store(const struct home *home, struct log_source *source, struct error *error)
+bool log_source_find(const struct home *home, struct log_source *source, struct error *error)
 {
     struct local_store local;
     struct file_path last;
+    *source = (struct log_source){ 0 };
     struct store *store = local_store_find(&local, home, error) && home_check(home, error)
                               ? store_open(&local.place, error)
                               : NULL;
-    bool ok = store && store_get_checkpoint(store, &source->checkpoint, &last, error);
+    bool ok = store && store_get_checkpoint(store, &source->checkpoint, &last, error) &&
+              store_list_log_heads(store, &source->arena, &source->heads, error);
     if (ok) {
         source->key = store_audit_key(store);
         source->path = control_log_path(home, local.policy, &last);
@@ -18,15 +20,25 @@ static bool ask_store(const struct home *home, struct log_source *source, struct
     return ok;
 }
 
-bool log_source_find(const struct invocation *invocation, struct log_source *source, struct error *error)
+bool log_source_is_shared(const struct home *home)
 {
-    if (!ask_store(&invocation->home, source, error))
+    struct local_store local;
+    struct error ignored;
+    if (home->remote || !home_check(home, &ignored))
         return false;
-    const char *given = option_value(invocation, "file");
-    if (given) {
-        source->path = file_path_join("", given);
-        return file_exists(given) || FAIL_ERRNO(error, "cannot read %s", given);
-    }
+    bool is_shared = local_store_find(&local, home, &ignored) && local.place.settings.url;
+    local_store_free(&local);
+    return is_shared;
+}
+
+bool log_source_has_file(const struct log_source *source, struct error *error)
+{
     return strcmp(source->path.text, "stdout") != 0 ||
            FAIL(error, "the audit log goes to the server's standard output; name a saved copy with --file");
+}
+
+void log_source_free(struct log_source *source)
+{
+    explicit_bzero(&source->key, sizeof source->key);
+    arena_free(&source->arena);
 }

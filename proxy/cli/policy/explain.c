@@ -139,6 +139,8 @@ static enum status run(const struct invocation *invocation)
     const char *sandbox = option_value(invocation, "sandbox");
     if (!invocation->arguments[1])
         return explain_request(invocation);
+    if (option_value(invocation, "file"))
+        return usage_error(invocation, "--file goes with the id of a logged request");
     if (sandbox && option_value(invocation, "profile"))
         return usage_error(invocation, "give --profile or --sandbox, not both");
     if (sandbox && option_value(invocation, "ceiling"))
@@ -192,6 +194,8 @@ const struct command explain_command = {
               false },
             { "push", "REF", "Make the body a git push to this ref, or with :REF a delete; may be repeated",
               true },
+            { "file", "PATH",
+              "Look for the id in this copy of the log, or a folder of nodes' logs; may be repeated", true },
             { 0 },
         },
     .run = run,

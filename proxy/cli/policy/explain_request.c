@@ -96,7 +96,7 @@ enum status explain_request(const struct invocation *invocation)
     if (!logged_is_id(invocation->arguments[0]))
         return usage_error(invocation, "give a request's id, of 16 hex digits, or a method and a URL");
     for (const struct option *option = invocation->command->options; option->name; option++) {
-        if (option_value(invocation, option->name))
+        if (option_value(invocation, option->name) && strcmp(option->name, "file") != 0)
             return usage_error(invocation, "a logged request is explained as it was, so --%s cannot apply",
                                option->name);
     }

@@ -1,0 +1,199 @@
+#include "copies.h"
+
+#include "keygate/audit/chain.h"
+#include "keygate/base/view.h"
+#include "keygate/os/notice.h"
+
+#include <errno.h>
+#include <fts.h>
+
+#define NO_LOG_LINE "has no log line; keygate reads one JSON object on each line, in UTF-8, plain or gzipped"
+
+/* No string can hold the member's start, since its quotes are escaped. */
+static struct slice node_as_written(struct slice text)
+{
+    struct slice member = SLICE(",\"node\":\""), node = { 0 };
+    for (size_t at; (at = slice_find(text, member)) < text.len;) {
+        text = slice_from(text, at + member.len);
+        node = slice_next(&text, '"');
+    }
+    return node;
+}
+
+/* Far quicker than parsing. */
+static bool describe_as_written(struct copied_line *copied)
+{
+    struct slice text = copied->line.text;
+    struct chained chained;
+    if (!chain_parse(text, &chained) || !slice_skip(&text, SLICE("{\"time\":\"")))
+        return false;
+    copied->seq = chained.self.seq;
+    return time_parse(slice_next(&text, '"'), &copied->time) &&
+           slice_to_string(node_as_written(text), copied->node.text, sizeof copied->node.text);
+}
+
+/* For a line that a collector has parsed and written again. */
+static bool describe_by_parsing(struct copied_line *copied)
+{
+    json_t *parsed = view_parse(copied->line.text, JSON_ALLOW_NUL, NULL);
+    copied->seq = (uint64_t)number_at(parsed, "seq");
+    bool ok = text_at(parsed, "event")[0] && time_parse(slice_at(parsed, "time"), &copied->time) &&
+              slice_to_string(slice_of(text_at(parsed, "node")), copied->node.text, sizeof copied->node.text);
+    json_decref(parsed);
+    return ok;
+}
+
+/* False for a blank line. */
+static bool describe(struct log_line line, struct copied_line *copied)
+{
+    slice_skip(&line.text, SLICE("\xef\xbb\xbf"));
+    line.text.len -= slice_ends_with(line.text, SLICE("\r"));
+    line.text = slice_trim(line.text);
+    *copied = (struct copied_line){ .line = line, .is_log_line = true };
+    if (!describe_as_written(copied) && !describe_by_parsing(copied))
+        *copied = (struct copied_line){ .line = line };
+    return line.text.len > 0;
+}
+
+static enum log_read next_line(struct log_reader *reader, struct copied_line *copied, struct error *error)
+{
+    struct log_line line;
+    enum log_read read;
+    while ((read = log_reader_next(reader, &line, error)) == LOG_LINE) {
+        if (describe(line, copied))
+            return read;
+    }
+    return read;
+}
+
+/* `*is_foreign` says that the file has text, and none of it is a log line. */
+static bool probe(const char *path, bool *is_foreign, struct error *error)
+{
+    struct log_reader *reader = log_reader_open(path, error);
+    struct copied_line copied = { 0 };
+    struct log_line rest;
+    enum log_read read = reader ? LOG_LINE : LOG_FAILED;
+    bool has_text = false;
+    while (read == LOG_LINE && !copied.is_log_line) {
+        read = next_line(reader, &copied, error);
+        has_text |= read == LOG_LINE;
+    }
+    if (read == LOG_END && log_reader_unended_line(reader, &rest))
+        has_text |= describe(rest, &copied);
+    *is_foreign = has_text && !copied.is_log_line;
+    log_reader_close(reader);
+    return read != LOG_FAILED;
+}
+
+static void hand_over(const struct copies_reading *reading, struct copied_line *copied, const char **file)
+{
+    if (strcmp(*file, copied->line.file) != 0)
+        *file = arena_string(reading->arena, slice_of(copied->line.file));
+    copied->line.file = *file;
+    reading->visit(reading->context, copied);
+}
+
+/* The file and its rotations. */
+static bool read_log(const char *path, const struct copies_reading *reading, struct error *error)
+{
+    struct log_reader *reader = log_reader_open(path, error);
+    if (!reader)
+        return false;
+    if (reading->wanted)
+        log_reader_narrow(reader, *reading->wanted);
+    const char *file = "";
+    struct copied_line copied;
+    struct log_line rest;
+    enum log_read read;
+    while ((read = next_line(reader, &copied, error)) == LOG_LINE)
+        hand_over(reading, &copied, &file);
+    /* A line with no end counts only if it is whole, since the rest may be on its way. */
+    if (read == LOG_END && log_reader_unended_line(reader, &rest) && describe(rest, &copied) &&
+        copied.is_log_line)
+        hand_over(reading, &copied, &file);
+    log_reader_close(reader);
+    return read == LOG_END;
+}
+
+/* Whether the file is read as a rotation of another. */
+static bool is_rotation(const char *path)
+{
+    struct file_path live = file_path_join("", path);
+    for (size_t i = strlen(live.text); i-- > 1 && live.text[i] != '/';) {
+        if (!ascii_is_one_of(path[i], ".-") || !ascii_is_digit(path[i + 1]))
+            continue;
+        live.text[i] = '\0';
+        if (file_is_regular(live.text))
+            return true;
+    }
+    return false;
+}
+
+static bool read_entry(const FTSENT *entry, const struct copies_reading *reading, size_t *logs,
+                       struct error *error)
+{
+    const char *path = entry->fts_path;
+    bool is_named = entry->fts_level == FTS_ROOTLEVEL, is_foreign;
+    errno = entry->fts_errno;
+    if (entry->fts_info == FTS_NS || entry->fts_info == FTS_DNR || entry->fts_info == FTS_ERR)
+        return FAIL_ERRNO(error, "cannot read %s", path);
+    if (entry->fts_info != FTS_F)
+        return !is_named || file_is_folder(path) || FAIL(error, "cannot read %s: it is not a file", path);
+    if (!is_named && is_rotation(path))
+        return true;
+    if (!probe(path, &is_foreign, error))
+        return false;
+    if (is_foreign && is_named)
+        return FAIL(error, "%s " NO_LOG_LINE, path);
+    if (is_foreign) {
+        notice("warning: %s " NO_LOG_LINE, path);
+        return true;
+    }
+    ++*logs;
+    return read_log(path, reading, error);
+}
+
+static int compare_entries(const FTSENT **a, const FTSENT **b)
+{
+    return strcmp((*a)->fts_name, (*b)->fts_name);
+}
+
+static bool read_tree(const char *path, const struct copies_reading *reading, struct error *error)
+{
+    struct file_path root = file_path_join("", path);
+    FTS *tree = fts_open((char *[]){ root.text, NULL }, FTS_LOGICAL | FTS_NOCHDIR, compare_entries);
+    if (!tree)
+        return FAIL_ERRNO(error, "cannot read %s", path);
+    size_t logs = 0;
+    bool ok = true;
+    for (const FTSENT *entry; ok && (entry = fts_read(tree));)
+        ok = read_entry(entry, reading, &logs, error);
+    ok = ok && (errno == 0 || FAIL_ERRNO(error, "cannot read %s", path));
+    fts_close(tree);
+    return ok && (logs > 0 || FAIL(error, "there is no log in %s", path));
+}
+
+bool copies_read(const struct invocation *invocation, const struct copies_reading *reading,
+                 struct error *error)
+{
+    for (size_t i = 0; i < invocation->option_count; i++) {
+        const struct given_option *option = &invocation->options[i];
+        if (strcmp(option->name, "file") == 0 && !read_tree(option->value, reading, error))
+            return false;
+    }
+    return !reading->arena->failed || FAIL(error, "out of memory");
+}
+
+void copies_add_sortable(struct buffer *key, uint64_t number)
+{
+    for (int shift = 56; shift >= 0; shift -= 8)
+        buffer_add_byte(key, (char)(number >> shift));
+}
+
+/* The time comes first so that the sorter's index of identities grows at its end. */
+void copies_add_identity(struct buffer *identity, const struct copied_line *copied)
+{
+    struct digest hash = hmac(&(struct digest){ 0 }, "identity", copied->line.text);
+    copies_add_sortable(identity, (uint64_t)copied->time);
+    buffer_add(identity, slice_head(digest_slice(&hash), DIGEST_SIZE / 2));
+}

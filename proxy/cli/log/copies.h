@@ -1,0 +1,30 @@
+/* Reads the files and folders of --file. Their lines may be of many nodes, in any order, and repeated. */
+#pragma once
+
+#include "cli/command.h"
+
+#include "keygate/audit/reader.h"
+#include "keygate/os/node.h"
+
+struct copied_line {
+    struct log_line line; /* its `file` lasts as long as the arena */
+    bool is_log_line;     /* if not, the rest is empty */
+    millis time;
+    struct node_name node;
+    uint64_t seq; /* 0 if it has none */
+};
+
+struct copies_reading {
+    const struct log_range *wanted; /* most lines outside it are left out; NULL for every line */
+    struct arena *arena;
+    void (*visit)(void *context, const struct copied_line *copied);
+    void *context;
+};
+
+/* A file with no log line at all is an error, or in a folder a warning. */
+MUST_USE bool copies_read(const struct invocation *invocation, const struct copies_reading *reading,
+                          struct error *error);
+/* Appends a number so that bytes sort as numbers do. */
+void copies_add_sortable(struct buffer *key, uint64_t number);
+/* Appends what only a repeat of this line has too. */
+void copies_add_identity(struct buffer *identity, const struct copied_line *copied);
