@@ -26,6 +26,11 @@ static const char *option_or_variable(const struct invocation *invocation, const
     return option_value(invocation, option) ? option_value(invocation, option) : variable(name);
 }
 
+const char *target_token_file(const struct invocation *invocation)
+{
+    return option_value(invocation, "token-file");
+}
+
 /* The path is not quoted back: it may be the token itself. */
 static bool read_token(const char *path, struct remote *remote, struct error *error)
 {

@@ -7,6 +7,7 @@
 #include "keygate/control/logins.h"
 #include "keygate/control/notify.h"
 #include "keygate/control/recordings.h"
+#include "keygate/control/remote_runs.h"
 #include "keygate/control/tokens.h"
 #include "keygate/net/parent.h"
 #include "keygate/os/notice.h"
@@ -230,6 +231,7 @@ void control_tick(struct control *control)
     timekeeping_check(control);
     fetchers_advance(control);
     captures_sweep(control);
+    remote_runs_sweep(control);
     inbox_sweep(control);
     recordings_save(control);
     tokens_save_use(control);

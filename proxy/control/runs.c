@@ -11,6 +11,8 @@
 static bool attend(struct control *control, struct change *change, struct sandbox *sandbox,
                    struct slice background)
 {
+    if (sandbox->record.is_remote)
+        return true; /* a node attends to it when its first connection comes */
     struct tally *tally = tally_new(background);
     workers_suspend(control->workers);
     sandbox->tally = tally;
@@ -32,6 +34,7 @@ static bool restart(struct control *control, struct change *change, struct sandb
     state_set_unstored(&control->state, sandbox, false);
     workers_suspend(control->workers);
     sandbox_adopt(sandbox, record);
+    sandbox_set_lease(sandbox, record->lease_until);
     state_note_serial(&control->state, sandbox);
     workers_resume(control->workers);
     return true;
@@ -56,11 +59,14 @@ bool change_run_begin(struct control *control, struct change *change, const stru
 {
     struct sandbox *known = state_sandbox(&control->state, wanted->name);
     millis now = clock_wall();
-    if (known && (known->tally || sandbox_is_live(known, now)))
+    /* A remote run's name is its laptop's own, which runs one at a time. So the last one has died. */
+    bool replaces = known && known->record.is_remote && wanted->is_remote;
+    if (known && !replaces && ((known->tally && !known->record.is_remote) || sandbox_is_live(known, now)))
         return CHANGE_FAIL(change, CHANGE_REFUSED, "sandbox '%s' is %s; choose another --name", wanted->name,
                            known->record.is_run ? "running already"
                                                 : "in use, and was made by `sandbox create`");
-    if (!known || !known->record.is_run || known->record.revoked || sandbox_runs_elsewhere(known, now))
+    if (!known || !known->record.is_run || known->record.revoked || sandbox_runs_elsewhere(known, now) ||
+        known->record.is_remote != wanted->is_remote)
         return create_sandbox(control, change, wanted, facts.has_history) &&
                attend(control, change, state_sandbox(&control->state, wanted->name), facts.background);
 
@@ -74,6 +80,7 @@ bool change_run_begin(struct control *control, struct change *change, const stru
     record.values = wanted->values;
     record.budgets = budgets_for_next_run(&known->record, wanted);
     record.is_elsewhere = false;
+    record.lease_until = wanted->lease_until;
     record.ttl = wanted->ttl;
     record.expires = now + wanted->ttl;
     return restart(control, change, known, &record) && attend(control, change, known, facts.background);
@@ -84,8 +91,9 @@ bool change_run_rejoin(struct control *control, struct change *change, struct sa
                        const struct sandbox_record *as_begun, struct slice background)
 {
     const struct sandbox_record *record = &sandbox->record;
-    return record->id == as_begun->id && record->is_run && !record->is_elsewhere && !sandbox->tally &&
-                   record->ceiling == as_begun->ceiling && slice_equal(record->values, as_begun->values) &&
+    return record->id == as_begun->id && record->is_run && !record->is_remote && !record->is_elsewhere &&
+                   !sandbox->tally && record->ceiling == as_begun->ceiling &&
+                   slice_equal(record->values, as_begun->values) &&
                    strcmp(record->profile, as_begun->profile) == 0 &&
                    budgets_are_as_asked(&record->budgets, &as_begun->budgets)
                ? attend(control, change, sandbox, background)

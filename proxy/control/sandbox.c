@@ -4,6 +4,7 @@
 #include "keygate/keys/capture.h"
 #include "keygate/net/workers.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 static void copy_record(struct sandbox *sandbox, const struct sandbox_record *record)
@@ -38,6 +39,7 @@ struct sandbox *sandbox_new(const struct sandbox_record *record)
         return NULL;
     }
     sandbox_take_usage(sandbox, &record->usage);
+    sandbox->lease_until = record->lease_until;
     sandbox->log_share.sandbox = sandbox;
     sandbox->identity = identity_from_seed(&record->seed);
     sandbox->token = identity_token(&sandbox->identity);
@@ -78,6 +80,22 @@ void sandbox_release(struct sandbox *sandbox)
 bool sandbox_is_referenced(const struct sandbox *sandbox)
 {
     return sandbox->references > 0 || sandbox->account.used > 0 || sandbox->account.sockets > 0;
+}
+
+void sandbox_set_lease(struct sandbox *sandbox, millis until)
+{
+    sandbox->lease_until = until;
+}
+
+struct minted sandbox_run_login(const struct sandbox *sandbox)
+{
+    char serial[sizeof "18446744073709551615"];
+    snprintf(serial, sizeof serial, "%llu", (unsigned long long)sandbox_record_serial(&sandbox->record));
+    struct identity run = sandbox->identity;
+    run.seed = hmac(&sandbox->identity.seed, "run", slice_of(serial));
+    struct minted login = identity_token(&run);
+    explicit_bzero(&run, sizeof run);
+    return login;
 }
 
 void sandbox_set_revoked(struct sandbox *sandbox)

@@ -3,14 +3,22 @@
 #include "keygate/net/dial.h"
 #include "keygate/net/socket.h"
 
-static bool has_ended(const struct sandbox *sandbox)
+bool sandbox_awaits_renewal(const struct sandbox *sandbox, millis now)
 {
+    const struct sandbox_record *record = &sandbox->record;
+    return record->is_remote && now >= sandbox->lease_until && !record->revoked && now < record->expires;
+}
+
+static bool has_ended(const struct sandbox *sandbox, millis now)
+{
+    if (sandbox->record.is_remote)
+        return now >= sandbox->lease_until;
     return sandbox->record.is_run && !sandbox->tally;
 }
 
 bool sandbox_is_live(const struct sandbox *sandbox, millis now)
 {
-    return !sandbox->record.revoked && !has_ended(sandbox) && now < sandbox->record.expires;
+    return !sandbox->record.revoked && !has_ended(sandbox, now) && now < sandbox->record.expires;
 }
 
 bool sandbox_runs_elsewhere(const struct sandbox *sandbox, millis now)
@@ -45,6 +53,15 @@ struct sandbox *standing_identify(const struct state *state, struct slice login,
     return !resident || resident == sandbox || !sandbox_is_live(resident, now) ? sandbox : NULL;
 }
 
+struct sandbox *standing_identify_run(const struct state *state, struct slice login)
+{
+    struct sandbox *sandbox = state_sandbox_by_code(state, login);
+    if (!sandbox || !sandbox->record.is_remote)
+        return NULL;
+    struct minted expected = sandbox_run_login(sandbox);
+    return minted_equal(&expected, login) ? sandbox : NULL;
+}
+
 struct refusal standing_of_drafts(const struct state *state, const struct sandbox *sandbox)
 {
     if (sandbox->record.revoked)
@@ -62,7 +79,7 @@ struct refusal standing_of_sandbox(const struct state *state, const struct sandb
     if (sandbox->record.revoked || sandbox_is_live(sandbox, now))
         return standing_of_drafts(state, sandbox);
     return REFUSE(SANDBOX_EXPIRED,
-                  has_ended(sandbox) ? "this sandbox's command has ended" : "this sandbox has expired");
+                  has_ended(sandbox, now) ? "this sandbox's command has ended" : "this sandbox has expired");
 }
 
 static bool has_lost(const struct sandbox *sandbox, const struct stored_secret *secret,
@@ -185,7 +202,7 @@ const char *sandbox_state_name(const struct state *state, const struct sandbox *
         return standing_of_drafts(state, sandbox).code == REFUSAL_PAUSED ? "paused" : "active";
     enum refusal_code code = standing_of_sandbox(state, sandbox, now).code;
     return code == REFUSAL_SANDBOX_REVOKED   ? "revoked"
-           : has_ended(sandbox)              ? "ended"
+           : has_ended(sandbox, now)         ? "ended"
            : code == REFUSAL_SANDBOX_EXPIRED ? "expired"
            : code == REFUSAL_PAUSED          ? "paused"
                                              : "active";

@@ -58,6 +58,11 @@ static void accept_client(void *own, int fd, const struct endpoint *peer, void *
     client_accept(own, fd, peer, tag);
 }
 
+static void adopt_client(void *own, const struct passed_stream *passed)
+{
+    client_adopt(own, passed);
+}
+
 static void tick_clients(struct gateway *gateway, millis now)
 {
     LIST_EACH(link, &gateway->clients)
@@ -154,6 +159,7 @@ static void stop(void *own)
 const struct worker_callbacks gateway_callbacks = {
     .start = start,
     .accept = accept_client,
+    .adopt = adopt_client,
     .tick = tick,
     .wake = wake,
     .review = review,

@@ -71,6 +71,16 @@ static int open_terminal(bool is_wanted)
     return terminal;
 }
 
+/* The environment goes on using the text. */
+static void take_variables(void)
+{
+    static struct buffer text;
+    struct error error;
+    require(file_read_from(INIT_VARIABLES, "the variables", &text, &error), "read the command's variables");
+    for (struct slice rest = buffer_slice(&text), variable; slice_take_until(&rest, '\0', &variable);)
+        require(putenv((char *)variable.ptr) == 0, "set the command's variables");
+}
+
 static _Noreturn void become_command(char **command, unsigned terminals, int terminal)
 {
     signal(SIGTTOU, SIG_IGN);
@@ -79,6 +89,7 @@ static _Noreturn void become_command(char **command, unsigned terminals, int ter
         require(dup2(terminals & 1U << i ? terminal : INIT_STREAMS + i, i) >= 0,
                 "set up the standard streams");
     home_files_write(INIT_HOME_FILES);
+    take_variables();
     closefrom(INIT_CHANNEL);
     process_become((const char *const *)command, true);
 }

@@ -59,7 +59,7 @@ static int by_path(const void *one, const void *other)
     return strcmp(((const struct mount *)one)->path, ((const struct mount *)other)->path);
 }
 
-static void write_options(const struct jail *jail, struct strings variables, struct buffer *out)
+static void write_options(const struct jail *jail, struct buffer *out)
 {
     const struct layout *layout = &jail->layout;
     OPTION(out, "--unshare-all", "--unshare-user", "--cap-drop", "ALL", "--die-with-parent", "--as-pid-1");
@@ -75,12 +75,7 @@ static void write_options(const struct jail *jail, struct strings variables, str
         OPTION(out, "--remount-ro", "/proc");
     if (!layout_shows(layout, "/"))
         OPTION(out, "--remount-ro", "/");
-    for (size_t i = 0; i < variables.count; i++) {
-        struct slice value = slice_of(variables.items[i]);
-        OPTION(out, "--setenv");
-        buffer_add(out, slice_next(&value, '='));
-        OPTION(out, "", value.ptr);
-    }
+    OPTION(out, "--setenv", "HOME", layout->home.text);
 }
 
 static int file_holding(const struct buffer *content)
@@ -189,14 +184,19 @@ bool launch(const struct jail *jail, struct strings variables, const struct reso
         return FAIL_ERRNO(error, "cannot make a channel to the jail");
 
     struct buffer options = { .sensitive = true };
-    write_options(jail, variables, &options);
+    struct buffer environment = { .sensitive = true };
+    write_options(jail, &options);
+    for (size_t i = 0; i < variables.count; i++)
+        OPTION(&environment, variables.items[i]);
     int complaints = descriptors[STDERR_FILENO] = file_holding(&(struct buffer){ 0 });
     launched->channel = ends[0];
     descriptors[INIT_CHANNEL] = ends[1];
     descriptors[INIT_PROGRAM] = open("/proc/self/exe", O_RDONLY | O_CLOEXEC);
     descriptors[INIT_HOME_FILES] = file_holding(&jail->home_files);
     descriptors[INIT_OPTIONS] = file_holding(&options);
+    descriptors[INIT_VARIABLES] = file_holding(&environment);
     buffer_free(&options);
+    buffer_free(&environment);
 
     bool ok = complaints >= 0;
     for (int i = INIT_HOME_FILES; i < INIT_DESCRIPTORS; i++)

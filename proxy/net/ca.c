@@ -195,22 +195,44 @@ static bool publish_wgetrc(const char *folder, struct error *error)
     return ok;
 }
 
-bool ca_publish(const struct ca *ca, struct slice others, const char *folder, struct error *error)
+static bool publish(struct slice roots, const char *folder, struct error *error)
 {
     struct buffer bundle = { 0 };
+    system_roots_read(&bundle);
+    buffer_add(&bundle, roots);
+    bool ok = (!bundle.failed || FAIL(error, "out of memory")) && folder_make(folder, 0755, error) &&
+              file_replace(file_path_join(folder, PUBLIC_CA).text, roots, 0644, error) &&
+              file_replace(file_path_join(folder, PUBLIC_BUNDLE).text, buffer_slice(&bundle), 0644, error);
+    buffer_free(&bundle);
+    return ok;
+}
+
+bool ca_publish(const struct ca *ca, struct slice others, const char *folder, struct error *error)
+{
     BIO *pem = BIO_new(BIO_s_mem());
     bool ok = pem && PEM_write_bio_X509(pem, sk_X509_value(ca->chain, sk_X509_num(ca->chain) - 1)) == 1 &&
               (others.len == 0 || BIO_write(pem, others.ptr, (int)others.len) > 0);
-    if (ok) {
-        system_roots_read(&bundle);
-        buffer_add(&bundle, contents(pem));
-    }
-    ok = ((ok && !bundle.failed) || FAIL(error, "out of memory")) && folder_make(folder, 0755, error) &&
-         file_replace(file_path_join(folder, PUBLIC_CA).text, contents(pem), 0644, error) &&
-         file_replace(file_path_join(folder, PUBLIC_BUNDLE).text, buffer_slice(&bundle), 0644, error) &&
+    ok = (ok || FAIL(error, "out of memory")) && publish(contents(pem), folder, error) &&
          publish_wgetrc(folder, error);
     BIO_free(pem);
-    buffer_free(&bundle);
+    return ok;
+}
+
+/* Only what reads as a certificate is written, and it is written anew. */
+bool ca_publish_foreign(struct slice text, const char *folder, struct error *error)
+{
+    enum { TEXT_MAX = 64 * 1024 };
+    BIO *in = text.len > 0 && text.len <= TEXT_MAX ? BIO_new_mem_buf(text.ptr, (int)text.len) : NULL;
+    BIO *out = BIO_new(BIO_s_mem());
+    bool ok = false;
+    /* With a passphrase given, OpenSSL asks the terminal for none. */
+    for (X509 *each; in && out && (each = PEM_read_bio_X509(in, NULL, NULL, (char[]){ "" })); X509_free(each))
+        ok |= PEM_write_bio_X509(out, each) == 1;
+    ERR_clear_error();
+    ok = (ok || FAIL(error, "the server sent no certificate of its CA")) &&
+         publish(contents(out), folder, error);
+    BIO_free(in);
+    BIO_free(out);
     return ok;
 }
 

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <linux/tcp.h>
 #include <netinet/in.h>
+#include <poll.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -129,6 +130,29 @@ void socket_limit_receive_buffer(int fd)
     if (getsockopt(fd, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){ sizeof info }) == 0 &&
         info.tcpi_min_rtt < NEAR_MICROSECONDS)
         setsockopt(fd, SOL_SOCKET, SO_RCVBUF, &(int){ BUFFER_BYTES }, sizeof(int));
+}
+
+int socket_connect_within(const struct endpoint *endpoint, int patience_ms)
+{
+    int fd = socket_connect(endpoint), cause = ETIMEDOUT;
+    if (fd < 0)
+        return -1;
+    if (poll(&(struct pollfd){ .fd = fd, .events = POLLOUT }, 1, patience_ms) == 1)
+        getsockopt(fd, SOL_SOCKET, SO_ERROR, &cause, &(socklen_t){ sizeof cause });
+    if (cause == 0)
+        return fd;
+    close(fd);
+    errno = cause;
+    return -1;
+}
+
+void socket_keep_alive(int fd)
+{
+    enum { IDLE_SECONDS = 20, PROBE_SECONDS = 10, PROBES = 4 };
+    setsockopt(fd, SOL_SOCKET, SO_KEEPALIVE, &(int){ 1 }, sizeof(int));
+    setsockopt(fd, IPPROTO_TCP, TCP_KEEPIDLE, &(int){ IDLE_SECONDS }, sizeof(int));
+    setsockopt(fd, IPPROTO_TCP, TCP_KEEPINTVL, &(int){ PROBE_SECONDS }, sizeof(int));
+    setsockopt(fd, IPPROTO_TCP, TCP_KEEPCNT, &(int){ PROBES }, sizeof(int));
 }
 
 void socket_reset(int fd)

@@ -245,6 +245,14 @@ static void run_release(struct task *task)
     free(stream);
 }
 
+static void assign_events(struct stream *stream)
+{
+    struct event_base *base = stream->loop->base;
+    event_assign(&stream->readable, base, stream->fd, EV_READ | EV_PERSIST, on_readable, stream);
+    event_assign(&stream->writable, base, stream->fd, EV_WRITE | EV_PERSIST, on_writable, stream);
+    update_reading(stream);
+}
+
 struct stream *stream_new(struct loop *loop, int fd)
 {
     struct stream *stream = malloc(sizeof *stream);
@@ -261,10 +269,27 @@ struct stream *stream_new(struct loop *loop, int fd)
         .release.run = run_release,
         .plain.sensitive = true,
     };
-    event_assign(&stream->readable, loop->base, fd, EV_READ | EV_PERSIST, on_readable, stream);
-    event_assign(&stream->writable, loop->base, fd, EV_WRITE | EV_PERSIST, on_writable, stream);
-    update_reading(stream);
+    assign_events(stream);
     return stream;
+}
+
+void stream_leave(struct stream *stream)
+{
+    event_del(&stream->readable);
+    event_del(&stream->writable);
+    task_cancel(&stream->resume);
+    task_cancel(&stream->flush);
+    task_cancel(&stream->wake);
+    stream->reading = stream->blocked = false;
+    stream->observer = NULL;
+}
+
+void stream_join(struct stream *stream, struct loop *loop)
+{
+    stream->loop = loop;
+    assign_events(stream);
+    schedule_flush(stream);
+    loop_defer(loop, STAGE_WORK, &stream->wake);
 }
 
 void stream_observe(struct stream *stream, stream_observer *observer, void *owner)
@@ -446,11 +471,7 @@ static int detach(struct stream *stream)
 {
     int fd = stream->fd;
     holding_release(&stream->holding);
-    event_del(&stream->readable);
-    event_del(&stream->writable);
-    task_cancel(&stream->resume);
-    task_cancel(&stream->flush);
-    task_cancel(&stream->wake);
+    stream_leave(stream);
     loop_defer(stream->loop, STAGE_RECLAIM, &stream->release);
     stream->fd = -1;
     return fd;

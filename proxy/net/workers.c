@@ -20,19 +20,29 @@ bool worker_hand(struct worker *worker, const struct handover *handover)
     return write(worker->inbox[1], handover, sizeof *handover) == sizeof *handover;
 }
 
+/* False if it was empty. */
+static bool read_inbox(struct worker *worker)
+{
+    const struct worker_callbacks *callbacks = worker->workers->callbacks;
+    struct handover handovers[ACCEPTS_PER_TURN];
+    ssize_t got = read(worker->inbox[0], handovers, sizeof handovers);
+    for (ssize_t i = 0; i < got / (ssize_t)sizeof *handovers; i++) {
+        const struct passed_stream *passed = &handovers[i].passed;
+        if (handovers[i].fd >= 0)
+            callbacks->accept(worker->own, handovers[i].fd, &passed->peer, passed->tag);
+        else if (passed->stream)
+            callbacks->adopt(worker->own, passed);
+        else if (!worker->is_stopping)
+            callbacks->wake(worker->own);
+    }
+    return got > 0;
+}
+
 static void on_inbox(evutil_socket_t fd, short events, void *context)
 {
+    (void)fd;
     (void)events;
-    struct worker *worker = context;
-    struct handover handovers[ACCEPTS_PER_TURN];
-    ssize_t got = read(fd, handovers, sizeof handovers);
-    for (ssize_t i = 0; i < got / (ssize_t)sizeof *handovers; i++) {
-        if (handovers[i].fd >= 0)
-            worker->workers->callbacks->accept(worker->own, handovers[i].fd, &handovers[i].peer,
-                                               handovers[i].tag);
-        else
-            worker->workers->callbacks->wake(worker->own);
-    }
+    read_inbox(context);
 }
 
 static void on_tick(struct timer *timer)
@@ -77,6 +87,9 @@ static void *work(void *context)
     timer_set(&worker->tick, TICK_MS);
     while (!atomic_load(&worker->workers->must_park) || park(worker))
         loop_turn(&worker->loop);
+    worker->is_stopping = true;
+    while (read_inbox(worker)) /* so that the streams in it are freed */
+        continue;
     worker->workers->callbacks->stop(worker->own);
     worker->own = NULL;
     recycle_into(NULL);

@@ -10,11 +10,10 @@
 
 enum { TICK_MS = 250, ACCEPTS_PER_TURN = 32 };
 
-/* What a worker reads from its pipe: a new connection or, with `fd` -1, a call to wake. */
+/* What a worker reads from its pipe: a new connection, a stream, or with neither a call to wake. */
 struct handover {
-    int fd;
-    struct endpoint peer;
-    void *tag;
+    int fd; /* or -1 */
+    struct passed_stream passed;
 };
 
 struct worker {
@@ -23,7 +22,7 @@ struct worker {
     struct recycler recycler;
     void *own;
     pthread_t thread;
-    bool started;
+    bool started, is_stopping;
     int inbox[2];
     struct event *inbox_event;
     struct timer tick;
@@ -33,7 +32,7 @@ struct workers {
     const struct worker_callbacks *callbacks;
     struct list listeners;
     bool is_deaf; /* the listeners are not watched, for want of descriptors */
-    size_t next_worker;
+    atomic_size_t next_worker;
 
     pthread_mutex_t exclusion; /* for workers_lock(), which workers_suspend() calls too */
     atomic_bool must_park;

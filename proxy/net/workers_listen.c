@@ -32,8 +32,8 @@ static void on_listener(evutil_socket_t fd, short events, void *context)
     const struct listener *listener = context;
     struct workers *workers = listener->workers;
     for (int i = 0; i < ACCEPTS_PER_TURN; i++) {
-        struct handover handover = { .tag = listener->tag };
-        handover.fd = socket_accept(fd, &handover.peer);
+        struct handover handover = { .passed.tag = listener->tag };
+        handover.fd = socket_accept(fd, &handover.passed.peer);
         if (handover.fd < 0) {
             if (errno == EMFILE || errno == ENFILE || errno == ENOBUFS || errno == ENOMEM)
                 workers_watch_listeners(workers, false); /* until the next tick, or the loop would spin */
@@ -41,8 +41,15 @@ static void on_listener(evutil_socket_t fd, short events, void *context)
         }
         struct worker *worker = &workers->each[workers->next_worker++ % workers->count];
         if (worker == workers->each || !worker_hand(worker, &handover))
-            workers->callbacks->accept(workers->each[0].own, handover.fd, &handover.peer, handover.tag);
+            workers->callbacks->accept(workers->each[0].own, handover.fd, &handover.passed.peer,
+                                       listener->tag);
     }
+}
+
+bool workers_pass(struct workers *workers, const struct passed_stream *passed)
+{
+    return worker_hand(&workers->each[workers->next_worker++ % workers->count],
+                       &(struct handover){ -1, *passed });
 }
 
 bool workers_add_listener(struct workers *workers, int fd, void *tag)

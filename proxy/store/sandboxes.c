@@ -21,7 +21,8 @@ bool store_each_sandbox(struct store *store, uint64_t only, sandbox_visitor *vis
     struct rows *row = database_query(
         store,
         "SELECT name, sealed_seed, id, profile, source, created, ttl, expires, revoked, paused, allowed, denied,"
-        " last_use, ceiling, is_run, owner, set_values, home, restarted_as, budgets FROM sandboxes WHERE id BETWEEN ? AND ? ORDER BY id",
+        " last_use, ceiling, is_run, owner, set_values, home, restarted_as, budgets, is_remote, lease_until"
+        " FROM sandboxes WHERE id BETWEEN ? AND ? ORDER BY id",
         VALUES(SPAN(only)));
     while (database_next(store, row)) {
         struct sandbox_record record = {
@@ -34,6 +35,8 @@ bool store_each_sandbox(struct store *store, uint64_t only, sandbox_visitor *vis
             .revoked = column_number(row, 8),
             .paused = (enum pause)size_min(column_count(row, 9), PAUSE_BY_QUARANTINE),
             .is_run = column_number(row, 14),
+            .is_remote = column_number(row, 20),
+            .lease_until = column_number(row, 21),
             .usage = { column_count(row, 10), column_count(row, 11), column_number(row, 12) },
             .values = column_bytes(row, 16),
             .is_elsewhere = column_bytes(row, 17).len > 0 &&
@@ -89,6 +92,12 @@ static struct value values_of(const struct sandbox_record *record)
     return (struct value){ VALUE_TEXT, 0, record->values };
 }
 
+/* A remote run belongs to no node. */
+static struct value home_of(const struct store *store, const struct sandbox_record *record)
+{
+    return TEXT(record->is_run && !record->is_remote ? store->home_id : "");
+}
+
 static void put_budgets(struct store *store, const struct sandbox_record *record)
 {
     struct buffer text = { 0 };
@@ -116,11 +125,11 @@ void store_add_sandbox(struct store *store, struct sandbox_record *record)
     database_run(
         store,
         "INSERT INTO sandboxes (id, name, profile, sealed_seed, source, created, ttl, expires, ceiling, is_run,"
-        " owner, set_values, home) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        " owner, set_values, home, is_remote, lease_until) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
         VALUES(NUMBER(record->id), TEXT(record->name), TEXT(record->profile), BYTES(buffer_slice(&sealed)),
                TEXT(source.text), NUMBER(record->created), NUMBER(record->ttl), NUMBER(record->expires),
                ceiling_of(record), NUMBER(record->is_run), TEXT(record->owner), values_of(record),
-               TEXT(record->is_run ? store->home_id : "")));
+               home_of(store, record), NUMBER(record->is_remote), NUMBER(record->lease_until)));
     if (record->budgets.count > 0)
         put_budgets(store, record);
     buffer_free(&sealed);
@@ -129,8 +138,8 @@ void store_add_sandbox(struct store *store, struct sandbox_record *record)
 void store_restart_sandbox(struct store *store, struct sandbox_record *record)
 {
     record->restarted_as = next_id(store);
-    database_run(store, "UPDATE sandboxes SET restarted_as = ? WHERE id = ?",
-                 VALUES(NUMBER(record->restarted_as), NUMBER(record->id)));
+    database_run(store, "UPDATE sandboxes SET restarted_as = ?, lease_until = ? WHERE id = ?",
+                 VALUES(NUMBER(record->restarted_as), NUMBER(record->lease_until), NUMBER(record->id)));
     store_update_sandbox(store, record);
 }
 
@@ -143,8 +152,15 @@ void store_update_sandbox(struct store *store, const struct sandbox_record *reco
         " set_values = ?, home = CASE WHEN ? = 1 THEN ? ELSE home END WHERE id = ?",
         VALUES(TEXT(record->profile), ceiling_of(record), NUMBER(record->ttl), NUMBER(record->expires),
                NUMBER(record->revoked), NUMBER(record->paused), values_of(record),
-               NUMBER(record->is_run && !record->is_elsewhere), TEXT(store->home_id), NUMBER(record->id)));
+               NUMBER(record->is_run && !record->is_elsewhere), home_of(store, record), NUMBER(record->id)));
     put_budgets(store, record);
+}
+
+void store_put_run_lease(struct store *store, uint64_t sandbox_id, millis until)
+{
+    database_note_change(store, TOPIC_SANDBOX, sandbox_id, "");
+    database_run(store, "UPDATE sandboxes SET lease_until = ? WHERE id = ?",
+                 VALUES(NUMBER(until), NUMBER(sandbox_id)));
 }
 
 void store_add_sandbox_usage(struct store *store, uint64_t id, const struct usage *more)

@@ -100,6 +100,8 @@ static const char to_format_10[] =
     "ALTER TABLE checkpoints ADD COLUMN node TEXT NOT NULL DEFAULT '';"
     "ALTER TABLE checkpoints ADD COLUMN began INTEGER NOT NULL DEFAULT 0;"
     "ALTER TABLE checkpoints ADD COLUMN saved INTEGER NOT NULL DEFAULT 0;"
+    "ALTER TABLE sandboxes ADD COLUMN is_remote INTEGER NOT NULL DEFAULT 0;"
+    "ALTER TABLE sandboxes ADD COLUMN lease_until INTEGER NOT NULL DEFAULT 0;"
     "ALTER TABLE tokens ADD COLUMN owner TEXT NOT NULL DEFAULT '';"
     "ALTER TABLE tokens ADD COLUMN set_values TEXT NOT NULL DEFAULT '';"
     "ALTER TABLE tokens ADD COLUMN self_approves INTEGER NOT NULL DEFAULT 0;"

@@ -159,7 +159,8 @@ BACK_TO_FORMAT = {
        "ALTER TABLE checkpoints DROP saved;"
        "DROP TABLE revoked_owners; UPDATE tokens SET scope = owner WHERE role = 'approver';"
        "ALTER TABLE tokens DROP owner; ALTER TABLE tokens DROP set_values;"
-       "ALTER TABLE tokens DROP self_approves;",
+       "ALTER TABLE tokens DROP self_approves;"
+       "ALTER TABLE sandboxes DROP is_remote; ALTER TABLE sandboxes DROP lease_until;",
     8: "DROP TABLE spending; DROP TABLE holds; ALTER TABLE sandboxes DROP budgets;",
     7: "DROP TABLE expiry_alarms;",
     6: "ALTER TABLE sandboxes DROP restarted_as;",

@@ -15,6 +15,14 @@ struct run_slot {
     uint64_t items_told;
 };
 
+/* The calls of a remote run that bear its own login, and need no token. The first becomes a jail's
+ * connection. */
+#define RUN_LINK_PREFIX "/v1/link/"
+#define RUN_CONNECT_PATH RUN_LINK_PREFIX "connect"
+#define RUN_PROTOCOL "keygate-run"
+/* The header of its 101 that names the tally which counts that connection. */
+#define RUN_TALLY_FIELD "Keygate-Tally"
+
 struct admin_call {
     const char *method, *path;
     json_t *input;        /* an object, or NULL */
@@ -27,6 +35,8 @@ struct admin_reply {
     json_t *body;
     bool is_unconfirmed; /* it tells of a change that other nodes may lack: see admin_confirm() */
     bool is_search; /* only for the HTTP servers: the body is the input of a search that has yet to be made */
+    struct sandbox
+        *joined; /* only for the admin port: a reference to the sandbox whose connection this becomes */
 };
 
 /* A reply that is held back until every node has its change, or has lost its lease. Its `nodes` then says

@@ -3,7 +3,15 @@
 
 #include "keygate/admin/api.h"
 
+/* For a command that calls again and again. What is zero has its default. */
+struct remote_limits {
+    const struct tls *tls; /* made from the roots once, and not for each call */
+    millis patience;       /* for an answer */
+    size_t answer_max;
+};
+
 struct remote {
+    struct remote_limits limits;
     struct origin origin;
     char url[sizeof "https://[]:65535" + HOST_SIZE]; /* for messages */
     const char *roots;                               /* a file of more roots to trust, or NULL */
@@ -21,3 +29,17 @@ MUST_USE bool remote_send(const struct remote *remote, const struct admin_call *
 /* Appends the body of a GET that is not for JSON. Any status but 200 is an error. */
 MUST_USE bool remote_get(const struct remote *remote, const char *path, struct buffer *body,
                          struct error *error);
+
+/* Whether the server is on this machine. `localhost` is never looked up (RFC 6761, section 6.3). */
+bool remote_is_loopback(const struct remote *remote);
+
+enum { REMOTE_ADDRESSES_MAX = 4 };
+
+struct remote_addresses {
+    struct endpoint items[REMOTE_ADDRESSES_MAX];
+    size_t count;
+};
+
+/* Looks the server up, which may take long. It finds at least one address, or fails. */
+MUST_USE bool remote_find_addresses(const struct remote *remote, struct remote_addresses *addresses,
+                                    struct error *error);

@@ -44,6 +44,7 @@ struct control {
     struct list items; /* the inbox's open ones, oldest first */
     struct table items_by_id;
     struct list notifications, logins;
+    millis next_tally_sweep;   /* since boot */
     struct own_request *fetch; /* the latest request that a command had keygate send; or NULL */
     millis next_clean_up;      /* since boot */
     uint64_t alarms_raised[SERVER_ALARMS];

@@ -35,6 +35,7 @@ struct sandbox {
     char *values;                 /* the memory behind `record.values` */
     struct identity identity;
     struct minted token;
+    _Atomic millis lease_until; /* of a remote run; a renewal need not suspend the workers */
     atomic_uint references;
     atomic_bool is_quarantined; /* from the denial that earns it until the control thread has paused it */
 
@@ -47,7 +48,7 @@ struct sandbox {
     struct list grants;         /* approvals/grants.c */
     struct list captured;       /* credentials/captures.c: its captured tokens */
     struct link capturing_link; /* credentials/captures.c: in the state's `capturing` */
-    struct tally *tally;        /* runs.c: NULL unless a `keygate run` is attached */
+    struct tally *tally;        /* runs.c: NULL unless a `keygate run` is attached to this node */
 
     /* What it has done, and is doing. */
     struct account account;                     /* base/ledger.c */
@@ -76,6 +77,10 @@ bool sandbox_is_referenced(const struct sandbox *sandbox);
 
 /* Gives it a new record of the same id. Without memory for new values it has none, and so is denied. */
 void sandbox_adopt(struct sandbox *sandbox, const struct sandbox_record *record);
+/* Moves the end of a remote run's lease, in memory. */
+void sandbox_set_lease(struct sandbox *sandbox, millis until);
+/* The login of its present remote run. The next run of its name has another. */
+struct minted sandbox_run_login(const struct sandbox *sandbox);
 /* Revokes it in memory, and does not tell the store. */
 void sandbox_set_revoked(struct sandbox *sandbox);
 /* Takes a credential from it, in memory. It takes over `credential`. */

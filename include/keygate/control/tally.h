@@ -8,7 +8,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-enum { TALLY_ROWS = 8 };
+enum { TALLY_ROWS = 8, TALLY_ID_LEN = 16 };
 
 struct tally_row {
     char what[512];
@@ -40,8 +40,10 @@ struct tally {
     pthread_mutex_t mutex;
     struct tally_side sides[TALLY_SIDES];
     atomic_bool has_refusals;
-    char *background; /* a pattern on each line; it never changes */
-    struct run_ports ports;
+    char *background;          /* a pattern on each line; it never changes */
+    struct run_ports ports;    /* none for a remote run */
+    uint64_t serial;           /* of a remote run: the sandbox's while it is that run's */
+    char id[TALLY_ID_LEN + 1]; /* of a remote run: tells this node's tally from the others' */
     struct usage_totals *usage;
 };
 

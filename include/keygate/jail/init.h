@@ -13,6 +13,7 @@ enum {
     INIT_CHANNEL = 3,
     INIT_STREAMS, /* the command's three, where they are no terminal */
     INIT_HOME_FILES = INIT_STREAMS + 3,
+    INIT_VARIABLES, /* the command's, each ending in a NUL; they must not act on bubblewrap or this process */
     INIT_PROGRAM,
     INIT_OPTIONS,
     INIT_DESCRIPTORS,

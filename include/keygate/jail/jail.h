@@ -21,9 +21,10 @@
 /* What the user and the policy ask for. */
 struct jail_order {
     const struct home *home;
-    const char *name;                            /* if its home is kept */
-    bool may_number;                             /* if that home is in use, take NAME-2, NAME-3 and so on */
-    struct strings readable, writable;           /* by the flags, which must exist */
+    const char *name;                  /* if its home is kept */
+    const char *homes;                 /* a folder within the home's `homes` to keep it in, or NULL */
+    bool may_number;                   /* if that home is in use, take NAME-2, NAME-3 and so on */
+    struct strings readable, writable; /* by the flags, which must exist */
     struct strings also_readable, also_writable; /* by the profile */
     struct strings to_hide;                      /* by --hide */
     struct strings hidden;                       /* the policy, and every file that it names */
@@ -35,6 +36,8 @@ struct jail_order {
     /* Copies a text, with the sandbox's placeholder or a dummy for each key that the server stores. */
     bool (*replace_stored_keys)(void *context, struct slice text, struct buffer *out, bool *has_key,
                                 struct error *error);
+    /* For a server elsewhere, writes the files of `public` into a new folder. Otherwise NULL. */
+    bool (*publish_ca)(void *context, const char *folder, struct error *error);
     void *context;
 };
 

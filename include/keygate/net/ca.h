@@ -31,6 +31,9 @@ MUST_USE bool ca_check(const char *cert_path, const char *key_path, struct lifet
  * that sandboxes may see. */
 MUST_USE bool ca_publish(const struct ca *ca, struct slice others, const char *folder, struct error *error);
 
+/* The same for the certificates in `text`, which a server elsewhere sent. */
+MUST_USE bool ca_publish_foreign(struct slice text, const char *folder, struct error *error);
+
 /* Signs a leaf for `host`. NULL on failure. Any thread may call it. */
 MUST_USE X509 *ca_mint(const struct ca *ca, const struct host *host, millis now);
 /* Makes a connection present `leaf` and the chain above it. */

@@ -11,6 +11,10 @@ MUST_USE int socket_accept(int listener, struct endpoint *peer);
 /* The connection is made, or has failed, once the socket is writable. In a server, only the dialler calls
  * this. */
 MUST_USE int socket_connect(const struct endpoint *endpoint);
+/* For a command: waits until the connection is made. */
+MUST_USE int socket_connect_within(const struct endpoint *endpoint, int patience_ms);
+/* Has the kernel notice within about a minute that the peer of an idle connection has gone. */
+void socket_keep_alive(int fd);
 /* Closes with a reset, so that the kernel discards what it has not sent. */
 void socket_reset(int fd);
 

@@ -26,6 +26,13 @@ typedef void stream_observer(void *owner);
 
 /* Takes over `fd`, and closes it on failure. */
 MUST_USE struct stream *stream_new(struct loop *loop, int fd);
+/*
+ * Takes the stream off its loop, for another thread to put on its own with stream_join(). Nothing else may be
+ * done with it in between. It must have no share and no account, and not be inside its observer's call.
+ */
+void stream_leave(struct stream *stream);
+/* Goes on with a stream on this thread's loop. The observer that is set next is called in this turn. */
+void stream_join(struct stream *stream, struct loop *loop);
 /* Sets the function that is called after each change. */
 void stream_observe(struct stream *stream, stream_observer *observer, void *owner);
 /* Has the stream's buffers wiped when they are freed. It is for one that carries keys or tokens. */

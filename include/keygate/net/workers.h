@@ -14,10 +14,19 @@ struct census {
     size_t connections, streams;
 };
 
+/* A connection that another thread has begun, and then called stream_leave() on. */
+struct passed_stream {
+    struct stream *stream;
+    struct endpoint peer;
+    void *tag;
+    uint64_t serial; /* goes with the tag */
+};
+
 /* What a worker does. All but `start` and `count` run on the worker's thread. */
 struct worker_callbacks {
     void *(*start)(struct loop *loop, size_t count, void *shared); /* the `own` of the rest, or NULL */
     void (*accept)(void *own, int fd, const struct endpoint *peer, void *tag); /* its listener's tag */
+    void (*adopt)(void *own, const struct passed_stream *passed);              /* after workers_pass() */
     void (*tick)(void *own);                                                   /* four times a second */
     void (*wake)(void *own);                                                   /* after workers_wake() */
     size_t (*review)(void *own); /* after a change: cuts what it forbids, and says how many streams */
@@ -55,6 +64,9 @@ bool workers_are_suspended(void);
 void workers_wake(struct workers *workers);
 /* Accepts connections on `fd`, which it takes over, and gives them `tag`. The workers must be suspended. */
 MUST_USE bool workers_add_listener(struct workers *workers, int fd, void *tag);
+/* Gives a connection to the next worker in turn. Any thread may. False if that worker has too many waiting.
+ */
+MUST_USE bool workers_pass(struct workers *workers, const struct passed_stream *passed);
 /* Closes the listeners with this tag; those of workers_start() have NULL. The workers must be suspended. */
 void workers_remove_listeners(struct workers *workers, const void *tag);
 /* Closes every listener. The workers must be suspended. */

@@ -54,8 +54,10 @@ struct sandbox_record {
     millis created, ttl, expires;
     bool revoked;
     enum pause { PAUSE_NONE, PAUSE_BY_PERSON, PAUSE_BY_QUARANTINE } paused;
-    bool is_run;       /* it works only while a `keygate run` holds it */
-    bool is_elsewhere; /* that was last in another node's home */
+    bool is_run;        /* it works only while a `keygate run` holds it */
+    bool is_elsewhere;  /* that was last in another node's home */
+    bool is_remote;     /* that `run` is on another machine, and holds it on every node by a lease */
+    millis lease_until; /* as it was read or first written; in memory, see `struct sandbox` */
     enum effect ceiling;
     struct budgets budgets; /* beside its profile's */
     bool has_source;
@@ -207,3 +209,5 @@ void store_forget_changes(struct store *store, millis before);
  * Applies expiry_made_final() to each key, sandbox, grant and admin token that expires between those times.
  */
 void store_make_expiries_final(struct store *store, millis after, millis through);
+/* Sets when the lease of a remote run ends. store_update_sandbox() leaves that alone. */
+void store_put_run_lease(struct store *store, uint64_t sandbox_id, millis until);

@@ -74,7 +74,8 @@ static struct admin_reply handle_for(struct control *control, const struct admin
     bool is_search = route && (route->traits & SEARCHES);
     bool is_shared_change = route && (route->traits & CHANGES) && control->fleet.is_shared;
     struct admin_reply reply = { call.status ? call.status : statuses[call.change.result], call.output,
-                                 is_shared_change, is_search };
+                                 is_shared_change, is_search, call.joined };
+    sandbox_hold(call.joined);
     if (is_search && !requester->web) {
         atomic_bool is_unwanted = false;
         reply = traffic_search(control->log_path.text, call.output, &is_unwanted);

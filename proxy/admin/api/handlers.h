@@ -7,6 +7,8 @@
 #include "keygate/control/standing.h"
 #include "keygate/control/tokens.h"
 
+#define RUN_TTL (30 * DAY)
+
 /* Who makes a call, and which way it came. */
 struct requester {
     const char *actor;
@@ -24,6 +26,7 @@ struct call {
     json_t *input;
     json_t *output;
     struct run_slot *run;
+    struct sandbox *joined; /* see `struct admin_reply` */
     struct change change;
     millis now;
     const struct requester *requester;
@@ -71,6 +74,8 @@ handler handle_budget_show, handle_budget_set, handle_usage;
 handler handle_fetch, handle_secret_import;
 handler handle_run_folders, handle_run_begin, handle_run_rejoin, handle_run_listen, handle_run_watch,
     handle_run_end;
+handler handle_remote_run_begin, handle_remote_run_renew, handle_link_connect, handle_link_status,
+    handle_link_end;
 handler handle_pending_list, handle_pending_show, handle_pending_body, handle_pending_approve,
     handle_pending_reject;
 handler handle_grant_list, handle_grant_revoke, handle_sandbox_har;
@@ -153,6 +158,12 @@ void output_recall(struct call *call, const struct stored_secret *secret);
 MUST_USE bool input_sandbox(struct call *call, struct sandbox_record *wanted, const struct profile **profile);
 MUST_USE bool input_values(struct call *call, struct slice *values);
 bool output_sandbox(struct call *call, const struct sandbox *sandbox);
+
+/* runs.c. What a run is told when its sandbox has begun, whichever machine it is on. */
+void output_run(struct call *call, const struct sandbox *sandbox, const struct profile *profile,
+                const struct whereabouts *where);
+/* Ranks the tally's refusals first. */
+void output_tally(struct call *call, struct tally *tally);
 
 /* budgets.c. Reads the input `budget`. */
 MUST_USE bool input_budgets(struct call *call, struct budgets *budgets);

@@ -31,6 +31,12 @@ static const struct route_entry routes[] = {
     { "POST", "/v1/run/listen", handle_run_listen, LOCAL, "[forward [publish meeting" },
     { "POST", "/v1/run/watch", handle_run_watch, LOCAL, "" },
     { "POST", "/v1/run/end", handle_run_end, LOCAL, "" },
+    { "POST", "/v1/runs", handle_remote_run_begin, DEVELOPER | CHANGES,
+      "name profile owner [set [budget ttl ceiling proxy_host ca_dir !has_history" },
+    { "POST", "/v1/runs/renew", handle_remote_run_renew, DEVELOPER, "login" },
+    { "POST", RUN_CONNECT_PATH, handle_link_connect, ANY_ROLE | NO_TOKEN_NEEDED, "login background" },
+    { "POST", RUN_LINK_PREFIX "status", handle_link_status, ANY_ROLE | NO_TOKEN_NEEDED, "login" },
+    { "POST", RUN_LINK_PREFIX "end", handle_link_end, ANY_ROLE | NO_TOKEN_NEEDED, "login" },
 
     { "GET", "/v1/sandboxes", handle_sandbox_list, VIEWER | ISSUER | DEVELOPER, "" },
     { "POST", "/v1/sandboxes", handle_sandbox_create, ISSUER | DEVELOPER | CHANGES,
@@ -59,7 +65,7 @@ static const struct route_entry routes[] = {
       "name ttl role owner [profile [set !self_approve" },
     { "POST", "/v1/tokens/{}/revoke", handle_token_revoke, CHANGES, "" },
     { "POST", "/v1/console", handle_console, LOCAL, "" },
-    { "POST", "/v1/login", handle_login, ANY_ROLE, "code" },
+    { "POST", "/v1/login", handle_login, ANY_ROLE | NO_TOKEN_NEEDED, "code" },
     { "GET", "/v1/whoami", handle_whoami, ANY_ROLE, "" },
     { "POST", "/v1/logout", handle_logout, ANY_ROLE, "" },
     { "POST", "/v1/traffic", handle_traffic, VIEWER,
@@ -88,7 +94,8 @@ static bool check_requester(struct call *call, const struct route_entry *route)
 {
     const struct requester *requester = call->requester;
     enum role role = role_of(call);
-    if (requester->is_remote && (requester->token ? route->traits & LOCAL : route->handle != handle_login))
+    if (requester->is_remote &&
+        (requester->token ? route->traits & LOCAL : !(route->traits & NO_TOKEN_NEEDED)))
         return CALL_FAIL(call, 403, "this call is not taken over TCP; use the keygate command on the server");
     return role == ROLE_ADMIN || (route->traits & (1U << role)) ||
            CALL_FAIL(call, 403, "this token's role is %s, which may not make this call", role_names[role]);

@@ -13,6 +13,7 @@ enum route_trait {
     LOCAL = 1 << ROLES,      /* not over TCP */
     CHANGES = LOCAL << 1,    /* so it runs under the fleet's lock, and its reply waits for every node */
     SEARCHES = CHANGES << 1, /* its handler only checks the input, and traffic_search() makes the reply */
+    NO_TOKEN_NEEDED = SEARCHES << 1, /* its input has a code or a login, which its handler checks */
 };
 
 struct route_entry {

@@ -6,8 +6,6 @@
 
 #include <fcntl.h>
 
-#define RUN_TTL (30 * DAY)
-
 static bool require_channel(struct call *call, bool with_sandbox)
 {
     if (!call->run || !call->run->sandbox == with_sandbox)
@@ -107,6 +105,17 @@ bool handle_run_folders(struct call *call)
     return true;
 }
 
+void output_run(struct call *call, const struct sandbox *sandbox, const struct profile *profile,
+                const struct whereabouts *where)
+{
+    output(call, "other_ports", view_other_ports(profile));
+    output(call, "credentials_to_add", view_keyless(call, sandbox, profile));
+    output(call, "captured", view_captured(call, sandbox));
+    output(call, "git_logins", view_git_logins(sandbox, profile));
+    output_environment(call, sandbox, where);
+    output_sandbox(call, sandbox);
+}
+
 bool handle_run_begin(struct call *call)
 {
     struct sandbox_record wanted = { .ttl = RUN_TTL, .is_run = true };
@@ -121,14 +130,10 @@ bool handle_run_begin(struct call *call)
     output_paths(call, profile);
     output(call, "forward", view_ports(&profile->forward));
     output(call, "publish", view_ports(&profile->publish));
-    output(call, "other_ports", view_other_ports(profile));
     output(call, "policy_edited", json_boolean(policy_is_edited(call->state->policy)));
     output(call, "warnings", disk_view_warnings(call->control, true));
-    output(call, "credentials_to_add", view_keyless(call, call->run->sandbox, profile));
-    output(call, "captured", view_captured(call, call->run->sandbox));
-    output(call, "git_logins", view_git_logins(call->run->sandbox, profile));
-    output_environment(call, call->run->sandbox, &where);
-    return output_sandbox(call, call->run->sandbox);
+    output_run(call, call->run->sandbox, profile, &where);
+    return true;
 }
 
 bool handle_run_rejoin(struct call *call)
@@ -192,18 +197,30 @@ bool handle_run_watch(struct call *call)
     return true;
 }
 
-static json_t *view_side(const struct tally_side *side)
+/* By the weights, a remote run ranks the refusals of several nodes. */
+static json_t *view_side(const struct tally_side *side, bool with_weights)
 {
     json_t *rows = json_array();
     for (size_t i = 0; i < side->count; i++) {
         const struct tally_row *row = &side->rows[i];
-        json_array_append_new(rows, json_pack("{so ss* sI ss* so* so*}", "what",
-                                              view_text(slice_of(row->what)), "code", row->code, "count",
-                                              (json_int_t)row->count, "id", row->code ? row->id.text : NULL,
-                                              "cause", row->cause[0] ? view_text(slice_of(row->cause)) : NULL,
-                                              "needs_edit", row->needs_edit ? json_true() : NULL));
+        json_array_append_new(rows,
+                              json_pack("{so* so ss* sI ss* so* so*}", "weight",
+                                        row->code && with_weights ? json_integer(row->weight) : NULL, "what",
+                                        view_text(slice_of(row->what)), "code", row->code, "count",
+                                        (json_int_t)row->count, "id", row->code ? row->id.text : NULL,
+                                        "cause", row->cause[0] ? view_text(slice_of(row->cause)) : NULL,
+                                        "needs_edit", row->needs_edit ? json_true() : NULL));
     }
     return json_pack("{sI so}", "total", (json_int_t)side->total, "first", rows);
+}
+
+void output_tally(struct call *call, struct tally *tally)
+{
+    tally_rank(tally);
+    static const char *const names[TALLY_SIDES] = { "allowed", "refused", "queued", "mocked" };
+    for (size_t i = 0; i < TALLY_SIDES; i++)
+        output(call, names[i], view_side(&tally->sides[i], tally->serial != 0));
+    output(call, "usage", usage_totals_view(tally->usage));
 }
 
 bool handle_run_end(struct call *call)
@@ -212,11 +229,7 @@ bool handle_run_end(struct call *call)
         return false;
     IGNORE_RESULT(output_budgets(call, call->run->sandbox, &call->change.warning)); /* the run must end */
     struct tally *tally = change_run_end(call->control, &call->change, call->run->sandbox);
-    tally_rank(tally);
-    static const char *const names[TALLY_SIDES] = { "allowed", "refused", "queued", "mocked" };
-    for (size_t i = 0; i < TALLY_SIDES; i++)
-        output(call, names[i], view_side(&tally->sides[i]));
-    output(call, "usage", usage_totals_view(tally->usage));
+    output_tally(call, tally);
     tally_free(tally);
     call->run->sandbox = NULL;
     return call->change.result == CHANGE_DONE;

@@ -2,19 +2,12 @@
 
 #include "keygate/net/socket.h"
 
-#include <errno.h>
 #include <netdb.h>
 #include <openssl/ssl.h>
-#include <poll.h>
 #include <unistd.h>
 
-enum { ADDRESSES_MAX = 4, TICK_US = 100 * 1000 };
+enum { TICK_US = 100 * 1000 };
 #define CONNECT_PATIENCE (10 * SECOND)
-
-struct addresses {
-    struct endpoint items[ADDRESSES_MAX];
-    size_t count;
-};
 
 bool remote_is_loopback(const struct remote *remote)
 {
@@ -22,54 +15,51 @@ bool remote_is_loopback(const struct remote *remote)
     return host->is_ip ? ip_is_loopback(&host->ip) : strcmp(host->name, "localhost") == 0;
 }
 
-static bool look_up(const char *name, struct addresses *addresses, struct error *error)
+static bool look_up(const char *name, struct remote_addresses *addresses, struct error *error)
 {
     struct addrinfo *found;
     int result = getaddrinfo(name, NULL, &(struct addrinfo){ .ai_socktype = SOCK_STREAM }, &found);
     if (result != 0)
         return FAIL(error, "cannot find the address of %s: %s", name, gai_strerror(result));
-    for (const struct addrinfo *each = found; each && addresses->count < ADDRESSES_MAX; each = each->ai_next)
+    for (const struct addrinfo *each = found; each && addresses->count < REMOTE_ADDRESSES_MAX;
+         each = each->ai_next)
         addresses->count += endpoint_from_sockaddr(each->ai_addr, &addresses->items[addresses->count]);
     freeaddrinfo(found);
     return addresses->count > 0 || FAIL(error, "%s has no address", name);
 }
 
-static bool find_addresses(const struct remote *remote, struct addresses *addresses, struct error *error)
+static bool find_ips(const struct remote *remote, struct remote_addresses *addresses, struct error *error)
 {
     const struct host *host = &remote->origin.host;
     if (host->is_ip)
-        *addresses = (struct addresses){ { { .ip = host->ip } }, 1 };
+        *addresses = (struct remote_addresses){ { { .ip = host->ip } }, 1 };
     else if (remote_is_loopback(remote))
         *addresses =
-            (struct addresses){ { { .ip = ip_from_v4("\x7f\0\0\1") }, { .ip = { { [15] = 1 } } } }, 2 };
+            (struct remote_addresses){ { { .ip = ip_from_v4("\x7f\0\0\1") }, { .ip = { { [15] = 1 } } } },
+                                       2 };
     else
         return look_up(host->name, addresses, error);
     return true;
 }
 
-/* Or -1 with errno set. */
-static int connect_within(const struct endpoint *endpoint, millis patience)
+bool remote_find_addresses(const struct remote *remote, struct remote_addresses *addresses,
+                           struct error *error)
 {
-    int fd = socket_connect(endpoint), cause = ETIMEDOUT;
-    if (fd < 0)
-        return -1;
-    if (poll(&(struct pollfd){ .fd = fd, .events = POLLOUT }, 1, (int)patience) == 1)
-        getsockopt(fd, SOL_SOCKET, SO_ERROR, &cause, &(socklen_t){ sizeof cause });
-    if (cause == 0)
-        return fd;
-    close(fd);
-    errno = cause;
-    return -1;
+    addresses->count = 0;
+    bool ok = find_ips(remote, addresses, error);
+    for (size_t i = 0; i < addresses->count; i++)
+        addresses->items[i].port = remote->origin.port;
+    return ok;
 }
 
 static bool dial(struct admin_connection *connection, const struct remote *remote, struct error *error)
 {
-    struct addresses addresses = { 0 };
-    if (!find_addresses(remote, &addresses, error))
+    struct remote_addresses addresses = { 0 };
+    if (!remote_find_addresses(remote, &addresses, error))
         return false;
     for (size_t i = 0; i < addresses.count; i++) {
-        int fd = connect_within(&(struct endpoint){ addresses.items[i].ip, remote->origin.port },
-                                CONNECT_PATIENCE / (millis)addresses.count);
+        int fd =
+            socket_connect_within(&addresses.items[i], (int)(CONNECT_PATIENCE / (millis)addresses.count));
         if (fd >= 0)
             return (connection->stream = stream_new(&connection->loop, fd)) || FAIL(error, "out of memory");
         if (i == 0)
@@ -146,6 +136,8 @@ bool admin_connection_open(struct admin_connection *connection, const struct rem
         return false;
     if (!remote->origin.tls)
         return dial(connection, remote, error);
+    if (remote->limits.tls)
+        return dial(connection, remote, error) && shake_hands(connection, remote, remote->limits.tls, error);
     struct tls *tls = tls_new_client(remote->roots, error);
     bool ok = tls && dial(connection, remote, error) && shake_hands(connection, remote, tls, error);
     tls_free(tls);

@@ -11,9 +11,6 @@ struct admin_connection {
     const struct remote *remote; /* NULL on the admin socket */
 };
 
-/* Whether the server is on this machine. `localhost` is never looked up (RFC 6761, section 6.3). */
-bool remote_is_loopback(const struct remote *remote);
-
 /* Connects to an admin port, and verifies the server. Call admin_connection_close() whatever happens. */
 MUST_USE bool admin_connection_open(struct admin_connection *connection, const struct remote *remote,
                                     struct error *error);

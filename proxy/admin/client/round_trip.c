@@ -17,7 +17,8 @@ static bool write_request(struct admin_connection *connection, const struct admi
     buffer_printf(out, "%s %s HTTP/1.1\r\nHost: ", call->method, call->path);
     if (remote) {
         origin_write_authority(&remote->origin, out);
-        buffer_printf(out, "\r\nAuthorization: Bearer %s", remote->token);
+        if (remote->token[0])
+            buffer_printf(out, "\r\nAuthorization: Bearer %s", remote->token);
     } else {
         buffer_add_text(out, "localhost");
     }
@@ -70,7 +71,10 @@ bool admin_round_trip(struct admin_connection *connection, const struct admin_ca
     struct h1_body framing;
     if (!write_request(connection, call))
         return FAIL(error, "out of memory");
-    millis deadline = clock_steady() + REPLY_PATIENCE;
+    struct remote_limits limits = remote ? remote->limits : (struct remote_limits){ 0 };
+    millis deadline = clock_steady() + (limits.patience ? limits.patience : REPLY_PATIENCE);
+    if (limits.answer_max)
+        body->cap = limits.answer_max;
     if (read_head(connection, deadline, status, &framing) && read_body(connection, deadline, &framing, body))
         return true;
     if (!remote)

@@ -74,7 +74,7 @@ struct admin_reply web_handle(struct web *web, const struct web_request *request
             &(struct requester){ .actor = request->local->text, .web = web, .reading = reading });
     /* Asked again, since it may have been revoked while the body arrived. */
     struct token *token = web_bearer(web, request);
-    if (!token && strcmp(request->path, LOGIN_PATH) != 0)
+    if (!token && !web_needs_no_token(request))
         return reply_for(NO_TOKEN);
     if (token)
         token->record.last_use = clock_wall();

@@ -28,8 +28,8 @@ struct web_call {
 
     /* These are the other thread's. */
     struct link own_link;
-    atomic_bool is_unwanted;                                /* which a search reads */
-    void (*answer)(void *context, struct buffer *response); /* NULL once it is abandoned */
+    atomic_bool is_unwanted;  /* which a search reads */
+    web_answer_taker *answer; /* NULL once it is abandoned */
     void *context;
     bool is_considered; /* for a stopgap */
     enum restriction restriction;
@@ -42,6 +42,7 @@ static void call_free(struct web_call *call)
     stopgap_lift(call->web->control, &call->stopgap);
     list_remove(&call->own_link);
     json_decref(call->wait.reply.body);
+    sandbox_release(call->wait.reply.joined);
     buffer_free(&call->body);
     buffer_free(&call->response);
     explicit_bzero(call, sizeof *call);
@@ -67,7 +68,7 @@ static struct web_call *take(struct web *web, struct list *list)
 }
 
 struct web_call *web_call_start(struct web *web, const struct web_request *request, struct buffer *body,
-                                void (*answer)(void *context, struct buffer *response), void *context)
+                                web_answer_taker *answer, void *context)
 {
     struct web_call *call = malloc(sizeof *call);
     if (!call)
@@ -148,13 +149,29 @@ static void write_reply(struct web_call *call)
     call->wait.reply.body = NULL;
 }
 
+/* The tag is a reference of its own. */
+static struct passed_stream write_upgrade(struct web_call *call)
+{
+    const struct admin_reply *reply = &call->wait.reply;
+    buffer_printf(&call->response,
+                  "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: " RUN_PROTOCOL
+                  "\r\n" RUN_TALLY_FIELD ": %s\r\n\r\n",
+                  text_at(reply->body, "tally"));
+    sandbox_hold(reply->joined);
+    return (struct passed_stream){ .tag = reply->joined,
+                                   .serial = (uint64_t)number_at(reply->body, "serial") };
+}
+
 void web_calls_collect(struct web *web)
 {
     for (struct web_call *call; (call = take(web, &web->answered));) {
-        if (call->answer && call->request.is_api)
+        struct passed_stream joined = { 0 };
+        if (call->answer && call->wait.reply.joined)
+            joined = write_upgrade(call);
+        else if (call->answer && call->request.is_api)
             write_reply(call);
         if (call->answer)
-            call->answer(call->context, &call->response);
+            call->answer(call->context, &call->response, joined);
         call_free(call);
     }
 }

@@ -6,6 +6,7 @@
 #include "internal.h"
 
 #include "keygate/http/h1_body.h"
+#include "keygate/net/socket.h"
 #include "keygate/net/stream.h"
 #include "keygate/net/tls.h"
 #include "keygate/os/clock.h"
@@ -13,7 +14,8 @@
 #include <openssl/ssl.h>
 #include <stdlib.h>
 
-enum { STRANGERS_MAX = 128, MEMBERS_MAX = 64, REPLY_PIECE = 64 * 1024 };
+/* Each connection from a laptop's jail is a stranger for its first two round trips. */
+enum { STRANGERS_MAX = 512, MEMBERS_MAX = 256, REPLY_PIECE = 64 * 1024 };
 #define STRANGER_TIME_MAX (10 * SECOND)
 #define MEMBER_TIME (2 * MINUTE)
 
@@ -30,19 +32,25 @@ struct connection {
     struct h1_body framing;
     struct web_request request;
     struct buffer body, reply;
-    struct web_call *call; /* while it is CALLING */
+    struct web_call *call;   /* while it is CALLING */
+    struct endpoint address; /* on the port */
 };
 
-static void connection_close(struct connection *connection)
+static void connection_free(struct connection *connection)
 {
     list_remove(&connection->link);
     task_cancel(&connection->advance);
     web_call_abandon(connection->call);
-    stream_close(connection->stream);
     buffer_free(&connection->body);
     buffer_free(&connection->reply);
     explicit_bzero(connection, sizeof *connection);
     free(connection);
+}
+
+static void connection_close(struct connection *connection)
+{
+    stream_close(connection->stream);
+    connection_free(connection);
 }
 
 /* The oldest makes room: refusing the newest would let a few idle sockets lock everyone out. */
@@ -78,7 +86,8 @@ static struct http_error take_head(struct connection *connection, struct slice t
     if (connection->request.local)
         enlist(connection, &connection->web->locals, SIZE_MAX, MEMBER_TIME);
     if (connection->request.has_token)
-        enlist(connection, &connection->web->members, MEMBERS_MAX, MEMBER_TIME);
+        enlist(connection, &connection->web->members, size_min(MEMBERS_MAX, socket_allowance() / 16),
+               MEMBER_TIME);
     if (head.expects_continue)
         stream_write(connection->stream, SLICE("HTTP/1.1 100 Continue\r\n\r\n"));
     connection->request.keep_alive =
@@ -108,13 +117,32 @@ static void schedule(void *owner)
     loop_defer(&connection->web->loop, STAGE_NEXT_TURN, &connection->advance);
 }
 
-static void on_answer(void *context, struct buffer *response)
+/* From now on it is a jail's connection: a worker serves it, and it counts against its sandbox's limits. */
+static void pass_to_worker(struct connection *connection, const struct buffer *response,
+                           struct passed_stream joined)
+{
+    joined.stream = connection->stream;
+    joined.peer = connection->address;
+    stream_write(joined.stream, buffer_slice(response));
+    stream_leave(joined.stream);
+    if (response->failed || !workers_pass(connection->web->control->workers, &joined)) {
+        stream_abort(joined.stream);
+        sandbox_release(joined.tag);
+    }
+    connection_free(connection);
+}
+
+static void on_answer(void *context, struct buffer *response, struct passed_stream joined)
 {
     struct connection *connection = context;
+    connection->call = NULL;
+    if (joined.tag) {
+        pass_to_worker(connection, response, joined);
+        return;
+    }
     struct buffer empty = connection->reply;
     connection->reply = *response;
     *response = empty;
-    connection->call = NULL;
     connection->phase = REPLYING;
     schedule(connection);
 }
@@ -204,7 +232,7 @@ static struct port_settings read_port_settings(const struct web *web)
     return settings;
 }
 
-void web_connection_open(struct web *web, enum web_entrance entrance, int fd)
+void web_connection_open(struct web *web, enum web_entrance entrance, int fd, const struct endpoint *peer)
 {
     struct stream *stream = stream_new(&web->loop, fd);
     if (!stream)
@@ -220,6 +248,7 @@ void web_connection_open(struct web *web, enum web_entrance entrance, int fd)
     *connection = (struct connection){
         .web = web,
         .stream = stream,
+        .address = *peer,
         .advance.run = advance,
         .request.method = "",
         .body.sensitive = true,
@@ -235,7 +264,8 @@ void web_connection_open(struct web *web, enum web_entrance entrance, int fd)
     }
     if (ssl)
         stream_start_tls(stream, ssl);
-    enlist(connection, &web->strangers, STRANGERS_MAX, millis_min(port.header_timeout, STRANGER_TIME_MAX));
+    enlist(connection, &web->strangers, size_min(STRANGERS_MAX, socket_allowance() / 8),
+           millis_min(port.header_timeout, STRANGER_TIME_MAX));
 }
 
 static void close_overdue(struct list *connections, millis now)

@@ -4,7 +4,7 @@
 
 #include "keygate/os/clock.h"
 
-enum { STRANGER_BODY_MAX = 1024, MEMBER_BODY_MAX = 96 * 1024 * 1024 };
+enum { STRANGER_BODY_MAX = 1024, CONNECT_BODY_MAX = 16 * 1024, MEMBER_BODY_MAX = 96 * 1024 * 1024 };
 
 static struct slice value_of(struct fields fields, const char *name)
 {
@@ -81,6 +81,12 @@ struct token *web_bearer(const struct web *web, const struct web_request *reques
     return token && token->kind != TOKEN_LOGIN && token_is_live(token, clock_wall()) ? token : NULL;
 }
 
+bool web_needs_no_token(const struct web_request *request)
+{
+    return strcmp(request->path, LOGIN_PATH) == 0 ||
+           slice_starts_with(slice_of(request->path), SLICE(RUN_LINK_PREFIX));
+}
+
 static struct http_error screen_call(struct web *web, struct fields fields, struct web_request *request)
 {
     struct token token;
@@ -89,7 +95,7 @@ static struct http_error screen_call(struct web *web, struct fields fields, stru
         slice_skip_nocase(&login, SLICE("Bearer ")) &&
         slice_to_string(slice_trim(login), request->bearer.text, sizeof request->bearer.text) &&
         tokens_copy_live(&web->tokens, web->control->store, slice_of(request->bearer.text), &token);
-    if (!request->has_token && strcmp(request->path, LOGIN_PATH) != 0)
+    if (!request->has_token && !web_needs_no_token(request))
         return NO_TOKEN;
     if (strcmp(request->method, "POST") == 0 &&
         !slice_equal_nocase(slice_trim(slice_next(&type, ';')), SLICE("application/json")))
@@ -136,6 +142,8 @@ struct http_error web_screen(struct web *web, const struct request_parts *head, 
     if (!http_error.status && !request->local)
         http_error = screen_remote(web, head->fields, request);
     request->body_max = request->has_token || request->local ? MEMBER_BODY_MAX : STRANGER_BODY_MAX;
+    if (strcmp(request->path, RUN_CONNECT_PATH) == 0)
+        request->body_max = CONNECT_BODY_MAX;
     return !http_error.status && head->length > (int64_t)request->body_max
                ? HTTP_ERROR(413, "the body is too large")
                : http_error;

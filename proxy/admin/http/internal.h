@@ -85,7 +85,6 @@ struct http_error {
 #define NO_HTTP_ERROR HTTP_ERROR(0, NULL)
 #define NO_TOKEN HTTP_ERROR(401, "this needs a valid admin token, as Authorization: Bearer TOKEN")
 
-/* The one call that needs no token. */
 #define LOGIN_PATH "/v1/login"
 #define RELOAD_PATH "/v1/reload"
 #define METRICS_PATH "/metrics"
@@ -103,12 +102,11 @@ void web_ring(const struct web_bell *bell);
 
 /* web_calls.c: requests on their way to the control thread and back. */
 struct web_call;
-/* Takes over `body`. `answer` is later called with the whole response, which it takes over. NULL without
- * memory. */
+typedef void web_answer_taker(void *context, struct buffer *response, struct passed_stream joined);
+/* Takes over `body`. `answer` is later called with the whole response, which it takes over, and with an
+ * passed whose tag is set if the connection is to become that sandbox's. NULL without memory. */
 MUST_USE struct web_call *web_call_start(struct web *web, const struct web_request *request,
-                                         struct buffer *body,
-                                         void (*answer)(void *context, struct buffer *response),
-                                         void *context);
+                                         struct buffer *body, web_answer_taker *answer, void *context);
 /* Nobody waits for its answer any more. A revocation or a pause is still carried out. It takes NULL. */
 void web_call_abandon(struct web_call *call);
 /* For the server's own thread: passes on the answers that have come; and applies stopgaps for calls that
@@ -121,12 +119,14 @@ void web_calls_handle_one(struct web *web);
 void web_calls_finish(struct web *web);
 
 /* web_connection.c. The first takes over `fd`. */
-void web_connection_open(struct web *web, enum web_entrance entrance, int fd);
+void web_connection_open(struct web *web, enum web_entrance entrance, int fd, const struct endpoint *peer);
 void web_connections_close_overdue(struct web *web, millis now);
 
 /* web_guard.c. Judges a request by its head alone, before any of its body is kept. */
 MUST_USE struct http_error web_screen(struct web *web, const struct request_parts *head,
                                       struct web_request *request);
+/* Whether it is a call that bears a console's code or a run's login in place of a token. */
+bool web_needs_no_token(const struct web_request *request);
 /* For the control thread: the token or session that the request bears, if it works at this moment. */
 struct token *web_bearer(const struct web *web, const struct web_request *request);
 

@@ -57,12 +57,12 @@ static void on_acceptable(evutil_socket_t listener, short events, void *context)
 {
     (void)events;
     struct web *web = context;
-    struct endpoint peer;
+    struct endpoint peer = { 0 };
     enum web_entrance entrance = web->listeners[WEB_PORT] == listener ? WEB_PORT : WEB_SOCKET;
     int fd = entrance == WEB_PORT ? socket_accept(listener, &peer)
                                   : accept4(listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
     if (fd >= 0)
-        web_connection_open(web, entrance, fd);
+        web_connection_open(web, entrance, fd, &peer);
     else if (errno == EMFILE || errno == ENFILE || errno == ENOBUFS || errno == ENOMEM)
         stop_accepting(web, entrance); /* until the next sweep, or the loop would spin */
 }

@@ -88,6 +88,8 @@ static bool succeeded(struct admin_reply reply, struct error *error)
 enum status run_link_open(struct run_link *link, const struct home *home)
 {
     *link = (struct run_link){ .home = home, .channel = -1, .listener = -1 };
+    if (home->remote)
+        return STATUS_DONE;
     int channel = -1;
     enum status status = server_connect(home, &channel);
     return use_channel(link, channel) ? STATUS_DONE : status;
@@ -113,6 +115,8 @@ enum status run_link_folders(const struct run_link *link, json_t **folders)
 
 enum status run_link_begin(struct run_link *link, json_t *input)
 {
+    if (link->home->remote)
+        return remote_run_begin(link->home, input, &link->remote, &link->sandbox);
     link->background = json_incref(json_object_get(input, "background"));
     link->budget = json_incref(json_object_get(input, "budget"));
     struct admin_reply reply = call(link, "/v1/run/begin", input, -1);
@@ -141,17 +145,27 @@ bool run_link_listen(struct run_link *link, int listener, json_t *ports, struct 
 {
     link->listener = listener;
     link->ports = ports;
-    return hand_over_listener(link, error);
+    return link->remote || hand_over_listener(link, error);
+}
+
+bool run_link_start(struct run_link *link, const struct run_ports *ports, struct error *error)
+{
+    return !link->remote || remote_run_start(link->remote, link->listener, ports, error);
 }
 
 int run_link_descriptor(const struct run_link *link)
 {
-    return link->channel >= 0 ? link->channel : link->listener;
+    return link->channel >= 0 || link->remote ? link->channel : link->listener;
 }
 
 /* A server that was stopped on purpose is not started again: until someone does, connections fail at once. */
 void run_link_tend(struct run_link *link, bool is_readable)
 {
+    if (link->remote) {
+        if (remote_run_has_news(link->remote))
+            ring();
+        return;
+    }
     json_t *news = link->channel >= 0 && is_readable ? receive(link) : NULL;
     bool is_open = link->channel >= 0 && (!is_readable || news);
     json_decref(news);
@@ -181,6 +195,8 @@ void run_link_tend(struct run_link *link, bool is_readable)
 
 json_t *run_link_end(struct run_link *link)
 {
+    if (link->remote)
+        return remote_run_finish(link->remote);
     run_link_tend(link, poll(&(struct pollfd){ link->channel, POLLIN, 0 }, 1, 0) > 0);
     json_t *tally = link->channel >= 0 ? call(link, "/v1/run/end", NULL, -1).body : NULL;
     hang_up(link);
@@ -189,6 +205,7 @@ json_t *run_link_end(struct run_link *link)
 
 void run_link_free(struct run_link *link)
 {
+    remote_run_free(link->remote);
     hang_up(link);
     if (link->listener >= 0)
         close(link->listener);

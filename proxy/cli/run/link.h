@@ -1,16 +1,17 @@
 /* `keygate run`'s channel to the server. The sandbox works only while it is open. */
 #pragma once
 
-#include "cli/command.h"
+#include "remote/remote.h"
 
 struct run_link {
     const struct home *home;
-    int channel;        /* -1 while no server is there */
-    int listener;       /* the jail's, or -1 */
-    json_t *sandbox;    /* the server's answer to `begin` */
-    json_t *background; /* as it was sent with `begin`, or NULL */
-    json_t *budget;     /* the same */
-    json_t *ports;      /* as they were sent with the listener */
+    struct remote_run *remote; /* with a server elsewhere, which takes the channel's place */
+    int channel;               /* -1 while no server is there */
+    int listener;              /* the jail's, or -1 */
+    json_t *sandbox;           /* the server's answer to `begin` */
+    json_t *background;        /* as it was sent with `begin`, or NULL */
+    json_t *budget;            /* the same */
+    json_t *ports;             /* as they were sent with the listener */
     bool has_rejoined;
 };
 
@@ -22,6 +23,9 @@ MUST_USE enum status run_link_folders(const struct run_link *link, json_t **fold
 MUST_USE enum status run_link_begin(struct run_link *link, json_t *input);
 /* Takes over `listener` and `ports`, and has the server accept connections. */
 MUST_USE bool run_link_listen(struct run_link *link, int listener, json_t *ports, struct error *error);
+
+/* Call it just before the command starts, when `run` forks no more. */
+MUST_USE bool run_link_start(struct run_link *link, const struct run_ports *ports, struct error *error);
 
 /* What to wait on; and, after any wait, notices a server that has gone, and rejoins the next. */
 int run_link_descriptor(const struct run_link *link);

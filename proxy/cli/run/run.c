@@ -1,6 +1,7 @@
 #include "agent.h"
 #include "cli/ask.h"
 #include "cli/print.h"
+#include "cli/target.h"
 #include "environment.h"
 #include "ports.h"
 #include "profile.h"
@@ -94,6 +95,23 @@ static bool replace_stored_keys(void *context, struct slice text, struct buffer 
                                error);
 }
 
+static bool publish_ca(void *context, const char *folder, struct error *error)
+{
+    const struct run *run = context;
+    return remote_run_publish_ca(run->link.remote, folder, error);
+}
+
+/* The jail must not read the user's token, nor choose whom the next run trusts with it. */
+static void guard_remote_files(struct run *run)
+{
+    const char *token = target_token_file(run->invocation), *roots = run->invocation->home.remote->roots;
+    struct file_path real;
+    if (token && path_resolve(token, &real))
+        ARENA_PUSH(&run->arena, &run->order.hidden, arena_string(&run->arena, slice_of(real.text)));
+    if (roots && path_resolve(roots, &real) && layout_lets_write(&run->jail.layout, real.text))
+        ARENA_PUSH(&run->arena, &run->order.hidden, arena_string(&run->arena, slice_of(real.text)));
+}
+
 static bool plan(struct run *run, struct error *error)
 {
     const json_t *sandbox = run->link.sandbox;
@@ -106,6 +124,10 @@ static bool plan(struct run *run, struct error *error)
     run->order.variables = &run->variables;
     run->order.replace_stored_keys = replace_stored_keys;
     run->order.context = run;
+    if (run->link.remote) {
+        run->order.publish_ca = publish_ca;
+        guard_remote_files(run);
+    }
     run->relay.other_ports = paths_at(run, "other_ports");
     if ((run->arena.failed && !FAIL(error, "out of memory")) ||
         !run_environment_make(run->invocation, sandbox, &run->jail, &run->variables, error) ||
@@ -139,7 +161,8 @@ static bool run_jailed(struct run *run, int *status, struct error *error)
                      &launched, error) &&
               run_link_listen(&run->link, launched.listener, run_view_ports(&run->relay.ports), error) &&
               start_relay(run, &launched, error) && run_folder_save(&jail->folder, error) &&
-              watch_start(&jail->watch, &jail->folder, launched.process, error);
+              watch_start(&jail->watch, &jail->folder, launched.process, error) &&
+              run_link_start(&run->link, &run->relay.ports, error);
     print_report(&jail->report, true);
     if (!ok) {
         if (is_planned)
@@ -195,7 +218,7 @@ static enum status begin(struct run *run, bool is_jailed)
     json_t *folders = NULL;
     struct error error;
     enum status status = run_link_open(&run->link, &run->invocation->home);
-    if (status == STATUS_DONE && !profile) {
+    if (status == STATUS_DONE && !profile && !run->invocation->home.remote) {
         status = run_link_folders(&run->link, &folders);
         if (!run_profile_choose(folders, &profile, &error))
             status = failure(&error);
@@ -234,7 +257,7 @@ static void settle_process(void)
     signal(SIGCHLD, SIG_DFL);
 }
 
-static enum status run(const struct invocation *invocation)
+static enum status run_from_home(const struct invocation *invocation)
 {
     static const char *const jail_options[] = { "ro",      "rw",     "hide",     "forward",
                                                 "publish", "memory", "processes" };
@@ -267,7 +290,10 @@ static enum status run(const struct invocation *invocation)
     run.order.readable = paths_given(&run, "ro");
     run.order.writable = paths_given(&run, "rw");
     run.order.to_hide = paths_given(&run, "hide");
-    bool is_ready = home_check(&invocation->home, &error) &&
+    struct file_path homes =
+        invocation->home.remote ? remote_run_homes(invocation->home.remote) : (struct file_path){ "" };
+    run.order.homes = homes.text[0] ? homes.text : NULL;
+    bool is_ready = home_check_unless_remote(&invocation->home, &error) &&
                     (!is_jailed || (jail_plan_folders(&run.jail, &run.order, &error) &&
                                     launch_find_bubblewrap(&run.jail, &bubblewrap, &error)));
     enum status status = is_ready ? run_in_sandbox(&run, is_jailed) : failure(&error);
@@ -283,6 +309,22 @@ static enum status run(const struct invocation *invocation)
     return status;
 }
 
+/* A remote run still keeps its homes and its folder in the usual place, which need hold nothing else. */
+static enum status run(const struct invocation *invocation)
+{
+    struct invocation here = *invocation;
+    struct error error;
+    if (!invocation->home.remote)
+        return run_from_home(invocation);
+    if (option_value(invocation, "no-jail"))
+        return usage_error(
+            invocation,
+            "--no-jail cannot go with a server's URL, since the server's variables would then act on your own files");
+    if (!home_locate(NULL, NULL, &here.home, &error) || !folder_make(here.home.folder.text, 0700, &error))
+        return failure(&error);
+    return run_from_home(&here);
+}
+
 const struct command run_command = {
     .name = "run",
     .arguments = "COMMAND...",
@@ -290,7 +332,8 @@ const struct command run_command = {
     .details =
         "It sees the system read-only, the working folder, and an empty home. Its sandbox works only while it runs.\n"
         "claude, codex, gemini and opencode get your settings, and a home that is kept for each folder.\n"
-        "A server is started if none is running. The exit status is the command's.",
+        "With --server, the keys, policy and log are that server's; otherwise one is started here if none is running.\n"
+        "The exit status is the command's.",
     .example = "keygate run -- claude",
     .options =
         (const struct option[]){
@@ -317,4 +360,5 @@ const struct command run_command = {
             { 0 },
         },
     .run = run,
+    .is_remote = true,
 };

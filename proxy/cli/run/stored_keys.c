@@ -1,15 +1,30 @@
 #include "stored_keys.h"
 #include "cli/print.h"
 
+#include "keygate/admin/remote.h"
 #include "keygate/jail/key_shapes.h"
 
 #include <poll.h>
 
 enum { SOURCE_POLL_MS = 20 };
 
+/* No text of this machine's goes to a server elsewhere. The one key that is known here is the user's token.
+ */
+static json_t *search_here(const struct remote *remote, struct slice text)
+{
+    struct slice token = slice_of(remote->token);
+    bool has_token = token.len > 0 && slice_find(text, token) < text.len;
+    return has_token ? json_pack("{s[s]}", "secrets", "your admin token") : json_object();
+}
+
 /* Takes over `input`. NULL on failure. */
 static json_t *search(const struct invocation *invocation, json_t *input, struct error *error)
 {
+    if (invocation->home.remote) {
+        json_t *found = search_here(invocation->home.remote, slice_at(input, "value"));
+        json_decref(input);
+        return found;
+    }
     struct admin_reply reply = { 0 };
     bool ok = true;
     for (bool asks = true; asks; poll(NULL, 0, asks ? SOURCE_POLL_MS : 0)) {

@@ -79,13 +79,17 @@ static void add_option(const struct invocation *invocation, const char *name, st
 }
 
 /* The first row is the one that most likely mattered. */
-static void print_advice(const json_t *refused, const char *options)
+static void print_advice(const json_t *refused, const char *options, bool is_remote)
 {
     const json_t *row = json_array_get(json_object_get(refused, "first"), 0);
     if (!row)
         return;
     if (text_at(row, "cause")[0])
         complain("  %s", text_at(row, "cause"));
+    if (is_remote) {
+        complain("  Why:  whoever keeps the server can run there: keygate explain %s", text_at(row, "id"));
+        return;
+    }
     complain("  Why:  keygate explain%s %s", options, text_at(row, "id"));
     if (json_is_true(json_object_get(row, "needs_edit")))
         complain("  Fix:  change that rule in the policy, and run keygate reload%s", options);
@@ -114,7 +118,8 @@ void run_summary_print(const struct invocation *invocation, const struct run_lin
         json_t *summary = json_pack("{ss si sO? sO? sO? sO? sO? sO? sb so}", "sandbox", name, "status",
                                     status, "allowed", allowed, "refused", refused, "queued", queued,
                                     "mocked", mocked, "usage", usage, "budgets", budgets, "is_partial",
-                                    link->has_rejoined || !allowed, "notes", view_lines(notes));
+                                    link->has_rejoined || !allowed || flag_at(tally, "lacks_nodes"), "notes",
+                                    view_lines(notes));
         json_dumpf(summary, stderr, JSON_ENSURE_ASCII);
         fputc('\n', stderr);
         json_decref(summary);
@@ -124,8 +129,13 @@ void run_summary_print(const struct invocation *invocation, const struct run_lin
         notice("sandbox %s has ended. Requests%s: %lld allowed, %lld blocked.", name,
                link->has_rejoined ? " since the server last started" : "", number_at(allowed, "total"),
                number_at(refused, "total"));
+    else if (link->remote)
+        notice("the server did not answer, so there is no summary. Sandbox %s ends when its lease runs out.",
+               name);
     else
         notice("sandbox %s has ended. The server is not running, so there is no summary.", name);
+    if (flag_at(tally, "lacks_nodes"))
+        complain("  These counts lack the requests of a node that has restarted, or did not answer.");
     print_side("blocked", refused);
     print_side("allowed", allowed);
     print_side("queued ", queued);
@@ -134,9 +144,11 @@ void run_summary_print(const struct invocation *invocation, const struct run_lin
     struct buffer options = { 0 };
     add_option(invocation, "home", &options);
     add_option(invocation, "config", &options);
-    print_advice(refused, buffer_string(&options));
+    add_option(invocation, "server", &options);
+    add_option(invocation, "server-ca", &options);
+    print_advice(refused, buffer_string(&options), link->remote != NULL);
     print_spent_budgets(budgets, name, buffer_string(&options));
-    if (!allowed || link->has_rejoined || number_at(refused, "total") > 0)
+    if (!link->remote && (!allowed || link->has_rejoined || number_at(refused, "total") > 0))
         complain("  Log:  keygate log%s --sandbox %s", buffer_string(&options), name);
     if (number_at(queued, "total") > 0)
         complain("  Next: keygate pending%s", buffer_string(&options));

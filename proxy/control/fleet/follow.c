@@ -55,6 +55,8 @@ static bool follow_sandbox(void *context, const struct sandbox_record *stored)
         sandbox_adopt(sandbox, &record);
         state_note_serial(state, sandbox);
     }
+    if (!following->has_diverged)
+        sandbox_set_lease(sandbox, stored->lease_until);
     return true;
 }
 

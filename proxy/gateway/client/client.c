@@ -195,15 +195,14 @@ static bool has_too_many_strangers(const struct gateway *gateway)
     return count >= gateway->strangers_max || (count > 0 && account_is_strained(&gateway->strangers_account));
 }
 
-void client_accept(struct gateway *gateway, int fd, const struct endpoint *peer, struct sandbox *inmate)
+static void open_client(struct gateway *gateway, const struct passed_stream *passed)
 {
-    while (!inmate && has_too_many_strangers(gateway))
-        client_abort(CONTAINER_OF(gateway->strangers.first, struct client, stranger_link), END_CLIENT_CLOSED);
-    struct stream *stream = stream_new(gateway->loop, fd);
-    struct client *client = stream ? malloc(sizeof *client) : NULL;
+    struct stream *stream = passed->stream;
+    struct sandbox *inmate = passed->tag;
+    const struct endpoint *peer = &passed->peer;
+    struct client *client = malloc(sizeof *client);
     if (!client) {
-        if (stream)
-            stream_abort(stream);
+        stream_abort(stream);
         return;
     }
     *client = (struct client){
@@ -214,6 +213,7 @@ void client_accept(struct gateway *gateway, int fd, const struct endpoint *peer,
         .stream = stream,
         .phase = !inmate && gateway->state->tls->listener ? CLIENT_AWAITING_TLS : CLIENT_NEW,
         .is_jailed = inmate != NULL,
+        .run_serial = passed->serial,
     };
     client_h1_init(client);
     stream_work_for(stream, gateway_share(gateway, NULL));
@@ -229,13 +229,47 @@ void client_accept(struct gateway *gateway, int fd, const struct endpoint *peer,
     stream_observe(stream, pump, client);
 }
 
+void client_accept(struct gateway *gateway, int fd, const struct endpoint *peer, struct sandbox *inmate)
+{
+    while (!inmate && has_too_many_strangers(gateway))
+        client_abort(CONTAINER_OF(gateway->strangers.first, struct client, stranger_link), END_CLIENT_CLOSED);
+    struct stream *stream = stream_new(gateway->loop, fd);
+    if (stream)
+        open_client(gateway, &(struct passed_stream){ stream, *peer, inmate, 0 });
+}
+
+void client_adopt(struct gateway *gateway, const struct passed_stream *passed)
+{
+    struct sandbox *sandbox = passed->tag;
+    stream_join(passed->stream, gateway->loop);
+    if (passed->serial == sandbox_record_serial(&sandbox->record))
+        open_client(gateway, passed);
+    else
+        stream_abort(passed->stream);
+    sandbox_release(sandbox);
+}
+
+/*
+ * The next run of a name may have more rights. And after a lapse, only a new connection waits for the laptop
+ * to renew its lease. A revoked sandbox is left its connections, on which to hear that.
+ */
+static bool has_outlived_its_run(const struct client *client, millis wall_time)
+{
+    const struct sandbox *sandbox = client->caller.sandbox;
+    return client->run_serial && (client->run_serial != sandbox_record_serial(&sandbox->record) ||
+                                  sandbox_awaits_renewal(sandbox, wall_time));
+}
+
 void client_review(struct client *client, millis wall_time)
 {
     const struct state *state = client->caller.gateway->state;
     const struct sandbox *sandbox = client->caller.sandbox;
-    if (client->phase == CLIENT_H2 &&
-        (standing_of_sandbox(state, sandbox, wall_time).code || stopgaps_check(state, sandbox, NULL).code) &&
-        client_h2_has_backlog(client))
+    if (has_outlived_its_run(client, wall_time))
+        client_abort(client, END_CUT);
+    else if (client->phase == CLIENT_H2 &&
+             (standing_of_sandbox(state, sandbox, wall_time).code ||
+              stopgaps_check(state, sandbox, NULL).code) &&
+             client_h2_has_backlog(client))
         client_abort(client, END_CUT);
 }
 

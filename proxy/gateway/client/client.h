@@ -5,6 +5,7 @@
 
 #include "keygate/http/h1_body.h"
 #include "keygate/http/socks.h"
+#include "keygate/net/workers.h"
 
 /* The HTTP/1.1 side, for the request that is being read or answered. */
 struct client_h1 {
@@ -48,7 +49,8 @@ struct client {
 
     bool speaks_socks, in_tunnel;
     struct origin tunnel;
-    bool is_jailed; /* so its sandbox is known, whatever login it gives */
+    bool is_jailed;      /* so its sandbox is known, whatever login it gives */
+    uint64_t run_serial; /* the sandbox's when the connection came from a remote run; otherwise 0 */
     bool over_limit;
     struct refusal fault; /* every request on this connection gets it */
 
@@ -59,6 +61,8 @@ struct client {
 
 /* `inmate` is the sandbox in whose jail the connection was made, or NULL. */
 void client_accept(struct gateway *gateway, int fd, const struct endpoint *peer, struct sandbox *inmate);
+/* Takes a connection of a remote run. The tag is its sandbox, with a reference that this gives back. */
+void client_adopt(struct gateway *gateway, const struct passed_stream *passed);
 void client_tick(struct client *client, millis now);
 /* Discards what is still queued for a sandbox that may no longer receive it. */
 void client_review(struct client *client, millis wall_time);

@@ -30,8 +30,11 @@ static bool has_entries(const char *folder)
 static bool keep_home(struct jail *jail, const struct jail_order *order, struct error *error)
 {
     snprintf(jail->home_name, NAME_SIZE, "%s", order->name);
+    struct file_path homes = home_file(order->home, HOME_HOMES);
+    if (order->homes)
+        homes = file_path_join(homes.text, order->homes);
     for (unsigned number = 2;; number++) {
-        struct file_path folder = file_path_join(home_file(order->home, HOME_HOMES).text, jail->home_name);
+        struct file_path folder = file_path_join(homes.text, jail->home_name);
         struct file_path kept = file_path_join(folder.text, "home");
         if (!folder_make(folder.text, 0700, error) || !folder_make(kept.text, 0700, error))
             return false;

@@ -25,10 +25,11 @@ static bool plan_names(struct jail *jail, struct variables *variables, struct er
 {
     char name[HOST_NAME_MAX + 1] = "";
     struct buffer hosts = { 0 }, own = { 0 };
+    const char *direct = variables_get(variables, SLICE("NO_PROXY"));
     gethostname(name, sizeof name - 1);
     buffer_printf(&hosts, "127.0.0.1 localhost %s\n::1 localhost\n", name);
     buffer_printf(&own, "%s,0.0.0.0,::,127.0.0.0/8,127.0.1.1,.localhost," RELAY_OWN_ADDRESS "%s%s",
-                  variables_get(variables, SLICE("NO_PROXY")), name[0] ? "," : "", name);
+                  direct ? direct : "localhost", name[0] ? "," : "", name);
     variables_set(variables, SLICE("NO_PROXY"), buffer_slice(&own));
     variables_set(variables, SLICE("no_proxy"), buffer_slice(&own));
     bool ok = replace_system_file(jail, "/etc/hosts", buffer_slice(&hosts), error) &&

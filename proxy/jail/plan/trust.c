@@ -108,10 +108,13 @@ static bool wrap_programs(struct jail *jail, struct variables *variables, struct
 bool plan_trust(struct jail *jail, const struct jail_order *order, struct error *error)
 {
     struct layout *layout = &jail->layout;
-    struct file_path public = home_file(order->home, HOME_PUBLIC),
+    struct file_path public =
+        order->publish_ca ? run_folder_new_path(&jail->folder) : home_file(order->home, HOME_PUBLIC),
                      bundle = file_path_join(public.text, PUBLIC_BUNDLE);
     struct file_path java_store = run_folder_new_path(&jail->folder),
                      browser_store = run_folder_new_path(&jail->folder);
+    if (order->publish_ca && !order->publish_ca(order->context, public.text, error))
+        return false;
     layout_add(layout, JAIL_CA_DIR, ACCESS_READ, public.text);
     replace_stores(layout, bundle.text, java_store.text);
     if (!layout_shows(layout, layout->home.text))
