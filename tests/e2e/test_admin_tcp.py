@@ -118,7 +118,7 @@ def test_idle_strangers_push_out_only_each_other(gate):
     admin = open_admin(gate)
     member = admin.connect()
     assert member.get("/v1/whoami", admin.headers()).status == 200
-    idle = [admin.connect() for _ in range(200)]
+    idle = [admin.connect() for _ in range(512 + 72)]
     assert all(connection.ends() for connection in idle[:72])
     assert member.get("/v1/whoami", admin.headers()).status == 200
     assert admin.get("/v1/whoami").status == 200

@@ -126,7 +126,8 @@ def test_it_is_well_formed():
     for (_, path), operation in OPERATIONS.items():
         parameters = [resolved(each)["name"] for each in operation.get("parameters", [])]
         assert parameters == re.findall(r"\{(\w+)\}", path)
-        Draft202012Validator.check_schema(closed(schema_of(operation["responses"]["200"])))
+        if "101" not in operation["responses"]:
+            Draft202012Validator.check_schema(closed(schema_of(operation["responses"]["200"])))
     assert len({operation["operationId"] for operation in OPERATIONS.values()}) == len(OPERATIONS)
 
 
@@ -205,6 +206,24 @@ def use_logins(api, provider):
     assert api("POST /v1/identify", value=provider.tokens[-1].access, revoke=True)["provider"] == "pending"
 
 
+def use_remote_runs(api, gate):
+    admin = Admin(gate, new_token(gate, "runner"))
+
+    def send(method, path, body):
+        response = admin.request(method, path, body=body)
+        return response.status, response.json()
+
+    api.send = send
+    login = api("POST /v1/runs", name="far", ttl="1h")["login"]
+    connection = admin.connect()
+    connection.send_request("POST", "/v1/link/connect", admin.headers(), json.dumps({"login": login}))
+    assert " 101 " in connection.read_line()
+    api.succeeded.add(("POST", "/v1/link/connect"))
+    for route in "POST /v1/runs/renew", "POST /v1/link/status", "POST /v1/link/end":
+        api(route, login=login)
+    del api.send
+
+
 def use_access(api):
     api("POST /v1/identify", value=api("POST /v1/tokens", name="ops", ttl="1h")["token"])
     api("POST /v1/tokens/{name}/revoke", "ops")
@@ -238,6 +257,7 @@ def test_real_replies_fit_their_schemas(gate, origin):
     use_sandboxes(api)
     use_secrets(api, gate)
     use_logins(api, provider)
+    use_remote_runs(api, gate)
     use_access(api)
     use_server(api)
     # The calls of `keygate run` are not HTTP, and have a channel of their own.

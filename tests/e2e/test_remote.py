@@ -12,7 +12,7 @@ from harness.oauth import CREDENTIAL, Login, Provider, browse
 from harness.ports import closed_port
 from harness.tcp import Listener, meanwhile
 
-LOCAL_ONLY = ["init", "serve", "stop", "run true", "check", "test", "log", "log verify", "learn",
+LOCAL_ONLY = ["init", "serve", "stop", "check", "test", "log", "log verify", "learn",
               "diff new.ini", "report", "console", "token create more", "presets", "generate man"]
 
 

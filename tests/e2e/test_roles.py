@@ -51,7 +51,8 @@ def test_a_viewer_changes_nothing_and_gets_no_login():
     }
     assert posts == {
         "/v1/credentials/{name}", "/v1/sandboxes/{name}/explain", "/v1/pending/{id}/body",
-        "/v1/traffic", "/v1/traffic/search", "/v1/login", "/v1/logout"
+        "/v1/traffic", "/v1/traffic/search", "/v1/login", "/v1/logout",
+        "/v1/link/connect", "/v1/link/status", "/v1/link/end"  # which go by a run's login, whatever the token
     }
 
 

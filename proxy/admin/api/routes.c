@@ -34,9 +34,9 @@ static const struct route_entry routes[] = {
     { "POST", "/v1/runs", handle_remote_run_begin, DEVELOPER | CHANGES,
       "name profile owner [set [budget ttl ceiling proxy_host ca_dir !has_history" },
     { "POST", "/v1/runs/renew", handle_remote_run_renew, DEVELOPER, "login" },
-    { "POST", RUN_CONNECT_PATH, handle_link_connect, ANY_ROLE | NO_TOKEN_NEEDED, "login background" },
-    { "POST", RUN_LINK_PREFIX "status", handle_link_status, ANY_ROLE | NO_TOKEN_NEEDED, "login" },
-    { "POST", RUN_LINK_PREFIX "end", handle_link_end, ANY_ROLE | NO_TOKEN_NEEDED, "login" },
+    { "POST", "/v1/link/connect", handle_link_connect, ANY_ROLE | NO_TOKEN_NEEDED, "login background" },
+    { "POST", "/v1/link/status", handle_link_status, ANY_ROLE | NO_TOKEN_NEEDED, "login" },
+    { "POST", "/v1/link/end", handle_link_end, ANY_ROLE | NO_TOKEN_NEEDED, "login" },
 
     { "GET", "/v1/sandboxes", handle_sandbox_list, VIEWER | ISSUER | DEVELOPER, "" },
     { "POST", "/v1/sandboxes", handle_sandbox_create, ISSUER | DEVELOPER | CHANGES,

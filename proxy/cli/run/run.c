@@ -320,6 +320,11 @@ static enum status run(const struct invocation *invocation)
         return usage_error(
             invocation,
             "--no-jail cannot go with a server's URL, since the server's variables would then act on your own files");
+    if (option_value(invocation, "ceiling") &&
+        (option_value(invocation, "forward") || option_value(invocation, "publish")))
+        return usage_error(
+            invocation,
+            "a server elsewhere does not see --forward or --publish, so it could not hold them to --ceiling; give only one");
     if (!home_locate(NULL, NULL, &here.home, &error) || !folder_make(here.home.folder.text, 0700, &error))
         return failure(&error);
     return run_from_home(&here);
