@@ -94,7 +94,8 @@ void variables_list_dropped_keys(const struct variables *variables, struct buffe
     for (char **each = environ; *each; each++) {
         struct slice value = slice_of(*each), name = slice_next(&value, '=');
         const char **passed = find(variables, name);
-        if (value.len > 0 && !(passed && slice_equal(slice_of(*passed), slice_of(*each))) &&
+        if (value.len > 0 && !slice_starts_with(name, SLICE("KEYGATE_")) &&
+            !(passed && slice_equal(slice_of(*passed), slice_of(*each))) &&
             (key_name_is_usual(name) || key_has_known_shape(value)))
             buffer_printf(out, "%s%.*s", out->len ? ", " : "", SLICE_ARG(name));
     }

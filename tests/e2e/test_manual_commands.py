@@ -15,9 +15,10 @@ from harness.admin import ANY_PORT, admin_address
 from harness.approvals import state
 from harness.bodies import JSON
 from harness.certificates import private_pem
+from harness.company import developer_token
 from harness.githost import GitHost
-from harness.manual import (APPROVALS, AUDIT_LOG, CHECKOUT, CONDITIONS, CONTAINERS, JAIL, KEYS, PAGES, RULES,
-                            SCALE, SERVER, START, Reader, sections, steady)
+from harness.manual import (APPROVALS, AUDIT_LOG, CHECKOUT, CONDITIONS, CONTAINERS, JAIL, KEYS, LAPTOPS, PAGES,
+                            RULES, SCALE, SERVER, START, Reader, sections, steady)
 from harness.manual_policies import CONTEXT, STARTER, first_policy, mended, narrowed, policy_in
 from harness.oauth import browse
 
@@ -479,3 +480,12 @@ def test_running_in_a_jail(reader):
     reader.program("claude", CALL_ANTHROPIC)
     assert "sandbox work has ended" in reader.type("keygate run --name work")
     assert "Read-only file system" in reader.type("keygate run --ceiling", stdin="touch file\n", status=1)
+
+
+@follows(LAPTOPS, "running-an-agent")
+def test_running_with_a_server_elsewhere(reader, user):
+    open_admin_port(reader, STARTER)
+    user.add_secret("anthropic")
+    reader.program("claude", CALL_ANTHROPIC)
+    reader.env["KEYGATE_TOKEN"] = developer_token(user, "ann")
+    assert re.search(r"sandbox claude-\S+\.ann has ended. Requests: 1 allowed", reader.type("keygate run"))

@@ -8,7 +8,7 @@ import signal
 from harness import API, api_with, wait_for
 from harness.admin import ANY_PORT, Admin, admin_address, new_token
 from harness.company import Balancer, developer_token, point
-from harness.jail import python
+from harness.jail import Reader, python
 from harness.ports import closed_port
 from harness.rules import profile, rule
 from harness.tcp import Listener, read_exactly
@@ -139,7 +139,7 @@ def test_a_rotated_ca_and_a_waiting_request_reach_the_laptop(gate, laptop, autho
         gate.cli("rotate", "ca", "--overlap", "none")
         wait_for(lambda: jail.attempt("sleep 0.2; curl -sS https://api.test/ --cacert $SSL_CERT_FILE")[0] == 0, "the CA")
         assert jail.curl("https://api.test/order", "--cacert $SSL_CERT_FILE -d one") == "403 queued"
-        assert b"a request waits for a person" in jail.process.stderr.readline()
+        Reader(jail.process.stderr).expect("a request waits for a person")
 
 
 def test_a_runs_login_serves_only_that_run(gate):

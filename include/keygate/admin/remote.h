@@ -6,7 +6,7 @@
 /* For a command that calls again and again. What is zero has its default. */
 struct remote_limits {
     const struct tls *tls; /* made from the roots once, and not for each call */
-    millis patience;       /* for an answer */
+    millis patience;       /* for connecting, for TLS, and for the answer */
     size_t answer_max;
 };
 

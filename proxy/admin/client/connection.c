@@ -52,6 +52,11 @@ bool remote_find_addresses(const struct remote *remote, struct remote_addresses 
     return ok;
 }
 
+static millis patience_of(const struct remote *remote)
+{
+    return remote->limits.patience ? remote->limits.patience : CONNECT_PATIENCE;
+}
+
 static bool dial(struct admin_connection *connection, const struct remote *remote, struct error *error)
 {
     struct remote_addresses addresses = { 0 };
@@ -59,7 +64,7 @@ static bool dial(struct admin_connection *connection, const struct remote *remot
         return false;
     for (size_t i = 0; i < addresses.count; i++) {
         int fd =
-            socket_connect_within(&addresses.items[i], (int)(CONNECT_PATIENCE / (millis)addresses.count));
+            socket_connect_within(&addresses.items[i], (int)(patience_of(remote) / (millis)addresses.count));
         if (fd >= 0)
             return (connection->stream = stream_new(&connection->loop, fd)) || FAIL(error, "out of memory");
         if (i == 0)
@@ -91,7 +96,7 @@ static bool shake_hands(struct admin_connection *connection, const struct remote
     if (!ssl)
         return FAIL(error, "out of memory");
     stream_start_tls(connection->stream, ssl);
-    millis deadline = clock_steady() + CONNECT_PATIENCE;
+    millis deadline = clock_steady() + patience_of(remote);
     while (stream_is_handshaking(connection->stream) && admin_connection_wait(connection, deadline))
         continue;
     return (!stream_is_handshaking(connection->stream) &&

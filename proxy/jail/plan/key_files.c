@@ -10,9 +10,9 @@
 
 enum { NAMES_SHOWN = 5 };
 
-/* Of git's settings, only some can be a secret. A branch's name may look like one. */
-static size_t leave_out_of_git_settings(struct slice text, const struct variables *variables,
-                                        struct buffer *out)
+/* Of git's settings, only some can be a secret. A branch's name may look like one. No variable takes a
+ * secret's place, since git reads the copy outside the jail too. */
+static size_t leave_out_of_git_settings(struct slice text, struct buffer *out)
 {
     size_t count = 0;
     while (text.len > 0) {
@@ -20,7 +20,8 @@ static size_t leave_out_of_git_settings(struct slice text, const struct variable
         bool may_be_secret =
             (key_name_is_usual(key) && !slice_has_nocase(key, SLICE("signingkey")) && !slice_has(key, '[')) ||
             slice_has_nocase(key, SLICE("extraheader")) || slice_equal_nocase(key, SLICE("helper"));
-        count += keys_leave_out(slice_head(whole, whole.len - text.len), may_be_secret, variables, out);
+        count += keys_leave_out(slice_head(whole, whole.len - text.len), may_be_secret,
+                                &(struct variables){ 0 }, out);
     }
     return count;
 }
@@ -42,7 +43,7 @@ bool plan_clean_text(const struct jail_order *order, enum key_file kind, struct 
     if (kind == KEY_FILE_EXAMPLE)
         buffer_add(&cleaned->text, rest);
     else if (kind == KEY_FILE_GIT)
-        cleaned->left_out = leave_out_of_git_settings(rest, order->variables, &cleaned->text);
+        cleaned->left_out = leave_out_of_git_settings(rest, &cleaned->text);
     else
         cleaned->left_out = keys_leave_out(rest, true, order->variables, &cleaned->text);
     /* A private key cannot be told from the lines around it with any certainty. */

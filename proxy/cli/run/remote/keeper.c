@@ -97,7 +97,8 @@ static void *keep(void *context)
     millis tried_at = 0, asked_at = 0, looked_up_at = 0;
     while (!run->is_stopping) {
         millis now = clock_since_boot();
-        if (now >= run->next_renewal || (run->wants_renewal && now >= tried_at + RENEWAL_GAP)) {
+        millis gap = run->denial.text[0] ? RETRY_PAUSE : RENEWAL_GAP;
+        if (now >= run->next_renewal || (run->wants_renewal && now >= tried_at + gap)) {
             renew(run, tried_at = now);
             run->wants_renewal = false;
         } else if (now >= looked_up_at + RETRY_PAUSE && atomic_exchange(&run->wants_addresses, false)) {

@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 #define HOME_LAPTOP_ID "laptop.id"
-#define CALL_PATIENCE (8 * SECOND)
+#define CALL_PATIENCE (5 * SECOND)
 #define COLLECTING_PATIENCE (5 * SECOND)
 
 enum {
