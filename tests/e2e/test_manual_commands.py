@@ -17,8 +17,8 @@ from harness.bodies import JSON
 from harness.certificates import private_pem
 from harness.company import developer_token
 from harness.githost import GitHost
-from harness.manual import (APPROVALS, AUDIT_LOG, CHECKOUT, CONDITIONS, CONTAINERS, JAIL, KEYS, LAPTOPS, PAGES,
-                            RULES, SCALE, SERVER, START, Reader, sections, steady)
+from harness.manual import (APPROVALS, AUDIT_LOG, CHECKOUT, CONDITIONS, CONTAINERS, JAIL, KEYS, LAPTOPS,
+                            PAGES, RULES, SCALE, SERVER, START, Reader, sections, steady)
 from harness.manual_policies import CONTEXT, STARTER, first_policy, mended, narrowed, policy_in
 from harness.oauth import browse
 

@@ -105,7 +105,8 @@ def test_ports_are_shared_on_the_laptop_until_a_revocation(gate, laptop, authori
 
 
 def test_what_cannot_work_is_refused(gate, laptop, authority):
-    serve(gate, laptop, authority, API + profile("default", "rules = api", "ro = ~/notes") + profile("mighty"))
+    profiles = profile("default", "rules = api", "ro = ~/notes") + profile("mighty")
+    serve(gate, laptop, authority, API + profiles)
     notes = laptop.write("notes")
     assert laptop.run("test", "!", "-e", notes).stderr.count("do not apply") == 1
     for flags, status, said in [(["--no-jail"], 2, "cannot go with a server"),
@@ -133,11 +134,12 @@ def test_a_name_is_one_developers_on_one_laptop(gate, laptop, authority):
 
 
 def test_a_rotated_ca_and_a_waiting_request_reach_the_laptop(gate, laptop, authority):
-    serve(gate, laptop, authority, api_with(rule="path = /") + rule("asked", "host = api.test", "action = queue")
-          + profile("default", "rules = api, asked"))
+    rules = api_with(rule="path = /") + rule("asked", "host = api.test", "action = queue")
+    serve(gate, laptop, authority, rules + profile("default", "rules = api, asked"))
     with laptop.jail() as jail:
         gate.cli("rotate", "ca", "--overlap", "none")
-        wait_for(lambda: jail.attempt("sleep 0.2; curl -sS https://api.test/ --cacert $SSL_CERT_FILE")[0] == 0, "the CA")
+        call = "sleep 0.2; curl -sS https://api.test/ --cacert $SSL_CERT_FILE"
+        wait_for(lambda: jail.attempt(call)[0] == 0, "the jail to trust the new CA")
         assert jail.curl("https://api.test/order", "--cacert $SSL_CERT_FILE -d one") == "403 queued"
         Reader(jail.process.stderr).expect("a request waits for a person")
 
@@ -157,7 +159,8 @@ def test_a_runs_login_serves_only_that_run(gate):
     first = ann.post("/v1/runs", name="app").json()
     status, old = join(first["login"])
     assert status == 101
-    assert [each.post("/v1/runs/renew", login=first["login"]).status for each in (nobody, bob, ann)] == [401, 403, 200]
+    for caller, status in (nobody, 401), (bob, 403), (ann, 200):
+        assert caller.post("/v1/runs/renew", login=first["login"]).status == status
     assert Admin(gate, first["login"]).get("/v1/whoami").status == 401
     proxy_url = ops.post(f"/v1/sandboxes/{first['name']}/env").json()["variables"]["HTTPS_PROXY"]
     assert join(re.search(r":(\w+)@", proxy_url)[1])[0] == join("")[0] == 410
@@ -169,10 +172,11 @@ def test_a_runs_login_serves_only_that_run(gate):
 
     for name, end in [("ended", lambda run: nobody.post("/v1/link/end", login=run["login"])),
                       ("revoked", lambda run: gate.cli("sandbox", "revoke", run["name"])),
-                      ("expired", lambda run: wait_for(lambda: state(gate, run["name"]) == "expired", "expiry"))]:
+                      ("expired", lambda run: wait_for(lambda: state(gate, run["name"]) != "active", "it"))]:
         run = ann.post("/v1/runs", name=name, ttl="300ms" if name == "expired" else "1h").json()
         end(run)
-        assert ann.post("/v1/runs/renew", login=run["login"]).status == 409 and state(gate, run["name"]) == name
+        assert ann.post("/v1/runs/renew", login=run["login"]).status == 409
+        assert state(gate, run["name"]) == name
 
 
 def test_a_run_outlasts_a_restart_and_ends_with_its_users_token(gate, laptop, origin, authority):
@@ -213,7 +217,7 @@ def test_a_fleet_behind_a_balancer_through_sleep_and_revocation(fleet, laptop, o
         assert status != 0 and "reset" in output
         assert jail.call() == "403 sandbox_revoked"
     assert f"Requests: {calls + 3} allowed, 1 blocked." in jail.messages and "lack" not in jail.messages
-    actions = [line["action"] for node in fleet.nodes for line in node.audit.lines(event="admin", target=name)]
+    actions = [line["action"] for node in fleet.nodes for line in node.audit.lines(target=name)]
     assert {*actions} == {"sandbox.create", "sandbox.revive", "sandbox.end"} and len(actions) < 6
 
 

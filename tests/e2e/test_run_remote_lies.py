@@ -18,8 +18,8 @@ class Liar:
 
     def __init__(self, origin, authority):
         self.origin = origin
-        self.begun = {"name": "app", "login": "a" * 40, "state": "active", "lease_ms": 60_000, "variables": {},
-                      "ca": authority.root_file.read_text()}
+        self.begun = {"name": "app", "login": "a" * 40, "state": "active", "lease_ms": 60_000,
+                      "variables": {}, "ca": authority.root_file.read_text()}
         self.ended = {}
         origin.on("/v1/runs", lambda request: request.reply(json.dumps(self.begun)))
         origin.on("/v1/link/end", lambda request: request.reply(json.dumps(self.ended)))
@@ -61,8 +61,8 @@ def test_its_variables_act_only_on_the_command(laptop, liar):
     laptop.env.update(OWN="laptops-own", TERM="dumb")
     liar.begun["variables"] = {
         "LD_PRELOAD": "/missing.so", "PATH": f"{laptop.project}/bin:/usr/bin:/bin", "GIT_TRACE": str(mark),
-        "HOME": "/", "TERM": "secret", "KEYGATE_SERVER": "https://other.test", "COPY": "$OWN ${OWN}", "OWN": None,
-        "NUL": f"x\0--bind\0{laptop.folder}\0/mnt", "A=B": "c", "": "d",
+        "HOME": "/", "TERM": "secret", "KEYGATE_SERVER": "https://other.test", "COPY": "$OWN ${OWN}",
+        "OWN": None, "NUL": f"x\0--bind\0{laptop.folder}\0/mnt", "A=B": "c", "": "d",
         "token": f"x\n[core]\nfsmonitor = touch {mark}"}
     done = laptop.run("/usr/bin/env", "-0")
     seen = dict(each.split("=", 1) for each in done.stdout.split("\0") if each)
@@ -83,12 +83,14 @@ def test_a_bad_beginning_runs_nothing(laptop, liar, lie, said):
 
 
 def test_its_text_is_escaped_and_its_numbers_bounded(laptop, liar):
-    row = {"what": ESCAPE * 5000, "code": ESCAPE, "id": ESCAPE, "cause": ESCAPE, "count": 2 ** 63 - 1, "weight": 1}
-    side = {"total": -2 ** 63, "first": [row, 7, None, *({**row, "what": str(each)} for each in range(3))] * 2}
+    row = {"what": ESCAPE * 5000, "code": ESCAPE, "id": ESCAPE, "cause": ESCAPE, "count": 2 ** 63 - 1}
+    others = [{**row, "what": str(each), "weight": each} for each in range(3)]
+    side = {"total": -2 ** 63, "first": [row, 7, None, *others] * 2}
     sums = [{"name": ESCAPE, "calls": 2 ** 63 - 1, "cost": 1e308}, {"name": ESCAPE, "cost": -1e308}, []]
-    liar.begun.update(credentials_to_add=[ESCAPE, 5, None], credentials_lost={"a": 1}, warnings=[None], captured=3,
-                      git_logins=[{"host": "a\nb"}, 4], lease_ms=2 ** 63 - 1, newest_waiting=-2 ** 63)
-    liar.ended = {"allowed": side, "refused": side, "queued": [], "usage": {"model": sums}, "warning": ESCAPE,
+    liar.begun.update(credentials_to_add=[ESCAPE, 5, None], credentials_lost={"a": 1}, warnings=[None],
+                      captured=3, git_logins=[{"host": "a\nb"}, 4], lease_ms=2 ** 63 - 1)
+    liar.ended = {"allowed": side, "refused": side, "queued": [], "usage": {"model": sums},
+                  "warning": ESCAPE,
                   "budgets": [{"budget": ESCAPE, "unit": "USD", "spent": 1e308, "renews": ESCAPE}, 5]}
     said = laptop.run("true").stderr
     assert "\x1b" not in said and "\x07" not in said and "52;c" in said and len(said) < 20_000

@@ -264,12 +264,11 @@ void client_review(struct client *client, millis wall_time)
 {
     const struct state *state = client->caller.gateway->state;
     const struct sandbox *sandbox = client->caller.sandbox;
-    if (has_outlived_its_run(client, wall_time))
-        client_abort(client, END_CUT);
-    else if (client->phase == CLIENT_H2 &&
-             (standing_of_sandbox(state, sandbox, wall_time).code ||
-              stopgaps_check(state, sandbox, NULL).code) &&
-             client_h2_has_backlog(client))
+    bool has_forbidden_backlog =
+        client->phase == CLIENT_H2 &&
+        (standing_of_sandbox(state, sandbox, wall_time).code || stopgaps_check(state, sandbox, NULL).code) &&
+        client_h2_has_backlog(client);
+    if (has_forbidden_backlog || has_outlived_its_run(client, wall_time))
         client_abort(client, END_CUT);
 }
 

@@ -13,6 +13,7 @@
 
 #define HOME_LAPTOP_ID "laptop.id"
 #define CALL_PATIENCE (5 * SECOND)
+#define ENDING_PATIENCE (3 * SECOND)
 #define COLLECTING_PATIENCE (5 * SECOND)
 
 enum {
@@ -20,7 +21,8 @@ enum {
     NAME_HEAD_MAX = 28,
     NAME_DIGEST_BYTES = 4,
     SERVER_DIGEST_BYTES = 8,
-    CALLS_EACH_TALLY = 12
+    CALLS_EACH_TALLY = 12,
+    CALLS_TO_END = 3 /* so that one silent node does not leave the sandbox running */
 };
 
 struct file_path remote_run_homes(const struct remote *remote)
@@ -171,8 +173,10 @@ static json_t *collect(struct remote_run *run)
 {
     json_t *sum = NULL;
     millis deadline = clock_steady() + COLLECTING_PATIENCE;
-    for (size_t calls = CALLS_EACH_TALLY * (run->tallies.count + 1); calls > 0 && clock_steady() < deadline;
-         calls--) {
+    size_t most = CALLS_EACH_TALLY * (run->tallies.count + 1);
+    run->server.limits.patience = ENDING_PATIENCE;
+    for (size_t calls = 0; calls < most && (clock_steady() < deadline || (!sum && calls < CALLS_TO_END));
+         calls++) {
         struct admin_reply reply;
         struct error ignored;
         if (remote_run_call(run, &run->server, RUN_LINK_PREFIX "end", &reply, &ignored) &&
