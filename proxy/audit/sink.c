@@ -84,6 +84,21 @@ static bool look_at(const char *path, struct stat *status)
     return true;
 }
 
+bool sink_read_added(struct sink *sink, struct buffer *added)
+{
+    off_t size = lseek(sink->fd, 0, SEEK_END);
+    if (size <= sink->size)
+        return size == sink->size;
+    size_t len = (size_t)(size - sink->size);
+    char *room = buffer_reserve(added, len);
+    if (!room || pread(sink->fd, room, len, sink->size) != (ssize_t)len)
+        return false;
+    buffer_commit(added, len);
+    sink->size = size;
+    sink->moved = false;
+    return true;
+}
+
 bool sink_prepare(struct sink *sink, struct error *error)
 {
     if (sink->path.text[0] == '\0')

@@ -16,6 +16,11 @@ struct sink {
     bool stalled;       /* a stream stopped taking bytes */
 };
 
+/*
+ * Appends what another process has added to the open file since the last write, and counts it as written.
+ * False if the file has shrunk, or cannot be read.
+ */
+MUST_USE bool sink_read_added(struct sink *sink, struct buffer *added);
 /* Follows a rotation. */
 MUST_USE bool sink_prepare(struct sink *sink, struct error *error);
 /* A file takes all of the lines or none. A stream that fails may have taken the first `*taken` bytes, in

@@ -7,6 +7,7 @@
 #include "keygate/audit/line.h"
 #include "keygate/os/clock.h"
 #include "keygate/os/node.h"
+#include "keygate/os/roster.h"
 
 #include <fcntl.h>
 #include <pthread.h>
@@ -21,7 +22,7 @@ struct audit {
     struct digest key;
     struct hmac_key prepared_key; /* the same */
     struct checkpoint head, synced;
-    bool recovered;
+    bool recovered, is_shared;
     struct error failure; /* or empty */
     bool failed_to_open;  /* otherwise only a write with lines in it shows a recovery */
     struct buffer node_field;
@@ -124,16 +125,71 @@ static bool recover(struct audit *audit, struct error *error)
     struct buffer tail = { 0 };
     if (!sink_recover_head(&audit->sink, &audit->key, &audit->head))
         return FAIL_ERRNO(error, "cannot read the end of %s", audit->sink.path.text);
+    recent_free(&audit->recent);
     recent_add(&audit->recent, sink_last_lines(&audit->sink, &tail));
     buffer_free(&tail);
     audit->recovered = true;
     return true;
 }
 
+/* Notes lines that another process wrote from `offset` on, as if this one had. False unless they are sound.
+ */
+static bool adopt_lines(struct audit *audit, struct slice lines, uint64_t offset)
+{
+    struct buffer entries = { 0 };
+    struct slice rest = lines, line;
+    struct chained chained;
+    while (slice_take_until(&rest, '\n', &line) && chain_parse(line, &chained) &&
+           chain_follows(&chained, &audit->head) && chain_is_authentic(&audit->key, line)) {
+        audit->head = chained.self;
+        log_index_write(&audit->index, offset, &entries);
+        log_index_note(&audit->index, line);
+        audit->index.open.end = offset += line.len + 1;
+    }
+    buffer_free(&entries);
+    recent_add(&audit->recent, lines);
+    return offset == (uint64_t)audit->sink.size;
+}
+
+/* After anything unexpected, such as a writer that was killed in mid-line, the file is opened as at a start.
+ */
+static void follow_file(struct audit *audit)
+{
+    struct sink *sink = &audit->sink;
+    struct buffer added = { .cap = BATCH_MAX };
+    uint64_t offset = (uint64_t)sink->size;
+    if (!sink_read_added(sink, &added) || !adopt_lines(audit, buffer_slice(&added), offset)) {
+        audit->indexed_opening = 0;
+        sink_close(sink);
+    }
+    buffer_free(&added);
+}
+
+/* A stream cannot be read back, so its head is kept in the roster. */
+static void follow_stream(struct audit *audit)
+{
+    struct checkpoint head;
+    _Static_assert(sizeof head <= sizeof roster_shared()->log_head, "the roster has room for the head");
+    memcpy(&head, roster_shared()->log_head, sizeof head);
+    head.mac[sizeof head.mac - 1] = '\0';
+    if (head.seq <= audit->head.seq)
+        return;
+    audit->head = head;
+    recent_free(&audit->recent);
+}
+
 static bool write_locked(struct audit *audit, struct slice piles[PILES], struct error *error)
 {
-    if (!sink_prepare(&audit->sink, error) || (!audit->recovered && !recover(audit, error)))
+    uint64_t openings = audit->sink.openings;
+    if (audit->is_shared && audit->sink.fd >= 0 && audit->sink.size >= 0)
+        follow_file(audit);
+    if (!sink_prepare(&audit->sink, error))
         return false;
+    audit->recovered &= !audit->is_shared || audit->sink.openings == openings;
+    if (!audit->recovered && !recover(audit, error))
+        return false;
+    if (audit->is_shared && audit->sink.size < 0)
+        follow_stream(audit);
 
     size_t taken = 0;
     chain_all(audit, piles);
@@ -145,6 +201,30 @@ static bool write_locked(struct audit *audit, struct slice piles[PILES], struct 
     else if (taken > 0)
         audit->index.open.end = (uint64_t)audit->sink.size;
     return ok;
+}
+
+static bool write_in_turn(struct audit *audit, struct slice piles[PILES], struct error *error)
+{
+    if (!audit->is_shared)
+        return write_locked(audit, piles, error);
+    if (!roster_lock(ROSTER_LOG, error))
+        return false;
+    bool ok = write_locked(audit, piles, error);
+    if (ok || audit->lines.len > 0)
+        memcpy(roster_shared()->log_head, &audit->head, sizeof audit->head);
+    roster_unlock(ROSTER_LOG);
+    return ok;
+}
+
+/* A write of nothing tells the others of the head, or reads their last lines. */
+void audit_share(struct audit *audit, bool is_shared)
+{
+    struct error ignored;
+    pthread_mutex_lock(&audit->mutex);
+    audit->is_shared = true;
+    audit->recovered &= write_in_turn(audit, (struct slice[PILES]){ 0 }, &ignored);
+    audit->is_shared = is_shared;
+    pthread_mutex_unlock(&audit->mutex);
 }
 
 static void keep(struct audit *audit, struct slice reports, size_t limit)
@@ -204,7 +284,7 @@ bool audit_write_batch(struct audit *audit, struct audit_batch batch, struct err
     audit->lost += batch.is_short;
     struct slice piles[PILES] = { buffer_slice(&audit->backlog), batch.earlier, batch.permits,
                                   batch.reports };
-    bool ok = write_locked(audit, piles, error);
+    bool ok = write_in_turn(audit, piles, error);
     if (ok) {
         if (audit->lines.len > 0 || audit->failed_to_open)
             audit->failure.text[0] = '\0';

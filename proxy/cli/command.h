@@ -37,6 +37,7 @@ struct command {
 #define COMMANDS(X)      \
     X(init)              \
     X(serve)             \
+    X(restart)           \
     X(stop)              \
     X(reload)            \
     X(status)            \

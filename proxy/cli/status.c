@@ -38,6 +38,10 @@ static void print_reply(const struct invocation *invocation, const json_t *reply
             say("console    %s (log in with `keygate console`)", text_at(reply, "console"));
         say("traffic    %lld connections, %lld open requests, %lld workers", number_at(reply, "connections"),
             number_at(reply, "streams"), number_at(reply, "workers"));
+        const json_t *old = json_object_get(reply, "old_processes");
+        for (size_t i = 0; i < json_array_size(old); i++)
+            say("old        pid %lld is finishing its connections from before a restart",
+                json_integer_value(json_array_get(old, i)));
     } else {
         say("keygate is not running. Start it with `keygate serve`.");
     }

@@ -1,5 +1,6 @@
 #include "command.h"
 #include "print.h"
+#include "server_start.h"
 
 #include <poll.h>
 #include <signal.h>
@@ -8,7 +9,7 @@
 #include <unistd.h>
 
 /* The kernel says who listens, so the number is right in this process's namespace too. */
-static bool stop_server(int socket, struct error *error)
+bool server_stop(int socket, struct error *error)
 {
     struct ucred server = { 0 };
     getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &server, &(socklen_t){ sizeof server });
@@ -41,7 +42,7 @@ static enum status run(const struct invocation *invocation)
     bool was_running = socket >= 0;
     if (was_running)
         warn_of_losses(&invocation->home);
-    bool ok = !was_running || stop_server(socket, &error);
+    bool ok = !was_running || server_stop(socket, &error);
     if (was_running)
         close(socket);
     if (!ok)

@@ -150,6 +150,8 @@ void authority_tick(struct control *control)
     }
     if (known->next_at != NEVER || known->count <= control->fleet.is_shared || !fleet_may_write(control))
         return;
+    if (control->fleet.overlap.is_on) /* another process may have yet to read it */
+        return;
     store_begin(control->store);
     store_keep_authorities(control->store, control->fleet.is_shared ? known->since : NEVER, NEVER);
     if (control_commit(control, &error))

@@ -1,3 +1,4 @@
+#include "commit.h"
 #include "revocations.h"
 #include "upkeep.h"
 
@@ -46,6 +47,8 @@ static bool open_log(struct control *control, bool serving, struct error *error)
         audit_let_group_read(control->audit, control->state.policy->settings.audit_group_read);
     if (control->audit && last.text[0] && strcmp(last.text, control->log_path.text) != 0)
         audit_note_new_path(control->audit);
+    if (control->audit && control->fleet.overlap.is_on)
+        audit_share(control->audit, true);
     return control->audit || FAIL(error, "out of memory");
 }
 
@@ -64,6 +67,16 @@ static bool open_store(struct control *control, struct error *error)
     return ok;
 }
 
+static bool repeat_revocations(struct control *control, struct error *error)
+{
+    if (control->fleet.is_shared)
+        return true;
+    fleet_lock(control);
+    bool ok = revocations_open(control, error);
+    fleet_unlock(control);
+    return ok;
+}
+
 bool control_open(struct control *control, const struct home *home, bool serving, struct error *error)
 {
     *control = (struct control){ .home = *home };
@@ -75,7 +88,7 @@ bool control_open(struct control *control, const struct home *home, bool serving
         return false;
     fetchers_follow_policy(control);
     fetchers_advance(control);
-    if (!open_log(control, serving, error) || !revocations_open(control, error))
+    if (!open_log(control, serving, error) || !repeat_revocations(control, error))
         return false;
     timekeeping_start(control);
     authority_tick(control); /* the CA was chosen before the clock had been checked */
@@ -244,10 +257,30 @@ void control_tick(struct control *control)
     fleet_unlock(control);
 }
 
-void control_drain(struct control *control)
+void control_log_restart(struct control *control, const char *successor)
+{
+    struct error ignored; /* the line is kept until it can be written */
+    IGNORE_RESULT(log_admin_action(control, "restart",
+                                   (struct admin_action){ .action = "server.restart", .target = successor },
+                                   true, &ignored));
+}
+
+void control_retire(struct control *control)
 {
     workers_suspend(control->workers);
     workers_stop_listening(control->workers);
+    control->state.is_retired = true;
+    workers_resume(control->workers);
+    roster_self()->stage = PROCESS_RETIRED;
+}
+
+void control_drain(struct control *control, bool has_successor)
+{
+    workers_suspend(control->workers);
+    if (has_successor)
+        workers_stop_listening(control->workers);
+    else
+        workers_refuse_connections(control->workers);
     control->state.draining = true;
     workers_resume(control->workers);
 }

@@ -109,8 +109,6 @@ static void make_room(const struct revocations *file)
 
 bool revocations_open(struct control *control, struct error *error)
 {
-    if (control->fleet.is_shared)
-        return true;
     struct file_path path = home_file(&control->home, HOME_REVOCATIONS);
     struct buffer text = { .cap = SIZE_MAX };
     int fd = open(path.text, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
@@ -191,12 +189,25 @@ void revocations_note_pause(struct control *control, struct change *change, cons
     revocations_save(control, change, is_stored);
 }
 
+/* Another process of the home may have added lines. */
+static void find_end(struct revocations *file)
+{
+    char text[1024];
+    for (ssize_t len; (len = pread(file->fd, text, sizeof text, file->end)) > 0;) {
+        const char *line_end = memchr(text, '\n', (size_t)len);
+        if (!line_end)
+            return;
+        file->end += line_end + 1 - text;
+    }
+}
+
 /* With no server, a change that the store refused is in force nowhere, and the command says so. */
 void revocations_save(struct control *control, struct change *change, bool is_stored)
 {
     struct revocations *file = &control->revocations;
     struct slice lines = buffer_slice(&file->unsaved);
     if (file->fd > 0 && (is_stored || control->workers)) {
+        find_end(file);
         errno = ENOMEM;
         if (!file->unsaved.failed &&
             pwrite(file->fd, lines.ptr, lines.len, file->end) == (ssize_t)lines.len &&

@@ -107,6 +107,8 @@ bool change_run_admit(struct control *control, struct change *change, struct san
     sandbox->tally->ports = *ports;
     workers_remove_listeners(control->workers, sandbox);
     bool ok = workers_add_listener(control->workers, listener, sandbox);
+    if (control->state.is_retired) /* its run is about to join the newer process */
+        workers_remove_listeners(control->workers, sandbox);
     workers_resume(control->workers);
     return ok || CHANGE_FAIL(change, CHANGE_FAILED, "out of memory");
 }
@@ -119,6 +121,10 @@ struct tally *change_run_end(struct control *control, struct change *change, str
     workers_remove_listeners(control->workers, sandbox);
     sandbox->tally = NULL;
     workers_resume(control->workers);
+    if (control->state.is_retired) { /* the run goes on, or has been ended, in a newer process */
+        sandbox_release(sandbox);
+        return tally;
+    }
     fleet_lock(control);
     struct sandbox_record record = sandbox->record;
     record.expires = record.expires < now ? record.expires : now;

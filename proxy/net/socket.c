@@ -1,9 +1,11 @@
 #include "keygate/net/socket.h"
+#include "keygate/os/listeners.h"
 
 #include <errno.h>
 #include <linux/tcp.h>
 #include <netinet/in.h>
 #include <poll.h>
+#include <stdio.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -91,6 +93,30 @@ int socket_listen(struct endpoint *endpoint)
               (ip_is_v4(&endpoint->ip) || enable(fd, IPPROTO_IPV6, IPV6_V6ONLY)) &&
               bind(fd, &address.any, sizeof address) == 0 && listen(fd, SOMAXCONN) == 0 &&
               getsockname(fd, &address.any, &(socklen_t){ sizeof address }) == 0 &&
+              endpoint_from_sockaddr(&address.any, endpoint);
+    return ok ? fd : give_up(fd);
+}
+
+static struct listener_entry name_for(const char *purpose, const struct endpoint *endpoint)
+{
+    struct listener_entry entry = { .fd = -1 };
+    snprintf(entry.name, sizeof entry.name, "%s %s", purpose, endpoint_format(endpoint).text);
+    return entry;
+}
+
+bool socket_is_inherited(const char *purpose, const struct endpoint *endpoint)
+{
+    return listeners_have_inherited(name_for(purpose, endpoint).name);
+}
+
+int socket_listen_lasting(const char *purpose, struct endpoint *endpoint)
+{
+    struct listener_entry entry = name_for(purpose, endpoint);
+    union address address = { .v6 = { 0 } };
+    int fd = listeners_take(entry.name);
+    if (fd < 0)
+        return listeners_note(entry.name, socket_listen(endpoint));
+    bool ok = getsockname(fd, &address.any, &(socklen_t){ sizeof address }) == 0 &&
               endpoint_from_sockaddr(&address.any, endpoint);
     return ok ? fd : give_up(fd);
 }

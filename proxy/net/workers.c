@@ -205,7 +205,7 @@ static bool prepare_worker(struct worker *worker, void *shared, struct error *er
 
 static bool add_listener(struct workers *workers, struct endpoint *address, struct error *error)
 {
-    int fd = socket_listen(address);
+    int fd = socket_listen_lasting("proxy", address);
     if (fd < 0)
         return FAIL_ERRNO(error, "cannot listen on %s ('listen' under [proxy])",
                           endpoint_format(address).text);

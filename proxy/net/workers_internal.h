@@ -32,6 +32,7 @@ struct workers {
     const struct worker_callbacks *callbacks;
     struct list listeners;
     bool is_deaf; /* the listeners are not watched, for want of descriptors */
+    bool is_refusing;
     atomic_size_t next_worker;
 
     pthread_mutex_t exclusion; /* for workers_lock(), which workers_suspend() calls too */

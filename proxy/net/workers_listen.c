@@ -39,6 +39,10 @@ static void on_listener(evutil_socket_t fd, short events, void *context)
                 workers_watch_listeners(workers, false); /* until the next tick, or the loop would spin */
             return;
         }
+        if (workers->is_refusing) {
+            socket_reset(handover.fd);
+            continue;
+        }
         struct worker *worker = &workers->each[workers->next_worker++ % workers->count];
         if (worker == workers->each || !worker_hand(worker, &handover))
             workers->callbacks->accept(workers->each[0].own, handover.fd, &handover.passed.peer,
@@ -86,6 +90,12 @@ void workers_remove_listeners(struct workers *workers, const void *tag)
         if (listener->tag == tag)
             remove_listener(listener);
     }
+}
+
+void workers_refuse_connections(struct workers *workers)
+{
+    workers_remove_listeners(workers, NULL);
+    workers->is_refusing = true;
 }
 
 void workers_stop_listening(struct workers *workers)

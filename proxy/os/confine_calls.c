@@ -64,22 +64,29 @@ static void allow_if(struct filter *filter, int call, unsigned argument, uint32_
                                            SCMP_CMP(argument, SCMP_CMP_MASKED_EQ, mask, value));
 }
 
+enum { TYPE_BITS = 0xf };
+
+static void allow_unix_socket(struct filter *filter, unsigned type)
+{
+    if (!filter->failure)
+        filter->failure =
+            seccomp_rule_add(filter->context, SCMP_ACT_ALLOW, SCMP_SYS(socket), 2,
+                             SCMP_A0(SCMP_CMP_EQ, AF_UNIX, 0), SCMP_A1(SCMP_CMP_MASKED_EQ, TYPE_BITS, type));
+}
+
 /*
  * A Unix socket could lead to a service that runs commands, such as Docker. Datagrams are for the supervisor.
- * A pair of sequenced sockets, which can be connected to nothing else, is for the runner.
+ * A pair of sequenced sockets, which can be connected to nothing else, is for the runner. A single one
+ * could order a restart, and is never allowed.
  */
 static void allow_sockets(struct filter *filter, bool dials_unix_sockets)
 {
-    enum { TYPE_BITS = 0xf };
     allow_if(filter, SCMP_SYS(socket), 0, UINT32_MAX, AF_INET);
     allow_if(filter, SCMP_SYS(socket), 0, UINT32_MAX, AF_INET6);
     allow_if(filter, SCMP_SYS(socketpair), 1, TYPE_BITS, SOCK_SEQPACKET);
+    allow_unix_socket(filter, SOCK_DGRAM);
     if (dials_unix_sockets)
-        allow_if(filter, SCMP_SYS(socket), 0, UINT32_MAX, AF_UNIX);
-    else if (!filter->failure)
-        filter->failure = seccomp_rule_add(filter->context, SCMP_ACT_ALLOW, SCMP_SYS(socket), 2,
-                                           SCMP_A0(SCMP_CMP_EQ, AF_UNIX, 0),
-                                           SCMP_A1(SCMP_CMP_MASKED_EQ, TYPE_BITS, SOCK_DGRAM));
+        allow_unix_socket(filter, SOCK_STREAM);
 }
 
 /* Other requests can type into a terminal, or have a signal sent to another process. */

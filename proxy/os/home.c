@@ -1,5 +1,7 @@
 #include "keygate/os/home.h"
 
+#include "keygate/os/listeners.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -89,9 +91,13 @@ static bool bind_private(int fd, const struct sockaddr_un *address)
            listen(fd, SOMAXCONN) == 0;
 }
 
+static const char *const socket_names[] = { [SOCKET_FOR_ADMIN] = HOME_SOCKET,
+                                            [SOCKET_FOR_RUNS] = HOME_RUN_SOCKET,
+                                            [SOCKET_FOR_RESTARTS] = HOME_RESTART_SOCKET };
+
 static int open_socket(const struct home *home, enum home_socket which, bool listens)
 {
-    const char *name = which == SOCKET_FOR_ADMIN ? HOME_SOCKET : HOME_RUN_SOCKET;
+    const char *name = socket_names[which];
     int type = which == SOCKET_FOR_ADMIN ? SOCK_STREAM : SOCK_SEQPACKET;
     int folder = open(home->folder.text, O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (folder < 0)
@@ -114,7 +120,16 @@ static int open_socket(const struct home *home, enum home_socket which, bool lis
 
 int home_socket_listen(const struct home *home, enum home_socket which)
 {
-    return open_socket(home, which, true);
+    if (which == SOCKET_FOR_RESTARTS) /* the starter passes it on, and the server must not have it */
+        return open_socket(home, which, true);
+    int fd = listeners_take(socket_names[which]);
+    return fd >= 0 ? fd : listeners_note(socket_names[which], open_socket(home, which, true));
+}
+
+void home_sockets_remove(const struct home *home)
+{
+    for (size_t i = 0; i < COUNT_OF(socket_names); i++)
+        unlink(home_file(home, socket_names[i]).text);
 }
 
 int home_socket_connect(const struct home *home, enum home_socket which)

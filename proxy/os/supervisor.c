@@ -68,3 +68,16 @@ void supervisor_stopping(millis drain)
              (long long)(drain + TIME_TO_CLOSE) * 1000);
     tell(message);
 }
+
+void supervisor_follow(pid_t successor)
+{
+    char message[32];
+    snprintf(message, sizeof message, "MAINPID=%d", successor);
+    tell(message);
+    socket_name[0] = '\0';
+}
+
+const char *supervisor_socket(void)
+{
+    return socket_name;
+}

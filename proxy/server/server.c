@@ -1,6 +1,8 @@
-#include "keygate/server/server.h"
+#include "internal.h"
+#include "protocol.h"
+#include "starter.h"
+#include "takeover.h"
 
-#include "keygate/admin/api.h"
 #include "keygate/base/wipe.h"
 #include "keygate/control/changes.h"
 #include "keygate/gateway/gateway.h"
@@ -20,18 +22,6 @@
 
 enum { DRAIN_POLL_US = 50 * 1000 };
 #define LOCK_PATIENCE (30 * SECOND)
-
-struct server {
-    struct control control;
-    struct event_base *base;
-    struct loop loop; /* borrows the base, for the jobs */
-    struct jobs *jobs;
-    struct admin_server *admin;
-    struct web *web;
-    struct event *tick, *bell, *news, *drain_poll, *hang_up, *terminate, *interrupt;
-    millis drain_deadline;
-    diagnostics_printer *print_diagnostics;
-};
 
 static void on_tick(evutil_socket_t fd, short events, void *context)
 {
@@ -61,8 +51,10 @@ static void reload(void *context, struct policy_reading *reading)
     struct control *control = &server->control;
     struct change change = { .actor = "signal:SIGHUP" };
     bool ok = change_reload(control, &change, reading, false);
-    if (ok)
+    if (ok) {
         web_refresh(server->web, &change.warning);
+        overlap_announce_reload(control);
+    }
     if (!control->state.draining) /* a server that is stopping must not say that it is ready */
         supervisor_ready();
     server->print_diagnostics(&control->diagnostics);
@@ -84,12 +76,24 @@ static void on_hang_up(evutil_socket_t signal, short events, void *context)
     policy_reading_start(server->jobs, &server->control.home, reload, server);
 }
 
+/* Says whether any is left. A retired process leaves that to the one in charge. */
+static bool stop_older_processes(const struct server *server)
+{
+    bool is_any_left = false;
+    ROSTER_EACH(other) {
+        if (other->stage == PROCESS_RETIRED && !server->control.state.is_retired)
+            is_any_left = other->must_stop = true;
+    }
+    return is_any_left;
+}
+
 static void on_drain_poll(evutil_socket_t fd, short events, void *context)
 {
     (void)fd;
     (void)events;
     struct server *server = context;
-    bool is_idle = workers_census(server->control.workers).connections == 0 &&
+    bool is_idle = !stop_older_processes(server) &&
+                   workers_census(server->control.workers).connections == 0 &&
                    server->control.fleet.confirmations.count == 0;
     /* Exits after one more turn. If a revocation ended the last request, its answer is sent in that turn. */
     if (clock_steady() >= server->drain_deadline || is_idle)
@@ -97,25 +101,36 @@ static void on_drain_poll(evutil_socket_t fd, short events, void *context)
 }
 
 /* The admin socket stays open while requests finish, so that a revocation still works. */
+void server_drain(struct server *server)
+{
+    struct state *state = &server->control.state;
+    millis patience = state->policy->settings.shutdown_timeout;
+    if (state->draining)
+        return;
+    if (event_add(server->drain_poll, &(struct timeval){ .tv_usec = DRAIN_POLL_US }) != 0) {
+        event_base_loopbreak(server->base);
+        return;
+    }
+    server->drain_deadline = clock_steady() + patience;
+    supervisor_stopping(patience);
+    control_drain(&server->control, server->handover.has_successor);
+    size_t streams = workers_census(server->control.workers).streams;
+    if (streams > 0)
+        notice("waiting up to %s for open requests (%zu); signal again to stop now",
+               duration_format(patience).text, streams);
+    on_drain_poll(-1, 0, server);
+}
+
 static void on_stop(evutil_socket_t signal, short events, void *context)
 {
     (void)signal;
     (void)events;
     struct server *server = context;
-    struct state *state = &server->control.state;
-    if (state->draining ||
-        event_add(server->drain_poll, &(struct timeval){ .tv_usec = DRAIN_POLL_US }) != 0) {
+    if (server->was_signalled)
         event_base_loopbreak(server->base);
-        return;
-    }
-    server->drain_deadline = clock_steady() + state->policy->settings.shutdown_timeout;
-    supervisor_stopping(state->policy->settings.shutdown_timeout);
-    control_drain(&server->control);
-    size_t streams = workers_census(server->control.workers).streams;
-    if (streams > 0)
-        notice("waiting up to %s for open requests (%zu); signal again to stop now",
-               duration_format(state->policy->settings.shutdown_timeout).text, streams);
-    on_drain_poll(-1, 0, server);
+    else
+        server_drain(server);
+    server->was_signalled = true;
 }
 
 static bool watch_signal(struct server *server, struct event **event, int signal, event_callback_fn callback)
@@ -143,15 +158,32 @@ static bool prepare_loop(struct server *server, struct error *error)
             event_add(server->tick, &(struct timeval){ .tv_sec = 1 }) == 0 &&
             (server->bell = event_new(server->base, meters_bell(server->control.state.meters),
                                       EV_READ | EV_PERSIST, on_bell, server)) &&
-            event_add(server->bell, NULL) == 0 && watch_store(server) &&
+            event_add(server->bell, NULL) == 0 && watch_store(server) && handover_start(server) &&
             watch_signal(server, &server->hang_up, SIGHUP, on_hang_up) &&
             watch_signal(server, &server->terminate, SIGTERM, on_stop) &&
             watch_signal(server, &server->interrupt, SIGINT, on_stop)) ||
            FAIL(error, "cannot set up the event loop");
 }
 
+/* They end by themselves once this one is no longer in charge, and log what they cut. */
+static void outlast_older_processes(const struct server *server)
+{
+    roster_self()->stage = PROCESS_PREPARING;
+    for (millis deadline = clock_steady() + ROSTER_PATIENCE;
+         stop_older_processes(server) && clock_steady() < deadline;)
+        poll(NULL, 0, OVERLAP_TICK_MS);
+    ROSTER_EACH(other) {
+        if (other->stage == PROCESS_RETIRED)
+            other->must_end = true;
+    }
+}
+
 static void tear_down(struct server *server)
 {
+    bool is_in_charge = roster_self()->stage == PROCESS_IN_CHARGE;
+    if (is_in_charge && !server->handover.has_successor)
+        home_sockets_remove(&server->control.home);
+    handover_stop(server);
     admin_server_stop(server->admin);
     web_stop(server->web);
     jobs_free(server->jobs);
@@ -161,6 +193,8 @@ static void tear_down(struct server *server)
         event_free(server->news);
     control_close(&server->control);
     runner_stop(server->control.runner);
+    if (is_in_charge)
+        outlast_older_processes(server);
     struct event *events[] = { server->tick, server->drain_poll, server->hang_up, server->terminate,
                                server->interrupt };
     for (size_t i = 0; i < COUNT_OF(events); i++) {
@@ -213,6 +247,8 @@ static enum server_end serve(struct server *server, const struct home *home, str
         return SERVER_FAILED;
 
     server_confine_calls(control);
+    if (!takeover_finish(&server->launcher, error))
+        return SERVER_FAILED;
     if (control->state.console.port != 0)
         fprintf(stderr, "console on %s\n", console_url(&control->state).text);
     for (size_t i = 0; i < control->state.listeners.count; i++)
@@ -224,20 +260,41 @@ static enum server_end serve(struct server *server, const struct home *home, str
     return SERVER_FAILED;
 }
 
+/* At a restart, the lock and the socket are those of the old server. */
+static bool enter_home(struct server *server, const struct home *home, int *lock, struct error *error)
+{
+    bool is_successor = server->launcher >= 0;
+    *lock = is_successor ? FD_HOME_LOCK : -1;
+    if (!home_check(home, error) || (!is_successor && !take_lock(home, lock, error)) ||
+        !roster_join(is_successor ? FD_ROSTER : -1, error))
+        return false;
+    int socket = is_successor ? FD_RESTART_SOCKET : home_socket_listen(home, SOCKET_FOR_RESTARTS);
+    server->starter = starter_fork(home, socket, *lock, is_successor, error);
+    return server->starter >= 0;
+}
+
 enum server_end server_run(const struct home *home, diagnostics_printer *print_diagnostics,
                            struct error *error)
 {
+    struct server server = { .starter = -1,
+                             .launcher = takeover_find_launcher(),
+                             .print_diagnostics = print_diagnostics };
+    enum server_end end = SERVER_FAILED;
     int lock;
-    if (!home_check(home, error) || !take_lock(home, &lock, error))
-        return SERVER_FAILED;
-    /* The folder that it was started in may be one that a jail writes, or that should be free to unmount. */
-    if (chdir("/") != 0)
-        notice("warning: cannot leave the working folder");
-    tune_process();
-    lock_keys_in_memory();
-    struct server server = { .print_diagnostics = print_diagnostics };
-    enum server_end end = serve(&server, home, error);
-    tear_down(&server);
-    close(lock);
+    if (enter_home(&server, home, &lock, error)) {
+        /* The folder that it was started in may be one that a jail writes, or that should be free to unmount.
+         */
+        if (chdir("/") != 0)
+            notice("warning: cannot leave the working folder");
+        tune_process();
+        lock_keys_in_memory();
+        if (takeover_prepare(server.launcher, home, print_diagnostics, &end, error)) {
+            end = serve(&server, home, error);
+            tear_down(&server);
+        }
+    }
+    takeover_fail(server.launcher, end, error);
+    if (lock >= 0) /* the starter's copy ends with this process */
+        close(lock);
     return end;
 }

@@ -144,11 +144,15 @@ void database_note_visit(struct store *store, bool ok)
 /* Only the lock's holder takes a revision, so revisions are committed in their order. */
 void database_note_change(struct store *store, enum change_topic topic, uint64_t sandbox_id, const char *name)
 {
-    if (!store->is_shared)
+    if (!store->is_shared && !store->is_overlapped)
         return;
-    if (store->revision == 0)
+    if (store->revision == 0 && store->is_overlapped) {
+        database_run(store, "UPDATE meta SET revision = revision + 1", NULL);
+        store->revision = (uint64_t)database_number(store, "SELECT revision FROM meta", NULL);
+    } else if (store->revision == 0) {
         store->revision = (uint64_t)database_number(
             store, "UPDATE meta SET revision = revision + 1 RETURNING revision", NULL);
+    }
     database_run(
         store,
         "INSERT INTO changes VALUES (?, ?, ?, ?, ?) ON CONFLICT (topic, sandbox, name)"
@@ -160,7 +164,7 @@ void database_note_change(struct store *store, enum change_topic topic, uint64_t
 void store_begin(struct store *store)
 {
     INVARIANT(thread_is_main());
-    if (store->is_shared && !store->is_locked)
+    if ((store->is_shared || store->is_overlapped) && !store->is_locked)
         database_fail(store, "this node cannot reach it, or cannot get its lock");
     store->engine->begin(store, TRANSACTION_WRITE);
 }

@@ -47,6 +47,7 @@ struct store {
     const struct engine *engine;
     void *connection;
     bool is_shared, is_locked;
+    bool is_overlapped;            /* it is a file that other processes use too */
     char home_id[HOME_ID_LEN + 1]; /* whose checkpoint it keeps, if it is shared */
     struct digest data_key, seal_key, fingerprint_key, audit_key;
     bool failed;

@@ -1,13 +1,30 @@
 #include "postgres.h"
 
+#include "keygate/os/roster.h"
+
 bool store_is_shared(const struct store *store)
 {
     return store->is_shared;
 }
 
+void store_set_overlapped(struct store *store, bool is_overlapped)
+{
+    store->is_overlapped = is_overlapped;
+}
+
+void store_drop_all_shares(struct store *store)
+{
+    database_run(store, "DELETE FROM holds", NULL);
+    store->erases_key |= database_change(store, "DELETE FROM mints", NULL) > 0;
+}
+
 enum lock_result store_lock(struct store *store, millis patience, struct error *error)
 {
     store->last_revision = 0;
+    if (store->is_overlapped) {
+        store->is_locked = roster_lock(ROSTER_STORE, error);
+        return store->is_locked ? LOCK_TAKEN : LOCK_FAILED;
+    }
     postgres_lock(store, patience);
     if (!database_end_read(store, error))
         return LOCK_FAILED;
@@ -18,7 +35,14 @@ enum lock_result store_lock(struct store *store, millis patience, struct error *
 
 void store_unlock(struct store *store)
 {
-    postgres_unlock(store);
+    if (!store->is_overlapped) {
+        postgres_unlock(store);
+        return;
+    }
+    if (store->last_revision != 0)
+        roster_shared()->revision = store->last_revision;
+    store->is_locked = false;
+    roster_unlock(ROSTER_STORE);
 }
 
 bool store_is_locked(const struct store *store)

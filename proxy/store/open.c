@@ -181,6 +181,24 @@ struct store *store_open(const struct store_place *place, struct error *error)
     return NULL;
 }
 
+bool store_try_opening(const struct store_place *place, struct error *error)
+{
+    struct digest master_key;
+    struct store *store = master_key_read(place, &master_key, error) ? store_new(error) : NULL;
+    if (store && !place->settings.url) {
+        sqlite_connect_to_copy(store, home_file(place->home, HOME_STORE).text);
+        store_unlock_data(store, &master_key);
+    } else if (store) {
+        postgres_connect(store, place->settings.url);
+        if (store->engine->format(store) != 0)
+            schema_check(store);
+    }
+    explicit_bzero(&master_key, sizeof master_key);
+    bool ok = store && check_open(place, store, error);
+    store_close(store);
+    return ok;
+}
+
 void store_close(struct store *store)
 {
     if (!store)

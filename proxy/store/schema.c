@@ -145,3 +145,8 @@ void schema_upgrade(struct store *store)
     if (!store_commit(store, &error))
         database_fail(store, "it cannot be brought up to format %d: %s", FORMAT_VERSION, error.text);
 }
+
+int store_newest_format(void)
+{
+    return FORMAT_VERSION;
+}

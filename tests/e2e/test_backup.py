@@ -2,8 +2,6 @@
 
 import json
 import shutil
-import sqlite3
-from pathlib import Path
 
 import pytest
 
@@ -11,8 +9,7 @@ from harness import API, TWO_APIS, Agent
 from harness.admin import new_token
 from harness.approvals import QUEUE, queue
 from harness.fleet import through
-
-STORES = Path(__file__).parent / "stores"
+from harness.stores import STORES, load_dump
 
 
 def backup(gate, name="backup.db"):
@@ -107,12 +104,6 @@ def test_what_cannot_be_done_changes_nothing(gate, homes):
                         (gate.policy_file, "cannot open"), (gate.folder / "absent", "cannot open")]:
         assert said in stranger.cli("restore", wrong, status=1).stderr
     assert listings(stranger) == before and path.read_bytes() == content
-
-
-def load_dump(name, path):
-    with sqlite3.connect(path) as store:
-        store.executescript((STORES / f"{name}.sql").read_text())
-    store.close()
 
 
 @pytest.mark.parametrize("dump", ["format-1", "format-6", "format-6-backup"])

@@ -4,11 +4,11 @@ import json
 import os
 import signal
 import time
-from pathlib import Path
 
 import pytest
 
 from harness import TWO_APIS, api_with, let_time_pass, wait_for
+from harness.server import has_ended
 
 UNAVAILABLE = (502, "credential_unavailable")
 FILE = "source = file:../key\n"
@@ -42,13 +42,6 @@ def sends(agent, origin, key):
 
 def problem(gate):
     return wait_for(lambda: gate.listed("secret", "api")["problem"], "a problem")
-
-
-def has_ended(pid):
-    try:
-        return ") Z " in Path(f"/proc/{pid}/stat").read_text()
-    except (FileNotFoundError, ProcessLookupError):
-        return True
 
 
 def state_key(gate, key, ends=0):

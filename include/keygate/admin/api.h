@@ -63,6 +63,10 @@ struct admin_server;
 /* Serves the home's two sockets from the control thread's loop. */
 MUST_USE struct admin_server *admin_server_start(struct control *control, struct event_base *base,
                                                  struct web *web, struct error *error);
+/* Leaves new calls and runs to a newer process, and has each run join that one too. */
+void admin_server_retire(struct admin_server *server);
+/* Leaves new runs waiting for the next process. */
+void admin_server_defer_runs(struct admin_server *server);
 /* Closes the sockets, and frees the server. */
 void admin_server_stop(struct admin_server *server);
 

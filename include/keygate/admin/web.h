@@ -14,5 +14,7 @@ MUST_USE struct web *web_start(struct control *control, struct event_base *base,
                                struct error *error);
 /* After a reload: takes up the certificate and `admin_url`, and adds to `warning` what it cannot. */
 void web_refresh(struct web *web, struct error *warning);
+/* Whether it has retired, and its last connection has ended. */
+bool web_is_deserted(const struct web *web);
 /* Closes the port and its connections, and frees the server. */
 void web_stop(struct web *web);

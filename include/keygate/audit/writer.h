@@ -11,6 +11,11 @@ struct audit;
  */
 MUST_USE struct audit *audit_open(const char *path, int stream_fd, const struct digest *key,
                                   const struct checkpoint *checkpoint);
+/*
+ * Says whether other processes write the log too. While they do, each write is made under the lock of the
+ * roster, after reading what they have added.
+ */
+void audit_share(struct audit *audit, bool is_shared);
 /* Closes the log, and frees the writer. */
 void audit_close(struct audit *audit);
 

@@ -90,8 +90,12 @@ MUST_USE bool control_commit(struct control *control, struct error *error);
 void control_refresh_usage(struct control *control, enum change_topic topic);
 /* Queues a request of keygate's own, and wakes a worker to send it. */
 void control_send_own_request(struct control *control, struct own_request *own_request);
-/* Stops accepting connections, and closes each as it falls idle. */
-void control_drain(struct control *control);
+/* Logs that the process with that id takes over. */
+void control_log_restart(struct control *control, const char *successor);
+/* Leaves new connections to a newer process, and asks each client to move there after its next request. */
+void control_retire(struct control *control);
+/* Stops accepting connections, and closes each as it falls idle. New ones queue if there is a successor. */
+void control_drain(struct control *control, bool has_successor);
 /* Stops the workers, saves what is unsaved, and frees everything. */
 void control_close(struct control *control);
 

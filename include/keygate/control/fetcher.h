@@ -102,3 +102,5 @@ bool fetcher_can_read(const struct control *control, const struct sourcing *sour
 const char *fetcher_problem(const struct fetcher *fetcher);
 /* "pending", "revoked" or "failed"; or NULL if the provider has not been asked to revoke anything. */
 const char *fetcher_recall_name(const struct fetcher *fetcher);
+/* As an overlap begins: stores the tokens that this process has, and claims those that it is minting. */
+void fetchers_claim_turns(struct control *control);

@@ -1,5 +1,6 @@
 /*
- * One node among those that share a store. With a store in a file, none of this does anything.
+ * One node among those that share a store. With a store in a file, none of this does anything, but during
+ * an overlap (overlap.h).
  *
  * A node serves only while it has a lease, which runs from before it last asked the store for changes. So
  * once a change is committed, every node soon has it in force or has stopped serving, whatever their clocks
@@ -8,6 +9,7 @@
 #pragma once
 
 #include "keygate/base/list.h"
+#include "keygate/control/overlap.h"
 #include "keygate/store/fleet.h"
 
 #include <jansson.h>
@@ -29,7 +31,17 @@ struct fleet {
     struct list peers; /* this node among them */
     millis peers_read; /* when the query that gave `peers` began */
     struct list confirmations;
+    struct overlap overlap;
 };
+
+/* Whether other processes may be serving from the store. */
+static inline bool fleet_has_peers(const struct fleet *fleet)
+{
+    return fleet->is_shared || fleet->overlap.is_on;
+}
+
+/* Among how many a budget is shared out, or 0 if this process takes no part of one. */
+size_t fleet_size(const struct fleet *fleet);
 
 /* Loads the whole state from the store. */
 MUST_USE bool fleet_open(struct control *control, struct error *error);
@@ -75,10 +87,11 @@ void fleet_view(struct control *control, json_t *object);
  */
 struct confirmation {
     struct link link;
-    uint64_t revision;
+    uint64_t revision, reloads;
     millis since;
     bool knows_nodes; /* the nodes' rows have been read since the wait began */
-    /* Takes over `nodes`, which says how each stands; it is NULL if this node stops first. */
+    /* Takes over `nodes`, which says how each stands; it is NULL if this node stops first, or a process
+     * of its home can be neither heard nor ended. It is empty for a store in a file. */
     void (*done)(struct control *control, struct confirmation *confirmation, json_t *nodes);
 };
 

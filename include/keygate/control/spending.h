@@ -89,3 +89,5 @@ MUST_USE bool spending_read(struct control *control, const struct claims *claims
 /* Under fleet_lock(): stores what has been spent, and wakes the calls that wait. Unless `is_tick`, only for
  * those. */
 void spending_save(struct control *control, bool is_tick);
+/* Reads every account again and takes a new part of it, as when an overlap begins or ends. */
+void spending_reconsider(struct control *control);

@@ -5,6 +5,11 @@
 
 /* Binds and listens. Fills in the port if it was 0. */
 MUST_USE int socket_listen(struct endpoint *endpoint);
+/* The same for a listener that outlasts a restart (os/listeners.h). `purpose` is a word for what it serves.
+ */
+MUST_USE int socket_listen_lasting(const char *purpose, struct endpoint *endpoint);
+/* Whether socket_listen_lasting() would take over a socket of the last process. */
+bool socket_is_inherited(const char *purpose, const struct endpoint *endpoint);
 /* False if the address is known to be none of this machine's. */
 bool socket_may_bind(const struct ip *ip);
 MUST_USE int socket_accept(int listener, struct endpoint *peer);

@@ -69,6 +69,11 @@ MUST_USE bool workers_add_listener(struct workers *workers, int fd, void *tag);
 MUST_USE bool workers_pass(struct workers *workers, const struct passed_stream *passed);
 /* Closes the listeners with this tag; those of workers_start() have NULL. The workers must be suspended. */
 void workers_remove_listeners(struct workers *workers, const void *tag);
+/*
+ * Closes the listeners of workers_start(), and resets what arrives on the others: their owners have copies,
+ * so to close those would leave clients waiting. The workers must be suspended.
+ */
+void workers_refuse_connections(struct workers *workers);
 /* Closes every listener. The workers must be suspended. */
 void workers_stop_listening(struct workers *workers);
 /* Counts the open connections and streams. It suspends the workers to do so. */

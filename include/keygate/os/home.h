@@ -17,6 +17,7 @@
 #define HOME_AUDIT "audit.jsonl"
 #define HOME_SOCKET "admin.sock"
 #define HOME_RUN_SOCKET "run.sock"
+#define HOME_RESTART_SOCKET "restart.sock"
 #define HOME_HOMES "homes"
 #define HOME_RUNS "runs"
 #define HOME_SERVER_LOG "serve.log"
@@ -54,9 +55,11 @@ enum lock_result { LOCK_TAKEN, LOCK_BUSY, LOCK_FAILED };
  */
 MUST_USE enum lock_result home_lock(const struct home *home, int *fd, struct error *error);
 
-enum home_socket { SOCKET_FOR_ADMIN, SOCKET_FOR_RUNS };
+enum home_socket { SOCKET_FOR_ADMIN, SOCKET_FOR_RUNS, SOCKET_FOR_RESTARTS };
 
 /* Listens on one of the home's sockets, which needs the lock. Returns -1 with errno set on failure. */
 MUST_USE int home_socket_listen(const struct home *home, enum home_socket which);
+/* Removes the home's sockets, which needs the lock. */
+void home_sockets_remove(const struct home *home);
 /* Connects to one of the home's sockets. Returns -1 with errno set on failure. */
 MUST_USE int home_socket_connect(const struct home *home, enum home_socket which);

@@ -4,6 +4,8 @@
 
 #include "keygate/base/units.h"
 
+#include <sys/types.h>
+
 /*
  * Takes NOTIFY_SOCKET out of the environment, so that no program which this one starts can speak for it.
  * Call it before any thread or process is started.
@@ -16,3 +18,7 @@ void supervisor_ready(void);
 void supervisor_reloading(void);
 /* Tells systemd that the server is stopping. `drain` is how long open requests may still take. */
 void supervisor_stopping(millis drain);
+/* Tells systemd that another process is the server from now on. This one then tells it nothing more. */
+void supervisor_follow(pid_t successor);
+/* What NOTIFY_SOCKET was, or an empty string. */
+const char *supervisor_socket(void);

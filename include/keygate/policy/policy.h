@@ -70,7 +70,8 @@ struct settings {
     const char *prices;
     const char *audit; /* or "stdout" */
     bool audit_group_read;
-    millis header_timeout, connect_timeout, idle_timeout, shutdown_timeout, ask_timeout, queue_ttl, run_lease;
+    millis header_timeout, connect_timeout, idle_timeout, shutdown_timeout, restart_timeout, ask_timeout,
+        queue_ttl, run_lease;
     struct webhook notify;
     uint64_t max_inspect, max_memory;
     bool is_confined;

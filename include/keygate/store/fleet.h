@@ -51,6 +51,13 @@ struct node_record {
  * store.
  */
 bool store_is_shared(const struct store *store);
+/*
+ * Says whether other processes use a store in a file. While they do, it has revisions and notes too, and its
+ * lock is the roster's.
+ */
+void store_set_overlapped(struct store *store, bool is_overlapped);
+/* Within a transaction, forgets every node's part of a budget, and every token that was minted for all. */
+void store_drop_all_shares(struct store *store);
 
 /* A descriptor that is readable when store_take_news() has something. It never changes. */
 MUST_USE int store_watch(const struct store *store);

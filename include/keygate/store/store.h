@@ -117,6 +117,10 @@ struct store;
 MUST_USE bool store_create(const struct store_place *place, struct error *error);
 /* A store of an older format is brought up to date. One of a newer format is refused, untouched. */
 MUST_USE struct store *store_open(const struct store_place *place, struct error *error);
+/* Fails if store_open() is sure to, but changes nothing. A file's migration is tried on a copy. */
+MUST_USE bool store_try_opening(const struct store_place *place, struct error *error);
+/* The format to which store_open() brings a store. */
+MUST_USE int store_newest_format(void);
 /* Closes the store, and wipes its keys. */
 void store_close(struct store *store);
 

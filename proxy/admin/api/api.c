@@ -72,7 +72,8 @@ static struct admin_reply handle_for(struct control *control, const struct admin
                              "the server ran out of memory; if this was a change, it may have been made");
     }
     bool is_search = route && (route->traits & SEARCHES);
-    bool is_shared_change = route && (route->traits & CHANGES) && control->fleet.is_shared;
+    bool is_shared_change = route && (route->traits & CHANGES) && fleet_has_peers(&control->fleet);
+    is_shared_change |= route && route->handle == handle_reload && control->fleet.overlap.is_on;
     struct admin_reply reply = { call.status ? call.status : statuses[call.change.result], call.output,
                                  is_shared_change, is_search, call.joined };
     sandbox_hold(call.joined);
@@ -86,9 +87,13 @@ static struct admin_reply handle_for(struct control *control, const struct admin
 
 static void on_confirmed(struct control *control, struct confirmation *confirmation, json_t *nodes)
 {
-    (void)control;
     struct admin_wait *wait = CONTAINER_OF(confirmation, struct admin_wait, confirmation);
-    if (json_object_set_new(wait->reply.body, "nodes", nodes) != 0) {
+    json_t *cut = json_object_get(wait->reply.body, "streams_cut");
+    json_integer_set(cut,
+                     json_integer_value(cut) + (json_int_t)atomic_exchange(&roster_shared()->streams_cut, 0));
+    if (nodes && !control->fleet.is_shared) {
+        json_decref(nodes);
+    } else if (json_object_set_new(wait->reply.body, "nodes", nodes) != 0) {
         json_decref(wait->reply.body);
         wait->reply = admin_refusal(
             503, "the change is stored, but not every node has confirmed it; repeat this command");

@@ -102,6 +102,7 @@ bool handle_status(struct call *call)
     output(call, "store", json_string(control->fleet.is_shared ? "postgresql" : "sqlite"));
     output(call, "has_lease", json_boolean(state_has_lease(call->state)));
     output(call, "next_ca", view_time(control->authorities.next_at));
+    output(call, "old_processes", overlap_view());
     fleet_view(control, call->output);
     output_counts(call);
     output_secret_summary(call);
@@ -117,6 +118,8 @@ bool handle_reload(struct call *call)
                                      : require_policy(call);
     if (ok && call->requester->web)
         web_refresh(call->requester->web, &call->change.warning);
+    if (ok)
+        overlap_announce_reload(call->control);
     view_diagnostics(&call->control->diagnostics, call->output);
     output(call, "running", json_boolean(call->control->workers));
     output_streams_cut(call);

@@ -10,6 +10,7 @@
 
 enum {
     PATIENCE_MS = 20, /* in which the control thread handles a call, unless something holds it up */
+    SWEEPS_ALLOWED = 2,
     RESTRICTION_MAX = 64 * 1024,
 };
 
@@ -34,6 +35,7 @@ struct web_call {
     bool is_considered; /* for a stopgap */
     enum restriction restriction;
     struct stopgap stopgap;
+    unsigned sweeps; /* that it has been held up for */
     size_t streams_cut;
 };
 
@@ -122,6 +124,16 @@ void web_calls_apply_stopgaps(struct web *web)
 {
     LIST_EACH(link, &web->calls)
         consider_stopgap(CONTAINER_OF(link, struct web_call, own_link));
+}
+
+void web_calls_end_uninformed(struct web *web)
+{
+    LIST_EACH(link, &web->calls) {
+        struct web_call *call = CONTAINER_OF(link, struct web_call, own_link);
+        if (call->restriction == RESTRICTION_WITH_STOPGAP && !call->is_handled &&
+            call->sweeps++ == SWEEPS_ALLOWED)
+            IGNORE_RESULT(overlap_end_uninformed(web->control));
+    }
 }
 
 void web_call_abandon(struct web_call *call)

@@ -24,7 +24,7 @@ struct connection {
     struct web *web;
     struct stream *stream;
     struct task advance;
-    millis deadline;
+    millis since, deadline;
     struct actor peer; /* on the socket */
 
     enum { READING_HEAD, READING_BODY, CALLING, REPLYING, LINGERING } phase;
@@ -57,7 +57,8 @@ static void connection_close(struct connection *connection)
 static void enlist(struct connection *connection, struct list *list, size_t limit, millis time)
 {
     list_append(list, &connection->link);
-    connection->deadline = clock_steady() + time;
+    connection->since = clock_steady();
+    connection->deadline = connection->since + time;
     if (list->count > limit)
         connection_close(CONTAINER_OF(list->first, struct connection, link));
 }
@@ -90,8 +91,9 @@ static struct http_error take_head(struct connection *connection, struct slice t
                MEMBER_TIME);
     if (head.expects_continue)
         stream_write(connection->stream, SLICE("HTTP/1.1 100 Continue\r\n\r\n"));
-    connection->request.keep_alive =
-        head.keep_alive && !head.http10 && (connection->request.has_token || connection->request.local);
+    connection->request.keep_alive = head.keep_alive && !head.http10 &&
+                                     connection->web->idle_allowance == 0 &&
+                                     (connection->request.has_token || connection->request.local);
     connection->framing = h1_body_start(head.parts.length, head.parts.length == LENGTH_UNKNOWN);
     connection->body.cap = connection->request.body_max;
     connection->phase = READING_BODY;
@@ -272,7 +274,8 @@ static void close_overdue(struct list *connections, millis now)
 {
     LIST_EACH(link, connections) {
         struct connection *connection = CONTAINER_OF(link, struct connection, link);
-        if (now >= connection->deadline)
+        millis allowance = connection->phase == READING_HEAD ? connection->web->idle_allowance : 0;
+        if (now >= connection->deadline || (allowance > 0 && now - connection->since >= allowance))
             connection_close(connection);
     }
 }

@@ -49,7 +49,8 @@ struct web {
 
     /* These are for both. */
     _Atomic int listeners[WEB_ENTRANCES]; /* -1 until it is open */
-    atomic_bool is_stopping;
+    atomic_bool is_stopping, is_deserted;
+    _Atomic millis idle_allowance; /* 0 until it has retired; then how long it keeps an idle connection */
     struct web_bell control_bell, own_bell;
     pthread_mutex_t mutex; /* for the two lists of calls */
     struct list queued, answered;
@@ -98,6 +99,8 @@ MUST_USE bool web_start_thread(struct web *web, struct error *error);
 void web_stop_thread(struct web *web);
 /* Takes over `fd`, a listening socket. */
 void web_accept_on(struct web *web, enum web_entrance entrance, int fd);
+/* Stops accepting, and closes each connection after its next answer. */
+void web_retire(struct web *web);
 void web_ring(const struct web_bell *bell);
 
 /* web_calls.c: requests on their way to the control thread and back. */
@@ -113,6 +116,8 @@ void web_call_abandon(struct web_call *call);
  * wait. */
 void web_calls_collect(struct web *web);
 void web_calls_apply_stopgaps(struct web *web);
+/* For the same thread: ends old processes that a restriction is kept from, since they have no stopgap. */
+void web_calls_end_uninformed(struct web *web);
 /* For the control thread: handles the oldest; and once the other thread has ended, handles and frees the
  * rest. */
 void web_calls_handle_one(struct web *web);

@@ -135,15 +135,31 @@ struct run_server *run_server_start(struct control *control, struct event_base *
     return NULL;
 }
 
+void run_server_stop_accepting(struct run_server *server)
+{
+    evconnlistener_disable(server->listener);
+}
+
+void run_server_retire(struct run_server *server)
+{
+    run_server_stop_accepting(server);
+    LIST_EACH(link, &server->channels) {
+        int fd = event_get_fd(CONTAINER_OF(link, struct channel, link)->readable);
+        IGNORE_RESULT(channel_send(fd, SLICE("{\"retired\":true}"), -1));
+    }
+}
+
 void run_server_stop(struct run_server *server)
 {
     if (!server)
         return;
-    unlink(home_file(&server->control->home, HOME_RUN_SOCKET).text);
     evconnlistener_free(server->listener);
     event_free(server->tick);
     LIST_EACH(link, &server->channels) {
         struct channel *channel = CONTAINER_OF(link, struct channel, link);
+        if (server->control->state.is_retired && channel->slot.sandbox)
+            IGNORE_RESULT(
+                answer(channel, event_get_fd(channel->readable), SLICE("{\"path\":\"/v1/run/end\"}")));
         sandbox_release(channel->slot.sandbox); /* its run goes on, and joins the next server */
         channel_free(channel);
     }

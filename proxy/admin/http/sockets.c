@@ -3,7 +3,6 @@
 #include "run_server.h"
 
 #include <stdlib.h>
-#include <unistd.h>
 
 struct admin_server {
     struct web *web;
@@ -36,11 +35,21 @@ struct admin_server *admin_server_start(struct control *control, struct event_ba
     return NULL;
 }
 
+void admin_server_retire(struct admin_server *server)
+{
+    web_retire(server->web);
+    run_server_retire(server->runs);
+}
+
+void admin_server_defer_runs(struct admin_server *server)
+{
+    run_server_stop_accepting(server->runs);
+}
+
 void admin_server_stop(struct admin_server *server)
 {
     if (!server)
         return;
-    unlink(home_file(&server->web->control->home, HOME_SOCKET).text);
     if (server->runs)
         run_server_stop(server->runs);
     free(server);

@@ -71,6 +71,11 @@ static void start_accepting(struct web *web)
 {
     for (enum web_entrance each = 0; each < WEB_ENTRANCES; each++) {
         int fd = web->listeners[each];
+        if (fd >= 0 && web->idle_allowance > 0) {
+            stop_accepting(web, each);
+            close(atomic_exchange(&web->listeners[each], -1));
+            continue;
+        }
         if (fd < 0 || web->is_accepting[each])
             continue;
         event_assign(&web->acceptable[each], web->loop.base, fd, EV_READ | EV_PERSIST, on_acceptable, web);
@@ -84,6 +89,17 @@ void web_accept_on(struct web *web, enum web_entrance entrance, int fd)
     web_ring(&web->own_bell);
 }
 
+void web_retire(struct web *web)
+{
+    web->idle_allowance = 1 + web->control->state.policy->settings.shutdown_timeout;
+    web_ring(&web->own_bell);
+}
+
+bool web_is_deserted(const struct web *web)
+{
+    return web->is_deserted;
+}
+
 static void on_own_bell(struct web *web)
 {
     start_accepting(web);
@@ -95,7 +111,11 @@ static void on_sweep(struct timer *timer)
     struct web *web = CONTAINER_OF(timer, struct web, sweep);
     timer_set(timer, SWEEP_MS);
     web_connections_close_overdue(web, clock_steady());
+    bool is_retired = web->idle_allowance > 0;
     start_accepting(web);
+    web_calls_end_uninformed(web);
+    web->is_deserted =
+        is_retired && web->strangers.count + web->members.count + web->locals.count + web->calls.count == 0;
 }
 
 static void on_patience(struct timer *timer)

@@ -30,7 +30,7 @@ static void publish(struct web *web, struct endpoint bound)
 static bool open_port(struct web *web, struct endpoint endpoint, struct error *error)
 {
     workers_suspend(web->control->workers);
-    int fd = socket_listen(&endpoint);
+    int fd = socket_listen_lasting("admin", &endpoint);
     bool ok = fd >= 0 || FAIL_ERRNO(error, "cannot open the admin port %s", endpoint_format(&endpoint).text);
     if (ok) {
         publish(web, endpoint);
@@ -40,10 +40,35 @@ static bool open_port(struct web *web, struct endpoint endpoint, struct error *e
     return ok;
 }
 
+static struct endpoint any_loopback_port(void)
+{
+    return (struct endpoint){ ip_from_v4("\x7f\0\0\1"), 0 };
+}
+
+/* A port that `keygate console` had the last process open stays open. */
+static bool open_first_port(struct web *web, const struct admin_settings *settings, struct error *error)
+{
+    struct endpoint loopback = any_loopback_port();
+    if (settings->listen.count > 0)
+        return open_port(web, web->asked, error);
+    return !socket_is_inherited("admin", &loopback) || open_port(web, loopback, error);
+}
+
+static bool load_tokens(struct web *web, struct error *error)
+{
+    bool takes_turn = web->control->fleet.overlap.is_on;
+    if (takes_turn)
+        fleet_lock(web->control);
+    bool ok = tokens_load(&web->tokens, web->control->store, error) &&
+              tokens_repeat_revocations(web->control, error);
+    if (takes_turn)
+        fleet_unlock(web->control);
+    return ok;
+}
+
 bool web_ensure_open(struct web *web, struct error *error)
 {
-    return web->listeners[WEB_PORT] >= 0 ||
-           open_port(web, (struct endpoint){ ip_from_v4("\x7f\0\0\1"), 0 }, error);
+    return web->listeners[WEB_PORT] >= 0 || open_port(web, any_loopback_port(), error);
 }
 
 static struct endpoint asked_by(const struct admin_settings *settings)
@@ -70,10 +95,9 @@ struct web *web_start(struct control *control, struct event_base *base, struct j
         .tokens.lock = PTHREAD_MUTEX_INITIALIZER,
     };
     control->tokens = &web->tokens;
-    if (web_prepare_thread(web, base, error) && tokens_load(&web->tokens, control->store, error) &&
-        tokens_repeat_revocations(control, error) &&
+    if (web_prepare_thread(web, base, error) && load_tokens(web, error) &&
         (!settings->cert || (web->tls = web_tls_new(settings, error))) &&
-        (settings->listen.count == 0 || open_port(web, web->asked, error)))
+        open_first_port(web, settings, error))
         return web;
     web_stop(web);
     return NULL;

@@ -1,6 +1,7 @@
 #include "link.h"
 #include "cli/print.h"
 #include "cli/server_start.h"
+#include "tallies.h"
 
 #include "keygate/admin/views.h"
 #include "keygate/net/socket.h"
@@ -42,20 +43,68 @@ static void ring(void)
 }
 
 /* NULL at the channel's end. */
-static json_t *receive(const struct run_link *link)
+static json_t *receive_on(int channel)
 {
     struct buffer text = { .sensitive = true };
     int unused;
     json_t *message =
-        channel_receive(link->channel, &text, &unused) ? view_parse(buffer_slice(&text), 0, NULL) : NULL;
+        channel_receive(channel, &text, &unused) ? view_parse(buffer_slice(&text), 0, NULL) : NULL;
     buffer_free(&text);
     if (json_object_get(message, "waiting"))
         ring();
     return message;
 }
 
+static json_t *receive(struct run_link *link)
+{
+    json_t *message = receive_on(link->channel);
+    link->is_retired |= flag_at(message, "retired");
+    return message;
+}
+
+static void keep_tally(struct run_link *link, json_t *tally)
+{
+    link->has_rejoined |= !json_object_get(tally, "allowed");
+    if (!json_object_get(tally, "allowed"))
+        return;
+    tallies_add(tally, link->old_tally);
+    json_decref(link->old_tally);
+    link->old_tally = json_incref(tally);
+}
+
+/* An old server sends its tally unasked as it ends. Unless `is_ending`, those that still run are left alone.
+ */
+static void collect_old_tallies(struct run_link *link, bool is_ending)
+{
+    for (size_t i = link->old_count; i-- > 0;) {
+        int channel = link->old_channels[i];
+        if (!is_ending && poll(&(struct pollfd){ channel, 0, 0 }, 1, 0) <= 0)
+            continue;
+        IGNORE_RESULT(channel_send(channel, SLICE("{\"path\":\"/v1/run/end\"}"), -1));
+        /* If it ended without reading that, the error would come before its tally. */
+        getsockopt(channel, SOL_SOCKET, SO_ERROR, &(int){ 0 }, &(socklen_t){ sizeof(int) });
+        json_t *message;
+        while ((message = receive_on(channel)) && !json_object_get(message, "body"))
+            json_decref(message);
+        keep_tally(link, json_object_get(message, "body"));
+        json_decref(message);
+        close(channel);
+        link->old_channels[i] = link->old_channels[--link->old_count];
+    }
+}
+
+static void set_channel_aside(struct run_link *link)
+{
+    collect_old_tallies(link, false);
+    if (link->old_count < COUNT_OF(link->old_channels)) {
+        link->old_channels[link->old_count++] = link->channel;
+        link->channel = -1;
+        link->is_moving = true;
+    }
+}
+
 /* Takes over `input`. The body is NULL, and the status 0, if there was no answer. */
-static struct admin_reply call(const struct run_link *link, const char *path, json_t *input, int passed)
+static struct admin_reply call(struct run_link *link, const char *path, json_t *input, int passed)
 {
     json_t *message = json_pack("{ss so*}", "path", path, "input", input);
     struct buffer question = { 0 };
@@ -63,7 +112,7 @@ static struct admin_reply call(const struct run_link *link, const char *path, js
     json_decref(message);
     message = !question.failed && channel_send(link->channel, buffer_slice(&question), passed) ? receive(link)
                                                                                                : NULL;
-    while (json_object_get(message, "waiting")) {
+    while (json_object_get(message, "waiting") || flag_at(message, "retired")) {
         json_decref(message);
         message = receive(link);
     }
@@ -74,7 +123,7 @@ static struct admin_reply call(const struct run_link *link, const char *path, js
     return reply;
 }
 
-static void watch(const struct run_link *link)
+static void watch(struct run_link *link)
 {
     json_decref(call(link, "/v1/run/watch", NULL, -1).body);
 }
@@ -104,7 +153,7 @@ static enum status report(struct admin_reply reply)
     return reply.status == 400 ? STATUS_USAGE : STATUS_FAILED;
 }
 
-enum status run_link_folders(const struct run_link *link, json_t **folders)
+enum status run_link_folders(struct run_link *link, json_t **folders)
 {
     struct admin_reply reply = call(link, "/v1/run/folders", NULL, -1);
     enum status status = report(reply);
@@ -127,8 +176,7 @@ enum status run_link_begin(struct run_link *link, json_t *input)
 }
 
 /* Takes over `input`. */
-static bool tell(const struct run_link *link, const char *path, json_t *input, int passed,
-                 struct error *error)
+static bool tell(struct run_link *link, const char *path, json_t *input, int passed, struct error *error)
 {
     struct admin_reply reply = call(link, path, input, passed);
     bool ok = succeeded(reply, error);
@@ -136,7 +184,7 @@ static bool tell(const struct run_link *link, const char *path, json_t *input, i
     return ok;
 }
 
-static bool hand_over_listener(const struct run_link *link, struct error *error)
+static bool hand_over_listener(struct run_link *link, struct error *error)
 {
     return tell(link, "/v1/run/listen", json_incref(link->ports), link->listener, error);
 }
@@ -169,8 +217,11 @@ void run_link_tend(struct run_link *link, bool is_readable)
     json_t *news = link->channel >= 0 && is_readable ? receive(link) : NULL;
     bool is_open = link->channel >= 0 && (!is_readable || news);
     json_decref(news);
-    if (is_open)
+    if (is_open && !link->is_retired)
         return;
+    if (link->is_retired)
+        set_channel_aside(link);
+    link->is_retired = false;
     hang_up(link);
     struct error error;
     if (use_channel(link, home_socket_connect(link->home, SOCKET_FOR_RUNS)) &&
@@ -182,11 +233,13 @@ void run_link_tend(struct run_link *link, bool is_readable)
                        json_sprintf("%lld", number_at(link->sandbox, "id"))),
              -1, &error) &&
         (link->listener < 0 || hand_over_listener(link, &error))) {
-        link->has_rejoined = true;
+        link->has_rejoined |= !link->is_moving;
+        link->is_moving = false;
         watch(link);
         return;
     }
     hang_up(link);
+    link->is_moving = link->is_retired = false;
     struct endpoint peer;
     int waiting = link->listener >= 0 ? socket_accept(link->listener, &peer) : -1;
     if (waiting >= 0)
@@ -200,6 +253,17 @@ json_t *run_link_end(struct run_link *link)
     run_link_tend(link, poll(&(struct pollfd){ link->channel, POLLIN, 0 }, 1, 0) > 0);
     json_t *tally = link->channel >= 0 ? call(link, "/v1/run/end", NULL, -1).body : NULL;
     hang_up(link);
+    while (link->is_retired) { /* it was replaced just now, and has left the ending to the next */
+        keep_tally(link, tally);
+        json_decref(tally);
+        link->is_retired = false;
+        link->is_moving = true;
+        run_link_tend(link, false);
+        tally = link->channel >= 0 ? call(link, "/v1/run/end", NULL, -1).body : NULL;
+        hang_up(link);
+    }
+    collect_old_tallies(link, true);
+    tallies_add(tally, link->old_tally);
     return tally;
 }
 
@@ -209,6 +273,9 @@ void run_link_free(struct run_link *link)
     hang_up(link);
     if (link->listener >= 0)
         close(link->listener);
+    while (link->old_count > 0)
+        close(link->old_channels[--link->old_count]);
+    json_decref(link->old_tally);
     json_decref(link->sandbox);
     json_decref(link->background);
     json_decref(link->budget);

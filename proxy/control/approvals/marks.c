@@ -129,7 +129,7 @@ static bool follow_mark(void *context, uint64_t sandbox_id, const struct mark *m
     if (!(sandbox->marks.in_force & mark->exposure))
         follower_hold(follower);
     sandbox->marks.saved |= mark->exposure;
-    sandbox->marks.confirmed |= follower->control->fleet.is_shared ? 0 : mark->exposure;
+    sandbox->marks.confirmed |= fleet_has_peers(&follower->control->fleet) ? 0 : mark->exposure;
     return add_mark(sandbox, mark);
 }
 

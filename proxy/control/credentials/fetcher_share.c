@@ -12,7 +12,7 @@
 static bool shares(const struct control *control, const struct stored_secret *secret)
 {
     const struct credential *credential =
-        control->fleet.is_shared && secret->fetcher.material ? credential_of(control, secret) : NULL;
+        fleet_has_peers(&control->fleet) && secret->fetcher.material ? credential_of(control, secret) : NULL;
     return credential && credential_mints(credential);
 }
 
@@ -98,7 +98,7 @@ enum turn fetcher_take_turn(struct control *control, struct stored_secret *secre
 {
     struct fetcher *fetcher = &secret->fetcher;
     struct error error;
-    if (!control->fleet.is_shared)
+    if (!fleet_has_peers(&control->fleet))
         return TURN_TAKEN;
     if (!fleet_may_write(control) || fleet_has_other(control, fetcher->minter))
         return TURN_AWAITED;
@@ -120,7 +120,19 @@ void fetcher_share(struct control *control, struct stored_secret *secret)
     if (!fetcher->owes_token || fetcher->minting.is_under_way || fetcher->unsaved ||
         !fleet_may_write(control))
         return;
-    if (!control->fleet.is_shared || fleet_has_other(control, fetcher->minter) ||
+    if (!fleet_has_peers(&control->fleet) || fleet_has_other(control, fetcher->minter) ||
         put_mint(control, secret, false, &error))
         fetcher->owes_token = false;
+}
+
+void fetchers_claim_turns(struct control *control)
+{
+    struct error ignored;
+    LIST_EACH(link, &control->state.secrets) {
+        struct stored_secret *secret = CONTAINER_OF(link, struct stored_secret, link);
+        struct fetcher *fetcher = &secret->fetcher;
+        bool claims = fetcher->minting.is_under_way || fetcher->unsaved;
+        if (shares(control, secret) && (claims || fetcher->parts.items[PART_SENT]))
+            fetcher->owes_token = put_mint(control, secret, claims, &ignored) && claims;
+    }
 }

@@ -30,6 +30,14 @@ static bool follow_note(void *context, const struct change_note *note, struct er
     return follow(catching_up->control, note, error);
 }
 
+/* The connection to a file is never lost. */
+static bool reach(struct control *control, uint64_t *session, struct error *error)
+{
+    *session = 1;
+    return !control->fleet.is_shared ||
+           store_reach(control->store, control->fleet.self.lease, session, error);
+}
+
 /* After a lost connection it reads everything: it may have been away for long, or the database may be
  * another. */
 static bool catch_up(struct control *control, struct error *error)
@@ -37,7 +45,7 @@ static bool catch_up(struct control *control, struct error *error)
     struct fleet *fleet = &control->fleet;
     struct catching_up progress = { control, fleet->self.applied };
     uint64_t session;
-    if (!store_reach(control->store, fleet->self.lease, &session, error))
+    if (!reach(control, &session, error))
         return false;
     fleet->is_following = true;
     bool ok = (session == fleet->session ||
@@ -57,6 +65,8 @@ static bool catch_up(struct control *control, struct error *error)
 static void report_progress(struct control *control)
 {
     struct fleet *fleet = &control->fleet;
+    if (!fleet->is_shared)
+        roster_self()->revision = fleet->self.applied;
     if (fleet->is_member && fleet->reported != fleet->self.applied &&
         store_put_progress(control->store, fleet->self.id, fleet->self.applied, &fleet->problem))
         fleet->reported = fleet->self.applied;
@@ -66,8 +76,12 @@ bool fleet_open(struct control *control, struct error *error)
 {
     struct fleet *fleet = &control->fleet;
     fleet->is_shared = store_is_shared(control->store);
-    return fleet->is_shared ? catch_up(control, error)
-                            : follow(control, &(struct change_note){ .topic = TOPIC_EVERYTHING }, error);
+    fleet->overlap.is_on = roster_next(NULL) != NULL;
+    store_set_overlapped(control->store, fleet->overlap.is_on && !fleet->is_shared);
+    fleet->session = !fleet_has_peers(fleet);
+    return fleet_has_peers(fleet)
+               ? catch_up(control, error)
+               : follow(control, &(struct change_note){ .topic = TOPIC_EVERYTHING }, error);
 }
 
 /*
@@ -97,15 +111,34 @@ static bool renew(struct control *control, struct error *error)
     return true;
 }
 
+/* From now on the home's other processes wait for this one, so it must have what they did until now. */
+static bool enter_roster(struct control *control, struct error *error)
+{
+    struct fleet *fleet = &control->fleet;
+    memcpy(roster_self()->id, fleet->self.id, NODE_ID_SIZE);
+    roster_self()->stage = PROCESS_STARTING;
+    if (roster_self()->reloads != roster_shared()->reloads)
+        return FAIL(error, "the policy was reloaded meanwhile; try again");
+    return fleet->is_shared || !fleet->overlap.is_on || catch_up(control, error);
+}
+
+size_t fleet_size(const struct fleet *fleet)
+{
+    size_t count = fleet->is_shared ? fleet->peers.count : 1 + size_max(fleet->overlap.others, 1);
+    return fleet->is_member || fleet->overlap.is_on ? size_max(count, 1) : 0;
+}
+
 bool fleet_join(struct control *control, struct error *error)
 {
     struct fleet *fleet = &control->fleet;
     char chance[NODE_ID_SIZE / 2];
-    if (!fleet->is_shared)
-        return true;
     if (RAND_bytes((unsigned char *)chance, sizeof chance) != 1)
         return FAIL(error, "there is no randomness");
     hex_encode((struct slice){ chance, sizeof chance }, fleet->self.id);
+    if (!enter_roster(control, error))
+        return false;
+    if (!fleet->is_shared)
+        return true;
     snprintf(fleet->self.name, NAME_SIZE, "%s", node_name().text);
     snprintf(fleet->self.version, NAME_SIZE, KEYGATE_VERSION);
     fleet->self.started = clock_wall();
@@ -163,13 +196,13 @@ static void lock(struct control *control, int tries)
     struct fleet *fleet = &control->fleet;
     struct error *error = &fleet->problem;
     uint64_t session;
-    if (!fleet->is_shared || fleet->lock_depth++ > 0)
+    if (!fleet_has_peers(fleet) || fleet->lock_depth++ > 0)
         return;
     /*
      * After a lost connection, catch up before taking the lock: reading everything takes too long to hold it.
      */
-    bool is_ready = store_reach(control->store, fleet->self.lease, &session, error) &&
-                    (session == fleet->session || catch_up(control, error));
+    bool is_ready =
+        reach(control, &session, error) && (session == fleet->session || catch_up(control, error));
     while (is_ready && tries-- > 0 &&
            store_lock(control->store, at_least(SECOND, fleet->self.lease / 4), error) == LOCK_BUSY)
         renew_if_due(control);
@@ -190,7 +223,7 @@ void fleet_try_lock(struct control *control)
 void fleet_unlock(struct control *control)
 {
     struct fleet *fleet = &control->fleet;
-    if (!fleet->is_shared || --fleet->lock_depth > 0 || !store_is_locked(control->store))
+    if (!fleet_has_peers(fleet) || --fleet->lock_depth > 0 || !store_is_locked(control->store))
         return;
     fleet->self.applied = fleet_revision(control);
     store_unlock(control->store);
@@ -205,5 +238,6 @@ uint64_t fleet_revision(const struct control *control)
 
 bool fleet_may_write(const struct control *control)
 {
-    return !control->fleet.is_shared || (store_is_locked(control->store) && !control->fleet.is_following);
+    return !fleet_has_peers(&control->fleet) ||
+           (store_is_locked(control->store) && !control->fleet.is_following);
 }

@@ -28,3 +28,8 @@ void peers_prune(struct control *control);
 void confirmations_settle(struct control *control);
 /* Frees the peers, and ends every wait. */
 void peers_free(struct control *control);
+
+/* Whether every other process of this home has what the wait is for. */
+bool overlap_has_confirmed(const struct control *control, const struct confirmation *confirmation);
+/* Whether another process of this home has that id. */
+bool overlap_has_process(const char *node_id);

@@ -107,8 +107,10 @@ void peers_doubt(struct control *control)
 bool fleet_may_regain(struct control *control, const char *node_id, millis grace)
 {
     struct fleet *fleet = &control->fleet;
-    if (!fleet->is_shared || !node_id[0] || strcmp(node_id, fleet->self.id) == 0)
+    if (!fleet_has_peers(fleet) || !node_id[0] || strcmp(node_id, fleet->self.id) == 0)
         return false;
+    if (!fleet->is_shared)
+        return overlap_has_process(node_id);
     if (!find(&fleet->peers, node_id) && !peers_read(control))
         return true;
     const struct peer *peer = find(&fleet->peers, node_id);
@@ -165,9 +167,11 @@ void fleet_await(struct control *control, struct confirmation *confirmation)
 {
     confirmation->revision = fleet_revision(control);
     confirmation->since = clock_since_boot();
-    confirmation->knows_nodes = false;
+    confirmation->reloads = roster_shared()->reloads;
+    confirmation->knows_nodes = !control->fleet.is_shared;
     list_append(&control->fleet.confirmations, &confirmation->link);
-    store_ring(control->store);
+    if (control->fleet.is_shared)
+        store_ring(control->store);
 }
 
 /*
@@ -201,8 +205,10 @@ void confirmations_settle(struct control *control)
         IGNORE_RESULT(peers_read(control));
     LIST_EACH(link, &fleet->confirmations) {
         struct confirmation *confirmation = CONTAINER_OF(link, struct confirmation, link);
-        json_t *nodes = view_outcome(fleet, confirmation, clock_since_boot());
-        if (nodes) {
+        millis now = clock_since_boot();
+        bool has_home = overlap_has_confirmed(control, confirmation);
+        json_t *nodes = has_home ? view_outcome(fleet, confirmation, now) : NULL;
+        if (nodes || (!has_home && now - confirmation->since >= 3 * ROSTER_PATIENCE)) {
             list_remove(link);
             confirmation->done(control, confirmation, nodes);
         }
@@ -246,7 +252,7 @@ static void on_control_task_confirmed(struct control *control, struct confirmati
 void control_task_confirm(struct control *control, struct control_task *control_task,
                           void (*sequel)(struct control *, struct control_task *))
 {
-    if (!control->fleet.is_shared) {
+    if (!fleet_has_peers(&control->fleet)) {
         sequel(control, control_task);
         return;
     }

@@ -14,8 +14,9 @@ void follower_hold(struct follower *follower)
 
 static void follower_release(struct follower *follower)
 {
-    if (follower->has_suspended_workers)
-        workers_resume(follower->control->workers);
+    size_t cut = follower->has_suspended_workers ? workers_resume(follower->control->workers) : 0;
+    if (follower->control->state.is_retired)
+        roster_shared()->streams_cut += cut;
     follower->has_suspended_workers = false;
 }
 
@@ -222,6 +223,6 @@ bool follow(struct control *control, const struct change_note *note, struct erro
 void control_refresh_usage(struct control *control, enum change_topic topic)
 {
     struct error ignored; /* on failure, the counts are this node's alone */
-    if (control->fleet.is_shared)
+    if (fleet_has_peers(&control->fleet))
         IGNORE_RESULT(follow(control, &(struct change_note){ .topic = topic }, &ignored));
 }

@@ -105,8 +105,8 @@ static void plan(const struct control *control, struct budget_account *account)
     account->next.spent = amount_sum(found->began == account->began ? found->spent : 0, account->saving);
     account->next_ceiling = AMOUNT_MAX;
     account->next_may_grow = false;
-    if (control->fleet.is_member)
-        share_out(account, control->fleet.peers.count > 0 ? control->fleet.peers.count : 1);
+    if (fleet_size(&control->fleet) > 0)
+        share_out(account, fleet_size(&control->fleet));
     account->is_wanted = account->is_awaited = false;
 }
 
@@ -211,4 +211,14 @@ void spending_save(struct control *control, bool is_tick)
         saving_at(link)->is_wanted |= !ok;
     pthread_mutex_unlock(&spending->mutex);
     workers_wake(control->workers);
+}
+
+void spending_reconsider(struct control *control)
+{
+    struct spending *spending = control->state.spending;
+    pthread_mutex_lock(&spending->mutex);
+    LIST_EACH(link, &spending->accounts)
+        CONTAINER_OF(link, struct budget_account, link)->is_wanted = true;
+    pthread_mutex_unlock(&spending->mutex);
+    spending_save(control, false);
 }

@@ -63,7 +63,8 @@ void client_expect_request(struct client *client, bool begun)
     const struct settings *settings = gateway_settings(client->caller.gateway);
     bool patient = !begun && client->caller.sandbox && !client->over_limit;
     client->idle = !begun;
-    client->deadline = clock_steady_roughly() + (patient ? settings->idle_timeout : settings->header_timeout);
+    client->idle_since = clock_steady_roughly();
+    client->deadline = client->idle_since + (patient ? settings->idle_timeout : settings->header_timeout);
 }
 
 /* RFC 9110, section 9.3.6. */
@@ -272,6 +273,16 @@ void client_review(struct client *client, millis wall_time)
         client_abort(client, END_CUT);
 }
 
+/* To close a connection that was used a moment ago would race with its next request. */
+bool client_is_dismissed(const struct client *client, millis now)
+{
+    const struct state *state = client->caller.gateway->state;
+    if (!client->idle)
+        return false;
+    return state->draining ||
+           (state->is_retired && now - client->idle_since >= state->policy->settings.shutdown_timeout);
+}
+
 void client_tick(struct client *client, millis now)
 {
     stream_weigh_queues(client->stream);
@@ -282,7 +293,7 @@ void client_tick(struct client *client, millis now)
         if (now - LINGER < client->deadline) /* time for its GOAWAY to end it */
             return;
     }
-    if (now < client->deadline && !(client->idle && client->caller.gateway->state->draining))
+    if (now < client->deadline && !client_is_dismissed(client, now))
         return;
     if (client->phase == CLIENT_HTTP && !client->idle && !client->h1.busy)
         client_h1_time_out(client);

@@ -44,7 +44,8 @@ struct client {
     struct ip peer;
     struct stream *stream; /* NULL once closed */
     enum client_phase phase;
-    bool idle;       /* between requests, with no byte of the next */
+    bool idle; /* between requests, with no byte of the next */
+    millis idle_since;
     millis deadline; /* NEVER while an exchange keeps the time */
 
     bool speaks_socks, in_tunnel;
@@ -81,6 +82,8 @@ void client_connect(struct client *client);
 void client_accept_connect(struct client *client);
 /* Sends what is left and closes. Unless `complete`, TLS ends in a way that tells the client of a failure. */
 void client_finish(struct client *client, bool complete);
+/* Whether the process is on its way out, and need not wait for another request on this connection. */
+bool client_is_dismissed(const struct client *client, millis now);
 /* Starts the clock: on a head that has begun to arrive, or on idleness. */
 void client_expect_request(struct client *client, bool begun);
 

@@ -163,7 +163,7 @@ static void send_head(struct downstream *side, const struct response *response, 
     /* A client that was never told to continue may send its body, or may not. */
     h1->keep_alive = h1->keep_alive && h1->framed && !h1->owes_continue &&
                      !refusal_has(refusal, ENDS_CONNECTION) && !client->over_limit &&
-                     !client->caller.gateway->state->draining;
+                     !client->caller.gateway->state->draining && !client->caller.gateway->state->is_retired;
     const char *connection = !h1->keep_alive ? "close" : h1->http10 ? "keep-alive" : NULL;
     h1_write_response(response, h1->sends_chunks, connection, stream_output(client->stream));
 }

@@ -21,7 +21,7 @@ struct client_h2 {
     struct h2 connection;
     struct client *client;
     struct task release;
-    bool said_goodbye;
+    bool gave_notice, said_goodbye;
 };
 
 struct served {
@@ -67,6 +67,19 @@ static void say_goodbye(struct client_h2 *h2)
         nghttp2_submit_goaway(session, NGHTTP2_FLAG_NONE, nghttp2_session_get_last_proc_stream_id(session),
                               NGHTTP2_NO_ERROR, NULL, 0);
     h2->said_goodbye = true;
+    h2_schedule(&h2->connection);
+}
+
+/*
+ * RFC 9113, section 6.8: a first GOAWAY that refuses no stream, so the client moves on and loses nothing. One
+ * that has yet to send a request could take it for a failure.
+ */
+static void give_notice(struct client_h2 *h2)
+{
+    nghttp2_session *session = h2->connection.session;
+    if (h2->gave_notice || h2->said_goodbye || nghttp2_session_get_last_proc_stream_id(session) == 0)
+        return;
+    h2->gave_notice = nghttp2_submit_shutdown_notice(session) == 0;
     h2_schedule(&h2->connection);
 }
 
@@ -343,8 +356,11 @@ void client_h2_tick(struct client *client, millis now)
 {
     if (client->h2->connection.finished && stream_made_progress(client->stream))
         client_expect_request(client, true);
-    if (client->caller.gateway->state->draining || now >= client->deadline)
+    if (client->caller.gateway->state->draining || now >= client->deadline ||
+        client_is_dismissed(client, now))
         say_goodbye(client->h2);
+    else if (client->caller.gateway->state->is_retired)
+        give_notice(client->h2);
     LIST_EACH(link, &client->h2->connection.streams) {
         struct served *served = CONTAINER_OF(link, struct served, stream.link);
         if (now >= served->deadline)

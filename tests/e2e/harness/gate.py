@@ -167,7 +167,7 @@ class Gate:
         server, self.server = self.server, None
         exit_status = server.wait()
         self.outputs.append(server.stdout + server.stderr)
-        assert exit_status == status, server.stderr
+        assert exit_status == status or server.pid != server.process.pid, server.stderr
 
     def stop(self):
         """Hangs up every client first, since the server would wait for their requests."""
@@ -183,6 +183,11 @@ class Gate:
     def restart(self):
         self.stop()
         self.serve()
+
+    def hand_over_server(self):
+        report = self.json("restart", program=self.quick_program)
+        self.server.follow(report["pid"])
+        assert report["overlapped"]
 
     def crash_and_restart(self):
         self.kill()

@@ -31,6 +31,13 @@ def memory_holds(pid, text, locked=None):
     return False
 
 
+def has_ended(pid):
+    try:
+        return ") Z " in Path(f"/proc/{pid}/stat").read_text()
+    except (FileNotFoundError, ProcessLookupError):
+        return True
+
+
 class Server:
     def __init__(self, command, env, folder):
         # A pipe, not a file, so that a limit on file size leaves the server's messages alone.
@@ -72,7 +79,14 @@ class Server:
             raise AssertionError(f"serve exited with {self.wait()}:\n{self.stderr}")
 
     def signal(self, number):
-        self.process.send_signal(number)
+        if self.pid == self.process.pid:
+            self.process.send_signal(number)
+        elif not has_ended(self.pid):
+            os.kill(self.pid, number)
+
+    def follow(self, successor):
+        """After a restart. The successor has the same output, but its exit status cannot be had."""
+        self.pid = successor
 
     def wait(self):
         """Returns the exit status. A server that does not exit by itself is killed, and reports that."""
@@ -94,11 +108,13 @@ class Server:
         return memory_holds(self.pid, text, locked)
 
     def children(self):
+        """But for the starter, which every server has."""
         statuses = {}
         for path in Path("/proc").glob("[0-9]*/status"):
             with contextlib.suppress(OSError):
                 statuses[int(path.parent.name)] = path.read_text()
-        return [pid for pid, status in statuses.items() if f"\nPPid:\t{self.pid}\n" in status]
+        return [pid for pid, status in statuses.items()
+                if f"\nPPid:\t{self.pid}\n" in status and "keygate-starter" not in status]
 
     def descriptors(self):
         """How many it has open. It cannot be traced, so only root could list them."""

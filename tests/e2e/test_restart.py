@@ -1,0 +1,362 @@
+"""`keygate restart`: a new process takes the listeners, and the old one finishes what it has."""
+
+import collections
+import contextlib
+import itertools
+import json
+import os
+import resource
+import shutil
+import signal
+import socket
+import subprocess
+import threading
+
+import pytest
+
+from harness import API, TWO_APIS, Agent, api_with, wait_for
+from harness.admin import Admin, LocalAdmin, new_token
+from harness.approvals import ASK, ask
+from harness.h2_client import H2Client
+from harness.server import has_ended
+from harness.stores import STORES, load_dump
+from harness.waiting import PATIENCE, let_time_pass
+
+
+class Load:
+    """Runs each client in a thread of its own. A client is given paths, and must get 200 for each at once."""
+
+    def __init__(self, **clients):
+        self.is_over, self.sent, self.failures = False, collections.defaultdict(list), []
+        self.threads = [threading.Thread(target=self.run, args=each) for each in clients.items()]
+
+    def run(self, name, client):
+        try:
+            with contextlib.closing(client):
+                next(client)
+                for number in itertools.takewhile(lambda _: not self.is_over, itertools.count()):
+                    assert client.send(f"/{name}/{number}") == 200
+                    self.sent[name].append(f"/{name}/{number}")
+        except Exception as error:
+            self.failures.append((name, error))
+
+    def wait_for_each(self):
+        goals = {name: len(paths) + 2 for name, paths in self.sent.items()}
+        wait_for(lambda: self.failures or len(self.sent) == len(self.threads) and all(
+            len(self.sent[name]) >= goal for name, goal in goals.items()), "each client to get through")
+        assert not self.failures
+
+    def __enter__(self):
+        for thread in self.threads:
+            thread.start()
+        return self
+
+    def __exit__(self, *_):
+        self.is_over = True
+        for thread in self.threads:
+            thread.join()
+        assert not self.failures
+
+
+def client(connect, send, is_spent):
+    """It keeps a connection until the server has said to leave it, and never repeats a request."""
+    path = yield
+    while True:
+        with contextlib.closing(connect()) as connection:
+            while True:
+                response = send(connection, path)
+                path = yield response.status
+                if is_spent(connection, response):
+                    break
+
+
+def says_close(_, response):
+    return response.headers.get("Connection") == "close"
+
+
+def proxy_clients(agent):
+    def get(connection, path):
+        return connection.get(path, agent.auth())
+
+    return {"kept": client(agent.tunnel, get, says_close), "kept2": client(agent.tunnel, get, says_close),
+            "fresh": client(agent.tunnel, get, lambda *_: True),
+            "h2": client(lambda: H2Client(agent), get, lambda connection, _: connection.goaway)}
+
+
+def admin_client(admin):
+    def create(connection, path):
+        body = json.dumps({"name": path[1:].replace("/", "-")})
+        let_time_pass(0.02)
+        return connection.request("POST", "/v1/sandboxes", admin.headers(), body)
+
+    return client(admin.connect, create, says_close)
+
+
+def jail_client(jail):
+    path = yield
+    while True:
+        path = yield int(jail.call(path))
+
+
+def restart_under(load, gate, times):
+    with load:
+        for _ in range(times):
+            load.wait_for_each()
+            gate.hand_over_server()
+        load.wait_for_each()
+
+
+def assert_none_lost(gate, origin, paths):
+    assert sorted(origin.targets) == sorted(paths)
+    for event in ["request", "response"]:
+        assert len(gate.audit.lines(event=event)) == len(paths)
+    assert sorted(line["path"] for line in gate.audit.lines(event="request")) == sorted(paths)
+    assert gate.json("log", "verify")["last_seq"] == len(gate.audit.lines())
+
+
+def wait_until_alone(gate):
+    wait_for(lambda: gate.json("status")["old_processes"] == [], "the old processes to end")
+
+
+@pytest.mark.either_store
+def test_restarts_under_load_lose_no_request_and_no_line(gate, origin, thorough):
+    times, feed = 20 if thorough else 2, origin.feed()
+    agent = gate.launch(admin_listen="127.0.0.1:0")
+    stream = agent.listen()
+    load = Load(**proxy_clients(agent), port=admin_client(Admin(gate, new_token(gate))),
+                socket=admin_client(LocalAdmin(gate)))
+    restart_under(load, gate, times)
+    feed.send(b"the rest")
+    feed.finish()
+    assert stream.body == b"the rest"
+    gate.stop()
+
+    made = [path[1:].replace("/", "-") for path in load.sent.pop("port") + load.sent.pop("socket")]
+    created = [line["target"] for line in gate.audit.lines(action="sandbox.create")]
+    assert sorted(created) == sorted([*made, "agent"])
+    paths = ["/events", *itertools.chain(*load.sent.values())]
+    assert_none_lost(gate, origin, paths)
+    assert gate.listed("sandbox", "agent")["allowed"] == len(paths)
+    assert len(gate.audit.lines(action="server.restart")) == times
+    print(f"{times} restarts, {len(paths)} requests, {len(made)} admin calls")
+
+
+def test_a_jail_does_not_notice_and_its_summary_is_whole(laptop, origin, thorough):
+    laptop.open()
+    feed = origin.feed()
+    with laptop.jail("--name", "agent") as jail:
+        jail.sh("curl -sSN https://api.test/events > events 2>&1 &")
+        feed.wait_until_open(1)
+        load = Load(jail=jail_client(jail))
+        restart_under(load, laptop, 20 if thorough else 2)
+        feed.send(b"the rest")
+        feed.finish()
+        wait_for(lambda: (laptop.project / "events").read_text().endswith("the rest"), "the stream's end")
+    paths = ["/events", *load.sent["jail"]]
+    assert f"Requests: {len(paths)} allowed, 0 blocked" in jail.messages
+    laptop.stop()
+    assert_none_lost(laptop, origin, paths)
+    assert len(laptop.audit.lines(action="sandbox.end")) == 1
+
+
+def test_a_jails_request_fails_at_once_while_the_server_stops(laptop, origin):
+    laptop.open()
+    feed = origin.feed()
+    with laptop.jail() as jail:
+        jail.sh("curl -sSN https://api.test/events > events 2>&1 &")
+        feed.wait_until_open(1)
+        laptop.server.signal(signal.SIGTERM)
+        wait_for(lambda: "waiting up to" in laptop.server.stderr, "the server to begin stopping")
+        assert "reset" in jail.fails("curl -sS --max-time 10 https://api.test/")
+        feed.finish()
+        laptop.wait_for_exit()
+
+
+@pytest.mark.either_store
+def test_a_revocation_and_a_reload_cut_the_streams_of_each_old_process(gate, origin):
+    origin.feed()
+    agent, streams, others = gate.launch(TWO_APIS), [], []
+    for _ in range(2):
+        streams.append(agent.listen())
+        others.append(agent.listen("other"))
+        gate.hand_over_server()
+    assert len(gate.json("status")["old_processes"]) == 2
+    assert gate.json("secret", "revoke", "api")["streams_cut"] == 2
+    assert all(stream.ends_with_error() for stream in streams)
+    assert json.loads(gate.reload(API, "--json").stdout)["streams_cut"] == 2
+    assert all(stream.ends_with_error() for stream in others)
+    wait_until_alone(gate)
+
+
+def test_the_old_process_takes_up_the_policy_that_the_new_one_started_with(gate, origin):
+    origin.feed()
+    stream = gate.launch(TWO_APIS).listen("other")
+    gate.write_policy(API)
+    gate.hand_over_server()
+    assert stream.ends_with_error()
+
+
+def test_a_revocation_that_cannot_be_stored_ends_the_old_process(gate, origin):
+    origin.feed()
+    stream, old = gate.launch().listen(), gate.server.pid
+    gate.hand_over_server()
+    gate.server.limit(resource.RLIMIT_FSIZE, 1024)
+    assert "outlasts a restart" in gate.cli("secret", "revoke", "api", status=1).stderr
+    assert gate.json("status")["old_processes"] == [] and stream.ends_with_error()
+    wait_for(lambda: has_ended(old), "the old process to end")
+    gate.server.limit(resource.RLIMIT_FSIZE)
+    gate.kill()
+
+
+def test_an_old_process_that_does_not_confirm_is_ended(gate, origin):
+    origin.feed()
+    stream, old = gate.launch().listen(), gate.server.pid
+    gate.hand_over_server()
+    os.kill(old, signal.SIGSTOP)
+    gate.cli("pause", "--all")
+    assert gate.json("status")["old_processes"] == [] and stream.ends_with_error()
+    gate.kill()
+
+
+@pytest.mark.either_store
+def test_a_request_that_waits_in_the_old_process_can_be_approved(gate, origin):
+    connection, item = ask(gate.launch(ASK))
+    gate.hand_over_server()
+    gate.cli("approve", item)
+    response = connection.response()
+    assert (response.status, response.headers["Connection"], len(origin.requests)) == (200, "close", 1)
+
+
+def test_uses_are_counted_across_both_processes(gate, origin):
+    agent = gate.launch(api_with(rule="max_uses = 3"))
+    old = [agent.tunnel() for _ in range(2)]
+    assert agent.call().status == 200
+    gate.hand_over_server()
+    statuses = [old[0].get("/", agent.auth()), agent.call(), old[1].get("/", agent.auth()), agent.call()]
+    assert [each.status == 200 for each in statuses] == [True, True, False, False]
+
+
+def test_the_old_server_goes_on_if_the_new_one_cannot_start(gate, origin):
+    real, gate.program = gate.program, gate.folder / "keygate"
+    gate.program.symlink_to(real)
+    agent, old = gate.launch(), gate.server.pid
+    path, gate.program = gate.program, real
+
+    def failure(*flags, status=1):
+        message = gate.cli("restart", *flags, status=status).stderr
+        assert "goes on as it was" in message and agent.call().status == 200
+        return message
+
+    gate.write_policy(api_with(rule="methd = GET"))
+    assert "methd" in failure(status=2)
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        gate.write_policy(API, listen=f"127.0.0.1:{taken.getsockname()[1]}")
+        assert "cannot listen" in failure()
+    gate.write_policy(API, listen="127.0.0.1:0")
+    path.unlink()
+    assert "cannot run" in failure()
+    for script, cause in [("kill -9 $$", "signal 9"), ("exec sleep 600", "not ready within")]:
+        path.write_text(f"#!/bin/sh\n{script}\n")
+        path.chmod(0o755)
+        assert cause in failure("--timeout", "1s")
+    assert gate.json("status")["pid"] == old
+    path.unlink()
+    path.symlink_to(real)
+    gate.hand_over_server()
+    assert agent.call().status == 200
+
+
+def test_connections_queue_while_processes_that_cannot_overlap_take_turns(gate, origin):
+    feed, agent = origin.feed(), gate.launch()
+    stream, roots = agent.listen(), gate.settings["upstream_ca"]
+    gate.write_policy(API, audit=gate.home / "moved.jsonl", upstream_ca=gate.policy_file)
+    assert "goes on as it was" in gate.cli("restart", status=1).stderr
+    assert agent.call().status == 200 and not has_ended(gate.server.pid)
+
+    gate.write_policy(API, upstream_ca=roots)
+    with subprocess.Popen(gate.command("restart", "--json"), env=gate.env, stdout=subprocess.PIPE) as command:
+        wait_for(lambda: "waiting up to" in gate.server.stderr, "the old one to begin stopping")
+        queued = agent.connect()
+        queued.send_request("CONNECT", "api.test:443", {"Host": "api.test:443", **agent.login})
+        feed.send(b"the rest")
+        feed.finish()
+        assert stream.body == b"the rest"
+        stream.connection.close()
+        report = json.loads(command.communicate(timeout=PATIENCE)[0])
+    gate.server.follow(report["pid"])
+    assert not report["overlapped"] and queued.response("CONNECT").status == 200
+    assert agent.call().status == 200
+    gate.stop()
+    (gate.home / "moved.jsonl").rename(gate.folder / "moved")
+    with gate.audit.path.open("ab") as log:
+        log.write((gate.folder / "moved").read_bytes())
+    del gate.settings["audit"]
+
+
+@pytest.mark.parametrize("victim", ["old", "new"])
+def test_the_log_verifies_after_either_process_is_killed(gate, origin, victim):
+    agent, old = gate.launch(), gate.server.pid
+    tunnels = [agent.tunnel() for _ in range(12)]
+    gate.hand_over_server()
+    for number, tunnel in enumerate(tunnels):
+        tunnel.send_request("GET", f"/old/{number}", agent.auth())
+        if number % 4 == 0:
+            assert agent.call().status == 200
+    if victim == "old":
+        os.kill(old, signal.SIGKILL)
+        assert agent.call().status == 200
+    gate.kill()
+    assert set(origin.targets) <= {line["path"] for line in gate.audit.lines(event="request")}
+    gate.serve()
+    assert agent.call().status == 200
+
+
+def test_the_log_can_be_rotated_while_two_processes_write_it(gate, origin):
+    agent = gate.launch()
+    tunnels = [agent.tunnel() for _ in range(3)]
+    gate.hand_over_server()
+    assert tunnels[0].get("/", agent.auth()).status == 200
+    gate.audit.path.rename(f"{gate.audit.path}.1")
+    assert [each.status for each in [tunnels[1].get("/"), agent.call(), tunnels[2].get("/")]] == [200] * 3
+    gate.stop()
+    assert len(gate.json("log", "--event", "request")) == 4
+
+
+def test_an_old_process_is_bounded_in_time_and_stops_with_the_server(gate, origin):
+    origin.feed()
+    agent = gate.launch(restart_timeout="1s", shutdown_timeout="1s")
+    stream = agent.listen()
+    gate.hand_over_server()
+    assert stream.ends_with_error()
+    gate.reload(API, restart_timeout="1h")
+    stream, old = agent.listen(), gate.server.pid
+    gate.hand_over_server()
+    gate.cli("stop")
+    assert stream.ends_with_error() and has_ended(old) and not (gate.home / "restart.sock").exists()
+    gate.wait_for_exit()
+
+
+def test_a_store_and_log_of_the_released_format_are_taken_over_whole(gate, origin):
+    known = json.loads((STORES / "format-6.json").read_text())
+    (gate.home / "store.db").unlink()
+    (gate.home / "master.key").write_text("A" * 43 + "=\n")
+    gate.write_policy(TWO_APIS)
+    load_dump("format-6", gate.home / "store.db")
+    shutil.copy(STORES / "format-6.jsonl", gate.audit.path)
+    gate.serve()
+    gate.hand_over_server()
+    assert {name: Agent(gate, name, env).call().refusal for name, env in known["sandboxes"].items()} == {
+        "live": None, "paused": (403, "paused"), "revoked": (403, "sandbox_revoked"),
+        "stripped": (403, "credential_revoked")}
+    assert gate.audit.path.read_bytes().startswith((STORES / "format-6.jsonl").read_bytes())
+
+
+def test_a_server_that_cannot_hand_over_is_stopped_and_started(gate):
+    assert "not running" in gate.cli("restart", status=1).stderr
+    gate.serve()
+    (gate.home / "restart.sock").unlink()
+    done = gate.cli("restart", "--json")
+    gate.wait_for_exit()
+    assert "stopped and started" in done.stderr
+    assert json.loads(done.stdout)["pid"] == gate.json("status")["pid"]
+    gate.cli("stop")
