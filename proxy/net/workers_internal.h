@@ -32,6 +32,7 @@ struct workers {
     const struct worker_callbacks *callbacks;
     struct list listeners;
     bool is_deaf; /* the listeners are not watched, for want of descriptors */
+    bool is_open; /* until it is, connections to the listeners of workers_start() queue */
     bool is_refusing;
     atomic_size_t next_worker;
 

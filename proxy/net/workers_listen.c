@@ -21,8 +21,9 @@ void workers_watch_listeners(struct workers *workers, bool watch)
 {
     workers->is_deaf = !watch;
     LIST_EACH(link, &workers->listeners) {
-        struct event *event = CONTAINER_OF(link, struct listener, link)->event;
-        (void)(watch ? event_add(event, NULL) : event_del(event));
+        const struct listener *listener = CONTAINER_OF(link, struct listener, link);
+        bool is_watched = watch && (listener->tag || workers->is_open);
+        (void)(is_watched ? event_add(listener->event, NULL) : event_del(listener->event));
     }
 }
 
@@ -70,7 +71,15 @@ bool workers_add_listener(struct workers *workers, int fd, void *tag)
     }
     *listener = (struct listener){ .workers = workers, .event = event, .tag = tag };
     list_append(&workers->listeners, &listener->link);
-    return event_add(event, NULL) == 0;
+    return !tag || event_add(event, NULL) == 0;
+}
+
+void workers_open(struct workers *workers)
+{
+    workers_suspend(workers);
+    workers->is_open = true;
+    workers_watch_listeners(workers, true);
+    workers_resume(workers);
 }
 
 static void remove_listener(struct listener *listener)

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #define CENSUS_EVERY (SECOND / 2)
+#define RUNS_PATIENCE (2 * SECOND)
 #define IS_STOPPING "the server is stopping"
 
 static void end_now(struct server *server, const char *why)
@@ -68,6 +69,15 @@ static void attend_to_retirement(struct server *server)
         server_drain(server);
 }
 
+/* A run with no jail uses the proxy's port, and its sandbox is dead here until the run has vouched for it. */
+static void open_if_due(struct server *server)
+{
+    if (roster_shared()->runs_to_rejoin > 0 && clock_steady() < server->handover.opens_by)
+        return;
+    server->handover.opens_by = 0;
+    workers_open(server->control.workers);
+}
+
 static void on_tick(evutil_socket_t fd, short events, void *context)
 {
     (void)fd;
@@ -75,6 +85,8 @@ static void on_tick(evutil_socket_t fd, short events, void *context)
     struct server *server = context;
     struct control *control = &server->control;
     struct handover_state *handover = &server->handover;
+    if (handover->opens_by != 0)
+        open_if_due(server);
     overlap_attend(control);
     if (!handover->is_reloading && roster_self()->reloads < roster_shared()->reloads) {
         handover->is_reloading = true;
@@ -85,7 +97,7 @@ static void on_tick(evutil_socket_t fd, short events, void *context)
         attend_to_retirement(server);
     else if (!handover->launch)
         overlap_end_if_alone(control);
-    if (!control->fleet.overlap.is_on)
+    if (!control->fleet.overlap.is_on && handover->opens_by == 0)
         event_del(handover->tick);
 }
 
@@ -187,6 +199,13 @@ bool handover_start(struct server *server)
     handover->tick = event_new(server->base, -1, EV_PERSIST, on_tick, server);
     return handover->orders && handover->tick && event_add(handover->orders, NULL) == 0 &&
            (!server->control.fleet.overlap.is_on || start_ticking(server));
+}
+
+void handover_open(struct server *server)
+{
+    if (roster_shared()->runs_to_rejoin > 0 && start_ticking(server))
+        server->handover.opens_by = clock_steady() + RUNS_PATIENCE;
+    open_if_due(server);
 }
 
 void handover_stop(struct server *server)

@@ -9,6 +9,7 @@ struct handover_state {
     struct event *launch; /* from the launcher of a restart that is under way, or NULL */
     struct event *tick;   /* it runs during an overlap */
     bool has_successor;   /* so the home's sockets are another's concern */
+    millis opens_by;      /* while it holds the proxy's connections back for runs to join; or 0 */
     bool is_reloading;
     uint64_t reloads; /* the roster's count when that reload began */
     millis deadline, next_census;
@@ -35,4 +36,6 @@ void server_drain(struct server *server);
 
 /* handover.c. Listens to the starter, and attends to the older processes if there are any. */
 MUST_USE bool handover_start(struct server *server);
+/* Starts accepting the proxy's connections, once the old server's runs have joined this one. */
+void handover_open(struct server *server);
 void handover_stop(struct server *server);

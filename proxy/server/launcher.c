@@ -132,43 +132,47 @@ static bool explain_failure(struct launch *launch, const struct message *message
                : FAIL(&launch->error, "the new program was ended by signal %d", WTERMSIG(status));
 }
 
-/* The old one's shutdown_timeout bounds this. The listeners stay open, so connections queue meanwhile. */
-static void stop_old(struct launch *launch)
+/* An old one that has died is no obstacle, and one that hangs is killed. One that was told to stop refuses.
+ */
+static bool make_way(struct launch *launch, enum message_kind how)
 {
+    bool is_told = message_send(launch->old, how, launch->pid_text, -1);
+    struct message message = message_receive(launch->old, is_told ? launch->patience : 0);
+    if (message.kind == MESSAGE_ERROR)
+        return FAIL(&launch->error, "%s", message.text.text);
+    if (message.kind != MESSAGE_DONE && !has_ended(launch->starter->channel))
+        kill(launch->starter->server, SIGKILL);
     launch->has_stopped_old = true;
+    return true;
+}
+
+/* The old one's shutdown_timeout bounds this. The listeners stay open, so connections queue meanwhile. */
+static bool stop_old(struct launch *launch)
+{
+    if (!make_way(launch, MESSAGE_WAITING))
+        return false;
     IGNORE_RESULT(message_send(launch->command, (enum message_kind)RESTART_WAITING, "", -1));
-    if (message_send(launch->old, MESSAGE_WAITING, launch->pid_text, -1))
-        poll(&(struct pollfd){ launch->starter->channel, 0, 0 }, 1, -1);
+    poll(&(struct pollfd){ launch->starter->channel, 0, 0 }, 1, -1);
     IGNORE_RESULT(message_send(launch->new, MESSAGE_GO, "", -1));
+    return true;
 }
 
 static bool await_new(struct launch *launch)
 {
     struct message message = message_receive(launch->new, launch->patience);
     if (message.kind == MESSAGE_WAITING) {
-        stop_old(launch);
+        if (!stop_old(launch))
+            return false;
         message = message_receive(launch->new, -1); /* to kill a long migration would help nobody */
     }
-    return message.kind == MESSAGE_READY || explain_failure(launch, &message);
-}
-
-/* An old one that has died is no obstacle, but one that was told to stop meanwhile is. */
-static bool retire_old(struct launch *launch)
-{
-    if (launch->has_stopped_old || !message_send(launch->old, MESSAGE_READY, launch->pid_text, -1))
-        return true;
-    struct message message = message_receive(launch->old, launch->patience);
-    if (message.kind == MESSAGE_ERROR)
-        return FAIL(&launch->error, "%s", message.text.text);
-    if (message.kind != MESSAGE_DONE)
-        roster_self()->must_end = true;
-    return true;
+    if (message.kind != MESSAGE_READY)
+        return explain_failure(launch, &message);
+    return launch->has_stopped_old || make_way(launch, MESSAGE_READY);
 }
 
 static bool put_new_in_charge(struct launch *launch)
 {
     IGNORE_RESULT(message_send(launch->new, MESSAGE_GO, "", -1));
-    launch->has_stopped_old = true;
     struct message message = message_receive(launch->new, -1);
     return message.kind == MESSAGE_DONE || explain_failure(launch, &message);
 }
@@ -177,7 +181,7 @@ _Noreturn void launcher_main(const struct starter *starter, int command)
 {
     struct launch launch = { .starter = starter, .command = command };
     bool ok = read_order(&launch) && call_old(&launch) && start_new(&launch) && pass_listeners(&launch) &&
-              await_new(&launch) && retire_old(&launch) && put_new_in_charge(&launch);
+              await_new(&launch) && put_new_in_charge(&launch);
     if (!ok)
         IGNORE_RESULT(kill_new(&launch));
     enum restart_report report = ok ? RESTART_DONE : launch.has_stopped_old ? RESTART_LOST : RESTART_FAILED;

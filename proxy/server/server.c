@@ -17,6 +17,7 @@
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/file.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -249,6 +250,7 @@ static enum server_end serve(struct server *server, const struct home *home, str
     server_confine_calls(control);
     if (!takeover_finish(&server->launcher, error))
         return SERVER_FAILED;
+    handover_open(server);
     if (control->state.console.port != 0)
         fprintf(stderr, "console on %s\n", console_url(&control->state).text);
     for (size_t i = 0; i < control->state.listeners.count; i++)
@@ -294,7 +296,11 @@ enum server_end server_run(const struct home *home, diagnostics_printer *print_d
         }
     }
     takeover_fail(server.launcher, end, error);
-    if (lock >= 0) /* the starter's copy ends with this process */
+    /* The starter has a copy, for a moment longer. A server that fails to take over leaves the lock to the
+     * old. */
+    if (lock >= 0 && server.launcher < 0 && !server.handover.has_successor && !roster_next(NULL))
+        flock(lock, LOCK_UN);
+    if (lock >= 0)
         close(lock);
     return end;
 }

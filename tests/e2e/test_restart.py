@@ -319,7 +319,8 @@ def test_the_log_can_be_rotated_while_two_processes_write_it(gate, origin):
     gate.audit.path.rename(f"{gate.audit.path}.1")
     assert [each.status for each in [tunnels[1].get("/"), agent.call(), tunnels[2].get("/")]] == [200] * 3
     gate.stop()
-    assert len(gate.json("log", "--event", "request")) == 4
+    assert gate.audit.lines()[0]["opens_file"] and len(gate.audit.lines(event="request")) == 3
+    assert gate.json("log", "verify")["last_seq"] == gate.audit.last()["seq"]
 
 
 def test_an_old_process_is_bounded_in_time_and_stops_with_the_server(gate, origin):

@@ -40,6 +40,8 @@ struct workers;
 MUST_USE struct workers *workers_start(struct endpoint *addresses, size_t address_count, size_t count,
                                        const struct worker_callbacks *callbacks, void *shared,
                                        struct error *error);
+/* Starts accepting on those addresses. Until then, connections queue. */
+void workers_open(struct workers *workers);
 /* Ends whatever is still open, and frees the workers. */
 void workers_stop(struct workers *workers);
 

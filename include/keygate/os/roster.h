@@ -20,7 +20,7 @@ enum { ROSTER_SIZE = 64, ROSTER_ID_SIZE = 24 };
 
 enum process_stage {
     PROCESS_PREPARING, /* it takes no traffic yet */
-    PROCESS_STARTING,  /* it takes traffic, beside the process that it is to replace */
+    PROCESS_STARTING,  /* it follows every change, and is about to take over */
     PROCESS_IN_CHARGE, /* no other process can end it */
     PROCESS_RETIRED,   /* it serves only the connections that it has */
 };
@@ -39,6 +39,7 @@ struct roster {
     uint64_t version;
     _Atomic uint64_t revision, reloads; /* the newest change to a store in a file, and a count of reloads */
     _Atomic uint64_t streams_cut;       /* by following a change, and not yet told to whoever made it */
+    _Atomic int runs_to_rejoin;         /* of the last process, which have yet to join the next */
     char log_head[64];                  /* under ROSTER_LOG */
     struct roster_entry entries[ROSTER_SIZE];
 };

@@ -151,6 +151,7 @@ bool handle_run_rejoin(struct call *call)
     if (!change_run_rejoin(call->control, &call->change, sandbox, &as_begun, input_bytes(call, "background")))
         return false;
     call->run->sandbox = sandbox;
+    roster_shared()->runs_to_rejoin--;
     return true;
 }
 

@@ -137,7 +137,11 @@ struct run_server *run_server_start(struct control *control, struct event_base *
 
 void run_server_stop_accepting(struct run_server *server)
 {
+    int runs = 0;
     evconnlistener_disable(server->listener);
+    LIST_EACH(link, &server->channels)
+        runs += CONTAINER_OF(link, struct channel, link)->slot.sandbox != NULL;
+    roster_shared()->runs_to_rejoin = runs;
 }
 
 void run_server_retire(struct run_server *server)

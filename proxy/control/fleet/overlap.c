@@ -115,6 +115,8 @@ static void watch_others(struct control *control)
 void overlap_attend(struct control *control)
 {
     struct fleet *fleet = &control->fleet;
+    if (!fleet->overlap.is_on)
+        return;
     if (!fleet->is_shared && roster_shared()->revision > fleet->self.applied) {
         fleet_lock(control);
         fleet_unlock(control);
