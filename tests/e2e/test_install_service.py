@@ -62,6 +62,15 @@ def test_the_server_says_when_it_is_ready_reloading_and_stopping(gate, superviso
     assert stopping["STOPPING"] == "1" and int(stopping["EXTEND_TIMEOUT_USEC"]) > 5 * 60 * 10**6
 
 
+def test_the_server_names_its_successor(gate, supervisor):
+    gate.serve(env=supervisor.env)
+    assert supervisor.hear() == {"READY": "1"}
+    gate.hand_over_server()
+    assert [supervisor.hear(), supervisor.hear()] == [{"MAINPID": str(gate.server.pid)}, {"READY": "1"}]
+    gate.stop()
+    assert supervisor.hear()["STOPPING"] == "1" and supervisor.heard_nothing()
+
+
 def test_a_server_that_cannot_start_is_never_ready(gate, supervisor):
     gate.write_policy("[no such section]")
     gate.env.update(supervisor.env)

@@ -18,8 +18,11 @@ from harness import API, TWO_APIS, Agent, api_with, wait_for
 from harness.admin import Admin, LocalAdmin, new_token
 from harness.approvals import ASK, ask
 from harness.h2_client import H2Client
-from harness.server import has_ended
+from harness.laptop import has_user_namespaces
+from harness.oauth import CREDENTIAL, Provider
+from harness.server import Server, has_ended
 from harness.stores import STORES, load_dump
+from harness.usage import Model, budgeted, call
 from harness.waiting import PATIENCE, let_time_pass
 
 
@@ -167,7 +170,7 @@ def test_a_jails_request_fails_at_once_while_the_server_stops(laptop, origin):
         feed.wait_until_open(1)
         laptop.server.signal(signal.SIGTERM)
         wait_for(lambda: "waiting up to" in laptop.server.stderr, "the server to begin stopping")
-        assert "reset" in jail.fails("curl -sS --max-time 10 https://api.test/")
+        assert jail.attempt("curl -sS --max-time 10 https://api.test/")[0] in (7, 55, 56)  # 28 is a timeout.
         feed.finish()
         laptop.wait_for_exit()
 
@@ -234,6 +237,59 @@ def test_uses_are_counted_across_both_processes(gate, origin):
     gate.hand_over_server()
     statuses = [old[0].get("/", agent.auth()), agent.call(), old[1].get("/", agent.auth()), agent.call()]
     assert [each.status == 200 for each in statuses] == [True, True, False, False]
+
+
+def test_a_budget_is_shared_and_is_whole_again_afterwards(gate, origin):
+    model, agent = Model(origin), gate.launch(budgeted("budget = 1500 tokens"))
+    agent.tunnel()
+    assert call(agent).status == 200
+    gate.hand_over_server()
+    assert [call(agent).status for _ in range(2)] == [200, 200]
+    gate.hang_up()
+    wait_until_alone(gate)
+    wait_for(lambda: call(agent).refusal == (403, "budget_exhausted"), "the budget to be spent")
+    assert model.spent == 1500
+
+
+def test_a_refresh_token_that_the_old_process_is_spending_is_not_spent_again(gate, origin):
+    provider = Provider(gate, origin)
+    gate.write_policy(api_with(f"{CREDENTIAL}grant = refresh_token"))
+    gate.serve()
+    gate.cli("secret", "add", "api", stdin=provider.secret())
+    agent = gate.sandbox()
+    provider.answering.clear()
+    tunnels = [agent.tunnel()]
+    tunnels[0].send_request("GET", "/", agent.auth())
+    wait_for(lambda: provider.calls, "the call to the provider")
+    gate.hand_over_server()
+    tunnels.append(agent.tunnel())
+    tunnels[1].send_request("GET", "/", agent.auth())
+    provider.answering.set()
+    assert [each.response().status for each in tunnels] == [200, 200] and len(provider.calls) == 1
+
+
+def test_a_run_with_no_jail_is_never_refused(gate, origin):
+    gate.launch()
+    loop = 'until [ -e over ]; do curl -fsS https://api.test/ || exit; done'
+    with subprocess.Popen(gate.command("run", "--no-jail", "--", "sh", "-c", loop), env=gate.env,
+                          cwd=gate.folder, stdout=subprocess.DEVNULL) as running:
+        for _ in range(2):
+            seen = len(origin.requests)
+            wait_for(lambda: len(origin.requests) > seen or running.poll(), "a request")
+            gate.hand_over_server()
+        (gate.folder / "over").touch()
+    assert running.returncode == 0 and not gate.audit.lines(decision="deny")
+
+
+def test_process_1_of_a_container_is_not_restarted(release_gate):
+    if not has_user_namespaces():
+        pytest.skip("needs unprivileged user namespaces, which are not available")
+    gate = release_gate
+    gate.server = Server(["unshare", "-rpf", "--kill-child", *gate.command("serve")], gate.env, gate.folder)
+    gate.server.wait_until_ready()
+    assert "process 1" in gate.cli("restart", status=1).stderr
+    gate.cli("stop")
+    gate.wait_for_exit()
 
 
 def test_the_old_server_goes_on_if_the_new_one_cannot_start(gate, origin):

@@ -65,6 +65,20 @@ def test_a_run_from_start_to_end(gate, laptop, origin, authority):
     assert [path.name for path in laptop.home.rglob("*") if path.is_file()] == []
 
 
+def test_a_run_goes_on_through_a_restart_of_its_server(gate, laptop, origin, authority):
+    serve(gate, laptop, authority)
+    feed = origin.feed()
+    with laptop.jail() as jail:
+        jail.sh(f"{STREAM} > events 2>&1 &")
+        feed.wait_until_open(1)
+        gate.hand_over_server()
+        assert jail.call() == "200"
+        feed.send(b"the rest")
+        feed.finish()
+        wait_for(lambda: (laptop.project / "events").read_text().endswith("the rest"), "the stream's end")
+    assert len(gate.audit.lines(action="sandbox.end")) == 1
+
+
 def test_the_jail_reaches_neither_the_admin_api_nor_the_servers_loopback(gate, laptop, authority):
     serve(gate, laptop, authority, API + rule("any", "host = *") + profile("default", "rules = api, any"))
     token = laptop.env.pop("KEYGATE_TOKEN")

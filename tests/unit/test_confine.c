@@ -57,6 +57,7 @@ static void try_as_server(const char *folder)
     BARRED(ioctl(0, TIOCSTI, "x"));
     BARRED(fcntl(2, F_SETOWN, parent));
     BARRED(socket(AF_UNIX, SOCK_STREAM, 0));
+    BARRED(socket(AF_UNIX, SOCK_SEQPACKET, 0));
     BARRED(socketpair(AF_UNIX, SOCK_STREAM, 0, (int[2]){ 0 }));
     BARRED(socket(AF_PACKET, SOCK_RAW, 0));
     BARRED(mmap(NULL, 4096, PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
@@ -70,11 +71,20 @@ static void try_as_server(const char *folder)
     EXPECT(thread_start(&thread, do_nothing, NULL) && pthread_join(thread, NULL) == 0);
 }
 
+static void try_as_node(const char *folder)
+{
+    (void)folder;
+    EXPECT(confine_calls((struct confinement){ .dials_unix_sockets = true }, &error));
+    EXPECT(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0) >= 0);
+    BARRED(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0)); /* which could order a restart */
+}
+
 TEST(a_server_can_run_nothing_and_reach_no_other_process)
 {
     if (prctl(PR_GET_SECCOMP) < 0) /* as under qemu */
         skip();
     in_child(try_as_server, NULL);
+    in_child(try_as_node, NULL);
 }
 
 static void try_writing(const char *folder)
