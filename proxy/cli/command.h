@@ -55,6 +55,8 @@ struct command {
     X(sandbox_budget)    \
     X(sandbox_list)      \
     X(revoke)            \
+    X(bar_list)          \
+    X(bar_lift)          \
     X(run)               \
     X(pause)             \
     X(resume)            \
@@ -65,6 +67,9 @@ struct command {
     X(grant_list)        \
     X(grant_revoke)      \
     X(console)           \
+    X(login)             \
+    X(logout)            \
+    X(whoami)            \
     X(token_create)      \
     X(token_revoke)      \
     X(token_list)        \

@@ -1,9 +1,10 @@
 #include "target.h"
 #include "help.h"
 
-#include <stdlib.h>
+#include "keygate/admin/saved_login.h"
 
-enum { TOKEN_FILE_MAX = 64 * 1024 };
+#include <stdio.h>
+#include <stdlib.h>
 
 /* Nothing can be opened or made under it, should a remote command reach for a local file. */
 #define NOWHERE "/dev/null"
@@ -11,7 +12,8 @@ enum { TOKEN_FILE_MAX = 64 * 1024 };
 bool target_is_variable(struct slice name)
 {
     return slice_equal(name, SLICE(SERVER_VARIABLE)) || slice_equal(name, SLICE(SERVER_CA_VARIABLE)) ||
-           slice_equal(name, SLICE(TOKEN_VARIABLE));
+           slice_equal(name, SLICE(TOKEN_VARIABLE)) || slice_equal(name, SLICE(TOKEN_FILE_VARIABLE)) ||
+           slice_equal(name, SLICE(ROLE_VARIABLE));
 }
 
 static const char *variable(const char *name)
@@ -28,33 +30,72 @@ static const char *option_or_variable(const struct invocation *invocation, const
 
 const char *target_token_file(const struct invocation *invocation)
 {
-    return option_value(invocation, "token-file");
+    return option_or_variable(invocation, "token-file", TOKEN_FILE_VARIABLE);
 }
 
-/* The path is not quoted back: it may be the token itself. */
-static bool read_token(const char *path, struct remote *remote, struct error *error)
+/* A pipe can be read only once. The path is not quoted back: it may be the token itself. */
+static bool use_token_file(const char *path, const char *named_by, struct remote *remote, struct error *error)
 {
-    if (!path && !variable(TOKEN_VARIABLE))
-        return FAIL(error, "%s needs an admin token: set " TOKEN_VARIABLE ", or give --token-file",
-                    remote->url);
+    if (!file_exists(path))
+        return FAIL_ERRNO(error, "cannot read the file of %s", named_by);
     struct buffer text = { .sensitive = true, .cap = TOKEN_FILE_MAX };
-    bool ok = !path || ((file_exists(path) || FAIL_ERRNO(error, "cannot read the file of --token-file")) &&
-                        file_read(path, &text, error));
-    struct slice token = path ? buffer_slice(&text) : slice_of(variable(TOKEN_VARIABLE));
-    ok = ok && remote_set_token(remote, slice_trim(slice_first_line(token)), error);
+    bool ok = file_read(path, &text, error) &&
+              remote_set_token(remote, slice_trim(slice_first_line(buffer_slice(&text))), error);
     buffer_free(&text);
+    remote->token_file = file_is_regular(path) ? path : NULL;
     return ok;
 }
 
-static bool choose_remote(struct invocation *invocation, struct remote *remote, struct error *error)
+/* The roots that the login was made with go on being trusted for its server. */
+static bool find_login(struct remote *remote)
+{
+    static struct file_path roots;
+    struct file_path path;
+    struct error ignored; /* a login that is damaged says so when it is used */
+    if (!saved_login_path(remote, &path, &ignored) || !file_exists(path.text))
+        return false;
+    remote->login = path;
+    json_t *login = saved_login_read(path.text, &ignored);
+    roots = file_path_join("", text_at(login, "roots"));
+    if (!remote->roots && text_at(login, "roots")[0])
+        remote->roots = roots.text;
+    json_decref(login);
+    return true;
+}
+
+static bool choose_credentials(const struct invocation *invocation, struct remote *remote,
+                               struct error *error)
+{
+    enum role role;
+    remote->role = variable(ROLE_VARIABLE);
+    if (remote->role && !role_parse(slice_of(remote->role), &role))
+        return FAIL(error, ROLE_VARIABLE " takes " ROLE_WORDS);
+    if (invocation->command == &login_command || invocation->command == &logout_command) {
+        find_login(remote);
+        return true;
+    }
+    if (option_value(invocation, "token-file"))
+        return use_token_file(option_value(invocation, "token-file"), "--token-file", remote, error);
+    if (variable(TOKEN_VARIABLE))
+        return remote_set_token(remote, slice_trim(slice_first_line(slice_of(variable(TOKEN_VARIABLE)))),
+                                error);
+    if (variable(TOKEN_FILE_VARIABLE))
+        return use_token_file(variable(TOKEN_FILE_VARIABLE), TOKEN_FILE_VARIABLE, remote, error);
+    return find_login(remote) || FAIL(error,
+                                      "%s needs an admin token: set " TOKEN_VARIABLE
+                                      ", or give --token-file; or run `keygate login --server %s`",
+                                      remote->url, remote->url);
+}
+
+static bool choose_remote(struct invocation *invocation, const char *url, struct remote *remote,
+                          struct error *error)
 {
     if (option_value(invocation, "home") || option_value(invocation, "config"))
         return FAIL(error, "--home and --config name local files, so they do not go with a server's URL");
     invocation->home =
         (struct home){ .folder = { NOWHERE }, .policy = { NOWHERE "/keygate.ini" }, .remote = remote };
     remote->roots = option_or_variable(invocation, "server-ca", SERVER_CA_VARIABLE);
-    return remote_set_url(remote, option_or_variable(invocation, "server", SERVER_VARIABLE), error) &&
-           read_token(option_value(invocation, "token-file"), remote, error);
+    return remote_set_url(remote, url, error) && choose_credentials(invocation, remote, error);
 }
 
 /* Whoever has set the variable would take a local `stop` or `log` for the server's, unless they name local
@@ -87,12 +128,40 @@ static bool choose_local(struct invocation *invocation, struct error *error)
                        &invocation->home, error);
 }
 
+/* On a machine with a store of its own, a command that names no server means that store. */
+static bool may_use_default(const struct invocation *invocation)
+{
+    struct home home;
+    struct error ignored;
+    if (option_value(invocation, "home") || option_value(invocation, "config"))
+        return false;
+    if (invocation->command == &login_command || invocation->command == &logout_command)
+        return true;
+    bool has_token =
+        option_value(invocation, "token-file") || variable(TOKEN_VARIABLE) || variable(TOKEN_FILE_VARIABLE);
+    return !has_token && !variable("KEYGATE_HOME") && home_locate(NULL, NULL, &home, &ignored) &&
+           !home_check(&home, &ignored);
+}
+
+/* The URL of the server that the command is aimed at, or NULL. `room` may come to hold it. */
+static const char *find_server(const struct invocation *invocation, struct file_path *room)
+{
+    if (!invocation->command->is_remote)
+        return NULL;
+    if (option_value(invocation, "server") ||
+        (variable(SERVER_VARIABLE) && !option_value(invocation, "home")))
+        return option_or_variable(invocation, "server", SERVER_VARIABLE);
+    json_t *login = may_use_default(invocation) ? saved_login_default() : NULL;
+    snprintf(room->text, sizeof room->text, "%s", text_at(login, "server"));
+    json_decref(login);
+    return room->text[0] ? room->text : NULL;
+}
+
 enum status target_choose(struct invocation *invocation, struct remote *remote)
 {
     struct error error;
-    bool names_server = option_value(invocation, "server") ||
-                        (variable(SERVER_VARIABLE) && !option_value(invocation, "home"));
-    bool ok = names_server && invocation->command->is_remote ? choose_remote(invocation, remote, &error)
-                                                             : choose_local(invocation, &error);
+    struct file_path room;
+    const char *url = find_server(invocation, &room);
+    bool ok = url ? choose_remote(invocation, url, remote, &error) : choose_local(invocation, &error);
     return ok ? STATUS_DONE : usage_error(invocation, "%s", error.text);
 }

@@ -5,6 +5,7 @@
 #include "keygate/control/authority.h"
 #include "keygate/control/captures.h"
 #include "keygate/control/inbox.h"
+#include "keygate/control/issuers.h"
 #include "keygate/control/logins.h"
 #include "keygate/control/notify.h"
 #include "keygate/control/recordings.h"
@@ -130,6 +131,7 @@ bool control_start(struct control *control, const struct worker_callbacks *job, 
     if (!control->workers)
         return false;
     fetchers_advance(control);
+    issuers_advance(control);
     timekeeping_check(control);
     control->disk.is_low = false; /* so that the alarm is raised, now that it can be sent */
     disk_check(control);
@@ -236,6 +238,7 @@ void control_tick(struct control *control)
         state_drop_stale_keys(&control->state, clock_since_boot());
         workers_resume(control->workers);
     }
+    issuers_advance(control);
     meters_sweep(control->state.meters, clock_steady());
     logins_sweep(control, clock_steady() - LOGIN_PATIENCE);
     struct checkpoint head = sync_log(control);
@@ -319,6 +322,7 @@ void control_close(struct control *control)
     notify_free(control);
     audit_close(control->audit);
     revocations_close(control);
+    revoked_owners_free(&control->revoked_owners);
     timekeeping_close(control);
     store_close(control->store);
     state_free(&control->state);

@@ -2,6 +2,7 @@
 #include "commit.h"
 
 #include "keygate/control/authority.h"
+#include "keygate/control/issuers.h"
 #include "keygate/control/notify.h"
 #include "keygate/control/standing.h"
 #include "keygate/net/parent.h"
@@ -88,6 +89,7 @@ static bool swap_in(struct control *control, struct change *change, struct loade
     fetchers_follow_policy(control);
     change->streams_cut = workers_resume(control->workers);
     fetchers_advance(control);
+    issuers_follow_policy(control);
     control->fleet.next_renewal = 0; /* renewing now tells the other nodes of the new policy */
     *loaded = old;
     return true;

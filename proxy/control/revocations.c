@@ -5,6 +5,7 @@
  *     sandbox:CODE:CREDENTIAL            the credential may be empty
  *     grant:CODE:ID:CREATED              an old store gives an id out again
  *     token:NAME:CREATED
+ *     owner:NAME:REVOKED:BARRED:LIFTED
  *     pause:CODE:CREDENTIAL              one of the two is empty; it holds unless a `resume` follows
  *     resume:CODE:CREDENTIAL
  */
@@ -77,6 +78,36 @@ static void repeat_token(struct control *control, struct change *change, struct 
         IGNORE_RESULT(change_token_revoke(control, change, token));
 }
 
+static void repeat_owner(struct control *control, struct change *change, struct slice line)
+{
+    struct revoked_owner owner;
+    uint64_t times[3];
+    if (!slice_to_string(slice_next(&line, ':'), owner.name, sizeof owner.name))
+        return;
+    for (size_t i = 0; i < COUNT_OF(times); i++) {
+        if (!slice_to_number(slice_next(&line, ':'), INT64_MAX / 2, &times[i]))
+            return;
+    }
+    owner.revoked = (millis)times[0];
+    owner.barred = (millis)times[1];
+    owner.lifted = (millis)times[2];
+    struct revoked_owner known = revoked_owners_find(&control->revoked_owners, owner.name);
+    bool is_news =
+        owner.revoked > known.revoked || owner.barred > known.barred || owner.lifted > known.lifted;
+    if (!is_news || !revoked_owners_merge(control, &owner))
+        return;
+    known = revoked_owners_find(&control->revoked_owners, owner.name);
+    const char *action = owner.lifted == owner.revoked ? "owner.unbar" : "owner.revoke";
+    store_begin(control->store);
+    store_put_revoked_owner(control->store, &known);
+    IGNORE_RESULT(
+        commit_restriction(control, change,
+                           (struct admin_action){ .action = action,
+                                                  .target = owner.name,
+                                                  .owner = owner.name,
+                                                  .detail = owner_is_barred(&known) ? "barred" : NULL }));
+}
+
 static bool is_resumed(struct slice target, struct slice later_lines)
 {
     for (struct slice line; slice_take_until(&later_lines, '\n', &line);) {
@@ -123,6 +154,8 @@ bool revocations_open(struct control *control, struct error *error)
             repeat_sandbox(control, &change, line);
         else if (slice_skip(&line, SLICE("grant:")))
             repeat_grant(control, &change, line);
+        else if (slice_skip(&line, SLICE("owner:")))
+            repeat_owner(control, &change, line);
         else if (slice_skip(&line, SLICE("pause:")) && !is_resumed(line, rest))
             repeat_pause(control, &change, line);
     }
@@ -177,6 +210,12 @@ void revocations_add_grant(struct control *control, const struct sandbox *sandbo
 void revocations_add_token(struct control *control, const struct token_record *record)
 {
     buffer_printf(&control->revocations.unsaved, "token:%s:%lld\n", record->name, (long long)record->created);
+}
+
+void revocations_add_owner(struct control *control, const struct revoked_owner *owner)
+{
+    buffer_printf(&control->revocations.unsaved, "owner:%s:%lld:%lld:%lld\n", owner->name,
+                  (long long)owner->revoked, (long long)owner->barred, (long long)owner->lifted);
 }
 
 void revocations_note_pause(struct control *control, struct change *change, const struct sandbox *sandbox,

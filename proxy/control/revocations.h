@@ -19,6 +19,8 @@ void revocations_add_sandbox(struct control *control, const struct sandbox *sand
 void revocations_add_grant(struct control *control, const struct sandbox *sandbox, const struct grant *grant);
 /* Prepares the line for an admin token's revocation. */
 void revocations_add_token(struct control *control, const struct token_record *record);
+/* Prepares the line for an owner's revocation, bar, or the lifting of one. */
+void revocations_add_owner(struct control *control, const struct revoked_owner *owner);
 /*
  * Writes the prepared lines. `is_stored` says whether the store took the change; if not, its error is
  * reworded to say that the file has it.

@@ -56,6 +56,7 @@ struct token *change_token_create(struct control *control, struct change *change
     const char *name = wanted->name;
     struct token *namesake = tokens_named(tokens, name), *token;
     if (!check_name(change, name, namesake) ||
+        (wanted->rights.role == ROLE_DEVELOPER && !require_unbarred(control, change, wanted->rights.owner)) ||
         !(token = mint(control, change, TOKEN_NAMED, slice_of(name), ttl, text)))
         return NULL;
     token->record.rights = wanted->rights;

@@ -38,15 +38,30 @@ static bool add_stored(void *context, const struct token_record *record)
     return ok;
 }
 
-bool tokens_load(struct tokens *tokens, struct store *store, struct error *error)
+void tokens_end_for_owner(struct tokens *tokens, const struct revoked_owner *owner)
 {
-    return store_load_tokens(store, add_stored, tokens, error);
+    pthread_mutex_lock(&tokens->lock);
+    LIST_EACH(link, &tokens->named) {
+        struct token_record *record = &CONTAINER_OF(link, struct token, link)->record;
+        if (record->rights.role == ROLE_DEVELOPER && strcmp(record->rights.owner, owner->name) == 0)
+            record->revoked |= record->created <= owner->revoked;
+    }
+    pthread_mutex_unlock(&tokens->lock);
+}
+
+bool tokens_load(struct tokens *tokens, struct control *control, struct error *error)
+{
+    bool ok = store_load_tokens(control->store, add_stored, tokens, error);
+    LIST_EACH(link, &control->revoked_owners.all)
+        tokens_end_for_owner(tokens, &CONTAINER_OF(link, struct revoked_owner_link, link)->record);
+    return ok;
 }
 
 bool follow_tokens(struct follower *follower, struct error *error)
 {
-    return !follower->control->tokens ||
-           tokens_load(follower->control->tokens, follower->control->store, error);
+    struct control *control = follower->control;
+    return revoked_owners_load(control, error) &&
+           (!control->tokens || tokens_load(control->tokens, control, error));
 }
 
 void tokens_free(struct tokens *tokens)
@@ -110,6 +125,8 @@ const char *token_state_name(const struct token *token, millis now)
 struct token_actor token_actor(const struct token *token)
 {
     struct token_actor actor;
+    if (token->identity.actor.text[0])
+        return token->identity.actor;
     snprintf(actor.text, sizeof actor.text, "%s:%s", token->kind == TOKEN_NAMED ? "token" : "console",
              token->record.name);
     return actor;

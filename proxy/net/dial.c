@@ -239,6 +239,8 @@ struct dial *dial_start(const struct dial_order *order)
     bool is_tls_ready = dial->ssl
                             ? !order->certificate || tls_offer_certificate(dial->ssl, order->certificate)
                             : !order->origin->tls;
+    if (dial->ssl && order->roots.len > 0)
+        is_tls_ready &= tls_trust_only(dial->ssl, order->roots);
     if (dial->deadline && is_tls_ready && event_add(dial->deadline, &timeout) == 0 &&
         (dial->has_parent ? start_with_parent(dial, order) : race_start(&dial->race)))
         return dial;

@@ -213,6 +213,20 @@ SSL *tls_connect(const struct tls *tls, const struct host *host, bool offers_h2)
     return NULL;
 }
 
+bool tls_trust_only(SSL *ssl, struct slice roots)
+{
+    BIO *text = BIO_new_mem_buf(roots.ptr, (int)roots.len);
+    X509_STORE *store = X509_STORE_new();
+    bool ok = text && store;
+    for (X509 *root; ok && (root = PEM_read_bio_X509(text, NULL, NULL, NULL)); X509_free(root))
+        ok = X509_STORE_add_cert(store, root) == 1;
+    ok = ok && SSL_set1_verify_cert_store(ssl, store) == 1;
+    X509_STORE_free(store);
+    BIO_free(text);
+    ERR_clear_error();
+    return ok;
+}
+
 bool tls_offer_certificate(SSL *ssl, const struct client_certificate *certificate)
 {
     /* An origin may ask only once it has seen the path. Every request on the connection may present it. */

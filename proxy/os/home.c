@@ -56,6 +56,14 @@ bool home_locate(const char *folder, const char *policy, struct home *home, stru
     return make_absolute(&home->folder, error) && make_absolute(&home->policy, error);
 }
 
+bool home_logins_folder(struct file_path *folder, struct error *error)
+{
+    if (!xdg_folder("XDG_STATE_HOME", ".local/state", folder, error))
+        return FAIL(error, "HOME is not set, so there is nowhere to keep a login");
+    *folder = file_path_join(folder->text, "logins");
+    return make_absolute(folder, error);
+}
+
 struct file_path home_file(const struct home *home, const char *name)
 {
     return file_path_join(home->folder.text, name);

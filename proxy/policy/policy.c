@@ -99,6 +99,8 @@ void policy_free(struct policy *policy)
     table_free(&policy->named_tests);
     table_free(&policy->named_prices);
     table_free(&policy->named_secrets);
+    table_free(&policy->named_issuers);
+    table_free(&policy->named_identities);
     table_free(&policy->listed_prices);
     table_free(&policy->named_credentials);
     table_free(&policy->named_rules);

@@ -9,6 +9,9 @@
 #define KEEP "DO NOTHING"
 #define REVOKED_HERE "(secrets.sealed_key IS NULL AND secrets.is_sourced = 0)"
 #define REVOKED_IN_BACKUP "(excluded.sealed_key IS NULL AND excluded.is_sourced = 0)"
+#define LATER(column)                                                                               \
+    " " column " = CASE WHEN excluded." column " > revoked_owners." column " THEN excluded." column \
+    " ELSE revoked_owners." column " END"
 
 /*
  * A sandbox that the store has had, even if it has since forgotten it, stays as the store has it, and so does
@@ -31,6 +34,9 @@ static const struct table_copy {
       "name, fingerprint, created, expires, revoked, last_use, role, scope, owner, set_values, self_approves",
       NULL,
       "(name) DO UPDATE SET revoked = 1 WHERE excluded.revoked = 1 AND excluded.fingerprint = tokens.fingerprint" },
+    { "revoked_owners", "name, revoked, barred, lifted", NULL,
+      "(name) DO UPDATE SET" LATER("revoked") "," LATER("barred") "," LATER(
+          "lifted") " WHERE excluded.revoked > revoked_owners.revoked" },
     { "sandboxes",
       "id, name, profile, sealed_seed, source, created, ttl, expires, revoked, paused, allowed, denied, last_use, ceiling, is_run, owner, set_values, budgets",
       "id > ?", KEEP },

@@ -10,7 +10,7 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
-from harness import API, Authority, Gate, Origin, Resolver, hygiene, namespace, skips  # noqa: E402
+from harness import API, Authority, Gate, Origin, Resolver, hygiene, oidc, namespace, skips  # noqa: E402
 from harness.console import chromium, console_agent, console_url, page  # noqa: E402, F401
 from harness.faults import Faults  # noqa: E402
 from harness.fleet import Fleet  # noqa: E402
@@ -113,6 +113,13 @@ def endpoint(origin):
     made = Endpoint(origin)
     yield made
     made.close()
+
+
+@pytest.fixture
+def provider(authority):
+    """An OpenID Connect provider."""
+    with contextlib.closing(oidc.Provider(authority)) as made:
+        yield made
 
 
 @pytest.fixture

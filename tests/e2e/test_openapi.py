@@ -176,7 +176,9 @@ def use_sandboxes(api):
     api("POST /v1/sandboxes/{name}/explain", "other", method="GET", url="https://denied.test/")
     wait_for(lambda: api("POST /v1/sandboxes/{name}/har", "agent")["entries"], "a recording")
     api("POST /v1/sandboxes/{name}/revoke", "other")
-    api("POST /v1/owners/{name}/revoke", "ann")
+    api("POST /v1/owners/{name}/revoke", "ann", bar=True)
+    assert api("GET /v1/bars")["bars"]
+    api("POST /v1/bars/{name}/lift", "ann")
     api("POST /v1/sandboxes/{name}/env", "nobody", status=404)
     api("GET /v1/sandboxes")
 

@@ -53,8 +53,14 @@ MUST_USE bool change_secret_rotate(struct control *control, struct change *chang
 /* Erases a key, and ends the streams that use it. */
 MUST_USE bool change_secret_revoke(struct control *control, struct change *change, struct secret_id id);
 
-/* Revokes an owner's secrets and sandboxes, in one change. */
-MUST_USE bool change_owner_revoke(struct control *control, struct change *change, const char *owner);
+struct owner_revoking {
+    bool bars;            /* new logins too, until the bar is lifted */
+    bool may_have_logins; /* so it is no error if the owner has no secret or sandbox */
+};
+
+/* Revokes an owner's secrets, sandboxes, developer tokens and logins, in one change. */
+MUST_USE bool change_owner_revoke(struct control *control, struct change *change, const char *owner,
+                                  struct owner_revoking how);
 
 /*
  * Creates a sandbox with the name, profile, ttl, ceiling, owner, values, budgets and source in `wanted`. If a

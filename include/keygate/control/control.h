@@ -8,6 +8,7 @@
 #include "keygate/control/alarms.h"
 #include "keygate/control/disk.h"
 #include "keygate/control/fleet.h"
+#include "keygate/control/revoked_owners.h"
 #include "keygate/control/state.h"
 #include "keygate/control/timekeeping.h"
 #include "keygate/net/workers.h"
@@ -37,6 +38,8 @@ struct control {
     struct fleet fleet;
     struct authorities authorities;
     struct expiry_watch expiry_watch;
+    struct revoked_owners revoked_owners;
+    struct issuers *issuers;        /* while the admin API is served, or NULL */
     struct tokens *tokens;          /* of the admin API over TCP, or NULL */
     struct workers *workers;        /* NULL when no server runs */
     struct diagnostics diagnostics; /* of the last attempt to load the policy */

@@ -51,6 +51,8 @@ struct own_request {
     bool is_edited;
     /* The credential whose provider is called. Empty for a notification, whose URL is secret. */
     char credential[NAME_SIZE];
+    bool is_public;     /* it has no credential, and yet its URL is no secret */
+    struct slice roots; /* PEM of the only roots to trust for it; empty for the usual ones */
 
     bool may_have_arrived;
     int status; /* the origin's, or 0 */

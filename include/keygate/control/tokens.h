@@ -6,6 +6,7 @@
 #pragma once
 
 #include "keygate/control/changes.h"
+#include "keygate/keys/oidc.h"
 #include "keygate/store/tokens.h"
 
 #include <pthread.h>
@@ -14,13 +15,27 @@
 #define LOGIN_TTL (5 * MINUTE)
 #define SESSION_TTL (12 * HOUR)
 
-/* Only named tokens are stored. A login or a session has the name of the local user who asked for it. */
-enum token_kind { TOKEN_NAMED, TOKEN_LOGIN, TOKEN_SESSION };
+/* Only named tokens are stored. A login or a session has the name of the local user who asked for it.
+ * An issuer's token is in no list: it is checked anew for each call. */
+enum token_kind { TOKEN_NAMED, TOKEN_LOGIN, TOKEN_SESSION, TOKEN_OIDC };
+
+struct token_actor {
+    char text[sizeof "oidc::" + NAME_SIZE + OIDC_SUBJECT_MAX + sizeof " ()" + 254];
+};
+
+/* What an issuer has vouched for. Zeroed in any other token. */
+struct token_identity {
+    struct token_actor actor;
+    char owner[NAME_SIZE];
+    char mapping[NAME_SIZE]; /* the [identity] that fits */
+    millis logged_in;
+};
 
 struct token {
     struct link link;
     enum token_kind kind;
     struct token_record record;
+    struct token_identity identity;
     millis saved_use;
     struct expiry_seen expiry_seen;
 };
@@ -36,12 +51,10 @@ struct token_text {
     char text[sizeof TOKEN_PREFIX + MINTED_LEN];
 };
 
-struct token_actor {
-    char text[sizeof "console:" + NAME_SIZE];
-};
-
 /* Reads the named tokens from the store. */
-MUST_USE bool tokens_load(struct tokens *tokens, struct store *store, struct error *error);
+MUST_USE bool tokens_load(struct tokens *tokens, struct control *control, struct error *error);
+/* Revokes, in memory, the developer tokens that were made for this owner before their revocation. */
+void tokens_end_for_owner(struct tokens *tokens, const struct revoked_owner *owner);
 /*
  * Revokes the tokens that the `revocations` file lists and the store still has as live. Call it after setting
  * `control->tokens`.

@@ -27,3 +27,10 @@ bool consent_is_pending(struct consent *consent, const json_t *answer);
 /* The secret to store, as material_read() takes it. */
 void consent_write_secret(const struct consent *consent, const struct secret *refresh_token,
                           struct buffer *out);
+
+enum refresh_token_call { REFRESH_TOKEN_USE, REFRESH_TOKEN_REVOKE };
+
+/* The request for new tokens (RFC 6749, section 6), or for none ever again (RFC 7009). */
+MUST_USE bool consent_write_refresh_token_call(const struct minting *minting, enum refresh_token_call call,
+                                               struct slice client_secret, struct slice refresh_token,
+                                               struct buffer *packed_request);

@@ -37,6 +37,7 @@ struct dial_order {
     const struct tls *tls;
     const struct secret *parent_login;
     const struct client_certificate *certificate; /* to present to the origin, never the parent; or NULL */
+    struct slice roots; /* PEM of the only roots to trust for the origin; empty for those of `tls` */
     const struct origin *origin;
     const struct route *route;
     bool is_local; /* so it does not go by way of the parent */

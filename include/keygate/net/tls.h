@@ -38,6 +38,8 @@ MUST_USE SSL *tls_accept_as_proxy(const struct tls *tls);
 
 /* A connection that completes only if the origin proves to be `host`. NULL if there is no memory. */
 MUST_USE SSL *tls_connect(const struct tls *tls, const struct host *host, bool offers_h2);
+/* Has a tls_connect() trust the certificates in this PEM text, and no others. False without memory. */
+MUST_USE bool tls_trust_only(SSL *ssl, struct slice roots);
 /* Has a tls_connect() present the certificate if the origin asks for one, once the origin is verified. */
 MUST_USE bool tls_offer_certificate(SSL *ssl, const struct client_certificate *certificate);
 /* Whether it has been given one. */

@@ -37,6 +37,9 @@ struct home {
 
 /* `folder` and `policy` are what the user gave, or NULL for KEYGATE_HOME and the XDG folders. */
 MUST_USE bool home_locate(const char *folder, const char *policy, struct home *home, struct error *error);
+/* Where `keygate login` keeps its logins. They are the user's, so neither --home nor KEYGATE_HOME moves it.
+ */
+MUST_USE bool home_logins_folder(struct file_path *folder, struct error *error);
 /* The path of a file in the state folder. */
 struct file_path home_file(const struct home *home, const char *name);
 /* Fails with advice if `keygate init` has not run. */

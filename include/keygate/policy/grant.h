@@ -9,7 +9,7 @@
 
 #define USES_UNCOUNTED (-1)
 
-enum { ACTOR_SIZE = 80 };
+enum { ACTOR_SIZE = 128 };
 
 /* A rule's name or, where no rule matches, METHOD ORIGIN. Only the second has a space. */
 struct scope {

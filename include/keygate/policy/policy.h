@@ -4,6 +4,7 @@
 #include "keygate/base/table.h"
 #include "keygate/keys/credential_index.h"
 #include "keygate/keys/swap.h"
+#include "keygate/policy/identity.h"
 #include "keygate/policy/ports.h"
 #include "keygate/policy/preset.h"
 #include "keygate/policy/price.h"
@@ -151,6 +152,7 @@ struct policy {
         size_t count;
     } profiles;
 
+    struct identities identities;
     struct services services;
     struct {
         const struct policy_test **items;
@@ -175,7 +177,7 @@ struct policy {
     struct digest text_digest;          /* of the bytes of `files` */
 
     struct table pins, named_services, named_credentials, named_rules, named_profiles, named_tests,
-        named_prices, named_secrets;
+        named_prices, named_secrets, named_issuers, named_identities;
     struct table shared_rules; /* runs of rules that several profiles list; see policy/index.h */
     struct arena arena;
     atomic_uint holders; /* beside its owner */

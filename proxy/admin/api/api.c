@@ -1,6 +1,7 @@
 #include "routes.h"
 #include "traffic_search.h"
 
+#include "keygate/admin/remote.h"
 #include "keygate/base/shortage.h"
 #include "keygate/base/wipe.h"
 #include "keygate/os/clock.h"
@@ -14,6 +15,12 @@ static bool check_token(struct call *call, const struct digest *as_shown)
     if (token && !(token_is_live(token, call->now) &&
                    slice_equal(digest_slice(as_shown), digest_slice(&token->record.fingerprint))))
         return CALL_FAIL(call, 401, "this token has just been revoked");
+    const char *refusal = token && token->identity.owner[0]
+                              ? revoked_owners_refuse(&call->control->revoked_owners, token->identity.owner,
+                                                      token->identity.logged_in)
+                              : NULL;
+    if (refusal)
+        return CALL_FAIL(call, 401, IDENTITY_REFUSED "%s", refusal);
     return !token || state_has_lease(call->state) ||
            CALL_FAIL(
                call, 503,

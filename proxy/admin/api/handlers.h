@@ -64,7 +64,7 @@ MUST_USE bool identify_in_memory(const struct state *state, struct slice text, s
 typedef bool handler(struct call *call);
 
 handler handle_status, handle_reload, handle_pause, handle_resume;
-handler handle_ca_rotate, handle_master_key_rotate, handle_owner_revoke;
+handler handle_ca_rotate, handle_master_key_rotate, handle_owner_revoke, handle_bar_list, handle_bar_lift;
 handler handle_secret_list, handle_secret_add, handle_secret_rotate, handle_secret_revoke, handle_identify;
 handler handle_secret_login, handle_secret_login_poll, handle_credential_show;
 handler handle_sandbox_list, handle_sandbox_create, handle_sandbox_env, handle_sandbox_renew,
@@ -151,6 +151,8 @@ MUST_USE bool input_secret(struct call *call, struct secret_id *id);
 /* That one, or NULL. */
 struct stored_secret *secret_of(const struct call *call);
 json_t *view_secret(const struct call *call, const struct stored_secret *secret);
+/* With no server, sends what a revocation has to tell the providers. */
+void call_providers_alone(struct call *call);
 /* After a revocation: what the provider has said so far. With no server, it is asked now. */
 void output_recall(struct call *call, const struct stored_secret *secret);
 

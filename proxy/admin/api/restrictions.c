@@ -52,7 +52,7 @@ static bool cover_secret_revoke(struct call *call, struct stopgap *stopgap)
 static bool cover_owner_revoke(struct call *call, struct stopgap *stopgap)
 {
     memcpy(stopgap->owner, call->name, NAME_SIZE);
-    return true;
+    return !flag_at(call->input, "bar") || role_of(call) == ROLE_ADMIN;
 }
 
 static bool cover_identified(struct call *call, struct stopgap *stopgap)

@@ -8,7 +8,9 @@ static const struct route_entry routes[] = {
     { "POST", "/v1/identify", handle_identify, CHANGES, "value !revoke" },
     { "POST", "/v1/ca/rotate", handle_ca_rotate, CHANGES, "overlap" },
     { "POST", "/v1/master-key/rotate", handle_master_key_rotate, LOCAL | CHANGES, "overlap value" },
-    { "POST", "/v1/owners/{}/revoke", handle_owner_revoke, ISSUER | CHANGES, "" },
+    { "POST", "/v1/owners/{}/revoke", handle_owner_revoke, ISSUER | CHANGES, "!bar" },
+    { "GET", "/v1/bars", handle_bar_list, VIEWER, "" },
+    { "POST", "/v1/bars/{}/lift", handle_bar_lift, CHANGES, "" },
 
     { "GET", "/v1/secrets", handle_secret_list, VIEWER | ISSUER | DEVELOPER, "" },
     { "POST", "/v1/secrets", handle_secret_add, ISSUER | DEVELOPER | CHANGES, "name owner value expires" },

@@ -84,7 +84,7 @@ bool input_sandbox(struct call *call, struct sandbox_record *wanted, const struc
         !input_ceiling(call, &wanted->ceiling) || !input_source(call, wanted) ||
         !input_budgets(call, &wanted->budgets) || !require_policy(call))
         return false;
-    if (!scope_shape_sandbox(call, wanted))
+    if (!scope_shape_sandbox(call, wanted) || !require_unbarred(call->control, change, wanted->owner))
         return false;
     if (!policy_require_profile(call->state->policy, wanted->profile, profile, &change->error))
         change->result = CHANGE_NOT_FOUND;

@@ -1,4 +1,4 @@
-/* secret add, rotate, revoke and list, and revoke --owner */
+/* secret add, rotate, revoke and list */
 #include "handlers.h"
 
 #include "keygate/gateway/gateway.h"
@@ -76,7 +76,7 @@ json_t *view_secret(const struct call *call, const struct stored_secret *secret)
 }
 
 /* Other nodes must not wait for the lock meanwhile. */
-static void call_providers_alone(struct call *call)
+void call_providers_alone(struct call *call)
 {
     struct error error;
     if (call->control->workers || call->state->task_queues.own_requests == 0)
@@ -158,29 +158,6 @@ bool handle_secret_revoke(struct call *call)
     output_recall(call, secret_of(call));
     output(call, "may_be_valid_at_provider", json_true());
     return output_secret(call);
-}
-
-/* It reports those that had not ended already. */
-bool handle_owner_revoke(struct call *call)
-{
-    json_t *secrets = json_array();
-    json_int_t sandboxes = 0;
-    LIST_EACH(link, &call->state->secrets) {
-        const struct stored_secret *secret = CONTAINER_OF(link, struct stored_secret, link);
-        if (strcmp(secret->record.owner, call->name) == 0 && !secret_is_revoked(secret))
-            json_array_append_new(secrets, json_string(secret->record.name));
-    }
-    LIST_EACH(link, &call->state->sandboxes) {
-        const struct sandbox *sandbox = CONTAINER_OF(link, struct sandbox, link);
-        sandboxes += strcmp(sandbox->record.owner, call->name) == 0 && sandbox_is_live(sandbox, call->now);
-    }
-    bool ok = change_owner_revoke(call->control, &call->change, call->name);
-    call_providers_alone(call);
-    output(call, "owner", json_string(call->name));
-    output(call, "secrets", secrets);
-    output(call, "sandboxes", json_integer(sandboxes));
-    output_streams_cut(call);
-    return ok;
 }
 
 static void note_holder(const struct call *call, json_t *by_label, const struct sandbox *sandbox,

@@ -2,6 +2,7 @@
 #include "handlers.h"
 
 #include "keygate/control/inbox.h"
+#include "keygate/control/issuers.h"
 
 #include <unistd.h>
 
@@ -65,6 +66,7 @@ static json_t *view_warnings(struct call *call)
         return json_array();
     json_t *warnings = disk_view_warnings(call->control, role_of(call) == ROLE_ADMIN);
     expiries_view_warnings(call->control, warnings);
+    issuers_view_warnings(call->control, warnings);
     return warnings;
 }
 

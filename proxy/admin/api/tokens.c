@@ -13,7 +13,7 @@ struct tokens *require_tokens(struct call *call)
         return NULL;
     }
     tokens_free(&call->stored_tokens);
-    if (tokens_load(&call->stored_tokens, call->control->store, &call->change.error))
+    if (tokens_load(&call->stored_tokens, call->control, &call->change.error))
         return &call->stored_tokens;
     call->change.result = CHANGE_FAILED;
     return NULL;
@@ -186,6 +186,9 @@ bool handle_whoami(struct call *call)
     const struct token *token = call->requester->token;
     output(call, "actor", view_text(slice_of(call->change.actor)));
     output(call, "expires", view_time(token ? token->record.expires : NEVER));
+    if (token && token->identity.owner[0])
+        output(call, "identity",
+               json_pack("{ss ss}", "name", token->identity.mapping, "owner", token->identity.owner));
     json_object_update_new(call->output, view_rights(rights_of(call)));
     return true;
 }

@@ -5,7 +5,8 @@
 
 #define REPLY_PATIENCE (60 * SECOND)
 
-static bool write_request(struct admin_connection *connection, const struct admin_call *call)
+static bool write_request(struct admin_connection *connection, const struct admin_call *call,
+                          struct error *error)
 {
     const struct remote *remote = connection->remote;
     struct buffer body = { .sensitive = true, .cap = ADMIN_MESSAGE_MAX };
@@ -15,21 +16,19 @@ static bool write_request(struct admin_connection *connection, const struct admi
     stream_set_sensitive(connection->stream);
     out->cap = ADMIN_MESSAGE_MAX;
     buffer_printf(out, "%s %s HTTP/1.1\r\nHost: ", call->method, call->path);
-    if (remote) {
+    if (remote)
         origin_write_authority(&remote->origin, out);
-        if (remote->token[0])
-            buffer_printf(out, "\r\nAuthorization: Bearer %s", remote->token);
-    } else {
+    else
         buffer_add_text(out, "localhost");
-    }
     buffer_add_text(out, "\r\nUser-Agent: keygate/" KEYGATE_VERSION "\r\n");
+    bool ok = !remote || remote_write_credentials(remote, out, error);
     if (call->input)
         buffer_printf(out, "Content-Type: application/json\r\nContent-Length: %zu\r\n", body.len);
     buffer_add_text(out, "Connection: close\r\n\r\n");
     buffer_add(out, buffer_slice(&body));
-    out->failed |= body.failed; /* so nothing is sent */
+    out->failed |= body.failed || !ok; /* so nothing is sent */
     buffer_free(&body);
-    return !out->failed;
+    return ok && (!out->failed || FAIL(error, "out of memory"));
 }
 
 static bool read_head(struct admin_connection *connection, millis deadline, int *status,
@@ -64,18 +63,25 @@ static bool read_body(struct admin_connection *connection, millis deadline, stru
     return framing->state == H1_UNTIL_CLOSE && stream_input_state(connection->stream) == INPUT_ENDED;
 }
 
+bool admin_read_response(struct admin_connection *connection, millis deadline, int *status,
+                         struct buffer *body)
+{
+    struct h1_body framing;
+    return read_head(connection, deadline, status, &framing) &&
+           read_body(connection, deadline, &framing, body);
+}
+
 bool admin_round_trip(struct admin_connection *connection, const struct admin_call *call, int *status,
                       struct buffer *body, struct error *error)
 {
     const struct remote *remote = connection->remote;
-    struct h1_body framing;
-    if (!write_request(connection, call))
-        return FAIL(error, "out of memory");
+    if (!write_request(connection, call, error))
+        return false;
     struct remote_limits limits = remote ? remote->limits : (struct remote_limits){ 0 };
     millis deadline = clock_steady() + (limits.patience ? limits.patience : REPLY_PATIENCE);
     if (limits.answer_max)
         body->cap = limits.answer_max;
-    if (read_head(connection, deadline, status, &framing) && read_body(connection, deadline, &framing, body))
+    if (admin_read_response(connection, deadline, status, body))
         return true;
     if (!remote)
         return FAIL(error, NO_LOCAL_ANSWER);

@@ -11,3 +11,6 @@ enum { ADMIN_MESSAGE_MAX = 1024 * 1024 * 1024 };
 /* Sends the call, sets the response's status and appends its body. False unless a whole response came. */
 MUST_USE bool admin_round_trip(struct admin_connection *connection, const struct admin_call *call,
                                int *status, struct buffer *body, struct error *error);
+/* Reads the response to a request that has been written. False unless it is whole by the deadline. */
+MUST_USE bool admin_read_response(struct admin_connection *connection, millis deadline, int *status,
+                                  struct buffer *body);

@@ -61,7 +61,8 @@ bool web_reloads(const struct web *web, const struct web_request *request)
 {
     if (strcmp(request->method, "POST") != 0 || strcmp(request->path, RELOAD_PATH) != 0)
         return false;
-    const struct token *token = web_bearer(web, request);
+    struct token room;
+    const struct token *token = web_bearer(web, request, &room);
     return request->local || (token && token->record.rights.role == ROLE_ADMIN);
 }
 
@@ -73,7 +74,7 @@ struct admin_reply web_handle(struct web *web, const struct web_request *request
             web->control, request->method, request->path, body,
             &(struct requester){ .actor = request->local->text, .web = web, .reading = reading });
     /* Asked again, since it may have been revoked while the body arrived. */
-    struct token *token = web_bearer(web, request);
+    struct token room, *token = web_bearer(web, request, &room);
     if (!token && !web_needs_no_token(request))
         return reply_for(NO_TOKEN);
     if (token)
@@ -88,7 +89,7 @@ struct admin_reply web_handle(struct web *web, const struct web_request *request
 static void write_page(struct web *web, const struct web_request *request, const struct web_page *page,
                        bool keep_alive, struct buffer *out)
 {
-    struct token *token = web_bearer(web, request);
+    struct token room, *token = web_bearer(web, request, &room);
     if (page->needs_token && !token) {
         web_write_reply(request, reply_for(NO_TOKEN), keep_alive, out);
         return;

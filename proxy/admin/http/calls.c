@@ -104,8 +104,7 @@ static void consider_stopgap(struct web_call *call)
     if (call->is_considered || call->is_handled)
         return;
     call->is_considered = true;
-    if (!request->local &&
-        !tokens_copy_live(&web->tokens, web->control->store, slice_of(request->bearer.text), &token))
+    if (!request->local && !web_copy_bearer(web, request, &token))
         return;
     struct requester requester = { .is_remote = !request->local, .token = request->local ? NULL : &token };
     json_t *input = call->body.len > 0

@@ -27,7 +27,7 @@ struct connection {
     millis since, deadline;
     struct actor peer; /* on the socket */
 
-    enum { READING_HEAD, READING_BODY, CALLING, REPLYING, LINGERING } phase;
+    enum { READING_HEAD, AWAITING_KEYS, READING_BODY, CALLING, REPLYING, LINGERING } phase;
     struct h1_scanner scanner;
     struct h1_body framing;
     struct web_request request;
@@ -79,6 +79,7 @@ static struct http_error take_head(struct connection *connection, struct slice t
 {
     struct h1_request head;
     h1_parse_request(text, &head);
+    connection->request.peer = endpoint_format(&connection->address);
     struct http_error http_error = head.parts.refusal.code
                                        ? http_error_for(head.parts.refusal)
                                        : web_screen(connection->web, &head.parts, &connection->request);
@@ -107,6 +108,11 @@ static void read_head(struct connection *connection)
     struct http_error http_error = http_error_for(h1_scan_request(&connection->scanner, input, &len));
     if (!http_error.status && len > 0) {
         http_error = take_head(connection, slice_head(input, len));
+        if (http_error.status == AWAITS_KEYS.status) {
+            connection->scanner = (struct h1_scanner){ 0 };
+            connection->phase = AWAITING_KEYS;
+            return;
+        }
         stream_consume(connection->stream, len);
     }
     if (http_error.status)
@@ -202,7 +208,7 @@ static bool is_over(const struct connection *connection)
     const struct stream *stream = connection->stream;
     return connection->reply.failed || stream_output_failed(stream) ||
            (stream_input_state(stream) != INPUT_OPEN && connection->phase != REPLYING &&
-            connection->phase != CALLING && stream_is_flushed(stream));
+            connection->phase != CALLING && connection->phase != AWAITING_KEYS && stream_is_flushed(stream));
 }
 
 /* At most one request a turn. Sending its reply has this called again, for any that follows it. */
@@ -268,6 +274,24 @@ void web_connection_open(struct web *web, enum web_entrance entrance, int fd, co
         stream_start_tls(stream, ssl);
     enlist(connection, &web->strangers, size_min(STRANGERS_MAX, socket_allowance() / 8),
            millis_min(port.header_timeout, STRANGER_TIME_MAX));
+}
+
+/* It may have to wait again, if the keys that came were another issuer's. */
+static void resume(const struct list *connections)
+{
+    LIST_EACH(link, connections) {
+        struct connection *connection = CONTAINER_OF(link, struct connection, link);
+        if (connection->phase == AWAITING_KEYS) {
+            connection->phase = READING_HEAD;
+            schedule(connection);
+        }
+    }
+}
+
+void web_connections_resume(struct web *web)
+{
+    resume(&web->strangers);
+    resume(&web->members);
 }
 
 static void close_overdue(struct list *connections, millis now)

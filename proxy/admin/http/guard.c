@@ -2,7 +2,10 @@
  */
 #include "internal.h"
 
+#include "keygate/admin/remote.h"
 #include "keygate/os/clock.h"
+
+#include <stdio.h>
 
 enum { STRANGER_BODY_MAX = 1024, CONNECT_BODY_MAX = 16 * 1024, MEMBER_BODY_MAX = 96 * 1024 * 1024 };
 
@@ -14,8 +17,8 @@ static struct slice value_of(struct fields fields, const char *name)
 
 static bool repeats_a_judged_field(struct fields fields)
 {
-    static const char *const judged[] = { "Host", "Origin", "Sec-Fetch-Site", "Authorization",
-                                          "Content-Type" };
+    static const char *const judged[] = { "Host",         "Origin",   "Sec-Fetch-Site", "Authorization",
+                                          "Content-Type", ROLE_FIELD, LOGIN_TIME_FIELD };
     for (size_t i = 0; i < COUNT_OF(judged); i++) {
         if (fields_count(fields, slice_of(judged[i])) > 1)
             return true;
@@ -75,9 +78,30 @@ static struct http_error screen_provenance(const struct web *web, struct fields 
     return NO_HTTP_ERROR;
 }
 
-struct token *web_bearer(const struct web *web, const struct web_request *request)
+static struct shown_token shown_by(const struct web_request *request)
 {
-    struct token *token = tokens_find(&web->tokens, web->control->store, slice_of(request->bearer.text));
+    return (struct shown_token){ .text = slice_of(request->bearer),
+                                 .role = request->role,
+                                 .logged_in = request->logged_in };
+}
+
+static bool bears_identity(const struct web_request *request)
+{
+    return oidc_looks_like_token(slice_of(request->bearer)) || strlen(request->bearer) > OIDC_TOKEN_MAX;
+}
+
+static bool is_still_admitted(const struct web *web, const struct web_request *request, struct token *token)
+{
+    struct shown_token shown = shown_by(request);
+    struct error cause;
+    return request->has_token && issuers_admit(web->control, &shown, token, &cause) == TOKEN_TAKEN;
+}
+
+struct token *web_bearer(const struct web *web, const struct web_request *request, struct token *room)
+{
+    if (bears_identity(request))
+        return is_still_admitted(web, request, room) ? room : NULL;
+    struct token *token = tokens_find(&web->tokens, web->control->store, slice_of(request->bearer));
     return token && token->kind != TOKEN_LOGIN && token_is_live(token, clock_wall()) ? token : NULL;
 }
 
@@ -87,14 +111,55 @@ bool web_needs_no_token(const struct web_request *request)
            slice_starts_with(slice_of(request->path), SLICE(RUN_LINK_PREFIX));
 }
 
+bool web_copy_bearer(struct web *web, const struct web_request *request, struct token *copy)
+{
+    return bears_identity(request)
+               ? is_still_admitted(web, request, copy)
+               : tokens_copy_live(&web->tokens, web->control->store, slice_of(request->bearer), copy);
+}
+
+static struct http_error screen_identity(struct web *web, struct fields fields, struct web_request *request)
+{
+    struct slice role = value_of(fields, ROLE_FIELD), login_time = value_of(fields, LOGIN_TIME_FIELD);
+    struct token token;
+    request->role = ROLES;
+    request->logged_in = NEVER;
+    if (role.ptr && !role_parse(role, &request->role))
+        return HTTP_ERROR(400, ROLE_FIELD " takes " ROLE_WORDS);
+    if (login_time.ptr && !time_parse(login_time, &request->logged_in))
+        return HTTP_ERROR(400, LOGIN_TIME_FIELD " takes a time, such as 2030-01-31T12:00:00Z");
+    struct shown_token shown = shown_by(request);
+    shown.awaited_fetch = &request->awaited_fetch;
+    shown.peer = request->peer.text;
+    enum token_verdict verdict = issuers_admit(web->control, &shown, &token, &request->cause);
+    request->has_token = verdict == TOKEN_TAKEN;
+    if (verdict == TOKEN_TAKEN)
+        return NO_HTTP_ERROR;
+    if (verdict == TOKEN_AWAITS_KEYS)
+        return AWAITS_KEYS;
+    error_format(&request->cause, IDENTITY_REFUSED "%s", request->cause.text);
+    return HTTP_ERROR(verdict == TOKEN_LACKS_KEYS ? 503 : 401, request->cause.text);
+}
+
+static struct http_error screen_bearer(struct web *web, struct fields fields, struct web_request *request)
+{
+    struct slice login = value_of(fields, "Authorization");
+    struct token token;
+    if (!slice_skip_nocase(&login, SLICE("Bearer ")))
+        return NO_HTTP_ERROR;
+    snprintf(request->bearer, sizeof request->bearer, "%.*s", SLICE_ARG(slice_trim(login)));
+    if (bears_identity(request))
+        return screen_identity(web, fields, request);
+    request->has_token = web_copy_bearer(web, request, &token);
+    return NO_HTTP_ERROR;
+}
+
 static struct http_error screen_call(struct web *web, struct fields fields, struct web_request *request)
 {
-    struct token token;
-    struct slice login = value_of(fields, "Authorization"), type = value_of(fields, "Content-Type");
-    request->has_token =
-        slice_skip_nocase(&login, SLICE("Bearer ")) &&
-        slice_to_string(slice_trim(login), request->bearer.text, sizeof request->bearer.text) &&
-        tokens_copy_live(&web->tokens, web->control->store, slice_of(request->bearer.text), &token);
+    struct slice type = value_of(fields, "Content-Type");
+    struct http_error http_error = screen_bearer(web, fields, request);
+    if (http_error.status)
+        return http_error;
     if (!request->has_token && !web_needs_no_token(request))
         return NO_TOKEN;
     if (strcmp(request->method, "POST") == 0 &&

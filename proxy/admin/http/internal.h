@@ -12,7 +12,7 @@
 
 #include "keygate/admin/api.h"
 #include "keygate/admin/views.h"
-#include "keygate/control/tokens.h"
+#include "keygate/control/issuers.h"
 #include "keygate/http/request.h"
 #include "keygate/net/job.h"
 #include "keygate/net/timer.h"
@@ -49,7 +49,7 @@ struct web {
 
     /* These are for both. */
     _Atomic int listeners[WEB_ENTRANCES]; /* -1 until it is open */
-    atomic_bool is_stopping, is_deserted;
+    atomic_bool is_stopping, is_deserted, has_new_keys;
     _Atomic millis idle_allowance; /* 0 until it has retired; then how long it keeps an idle connection */
     struct web_bell control_bell, own_bell;
     pthread_mutex_t mutex; /* for the two lists of calls */
@@ -70,8 +70,13 @@ struct web {
 struct web_request {
     const char *method;
     char path[256];
-    struct token_text bearer;
-    const struct actor *local; /* who is at the other end of the socket; NULL for the port */
+    char bearer[OIDC_TOKEN_MAX + 2]; /* an admin token or an issuer's; cut if it is longer than either */
+    enum role role;                  /* that an issuer's token asks for; ROLES if any will do */
+    millis logged_in;                /* as the client tells it; or NEVER */
+    struct ip_text peer;             /* on the port */
+    uint64_t awaited_fetch;          /* see struct shown_token */
+    struct error cause;              /* of the refusal of an issuer's token */
+    const struct actor *local;       /* who is at the other end of the socket; NULL for the port */
     bool is_api, has_token, keep_alive;
     size_t body_max;
 };
@@ -84,6 +89,8 @@ struct http_error {
 
 #define HTTP_ERROR(status, why) ((struct http_error){ status, why })
 #define NO_HTTP_ERROR HTTP_ERROR(0, NULL)
+/* No error yet: the head is to be screened again once an issuer's keys have been fetched. */
+#define AWAITS_KEYS HTTP_ERROR(102, "")
 #define NO_TOKEN HTTP_ERROR(401, "this needs a valid admin token, as Authorization: Bearer TOKEN")
 
 #define LOGIN_PATH "/v1/login"
@@ -126,14 +133,21 @@ void web_calls_finish(struct web *web);
 /* web_connection.c. The first takes over `fd`. */
 void web_connection_open(struct web *web, enum web_entrance entrance, int fd, const struct endpoint *peer);
 void web_connections_close_overdue(struct web *web, millis now);
+/* Has those that wait for an issuer's keys try again. */
+void web_connections_resume(struct web *web);
 
 /* web_guard.c. Judges a request by its head alone, before any of its body is kept. */
 MUST_USE struct http_error web_screen(struct web *web, const struct request_parts *head,
                                       struct web_request *request);
 /* Whether it is a call that bears a console's code or a run's login in place of a token. */
 bool web_needs_no_token(const struct web_request *request);
-/* For the control thread: the token or session that the request bears, if it works at this moment. */
-struct token *web_bearer(const struct web *web, const struct web_request *request);
+/*
+ * For the control thread: the token or session that the request bears, if it works at this moment. An
+ * issuer's token is written to `room`.
+ */
+struct token *web_bearer(const struct web *web, const struct web_request *request, struct token *room);
+/* The same for any thread, which gets a copy of its kind and rights. */
+MUST_USE bool web_copy_bearer(struct web *web, const struct web_request *request, struct token *copy);
 
 /* web_answer.c. Whether it is a call that needs a reading of the policy, from someone who may make it. */
 bool web_reloads(const struct web *web, const struct web_request *request);

@@ -2,6 +2,8 @@
  */
 #include "internal.h"
 
+#include "keygate/admin/remote.h"
+
 #define PLAIN_TEXT "text/plain; charset=utf-8"
 
 static int say(struct buffer *body, int status, const char *text)
@@ -61,11 +63,32 @@ static int write_bundle(struct web *web, const struct token *token, struct buffe
     return say(body, 500, "the bundle cannot be read");
 }
 
+/* What `keygate login` needs to know. */
+static int write_login(struct web *web, const struct token *token, struct buffer *body)
+{
+    (void)token;
+    const struct identities *identities = &web->control->state.policy->identities;
+    json_t *issuers = json_array();
+    for (size_t i = 0; i < identities->issuers.count; i++) {
+        const struct issuer *issuer = identities->issuers.items[i];
+        if (issuer->client_id)
+            json_array_append_new(
+                issuers, json_pack("{ss ss ss ss? so si}", "name", issuer->name, "url", issuer->url,
+                                   "client_id", issuer->client_id, "public_secret", issuer->public_secret,
+                                   "scopes", view_texts(issuer->scopes), "port", (int)issuer->login_port));
+    }
+    json_t *page = json_pack("{so}", "issuers", issuers);
+    view_dump(page, JSON_COMPACT, body);
+    json_decref(page);
+    return 200;
+}
+
 const struct web_page *web_page_find(const char *path)
 {
     static const struct web_page pages[] = {
         { "/healthz", PLAIN_TEXT, false, write_health },
         { "/readyz", PLAIN_TEXT, false, write_readiness },
+        { LOGIN_PAGE, "application/json", false, write_login },
         { METRICS_PATH, "text/plain; version=0.0.4; charset=utf-8", true, write_metrics },
         { "/" PUBLIC_BUNDLE, PLAIN_TEXT, true, write_bundle },
     };

@@ -104,6 +104,8 @@ static void on_own_bell(struct web *web)
 {
     start_accepting(web);
     web_calls_collect(web);
+    if (atomic_exchange(&web->has_new_keys, false))
+        web_connections_resume(web);
 }
 
 static void on_sweep(struct timer *timer)

@@ -59,7 +59,7 @@ static bool load_tokens(struct web *web, struct error *error)
     bool takes_turn = web->control->fleet.overlap.is_on;
     if (takes_turn)
         fleet_lock(web->control);
-    bool ok = tokens_load(&web->tokens, web->control->store, error) &&
+    bool ok = tokens_load(&web->tokens, web->control, error) &&
               tokens_repeat_revocations(web->control, error);
     if (takes_turn)
         fleet_unlock(web->control);
@@ -74,6 +74,13 @@ bool web_ensure_open(struct web *web, struct error *error)
 static struct endpoint asked_by(const struct admin_settings *settings)
 {
     return settings->listen.count > 0 ? settings->listen.items[0] : (struct endpoint){ .port = 0 };
+}
+
+static void on_new_keys(void *context)
+{
+    struct web *web = context;
+    web->has_new_keys = true;
+    web_ring(&web->own_bell);
 }
 
 struct web *web_start(struct control *control, struct event_base *base, struct jobs *jobs,
@@ -95,7 +102,9 @@ struct web *web_start(struct control *control, struct event_base *base, struct j
         .tokens.lock = PTHREAD_MUTEX_INITIALIZER,
     };
     control->tokens = &web->tokens;
-    if (web_prepare_thread(web, base, error) && load_tokens(web, error) &&
+    control->issuers = issuers_new(on_new_keys, web);
+    if ((control->issuers || FAIL(error, "out of memory")) && web_prepare_thread(web, base, error) &&
+        load_tokens(web, error) &&
         (!settings->cert || (web->tls = web_tls_new(settings, error))) &&
         open_first_port(web, settings, error))
         return web;
@@ -139,6 +148,7 @@ void web_stop(struct web *web)
         return;
     web_stop_thread(web);
     SSL_CTX_free(web->tls);
+    issuers_stop(web->control);
     tokens_save_use(web->control);
     web->control->tokens = NULL;
     tokens_free(&web->tokens);

@@ -2,8 +2,8 @@
 
 #include "keygate/base/encoding.h"
 #include "keygate/base/view.h"
-#include "keygate/control/logins.h"
 #include "keygate/http/h1.h"
+#include "keygate/keys/place.h"
 #include "keygate/http/query.h"
 #include "keygate/net/socket.h"
 
@@ -11,10 +11,10 @@
 #include <stdio.h>
 #include <unistd.h>
 
-bool callback_open(struct callback *callback, uint16_t port, struct error *error)
+bool callback_open(struct callback *callback, uint16_t port, const char *path, struct error *error)
 {
     struct endpoint endpoint = { ip_from_v4("\x7f\0\0\1"), port };
-    *callback = (struct callback){ 0 };
+    *callback = (struct callback){ .path = path };
     for (size_t i = 0; i <= VISITORS_MAX; i++)
         callback->sockets[i] = (struct pollfd){ i < VISITORS_MAX ? -1 : socket_listen(&endpoint), POLLIN, 0 };
     callback->port = endpoint.port;
@@ -38,11 +38,12 @@ void callback_close(struct callback *callback)
 }
 
 /* The parameters of a redirect to the callback's path, as an object. Any other request has none. */
-static json_t *read_query(const struct request_parts *request)
+static json_t *read_query(const struct request_parts *request, const char *path)
 {
     json_t *query = json_object();
     struct query_cursor cursor = { .rest = request->target };
-    if (!slice_equal(request->method, SLICE("GET")) || !slice_skip(&cursor.rest, SLICE(LOGIN_CALLBACK "?")))
+    if (!slice_equal(request->method, SLICE("GET")) || !slice_skip(&cursor.rest, slice_of(path)) ||
+        !slice_skip(&cursor.rest, SLICE("?")))
         return query;
     for (struct parameter parameter; query_next(&cursor, &parameter);) {
         struct buffer value = { .sensitive = true };
@@ -54,10 +55,10 @@ static json_t *read_query(const struct request_parts *request)
     return query;
 }
 
-static bool answer(int fd, const struct request_parts *request, const char *state, json_t *input,
-                   struct error *error)
+static bool answer(int fd, const struct request_parts *request, const char *path, const char *state,
+                   json_t *input, struct error *error)
 {
-    json_t *query = read_query(request);
+    json_t *query = read_query(request, path);
     struct slice refusal = slice_at(query, "error"), words = slice_at(query, "error_description");
     bool is_ours = slice_equal(slice_at(query, "state"), slice_of(state));
     bool has_code = is_ours && slice_at(query, "code").len > 0;
@@ -91,7 +92,7 @@ static bool read_visitor(struct callback *callback, size_t visitor, const char *
     enum parsed parsed = h1_take_request_head(&received, &request);
     if (parsed == PARSED_MALFORMED)
         request.parts = (struct request_parts){ 0 }; /* which is answered with 400 */
-    bool ok = parsed == PARSED_NEEDS_MORE || answer(fd, &request.parts, state, input, error);
+    bool ok = parsed == PARSED_NEEDS_MORE || answer(fd, &request.parts, callback->path, state, input, error);
     if (parsed != PARSED_NEEDS_MORE || has_ended)
         close_visitor(callback, visitor);
     return ok;

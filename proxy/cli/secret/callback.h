@@ -12,13 +12,14 @@ enum { VISITORS_MAX = 16 };
 
 struct callback {
     uint16_t port;
+    const char *path;                        /* to which the redirect goes */
     struct pollfd sockets[VISITORS_MAX + 1]; /* the listener is last */
     struct buffer heads[VISITORS_MAX];
     size_t visits;
 };
 
 /* Listens on `port`, or on any free port if it is 0. */
-MUST_USE bool callback_open(struct callback *callback, uint16_t port, struct error *error);
+MUST_USE bool callback_open(struct callback *callback, uint16_t port, const char *path, struct error *error);
 /* Sets `input`'s "code" if a redirect with this state has brought one. False if it has brought a refusal. */
 MUST_USE bool callback_wait(struct callback *callback, const char *state, int timeout_ms, json_t *input,
                             struct error *error);

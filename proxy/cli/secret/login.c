@@ -4,6 +4,7 @@
 #include "cli/server_start.h"
 #include "secret.h"
 
+#include "keygate/control/logins.h"
 #include "keygate/os/clock.h"
 #include "keygate/os/notice.h"
 
@@ -109,7 +110,7 @@ static enum status run(const struct invocation *invocation)
         return begin(invocation, NULL, can_log_in);
 
     struct callback callback;
-    if (!callback_open(&callback, (uint16_t)port, &error))
+    if (!callback_open(&callback, (uint16_t)port, LOGIN_CALLBACK, &error))
         return failure(&error);
     status = begin(invocation, &callback, can_log_in);
     callback_close(&callback);

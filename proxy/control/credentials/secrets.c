@@ -347,9 +347,10 @@ static void survey_estate(const struct state *state, const char *owner, struct e
     }
 }
 
-static bool end_estate(struct control *control, struct change *change, const char *owner,
+static bool end_estate(struct control *control, struct change *change, const struct revoked_owner *record,
                        const struct estate *estate)
 {
+    const char *owner = record->name;
     for (size_t i = 0; i < estate->secrets.count; i++)
         fetcher_revoke(control, estate->secrets.items[i]);
     workers_suspend(control->workers);
@@ -364,8 +365,14 @@ static bool end_estate(struct control *control, struct change *change, const cha
         store_put_secret(control->store, &estate->secrets.items[i]->record);
     for (size_t i = 0; i < estate->sandboxes.count; i++)
         store_update_sandbox(control->store, &estate->sandboxes.items[i]->record);
-    bool ok = commit_restriction(
-        control, change, (struct admin_action){ .action = "owner.revoke", .target = owner, .owner = owner });
+    store_put_revoked_owner(control->store, record);
+    bool ok =
+        commit_restriction(control, change,
+                           (struct admin_action){ .action = "owner.revoke",
+                                                  .target = owner,
+                                                  .owner = owner,
+                                                  .detail = owner_is_barred(record) ? "barred" : NULL });
+    revocations_add_owner(control, record);
     for (size_t i = 0; i < estate->secrets.count; i++)
         revocations_add_secret(control, &estate->secrets.items[i]->record);
     for (size_t i = 0; i < estate->sandboxes.count; i++)
@@ -379,15 +386,26 @@ static bool end_estate(struct control *control, struct change *change, const cha
     return ok;
 }
 
-bool change_owner_revoke(struct control *control, struct change *change, const char *owner)
+bool change_owner_revoke(struct control *control, struct change *change, const char *owner,
+                         struct owner_revoking how)
 {
     struct estate estate = { 0 };
+    struct revoked_owner record = revoked_owners_find(&control->revoked_owners, owner);
+    record.revoked = millis_max(clock_wall(), record.revoked + 1);
+    if (how.bars && !owner_is_barred(&record))
+        record.barred = record.revoked;
     survey_estate(&control->state, owner, &estate);
     logins_end_for_owner(control, owner);
-    bool ok = (!estate.arena.failed || CHANGE_FAIL(change, CHANGE_FAILED, "out of memory")) &&
-              (estate.secrets.count + estate.sandboxes.count > 0 ||
-               CHANGE_FAIL(change, CHANGE_NOT_FOUND, "no secret or sandbox has the owner '%s'", owner)) &&
-              end_estate(control, change, owner, &estate);
+    bool has_nothing = estate.secrets.count + estate.sandboxes.count == 0;
+    bool ok =
+        (!estate.arena.failed || CHANGE_FAIL(change, CHANGE_FAILED, "out of memory")) &&
+        (!has_nothing || how.bars || how.may_have_logins ||
+         CHANGE_FAIL(change, CHANGE_NOT_FOUND, "no secret or sandbox has the owner '%s'", owner)) &&
+        (revoked_owners_merge(control, &record) || CHANGE_FAIL(change, CHANGE_FAILED, "out of memory")) &&
+        end_estate(control, change, &record, &estate);
+    if (ok && has_nothing && !change->warning.text[0])
+        error_format(&change->warning, "no secret or sandbox has the owner '%s', so check its spelling",
+                     owner);
     arena_free(&estate.arena);
     return ok;
 }

@@ -192,6 +192,7 @@ static enum step dial(struct exchange *exchange, bool shares, const struct clien
         .tls = gateway->state->tls,
         .parent_login = gateway->state->parent_login,
         .certificate = certificate,
+        .roots = exchange->caller->own_request ? exchange->caller->own_request->roots : SLICE(""),
         .origin = &exchange->request->origin,
         .route = &exchange->destination.route,
         .is_local = judge_run_port(exchange) != 0,

@@ -251,7 +251,8 @@ static void write_target(struct buffer *line, struct redactor *redactor, const s
                          bool is_brief)
 {
     const struct request *request = exchange->request;
-    if (caller_is_keygate(exchange->caller) && !caller_calls_provider(exchange->caller)) {
+    if (caller_is_keygate(exchange->caller) && !caller_calls_provider(exchange->caller) &&
+        !exchange->caller->own_request->is_public) {
         audit_line_text(line, "path", "/***");
         return;
     }

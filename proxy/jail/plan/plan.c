@@ -180,6 +180,18 @@ static bool check_source_file(const struct layout *layout, const char *path, str
                path);
 }
 
+/* If the jail would see the folder, it is made now, so that a login during the run is hidden too. */
+static bool hide_logins(struct jail *jail, struct error *error)
+{
+    struct file_path folder;
+    struct error ignored; /* then there can be no login either */
+    if (!home_logins_folder(&folder, &ignored))
+        return true;
+    if (layout_shows(&jail->layout, folder.text))
+        IGNORE_RESULT(folder_make(folder.text, 0700, &ignored));
+    return hide(jail, folder.text, false, error);
+}
+
 static bool hide_keygate(struct jail *jail, const struct jail_order *order, struct error *error)
 {
     const struct home *home = order->home;
@@ -189,7 +201,7 @@ static bool hide_keygate(struct jail *jail, const struct jail_order *order, stru
               hide(jail, home_file(home, HOME_RUNS).text, false, error) &&
               hide(jail, home_file(home, HOME_PUBLIC).text, false, error) &&
               (!home->settings.text[0] || hide(jail, home->settings.text, true, error)) &&
-              hide(jail, home->policy.text, false, error);
+              hide(jail, home->policy.text, false, error) && hide_logins(jail, error);
     for (size_t i = 0; ok && i < order->include_folders.count; i++)
         ok = hide_include_folder(jail, order->include_folders.items[i], error);
     for (size_t i = 0; ok && i < order->hidden.count; i++)

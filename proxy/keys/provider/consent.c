@@ -134,3 +134,16 @@ void consent_write_secret(const struct consent *consent, const struct secret *re
         write_member("client_secret", consent->client_secret, out);
     buffer_add_byte(out, '}');
 }
+
+bool consent_write_refresh_token_call(const struct minting *minting, enum refresh_token_call call,
+                                      struct slice client_secret, struct slice refresh_token,
+                                      struct buffer *packed_request)
+{
+    struct buffer form = { 0 };
+    bool revokes = call == REFRESH_TOKEN_REVOKE;
+    form_add(&form, revokes ? "token_type_hint" : "grant_type", SLICE("refresh_token"));
+    form_add(&form, revokes ? "token" : "refresh_token", refresh_token);
+    form_add(&form, "client_secret", client_secret);
+    return oauth_write_call(minting, revokes ? minting->revoke_url : minting->token_url, &form, NULL,
+                            packed_request);
+}

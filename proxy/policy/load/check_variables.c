@@ -38,7 +38,7 @@ bool loader_admits_variables(struct loader *loader, const struct ini_section *se
 {
     struct slice name = variable_first_name(value);
     if (name.len == 0 || ini_is_kind(section, "test") || ini_is_kind(section, "preset") ||
-        ini_is_kind(section, "parameter"))
+        ini_is_kind(section, "parameter") || ini_is_kind(section, identity_section.name))
         return true;
     if (is_free_text(section, key, ini_unquote(value))) {
         loader_mention(loader, value, key, false);

@@ -26,8 +26,9 @@ static const struct section_kind service_section = {
 
 /* Each kind refers only to those before it. */
 const struct section_kind *const policy_sections[] = {
-    &proxy_section,      &hosts_section, &price_section,   &secret_section, &service_section,
-    &credential_section, &rule_section,  &profile_section, &test_section,   NULL,
+    &proxy_section,   &hosts_section,      &price_section, &secret_section,
+    &service_section, &credential_section, &rule_section,  &profile_section,
+    &issuer_section,  &identity_section,   &test_section,  NULL,
 };
 
 static struct table *names_of(struct policy *policy, const struct section_kind *kind)
@@ -35,6 +36,8 @@ static struct table *names_of(struct policy *policy, const struct section_kind *
     return kind == &service_section      ? &policy->named_services
            : kind == &price_section      ? &policy->named_prices
            : kind == &secret_section     ? &policy->named_secrets
+           : kind == &issuer_section     ? &policy->named_issuers
+           : kind == &identity_section   ? &policy->named_identities
            : kind == &test_section       ? &policy->named_tests
            : kind == &credential_section ? &policy->named_credentials
            : kind == &rule_section       ? &policy->named_rules

@@ -23,7 +23,7 @@ struct section_kind {
 };
 
 extern const struct section_kind proxy_section, hosts_section, price_section, secret_section,
-    credential_section, rule_section, profile_section, test_section;
+    credential_section, rule_section, profile_section, issuer_section, identity_section, test_section;
 
 /* The sections of a policy, in the order in which they are compiled. Ends with NULL. */
 extern const struct section_kind *const policy_sections[];
@@ -99,6 +99,11 @@ void check_mentions(struct loader *loader);
 /* section_secret.c */
 value_reader read_secret_action; /* enum secret_action */
 void add_built_in_secrets(struct loader *loader);
+
+/* section_identity.c */
+value_reader read_claim_test; /* struct claim_tests */
+/* Whether the test could tell one bearer of an issuer's tokens from another. */
+bool claim_test_narrows(const struct claim_test *test);
 
 /* section_credential.c */
 value_reader read_bound_host; /* struct host_patterns */
