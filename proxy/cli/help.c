@@ -13,7 +13,8 @@ const struct option common_options[] = {
 
 const struct option remote_options[] = {
     { "server", "URL", "Act on the keygate with this admin port (or set KEYGATE_SERVER)", false },
-    { "token-file", "FILE", "Read its admin token from this file (or set KEYGATE_TOKEN)", false },
+    { "token-file", "FILE", "Read its token from this file (or set KEYGATE_TOKEN or KEYGATE_TOKEN_FILE)",
+      false },
     { "server-ca", "FILE", "Also trust these roots for it (or set KEYGATE_SERVER_CA)", false },
     { 0 },
 };

@@ -103,7 +103,8 @@ def test_the_console_opens_a_port_and_its_login_works_once(gate):
 
     browser.token = session["token"]
     assert browser.get("/v1/whoami").json() == {
-        "actor": actor, "expires": session["expires"], "role": "admin", "owner": None, "profiles": []}
+        "actor": actor, "expires": session["expires"], "role": "admin", "owner": None, "profiles": [],
+        "set": [], "self_approve": False}
     assert browser.post("/v1/pause", all=True).status == 200
     assert browser.post("/v1/logout").json() == {"ended": True}
     assert browser.get("/v1/status").status == 401

@@ -290,7 +290,7 @@ def test_revoking_ends_earlier_logins_and_a_bar_later_ones_even_with_an_old_stor
 
 
 def test_a_bar_holds_on_every_node(fleet, provider):
-    fleet.launch(API + provider.section() + PEOPLE, admin_listen=ANY_PORT)
+    fleet.launch(API + provider.section() + PEOPLE)
     first, second = fleet.nodes
     port, token = Admin(second), provider.token(**ANN, iat=int(time.time()) + 20)
     assert whoami(port, token).status == 200

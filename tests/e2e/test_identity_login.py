@@ -93,13 +93,14 @@ def test_a_machine_with_its_own_store_keeps_meaning_that(desk):
     assert desk.json("whoami", "--server", desk.url)["role"] == "developer"
 
 
-def test_an_approver_logs_in_with_a_code(desk):
+def test_an_approver_logs_in_with_a_code(gate, desk):
     lead = person("lea", "leads")
     assert "needs --client-id" in desk.log_in(lead, "--device", status=1)
     assert "another client" in desk.log_in(lead, "--device", "--client-id", "wiki", status=1)
     desk.log_in(lead, "--device", "--client-id", CLIENT_ID)
     assert desk.json("whoami")["role"] == "approver"
     desk.cli("pending")
+    assert Admin(gate, desk.cli("whoami", "--print-token").stdout.strip()).get("/v1/pending").status == 200
 
 
 @pytest.mark.parametrize("keeps_auth_time", [True, False])

@@ -14,6 +14,7 @@
     X(response)    \
     X(chunks)      \
     X(address)     \
+    X(oidc)        \
     X(opening)     \
     X(websocket)   \
     X(policy)      \

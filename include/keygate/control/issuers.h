@@ -38,4 +38,4 @@ enum token_verdict {
 
 /* Checks an issuer's token, and fills in `token` or `cause`. For the admin thread and the control thread. */
 MUST_USE enum token_verdict issuers_admit(struct control *control, const struct shown_token *shown,
-                                      struct token *token, struct error *cause);
+                                          struct token *token, struct error *cause);

@@ -59,8 +59,8 @@ static bool load_tokens(struct web *web, struct error *error)
     bool takes_turn = web->control->fleet.overlap.is_on;
     if (takes_turn)
         fleet_lock(web->control);
-    bool ok = tokens_load(&web->tokens, web->control, error) &&
-              tokens_repeat_revocations(web->control, error);
+    bool ok =
+        tokens_load(&web->tokens, web->control, error) && tokens_repeat_revocations(web->control, error);
     if (takes_turn)
         fleet_unlock(web->control);
     return ok;
@@ -104,8 +104,7 @@ struct web *web_start(struct control *control, struct event_base *base, struct j
     control->tokens = &web->tokens;
     control->issuers = issuers_new(on_new_keys, web);
     if ((control->issuers || FAIL(error, "out of memory")) && web_prepare_thread(web, base, error) &&
-        load_tokens(web, error) &&
-        (!settings->cert || (web->tls = web_tls_new(settings, error))) &&
+        load_tokens(web, error) && (!settings->cert || (web->tls = web_tls_new(settings, error))) &&
         open_first_port(web, settings, error))
         return web;
     web_stop(web);

@@ -32,8 +32,29 @@ static void print_identity(const struct invocation *invocation, const json_t *re
     say_list("Values:  ", json_object_get(reply, "set"));
 }
 
+static enum status print_token(const struct invocation *invocation)
+{
+    const struct remote *server = invocation->home.remote;
+    struct error error;
+    if (!server || !server->login.text[0])
+        return usage_error(invocation, "--print-token is for a login that `keygate login` has saved");
+    json_t *login = saved_login_use(server, &error);
+    if (!login)
+        return failure(&error);
+    json_t *reply = json_pack("{ss}", "token", text_at(login, "id_token"));
+    if (invocation->json)
+        print_json(reply);
+    else
+        say("%s", text_at(reply, "token"));
+    json_decref(reply);
+    json_decref(login);
+    return STATUS_DONE;
+}
+
 static enum status run_whoami(const struct invocation *invocation)
 {
+    if (option_value(invocation, "print-token"))
+        return print_token(invocation);
     return ask_and_print(invocation, "/v1/whoami", NULL, NULL, print_identity);
 }
 
@@ -42,6 +63,11 @@ const struct command whoami_command = {
     .summary = "Show who the server takes you for",
     .details = "It shows your name in the audit log, your role and owner, and any profiles and fixed values.",
     .example = "keygate whoami --server https://keygate.example.com:8443",
+    .options =
+        (const struct option[]){
+            { "print-token", NULL, "Print only your login's token, to paste into the console", false },
+            { 0 },
+        },
     .run = run_whoami,
     .is_remote = true,
 };

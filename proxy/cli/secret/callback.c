@@ -3,8 +3,8 @@
 #include "keygate/base/encoding.h"
 #include "keygate/base/view.h"
 #include "keygate/http/h1.h"
-#include "keygate/keys/place.h"
 #include "keygate/http/query.h"
+#include "keygate/keys/place.h"
 #include "keygate/net/socket.h"
 
 #include <errno.h>

@@ -26,8 +26,8 @@ static bool must_wait(struct control *control, struct issuer_keys *keys, uint64_
 
 /* With the lock. */
 static enum token_verdict check_signature(struct control *control, const struct issuer *issuer,
-                                      const struct oidc_token *jwt, uint64_t *awaited_fetch,
-                                      struct error *cause)
+                                          const struct oidc_token *jwt, uint64_t *awaited_fetch,
+                                          struct error *cause)
 {
     struct issuer_keys *keys = issuer_keys_of(control->issuers, issuer);
     bool has_keys =
@@ -80,8 +80,9 @@ static millis time_of_login(const struct oidc_token *jwt, const struct shown_tok
 }
 
 static enum token_verdict check_claims(struct control *control, const struct identities *identities,
-                                   const struct issuer *issuer, const struct oidc_token *jwt,
-                                   const struct shown_token *shown, struct token *token, struct error *cause)
+                                       const struct issuer *issuer, const struct oidc_token *jwt,
+                                       const struct shown_token *shown, struct token *token,
+                                       struct error *cause)
 {
     struct token_identity *identity = &token->identity;
     struct bearer bearer;
@@ -105,8 +106,8 @@ static enum token_verdict check_claims(struct control *control, const struct ide
 }
 
 static enum token_verdict judge(struct control *control, const struct identities *identities,
-                            const struct issuer *issuer, const struct oidc_token *jwt,
-                            const struct shown_token *shown, struct token *token, struct error *cause)
+                                const struct issuer *issuer, const struct oidc_token *jwt,
+                                const struct shown_token *shown, struct token *token, struct error *cause)
 {
     if (!issuer)
         return refuse(cause, "its issuer is not one that the policy trusts");
@@ -114,11 +115,11 @@ static enum token_verdict judge(struct control *control, const struct identities
     enum token_verdict verdict = check_signature(control, issuer, jwt, shown->awaited_fetch, cause);
     pthread_mutex_unlock(&control->issuers->lock);
     return verdict == TOKEN_TAKEN ? check_claims(control, identities, issuer, jwt, shown, token, cause)
-                                 : verdict;
+                                  : verdict;
 }
 
-enum token_verdict issuers_admit(struct control *control, const struct shown_token *shown, struct token *token,
-                             struct error *cause)
+enum token_verdict issuers_admit(struct control *control, const struct shown_token *shown,
+                                 struct token *token, struct error *cause)
 {
     *token = (struct token){ .kind = TOKEN_OIDC, .record.revoked = true };
     if (!control->issuers)

@@ -51,10 +51,16 @@ static EVP_PKEY *read_rsa(const json_t *fields, OSSL_PARAM_BLD *builder)
     return key;
 }
 
+/* Some libraries leave out leading zeros, although RFC 7518 asks for them. */
 static bool add_coordinate(const json_t *fields, const char *name, size_t size, struct buffer *point)
 {
-    size_t before = point->len;
-    return base64url_decode(slice_at(fields, name), point) && point->len - before == size;
+    struct buffer bytes = { 0 };
+    bool ok = base64url_decode(slice_at(fields, name), &bytes) && bytes.len <= size;
+    for (size_t i = bytes.len; ok && i < size; i++)
+        buffer_add_byte(point, 0);
+    buffer_add(point, buffer_slice(&bytes));
+    buffer_free(&bytes);
+    return ok && !point->failed;
 }
 
 /* OpenSSL refuses a point that is not on the curve. */
