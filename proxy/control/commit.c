@@ -64,7 +64,7 @@ bool commit_restriction(struct control *control, struct change *change, struct a
         return true;
     if (!control->workers)
         return CHANGE_FAIL(change, CHANGE_FAILED, "%s; nothing was changed", change->error.text);
-    if (control->fleet.is_shared || !overlap_end_uninformed(control))
+    if (!overlap_end_uninformed() || control->fleet.is_shared)
         return CHANGE_FAIL(
             change, CHANGE_FAILED,
             "%s. The change is in force on this node alone, and may not last: repeat this command on another node, or once the store works",

@@ -5,6 +5,8 @@ import contextlib
 import itertools
 import json
 import os
+import random
+import re
 import resource
 import shutil
 import signal
@@ -109,12 +111,23 @@ def restart_under(load, gate, times):
         load.wait_for_each()
 
 
+def assert_index_is_true(log):
+    offset = 0
+    for line in log.splitlines(keepends=True):
+        if entry := json.loads(line).get("index"):
+            start, end, earliest, latest, *_ = entry
+            times = [int(re.sub(rb"\D", b"", time)) for time in re.findall(rb'"time":"(.{19})', log[start:end])]
+            assert (end, earliest, latest) == (offset, min(times), max(times))
+        offset += len(line)
+
+
 def assert_none_lost(gate, origin, paths):
     assert sorted(origin.targets) == sorted(paths)
     for event in ["request", "response"]:
         assert len(gate.audit.lines(event=event)) == len(paths)
     assert sorted(line["path"] for line in gate.audit.lines(event="request")) == sorted(paths)
     assert gate.json("log", "verify")["last_seq"] == len(gate.audit.lines())
+    assert_index_is_true(gate.audit.path.read_bytes())
 
 
 def wait_until_alone(gate):
@@ -350,21 +363,31 @@ def test_connections_queue_while_processes_that_cannot_overlap_take_turns(gate, 
 
 
 @pytest.mark.parametrize("victim", ["old", "new"])
-def test_the_log_verifies_after_either_process_is_killed(gate, origin, victim):
-    agent, old = gate.launch(), gate.server.pid
-    tunnels = [agent.tunnel() for _ in range(12)]
-    gate.hand_over_server()
-    for number, tunnel in enumerate(tunnels):
-        tunnel.send_request("GET", f"/old/{number}", agent.auth())
-        if number % 4 == 0:
+def test_the_log_verifies_after_either_process_is_killed(gate, origin, victim, thorough):
+    agent = gate.launch()
+    for attempt in range(15 if thorough else 1):
+        old, tunnels = gate.server.pid, [agent.tunnel() for _ in range(8)]
+        gate.hand_over_server()
+        for number, tunnel in enumerate(itertools.chain(*zip(tunnels, [agent.tunnel() for _ in tunnels]))):
+            tunnel.send_request("GET", f"/{attempt}/{number}", agent.auth())
+        let_time_pass(random.uniform(0, 0.005))
+        if victim == "old":
+            os.kill(old, signal.SIGKILL)
             assert agent.call().status == 200
-    if victim == "old":
-        os.kill(old, signal.SIGKILL)
-        assert agent.call().status == 200
-    gate.kill()
-    assert set(origin.targets) <= {line["path"] for line in gate.audit.lines(event="request")}
-    gate.serve()
+        gate.kill()
+        gate.hang_up()
+        gate.serve()
     assert agent.call().status == 200
+    assert set(origin.targets) <= {line["path"] for line in gate.audit.lines(event="request")}
+
+
+def test_half_a_line_from_a_process_that_died_is_dropped(gate, origin):
+    agent = gate.launch()
+    kept = agent.tunnel()
+    gate.hand_over_server()
+    with gate.audit.path.open("a") as log:
+        log.write('{"time":"20')
+    assert agent.call().status == kept.get("/").status == 200
 
 
 def test_the_log_can_be_rotated_while_two_processes_write_it(gate, origin):

@@ -45,6 +45,17 @@ def start(gate, origin, policy=API):
     return admin, gate.sandbox("agent", "--owner", "ann")
 
 
+def test_it_ends_a_process_from_before_a_restart(gate, origin, roots):
+    admin, agent = start(gate, origin)
+    stream = agent.listen()
+    gate.hand_over_server()
+    with read_blocked(gate, roots):
+        connection = admin.connect()
+        connection.send_request("POST", "/v1/secrets/api/revoke", admin.headers(), "{}")
+        assert stream.ends_with_error()
+    assert connection.response().status == 200
+
+
 RESTRICTIONS = {
     "sandbox": ("/v1/sandboxes/agent/revoke", lambda *_: {}, "sandbox_revoked", True),
     "one key of a sandbox": ("/v1/sandboxes/agent/revoke", lambda *_: {"credential": "api"},

@@ -34,6 +34,6 @@ void overlap_end_if_alone(struct control *control);
 void overlap_announce_reload(const struct control *control);
 /* Ends the old processes, which cannot learn of a restriction. False if one is left. Any thread may call it.
  */
-MUST_USE bool overlap_end_uninformed(const struct control *control);
+MUST_USE bool overlap_end_uninformed(void);
 /* For `status`: the ids of the processes that a restart has replaced. */
 json_t *overlap_view(void);

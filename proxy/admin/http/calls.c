@@ -131,7 +131,7 @@ void web_calls_end_uninformed(struct web *web)
         struct web_call *call = CONTAINER_OF(link, struct web_call, own_link);
         if (call->restriction == RESTRICTION_WITH_STOPGAP && !call->is_handled &&
             call->sweeps++ == SWEEPS_ALLOWED)
-            IGNORE_RESULT(overlap_end_uninformed(web->control));
+            IGNORE_RESULT(overlap_end_uninformed());
     }
 }
 

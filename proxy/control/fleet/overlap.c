@@ -149,9 +149,9 @@ void overlap_announce_reload(const struct control *control)
         roster_self()->reloads = ++roster_shared()->reloads;
 }
 
-bool overlap_end_uninformed(const struct control *control)
+bool overlap_end_uninformed(void)
 {
-    if (control->fleet.is_shared || !roster_next(NULL))
+    if (!roster_next(NULL))
         return true;
     notice("a restriction has not reached the store, so the processes from before the restart are ended");
     return roster_end_others();
