@@ -109,8 +109,10 @@ bool roster_end_others(void)
     for (millis deadline = clock_steady() + ROSTER_PATIENCE; clock_steady() < deadline; usleep(RETRY_US)) {
         bool is_ending = false;
         ROSTER_EACH(other) {
-            if (other->stage != PROCESS_IN_CHARGE)
-                is_ending = other->must_end = true;
+            if (other->stage == PROCESS_IN_CHARGE)
+                continue;
+            other->must_end = true;
+            is_ending = true;
         }
         if (!is_ending)
             break;

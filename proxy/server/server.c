@@ -82,8 +82,10 @@ static bool stop_older_processes(const struct server *server)
 {
     bool is_any_left = false;
     ROSTER_EACH(other) {
-        if (other->stage == PROCESS_RETIRED && !server->control.state.is_retired)
-            is_any_left = other->must_stop = true;
+        if (other->stage != PROCESS_RETIRED || server->control.state.is_retired)
+            continue;
+        other->must_stop = true;
+        is_any_left = true;
     }
     return is_any_left;
 }

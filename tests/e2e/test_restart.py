@@ -116,7 +116,8 @@ def assert_index_is_true(log):
     for line in log.splitlines(keepends=True):
         if entry := json.loads(line).get("index"):
             start, end, earliest, latest, *_ = entry
-            times = [int(re.sub(rb"\D", b"", time)) for time in re.findall(rb'"time":"(.{19})', log[start:end])]
+            stamps = re.findall(rb'"time":"(.{19})', log[start:end])
+            times = [int(re.sub(rb"\D", b"", stamp)) for stamp in stamps]
             assert (end, earliest, latest) == (offset, min(times), max(times))
         offset += len(line)
 

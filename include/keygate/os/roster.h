@@ -56,7 +56,7 @@ struct roster *roster_shared(void);
 struct roster_entry *roster_self(void);
 /* The next other process that is alive, after `last` or from the start for NULL. NULL at the end. */
 struct roster_entry *roster_next(const struct roster_entry *last);
-#define ROSTER_EACH(other) for (struct roster_entry *other = NULL; (other = roster_next(other));)
+#define ROSTER_EACH(other) for (struct roster_entry * (other) = NULL; ((other) = roster_next(other));)
 
 /* Has all others killed but the one in charge, and waits for that. True if no other is left. */
 MUST_USE bool roster_end_others(void);
