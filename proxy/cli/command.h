@@ -52,6 +52,7 @@ struct command {
     X(sandbox_env)       \
     X(sandbox_revoke)    \
     X(sandbox_renew)     \
+    X(sandbox_hold)      \
     X(sandbox_budget)    \
     X(sandbox_list)      \
     X(revoke)            \

@@ -33,31 +33,23 @@ static void write_variable(const char *name, struct slice value, enum format for
 
 static void write_secret_head(const char *sandbox, struct buffer *out)
 {
-    buffer_add_text(out, "# Mount " PUBLIC_BUNDLE
-                         " as a file, and take each variable by secretKeyRef. envFrom would put the\n"
-                         "# bundle into the environment too, where it does not fit.\n"
+    buffer_add_text(out, "# Take these by envFrom, and mount " PUBLIC_BUNDLE
+                         " from a ConfigMap that all sandboxes share.\n"
                          "apiVersion: v1\nkind: Secret\nmetadata:\n  name: keygate-");
     for (const char *c = sandbox; *c; c++)
         buffer_add_byte(out, (char)(ascii_is_alnum(*c) ? ascii_lower(*c) : c[1] ? '-' : '0'));
     buffer_add_text(out, "\ntype: Opaque\nstringData:\n");
 }
 
-static bool write_bundle(const struct home *home, struct buffer *out, struct error *error)
+static void write_variables(json_t *variables, enum format format, struct buffer *out)
 {
-    struct buffer bundle = { 0 };
-    bool ok = home->remote ? remote_get(home->remote, "/" PUBLIC_BUNDLE, &bundle, error)
-                           : file_read(home_file(home, HOME_PUBLIC "/" PUBLIC_BUNDLE).text, &bundle, error);
-    buffer_add_text(out, "  " PUBLIC_BUNDLE ": |\n");
-    for (struct slice rest = buffer_slice(&bundle); rest.len > 0;) {
-        struct slice line = slice_trim(slice_next(&rest, '\n'));
-        buffer_printf(out, "    %.*s\n", SLICE_ARG(line));
+    for (void *each = json_object_iter(variables); each; each = json_object_iter_next(variables, each)) {
+        const char *name = json_object_iter_key(each);
+        write_variable(name, slice_of(text_at(variables, name)), format, out);
     }
-    buffer_free(&bundle);
-    return ok;
 }
 
-bool environment_print(const struct home *home, const char *sandbox, json_t *variables, enum format format,
-                       struct error *error)
+bool environment_print(const char *sandbox, json_t *variables, enum format format, struct error *error)
 {
     if (format == FORMAT_JSON) {
         print_json(variables);
@@ -66,14 +58,33 @@ bool environment_print(const struct home *home, const char *sandbox, json_t *var
     struct buffer out = { .sensitive = true };
     if (format == FORMAT_K8S)
         write_secret_head(sandbox, &out);
-    for (void *each = json_object_iter(variables); each; each = json_object_iter_next(variables, each)) {
-        const char *name = json_object_iter_key(each);
-        write_variable(name, slice_of(text_at(variables, name)), format, &out);
-    }
-    bool ok = (format != FORMAT_K8S || write_bundle(home, &out, error)) &&
-              (!out.failed || FAIL(error, "out of memory"));
+    write_variables(variables, format, &out);
+    bool ok = !out.failed || FAIL(error, "out of memory");
     if (ok)
         fwrite(buffer_slice(&out).ptr, 1, out.len, stdout);
     buffer_free(&out);
+    return ok;
+}
+
+static bool save_bundle(const struct home *home, const char *folder, struct error *error)
+{
+    struct buffer bundle = { 0 };
+    bool ok = home->remote ? remote_get(home->remote, "/" PUBLIC_BUNDLE, &bundle, error)
+                           : file_read(home_file(home, HOME_PUBLIC "/" PUBLIC_BUNDLE).text, &bundle, error);
+    ok = ok && file_replace(file_path_join(folder, PUBLIC_BUNDLE).text, buffer_slice(&bundle), 0644, error);
+    buffer_free(&bundle);
+    return ok;
+}
+
+bool environment_save(const struct home *home, json_t *variables, const char *folder, struct error *error)
+{
+    struct buffer script = { .sensitive = true };
+    buffer_add_text(&script, "#!/bin/sh\n");
+    write_variables(variables, FORMAT_SHELL, &script);
+    buffer_add_text(&script, "exec \"$@\"\n");
+    bool ok = (!script.failed || FAIL(error, "out of memory")) && folder_make(folder, 0700, error) &&
+              save_bundle(home, folder, error) &&
+              file_replace(file_path_join(folder, SAVED_SCRIPT).text, buffer_slice(&script), 0700, error);
+    buffer_free(&script);
     return ok;
 }

@@ -5,12 +5,15 @@
 
 #include "keygate/os/notice.h"
 
-#define ENVIRONMENT_OPTIONS                                                                          \
-    { "format", "F", "shell (default), json, docker (an env file) or k8s (a Secret)", false },       \
-        { "proxy-host", "HOST", "keygate's address, with or without a port, as the sandbox sees it", \
-          false },                                                                                   \
-    {                                                                                                \
-        "ca-dir", "DIR", "Where the sandbox sees keygate's public folder", false                     \
+#define ENVIRONMENT_OPTIONS                                                                                              \
+    { "format", "F", "shell (default), json, docker (an env file) or k8s (a Secret)", false },                           \
+        { "save", "DIR",                                                                                                 \
+          "Print nothing, but write DIR/bundle.pem and DIR/with-env, which runs a command in the sandbox's environment", \
+          false },                                                                                                       \
+        { "proxy-host", "HOST", "keygate's address, with or without a port, as the sandbox sees it",                     \
+          false },                                                                                                       \
+    {                                                                                                                    \
+        "ca-dir", "DIR", "Where the sandbox sees keygate's public folder", false                                         \
     }
 
 static enum status print_environment(const struct invocation *invocation, const char *route, json_t *input)
@@ -27,6 +30,14 @@ static enum status print_environment(const struct invocation *invocation, const 
     }
     if (format == FORMAT_K8S && !option_value(invocation, "ca-dir"))
         input_set(input, "ca_dir", K8S_CA_DIR);
+    const char *folder = option_value(invocation, "save");
+    json_object_del(input, "save");
+    if (folder && (asked || invocation->json || folder[0] != '/')) {
+        json_decref(input);
+        return usage_error(invocation, "--save takes an absolute path, and no --format or --json");
+    }
+    if (folder && !option_value(invocation, "ca-dir"))
+        input_set(input, "ca_dir", folder);
 
     json_t *reply = NULL;
     enum status status = ask(invocation, route, invocation->arguments[0], input, &reply);
@@ -39,8 +50,9 @@ static enum status print_environment(const struct invocation *invocation, const 
     json_decref(names);
 
     struct error error;
-    bool ok = environment_print(&invocation->home, text_at(reply, "name"),
-                                json_object_get(reply, "variables"), format, &error);
+    json_t *variables = json_object_get(reply, "variables");
+    bool ok = folder ? environment_save(&invocation->home, variables, folder, &error)
+                     : environment_print(text_at(reply, "name"), variables, format, &error);
     json_decref(reply);
     return ok ? STATUS_DONE : failure(&error);
 }

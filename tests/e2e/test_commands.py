@@ -12,7 +12,7 @@ from harness import API, api_with
 COMMANDS = [
     "init", "serve", "reload", "status", "secret add", "secret rotate", "secret revoke", "secret list",
     "identify", "sandbox create", "sandbox env", "sandbox revoke", "sandbox renew", "sandbox budget",
-    "sandbox list", "pause",
+    "sandbox hold", "sandbox list", "pause",
     "resume", "check", "explain", "log", "log verify",
 ]
 

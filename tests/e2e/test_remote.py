@@ -58,11 +58,10 @@ def test_flags_stand_for_the_variables(gate):
     assert far.json(*flags, "status")["pid"] == gate.server.pid
 
 
-def test_a_kubernetes_secret_has_the_servers_bundle(gate):
+def test_a_saved_environment_has_the_servers_bundle(gate):
     far = operator(gate)
-    remote = far.cli("sandbox", "create", "agent", "--format", "k8s").stdout
-    assert "BEGIN CERTIFICATE" in remote
-    assert remote == gate.cli("sandbox", "env", "agent", "--format", "k8s").stdout
+    far.cli("sandbox", "create", "agent", "--save", far.folder / "saved")
+    assert (far.folder / "saved/bundle.pem").read_bytes() == (gate.home / "public/bundle.pem").read_bytes()
 
 
 def test_a_login_to_a_provider_starts_no_server_here(gate, origin):

@@ -1,12 +1,13 @@
 """`sandbox`, with the server running and stopped."""
 
-import base64
 import json
 import re
 import subprocess
 from urllib.parse import urlsplit
 
-from harness import API, TWO_APIS, wait_for
+import yaml
+
+from harness import API, PATIENCE, TWO_APIS, wait_for
 from harness.times import DAY, HOUR, is_about
 
 TRUST = ["SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "PIP_CERT", "GIT_SSL_CAINFO",
@@ -100,15 +101,54 @@ def test_the_docker_format_is_an_env_file(any_gate):
     assert dict(line.split("=", 1) for line in lines if not line.startswith("#")) == env_of(any_gate)
 
 
-def test_the_k8s_format_is_a_secret_with_the_bundle(any_gate):
+def test_the_k8s_format_is_a_small_secret_of_the_variables(any_gate):
     any_gate.add_secret()
-    agent = any_gate.sandbox()
+    any_gate.sandbox()
     manifest = any_gate.cli("sandbox", "env", "agent", "--format", "k8s").stdout
-    assert re.search(r'kind"?: "?Secret', manifest) and "bundle.pem" in manifest
-    encoded = re.findall(r'(?m): "?((?:[A-Za-z0-9+/]{4}){5,}(?:[A-Za-z0-9+/=]{4})?)"?,?$', manifest)
-    content = manifest + "".join(base64.b64decode(value).decode("latin-1") for value in encoded)
-    ca_line = (any_gate.home / "public/ca.pem").read_text().splitlines()[2]
-    assert agent.placeholder() in content and agent.token in content and ca_line in content
+    secret = yaml.safe_load(manifest)
+    assert (secret["kind"], secret["metadata"]["name"]) == ("Secret", "keygate-agent")
+    assert secret["stringData"] == env_of(any_gate, "--ca-dir", "/etc/keygate") and len(manifest) < 4096
+
+
+def test_a_saved_environment_runs_a_command(gate):
+    gate.launch()
+    folder = gate.folder / "it's saved"
+    for _ in range(2):
+        assert gate.cli("sandbox", "create", "agent", "--save", folder).stdout == ""
+    printed = subprocess.check_output([folder / "with-env", "/usr/bin/env", "A=b c"], env={}, text=True)
+    variables = dict(line.split("=", 1) for line in printed.splitlines())
+    assert variables.items() >= {"A": "b c", **env_of(gate, "--ca-dir", folder)}.items()
+    assert (folder / "bundle.pem").read_bytes() == (gate.home / "public/bundle.pem").read_bytes()
+    assert (folder / "with-env").stat().st_mode & 0o077 == 0
+    for flags in [["relative"], [folder, "--format", "docker"]]:
+        assert "--save takes" in gate.cli("sandbox", "create", "other", "--save", *flags, status=2).stderr
+
+
+def test_a_held_sandbox_lives_as_long_as_its_holder(gate):
+    agent = gate.launch()
+    assert "ghost" in gate.cli("sandbox", "hold", "ghost", "--ttl", "1h", status=1).stderr
+    assert "--ttl" in gate.cli("sandbox", "hold", "agent", status=2).stderr
+
+    def hold(name, ttl):
+        return subprocess.Popen(gate.command("sandbox", "hold", name, "--ttl", ttl), env=gate.env,
+                                stdout=subprocess.DEVNULL)
+
+    def renewals(name):
+        return len(gate.audit.lines(action="sandbox.renew", target=name))
+
+    gate.sandbox("lost")
+    holder, loser = hold("agent", "3s"), hold("lost", "1s")
+    try:
+        wait_for(lambda: renewals("lost"), "the first renewal")
+        gate.cli("sandbox", "revoke", "lost")
+        wait_for(lambda: renewals("agent") >= 2, "the second renewal")
+        assert agent.call().status == 200
+        holder.terminate()
+        assert (holder.wait(PATIENCE), loser.wait(PATIENCE)) == (0, 1)
+    finally:
+        holder.kill()
+        loser.kill()
+    assert gate.listed("sandbox", "agent")["state"] == "revoked"
 
 
 def test_proxy_host_and_ca_dir_give_the_view_from_inside(gate):

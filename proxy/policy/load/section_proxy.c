@@ -123,23 +123,36 @@ static void read_notify(struct loader *loader, struct slice value, void *field)
         (webhook->source == SOURCE_FILE ? read_path : read_text)(loader, value, &webhook->url);
 }
 
-/* No message quotes the value, which may hold a password. */
-static void read_store(struct loader *loader, struct slice value, void *field)
+/* Gives whether the URL holds a password. No message quotes it. */
+static bool read_store_url(struct loader *loader, struct slice value, void *field)
 {
     struct slice rest = value;
     if (!slice_skip(&rest, SLICE("postgresql://")) && !slice_skip(&rest, SLICE("postgres://")))
-        LOADER_ERROR(loader, "'store' takes a postgresql:// URL; leave it out for the home's own file");
+        LOADER_ERROR(
+            loader,
+            "'store' takes a postgresql:// URL, or file:PATH that holds one; leave it out for the home's own file");
     struct slice authority = slice_head(rest, slice_find(rest, SLICE("/")));
     /* libpq would take part of such a password for the host or the port, and name it in an error. */
     struct slice after_login =
         slice_has(authority, '@') ? slice_from(rest, slice_find(rest, SLICE("@")) + 1) : rest;
     if (slice_has(slice_next(&after_login, '?'), '@'))
         LOADER_ERROR(loader, "in the login of 'store', write @ as %%40 and / as %%2F");
-    if ((slice_has(authority, '@') && slice_has(slice_next(&authority, '@'), ':')) ||
-        slice_find(rest, SLICE("password=")) < rest.len)
+    read_text(loader, value, field);
+    return (slice_has(authority, '@') && slice_has(slice_next(&authority, '@'), ':')) ||
+           slice_find(rest, SLICE("password=")) < rest.len;
+}
+
+static void read_store(struct loader *loader, struct slice value, void *field)
+{
+    struct buffer text = { .sensitive = true };
+    if (slice_skip(&value, SLICE("file:"))) {
+        if (loader_read_named_file(loader, value, &text))
+            read_store_url(loader, slice_trim(slice_first_line(buffer_slice(&text))), field);
+    } else if (read_store_url(loader, value, field)) {
         diagnostics_warn(loader->diagnostics, loader->at,
                          "this puts a password in the policy; ?passfile=PATH keeps it out");
-    read_text(loader, value, field);
+    }
+    buffer_free(&text);
 }
 
 static void read_master_key(struct loader *loader, struct slice value, void *field)
@@ -226,7 +239,7 @@ static const struct key proxy_keys[] = {
       "A PEM chain, leaf first. With it, the listeners take only TLS. A jail's own port stays plain." },
     { "listen_key", KEY_SINGLE, read_path, AT(listen_key), NULL, "The unencrypted key of `listen_cert`." },
     { "store", KEY_SINGLE, read_store, AT(store.url), "`store.db` in the state folder",
-      "A `postgresql://` URL that many nodes share. Keep the password out of it with `?passfile=PATH`. A "
+      "A `postgresql://` URL that many nodes share, or `file:PATH` that holds one. Keep the password out of the policy with that, or with `?passfile=PATH`. A "
       "change needs a restart." },
     { "master_key", KEY_SINGLE, read_master_key, AT(store), "`master.key` in the state folder",
       "Where the key to the store comes from: `file:PATH`, or `command:PROGRAM ARGUMENTS`, which may take "
