@@ -124,6 +124,15 @@ def test_idle_strangers_push_out_only_each_other(gate):
     assert admin.get("/v1/whoami").status == 200
 
 
+def test_a_flood_from_one_address_pushes_out_only_its_own(gate):
+    admin = open_admin(gate)
+    probe = gate.connect("127.0.0.2", admin.address)
+    probe.host = admin.host
+    flood = [admin.connect() for _ in range(512 + 72)]
+    assert all(connection.ends() for connection in flood[:73])
+    assert probe.get("/healthz").status == 200
+
+
 def test_a_slow_drip_does_not_extend_a_strangers_time(gate):
     connection = open_admin(gate, header_timeout="500ms").connect()
     connection.send("GET / HTTP/1.1\r\nFiller: ")

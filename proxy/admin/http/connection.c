@@ -15,7 +15,7 @@
 #include <stdlib.h>
 
 /* Each connection from a laptop's jail is a stranger for its first two round trips. */
-enum { STRANGERS_MAX = 512, MEMBERS_MAX = 256, REPLY_PIECE = 64 * 1024 };
+enum { STRANGERS_MAX = 512, MEMBERS_MAX = 256, ADDRESS_SHARE = 8, REPLY_PIECE = 64 * 1024 };
 #define STRANGER_TIME_MAX (10 * SECOND)
 #define MEMBER_TIME (2 * MINUTE)
 
@@ -53,14 +53,29 @@ static void connection_close(struct connection *connection)
     connection_free(connection);
 }
 
-/* The oldest makes room: refusing the newest would let a few idle sockets lock everyone out. */
+/*
+ * The oldest makes room: refusing the newest would let a few idle sockets lock everyone out. An address that
+ * has many gives up its own oldest, so that a flood from one pod does not push out the probes.
+ */
+static struct connection *first_to_go(const struct list *list, const struct connection *newest)
+{
+    struct connection *own_oldest = NULL;
+    size_t own = 0;
+    LIST_EACH(link, list) {
+        struct connection *each = CONTAINER_OF(link, struct connection, link);
+        if (ip_equal(&each->address.ip, &newest->address.ip) && own++ == 0)
+            own_oldest = each;
+    }
+    return own > ADDRESS_SHARE ? own_oldest : CONTAINER_OF(list->first, struct connection, link);
+}
+
 static void enlist(struct connection *connection, struct list *list, size_t limit, millis time)
 {
     list_append(list, &connection->link);
     connection->since = clock_steady();
     connection->deadline = connection->since + time;
     if (list->count > limit)
-        connection_close(CONTAINER_OF(list->first, struct connection, link));
+        connection_close(first_to_go(list, connection));
 }
 
 static void turn_away(struct connection *connection, struct http_error http_error)
