@@ -165,6 +165,7 @@ def test_text_from_the_file_adds_nothing_to_the_preset(gate):
     assert lines(text, "path") == ["/ok/*/%C3%A9%20x"] and set(lines(text, "host")) == {"api.test"}
     assert lines(text, "in") == ["header:Authorization"] and text.count("\n[rule") == 1 and text.isascii()
     assert text.count("No place could be written") == 3 and "this is a guess" in text
+    assert "gives no place for the key" in run_import(gate, described).stderr
 
 
 def test_servers(gate):

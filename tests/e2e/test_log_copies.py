@@ -124,6 +124,7 @@ def test_a_copy_that_is_no_log_is_not_taken_for_an_empty_one(gate):
                  json.dumps({"message": line.decode()}).encode() + b"\n"]:
         save(gate, "folder/copy", [text])
         assert "has no log line" in gate.cli("report", "--file", "folder/copy", status=1).stderr
+    assert "is empty" in gate.cli("report", "--file", save(gate, "empty", [])).stderr
     assert "there is no log in folder" in gate.cli("log", "--file", "folder", status=1).stderr
     save(gate, "folder/good", [line, b"cut short\n", line[:40]])
     shown = gate.cli("log", "--json", "--file", "folder")

@@ -3,6 +3,7 @@
 
 #include "keygate/admin/learn.h"
 #include "keygate/admin/replay.h"
+#include "keygate/audit/copied_line.h"
 #include "keygate/audit/line.h"
 #include "keygate/audit/reader.h"
 #include "keygate/audit/verify.h"
@@ -137,8 +138,27 @@ static void check_lessons(struct slice input)
     json_decref(lessons);
 }
 
+/* Any text can be parsed. A true line gives its own node and seq, whatever its path says. */
+static void check_copy(struct slice input)
+{
+    struct copied_line copied;
+    if (copied_line_parse((struct log_line){ .text = input }, &copied))
+        HOLDS(copied.line.text.len <= input.len && strnlen(copied.node.text, NAME_SIZE) < NAME_SIZE);
+
+    struct buffer *written = scratch();
+    struct hmac_key prepared;
+    struct checkpoint head = { 0 };
+    hmac_key_prepare(&prepared, &key);
+    audit_line_begin(written, "2030-01-02T03:04:05.678Z", "request");
+    audit_line_slice(written, "path", input);
+    audit_line_text(written, "node", "gate-1");
+    chain_append(&prepared, &head, false, 0, written);
+    HOLDS(copied_line_parse((struct log_line){ .text = slice_first_line(buffer_slice(written)) }, &copied));
+    HOLDS(copied.is_log_line && copied.seq == 1 && strcmp(copied.node.text, "gate-1") == 0);
+}
+
 void fuzz_log(struct slice input)
 {
-    static void (*const checks[])(struct slice) = { check_reader, check_forgery, check_lessons };
+    static void (*const checks[])(struct slice) = { check_reader, check_forgery, check_lessons, check_copy };
     checks[(take_byte(&input) - '0') % COUNT_OF(checks)](input);
 }

@@ -8,6 +8,7 @@
 #include "keygate/base/name.h"
 #include "keygate/inspect/json_mask.h"
 #include "keygate/keys/place.h"
+#include "keygate/os/notice.h"
 
 enum { SUMMARY_MAX = 80, PATH_REMARK_MAX = 200 };
 
@@ -134,6 +135,7 @@ static void write_places(struct api *api, struct buffer *out)
     json_object_foreach(schemes ? schemes : json_object_get(api->root, "securityDefinitions"), name, scheme) {
         const char *place = place_of(api, scheme);
         if (!place) {
+            notice("warning: a security scheme gives no place for the key; the preset names it in a comment");
             buffer_add_text(out, "; No place could be written for the scheme: ");
             add_remark(slice_of(name), SUMMARY_MAX, "-_.", out);
             buffer_add_byte(out, '\n');

@@ -1,7 +1,5 @@
 #include "copies.h"
 
-#include "keygate/audit/chain.h"
-#include "keygate/base/view.h"
 #include "keygate/os/notice.h"
 
 #include <errno.h>
@@ -9,65 +7,21 @@
 
 #define NO_LOG_LINE "has no log line; keygate reads one JSON object on each line, in UTF-8, plain or gzipped"
 
-/* No string can hold the member's start, since its quotes are escaped. */
-static struct slice node_as_written(struct slice text)
-{
-    struct slice member = SLICE(",\"node\":\""), node = { 0 };
-    for (size_t at; (at = slice_find(text, member)) < text.len;) {
-        text = slice_from(text, at + member.len);
-        node = slice_next(&text, '"');
-    }
-    return node;
-}
-
-/* Far quicker than parsing. */
-static bool describe_as_written(struct copied_line *copied)
-{
-    struct slice text = copied->line.text;
-    struct chained chained;
-    if (!chain_parse(text, &chained) || !slice_skip(&text, SLICE("{\"time\":\"")))
-        return false;
-    copied->seq = chained.self.seq;
-    return time_parse(slice_next(&text, '"'), &copied->time) &&
-           slice_to_string(node_as_written(text), copied->node.text, sizeof copied->node.text);
-}
-
-/* For a line that a collector has parsed and written again. */
-static bool describe_by_parsing(struct copied_line *copied)
-{
-    json_t *parsed = view_parse(copied->line.text, JSON_ALLOW_NUL, NULL);
-    copied->seq = (uint64_t)number_at(parsed, "seq");
-    bool ok = text_at(parsed, "event")[0] && time_parse(slice_at(parsed, "time"), &copied->time) &&
-              slice_to_string(slice_of(text_at(parsed, "node")), copied->node.text, sizeof copied->node.text);
-    json_decref(parsed);
-    return ok;
-}
-
-/* False for a blank line. */
-static bool describe(struct log_line line, struct copied_line *copied)
-{
-    slice_skip(&line.text, SLICE("\xef\xbb\xbf"));
-    line.text.len -= slice_ends_with(line.text, SLICE("\r"));
-    line.text = slice_trim(line.text);
-    *copied = (struct copied_line){ .line = line, .is_log_line = true };
-    if (!describe_as_written(copied) && !describe_by_parsing(copied))
-        *copied = (struct copied_line){ .line = line };
-    return line.text.len > 0;
-}
-
 static enum log_read next_line(struct log_reader *reader, struct copied_line *copied, struct error *error)
 {
     struct log_line line;
     enum log_read read;
     while ((read = log_reader_next(reader, &line, error)) == LOG_LINE) {
-        if (describe(line, copied))
+        if (copied_line_parse(line, copied))
             return read;
     }
     return read;
 }
 
-/* `*is_foreign` says that the file has text, and none of it is a log line. */
-static bool probe(const char *path, bool *is_foreign, struct error *error)
+enum content { CONTENT_NONE, CONTENT_FOREIGN, CONTENT_LOG };
+
+/* A file is a log if any of its lines is keygate's. */
+static bool probe(const char *path, enum content *content, struct error *error)
 {
     struct log_reader *reader = log_reader_open(path, error);
     struct copied_line copied = { 0 };
@@ -79,8 +33,10 @@ static bool probe(const char *path, bool *is_foreign, struct error *error)
         has_text |= read == LOG_LINE;
     }
     if (read == LOG_END && log_reader_unended_line(reader, &rest))
-        has_text |= describe(rest, &copied);
-    *is_foreign = has_text && !copied.is_log_line;
+        has_text |= copied_line_parse(rest, &copied);
+    *content = has_text ? CONTENT_FOREIGN : CONTENT_NONE;
+    if (copied.is_log_line)
+        *content = CONTENT_LOG;
     log_reader_close(reader);
     return read != LOG_FAILED;
 }
@@ -108,7 +64,7 @@ static bool read_log(const char *path, const struct copies_reading *reading, str
     while ((read = next_line(reader, &copied, error)) == LOG_LINE)
         hand_over(reading, &copied, &file);
     /* A line with no end counts only if it is whole, since the rest may be on its way. */
-    if (read == LOG_END && log_reader_unended_line(reader, &rest) && describe(rest, &copied) &&
+    if (read == LOG_END && log_reader_unended_line(reader, &rest) && copied_line_parse(rest, &copied) &&
         copied.is_log_line)
         hand_over(reading, &copied, &file);
     log_reader_close(reader);
@@ -133,7 +89,8 @@ static bool read_entry(const FTSENT *entry, const struct copies_reading *reading
                        struct error *error)
 {
     const char *path = entry->fts_path;
-    bool is_named = entry->fts_level == FTS_ROOTLEVEL, is_foreign;
+    bool is_named = entry->fts_level == FTS_ROOTLEVEL;
+    enum content content;
     errno = entry->fts_errno;
     if (entry->fts_info == FTS_NS || entry->fts_info == FTS_DNR || entry->fts_info == FTS_ERR)
         return FAIL_ERRNO(error, "cannot read %s", path);
@@ -141,11 +98,13 @@ static bool read_entry(const FTSENT *entry, const struct copies_reading *reading
         return !is_named || file_is_folder(path) || FAIL(error, "cannot read %s: it is not a file", path);
     if (!is_named && is_rotation(path))
         return true;
-    if (!probe(path, &is_foreign, error))
+    if (!probe(path, &content, error))
         return false;
-    if (is_foreign && is_named)
+    if (content == CONTENT_NONE && is_named)
+        notice("warning: %s is empty", path);
+    if (content == CONTENT_FOREIGN && is_named)
         return FAIL(error, "%s " NO_LOG_LINE, path);
-    if (is_foreign) {
+    if (content == CONTENT_FOREIGN) {
         notice("warning: %s " NO_LOG_LINE, path);
         return true;
     }

@@ -3,20 +3,11 @@
 
 #include "cli/command.h"
 
-#include "keygate/audit/reader.h"
-#include "keygate/os/node.h"
-
-struct copied_line {
-    struct log_line line; /* its `file` lasts as long as the arena */
-    bool is_log_line;     /* if not, the rest is empty */
-    millis time;
-    struct node_name node;
-    uint64_t seq; /* 0 if it has none */
-};
+#include "keygate/audit/copied_line.h"
 
 struct copies_reading {
     const struct log_range *wanted; /* most lines outside it are left out; NULL for every line */
-    struct arena *arena;
+    struct arena *arena;            /* keeps the name of each line's file */
     void (*visit)(void *context, const struct copied_line *copied);
     void *context;
 };

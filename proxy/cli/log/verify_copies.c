@@ -66,7 +66,7 @@ static void take_line(void *context, const struct copied_line *copied)
         !chain_is_authentic(&check->source->key, copied->line.text) ||
         !slice_to_string(chained.link, entry.link, sizeof entry.link)) {
         blame(row_of(check, copied->node.text), "edited", &entry,
-              json_string("this line was edited, or not written by this keygate"));
+              json_string("this line was edited, rewritten by a shipper, or not written by this keygate"));
         return;
     }
     entry.time = copied->time;
@@ -103,7 +103,10 @@ static void check_link(struct check *check, const struct entry *entry, json_t *r
     if (json_is_true(before) || seq == 1 || (last == 0 && entry->opens_file) || entry->time < check->since)
         return;
     if (before)
-        blame(row, "edited", entry, json_string("the log was edited: this line is from another copy of it"));
+        blame(
+            row, "edited", entry,
+            json_string(
+                "the chain forks here: this line is from another copy of the log, or a node that logs to standard output has crashed"));
     else if (last + 2 >= seq)
         blame(row, "removed", entry,
               json_sprintf("the line with seq %" PRIu64 " was removed from here", seq - 1));
