@@ -24,6 +24,7 @@ CHECKOUT = Path(__file__).resolve().parents[2]
 def pytest_addoption(parser):
     parser.addoption("--thorough", action="store_true", help="run the endurance tests at full length")
     parser.addoption("--agents", action="store_true", help="run the tests that use real coding agents")
+    parser.addoption("--kubernetes", action="store_true", help="run the tests that use a real kube-apiserver")
 
 
 def pytest_configure():
@@ -43,6 +44,8 @@ def pytest_generate_tests(metafunc):
 def pytest_runtest_setup(item):
     if item.get_closest_marker("agents") and not item.config.getoption("--agents"):
         pytest.skip("runs real agents: use tools/test --agents")
+    if item.get_closest_marker("kubernetes") and not item.config.getoption("--kubernetes"):
+        pytest.skip("runs kube-apiserver: use tools/test --kubernetes")
 
 
 @pytest.hookimpl(hookwrapper=True)

@@ -162,7 +162,8 @@ def test_the_installed_program_swaps_a_key(built, gate, origin):
 def test_installing_puts_the_manuals_and_completions_under_the_prefix(built):
     for name in ["man/man1/keygate.1", "man/man5/keygate.ini.5", "man/man8/keygatectl.8",
                  "bash-completion/completions/keygate", "zsh/site-functions/_keygate",
-                 "keygate/keygate.ini", "keygate/keygate.logrotate", "doc/keygate/docs/policy.md"]:
+                 "keygate/keygate.ini", "keygate/keygate.logrotate", "doc/keygate/docs/policy.md",
+                 "doc/keygate/conf/deploy/rsyslog/node.conf"]:
         assert (built / "prefix/share" / name).stat().st_size > 0
     assert f"{built}/prefix/bin/keygate" in (built / "prefix/sbin/keygatectl").read_text()
 
