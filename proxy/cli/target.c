@@ -28,11 +28,6 @@ static const char *option_or_variable(const struct invocation *invocation, const
     return option_value(invocation, option) ? option_value(invocation, option) : variable(name);
 }
 
-const char *target_token_file(const struct invocation *invocation)
-{
-    return option_or_variable(invocation, "token-file", TOKEN_FILE_VARIABLE);
-}
-
 /* A pipe can be read only once. The path is not quoted back: it may be the token itself. */
 static bool use_token_file(const char *path, const char *named_by, struct remote *remote, struct error *error)
 {

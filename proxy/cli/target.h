@@ -13,7 +13,5 @@
 
 /* Fills in the invocation's home, which may then point to `remote`; or prints a usage error. */
 MUST_USE enum status target_choose(struct invocation *invocation, struct remote *remote);
-/* The file that the admin token is read from, or NULL. */
-const char *target_token_file(const struct invocation *invocation);
 /* Whether it names one of those above. */
 bool target_is_variable(struct slice name);

@@ -4,6 +4,7 @@ import contextlib
 import json
 import re
 import signal
+import time
 
 from harness import API, api_with, wait_for
 from harness.admin import ANY_PORT, Admin, admin_address, new_token
@@ -82,15 +83,15 @@ def test_a_run_goes_on_through_a_restart_of_its_server(gate, laptop, origin, aut
 def test_the_jail_reaches_neither_the_admin_api_nor_the_servers_loopback(gate, laptop, authority):
     serve(gate, laptop, authority, API + rule("any", "host = *") + profile("default", "rules = api, any"))
     token = laptop.env.pop("KEYGATE_TOKEN")
-    laptop.write("project/token", token)
-    with contextlib.closing(Listener()) as service, laptop.jail("--token-file", "token") as jail:
+    laptop.env["KEYGATE_TOKEN_FILE"] = str(laptop.write("project/token", token))
+    with contextlib.closing(Listener()) as service, laptop.jail() as jail:
         assert not jail.can_read("token")
         assert jail.curl("http://127.0.0.1:3128/v1/status").startswith("4")
         for target in [laptop.env["KEYGATE_SERVER"], f"https://host.keygate.internal:{service.port}",
                        f"https://jail.keygate.internal:{service.port}"]:
             assert jail.curl(f"{target}/v1/status", "--noproxy ''").startswith("403")
         assert not service.has_caller
-    laptop.env["COPY"] = laptop.env["KEYGATE_TOKEN"] = token
+    laptop.env["COPY"] = token
     assert "your admin token" in laptop.run("--env", "COPY", "true", status=1).stderr
 
 
@@ -240,3 +241,34 @@ def test_a_run_goes_on_when_a_node_is_lost(fleet, laptop, authority):
         assert jail.call() == "200"
         fleet.nodes[0].kill()
         assert [jail.call() for _ in range(3)] == ["200"] * 3
+
+
+def test_a_renewal_reads_the_token_file_again(gate, laptop, authority):
+    serve(gate, laptop, authority, run_lease="1s")
+    token = laptop.env.pop("KEYGATE_TOKEN")
+    file = laptop.write("token", token)
+    laptop.env["KEYGATE_TOKEN_FILE"] = str(file)
+    laptop.write("project/.env", f"COPY={token}\n")
+    with laptop.jail() as jail:
+        assert token not in jail.attempt("cat .env")[1]
+        name = jail.variables()["KEYGATE_SANDBOX"]
+        file.unlink()
+        wait_for(lambda: state(gate, name) == "ended", "the lease to run out")
+        assert "keygate login" in jail.sh("curl -sS http://api.test/")
+        flags = ["--role", "developer", "--owner", "ann", "--profile", "default"]
+        laptop.write(file, new_token(gate, "next", *flags))
+        gate.cli("token", "revoke", "ann")
+        wait_for(lambda: state(gate, name) == "active", "the new token to be used")
+        assert jail.call() == "200"
+
+
+def test_a_stream_outlasts_its_lease_in_a_server_that_was_replaced(gate, laptop, origin, authority):
+    serve(gate, laptop, authority, run_lease="1s")
+    feed = origin.feed()
+    with laptop.jail() as jail:
+        start_stream(jail)
+        gate.hand_over_server()
+        time.sleep(1.5)  # The old process must hear of the renewals.
+        feed.send(b"data: second\n\n")
+        feed.finish()
+        assert jail.receive() == (0, "data: second") and jail.call() == "200"

@@ -1,7 +1,6 @@
 #include "agent.h"
 #include "cli/ask.h"
 #include "cli/print.h"
-#include "cli/target.h"
 #include "environment.h"
 #include "ports.h"
 #include "profile.h"
@@ -9,6 +8,7 @@
 #include "summary.h"
 #include "supervise.h"
 
+#include "keygate/admin/remote.h"
 #include "keygate/base/encoding.h"
 #include "keygate/os/notice.h"
 
@@ -104,7 +104,8 @@ static bool publish_ca(void *context, const char *folder, struct error *error)
 /* The jail must not read the user's token, nor choose whom the next run trusts with it. */
 static void guard_remote_files(struct run *run)
 {
-    const char *token = target_token_file(run->invocation), *roots = run->invocation->home.remote->roots;
+    const char *token = run->invocation->home.remote->token_file,
+               *roots = run->invocation->home.remote->roots;
     struct file_path real;
     if (token && path_resolve(token, &real))
         ARENA_PUSH(&run->arena, &run->order.hidden, arena_string(&run->arena, slice_of(real.text)));

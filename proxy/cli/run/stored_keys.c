@@ -12,8 +12,13 @@ enum { SOURCE_POLL_MS = 20 };
  */
 static json_t *search_here(const struct remote *remote, struct slice text)
 {
-    struct slice token = slice_of(remote->token);
+    struct buffer head = { .sensitive = true };
+    struct error ignored;
+    struct slice rest = remote_write_credentials(remote, &head, &ignored) ? buffer_slice(&head) : SLICE("");
+    struct slice token =
+        slice_skip(&rest, SLICE("Authorization: Bearer ")) ? slice_next(&rest, '\r') : SLICE("");
     bool has_token = token.len > 0 && slice_find(text, token) < text.len;
+    buffer_free(&head);
     return has_token ? json_pack("{s[s]}", "secrets", "your admin token") : json_object();
 }
 

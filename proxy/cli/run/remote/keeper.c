@@ -52,20 +52,33 @@ void keeper_note_renewal(struct remote_run *run, const json_t *answer, millis as
     note_status(run, answer);
 }
 
+/* False if the user's login has ended, or their token's file is gone. */
+static bool has_credentials(const struct remote_run *run, struct error *error)
+{
+    struct buffer head = { .sensitive = true };
+    bool has = remote_write_credentials(run->user, &head, error);
+    buffer_free(&head);
+    return has;
+}
+
 /* A refusal is not final: the user may log in again. */
 static void renew(struct remote_run *run, millis now)
 {
-    struct admin_reply reply;
+    struct admin_reply reply = { 0 };
     struct error error;
-    bool is_answered = remote_run_call(run, run->user, "/v1/runs/renew", &reply, &error);
+    bool can_ask = has_credentials(run, &error);
+    if (!can_ask)
+        set_denial(run, error.text);
+    bool is_answered = can_ask && remote_run_call(run, run->user, "/v1/runs/renew", &reply, &error);
     bool is_refused = is_answered && reply.status >= 400 && reply.status < 500;
     millis pause = run->lease / RENEWALS_EACH_LEASE;
-    run->next_renewal = now + (is_refused ? pause : millis_min(pause, RETRY_PAUSE));
+    run->next_renewal = now + (is_refused || !can_ask ? pause : millis_min(pause, RETRY_PAUSE));
     if (is_answered && reply.status == 200)
         keeper_note_renewal(run, reply.body, now);
     else if (is_refused)
         set_denial(run, text_at(reply.body, "error"));
-    if (is_refused && (reply.status == 409 || reply.status == 410 || now > run->renewed_at + run->lease))
+    if ((is_refused || !can_ask) &&
+        (reply.status == 409 || reply.status == 410 || now > run->renewed_at + run->lease))
         run->is_cut_off = true;
     json_decref(reply.body);
 }
