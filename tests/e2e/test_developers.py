@@ -64,7 +64,8 @@ def test_names_are_each_developers_own(gate, ann):
         for verb in "env", "revoke":
             answer = ann.post(f"/v1/sandboxes/{name}/{verb}")
             assert answer.status == 404 and "there is no sandbox" in answer.json()["error"]
-    assert ann.get("/v1/sandboxes").json()["sandboxes"] == [] and ann.get("/v1/status").json()["sandboxes"] == 0
+    assert ann.get("/v1/sandboxes").json()["sandboxes"] == []
+    assert ann.get("/v1/status").json()["sandboxes"] == 0
 
     for name in "job", "job.bob", "next.bob", "central", "x" * 64:
         made = ann.post("/v1/sandboxes", name=name).json()["name"]
@@ -78,7 +79,8 @@ def test_names_are_each_developers_own(gate, ann):
 def test_only_their_own_keys(gate, ann):
     gate.add_secret("shared")
     gate.add_secret("api", "--owner", "bob")
-    for path, inputs in [("secrets", {"name": "shared", "value": "k"}), ("secrets", {"name": "new", "value": "k"}),
+    for path, inputs in [("secrets", {"name": "shared", "value": "k"}),
+                         ("secrets", {"name": "new", "value": "k"}),
                          ("secrets/shared/revoke", {}), ("secrets/api/revoke", {"owner": "bob"}),
                          ("secrets/api/rotate", {"owner": "bob", "value": "k"}), ("credentials/shared", {})]:
         assert ann.post(f"/v1/{path}", **inputs).status == 403, path

@@ -7,6 +7,8 @@ import json
 import shutil
 import time
 
+import pytest
+
 from harness import API, wait_for
 from harness.admin import ANY_PORT, Admin, new_token
 from harness.certificates import Authority
@@ -298,3 +300,17 @@ def test_a_bar_holds_on_every_node(fleet, provider):
     assert whoami(port, token).status == 401
     first.cli("bar", "lift", "ann")
     assert whoami(port, token).status == 200
+
+
+@pytest.mark.either_store
+def test_a_backup_has_the_bars_and_an_older_one_lifts_none(gate, homes):
+    gate.cli("revoke", "--owner", "ann", "--bar")
+    gate.cli("bar", "lift", "ann")
+    gate.cli("revoke", "--owner", "bob", "--bar")
+    gate.cli("backup", gate.folder / "backup.db")
+    gate.cli("revoke", "--owner", "ann", "--bar")
+    gate.cli("restore", gate.folder / "backup.db")
+    assert sorted(bar["owner"] for bar in gate.json("bar", "list")) == ["ann", "bob"]
+    heir = homes("heir", quick=True).init()
+    heir.cli("restore", gate.folder / "backup.db", "--master-key", gate.home / "master.key")
+    assert [bar["owner"] for bar in heir.json("bar", "list")] == ["bob"]

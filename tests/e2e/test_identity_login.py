@@ -118,7 +118,8 @@ def test_a_revoked_laptop_does_not_come_back_by_refreshing(gate, provider, desk,
 
 def test_a_token_that_is_not_this_logins_never_reaches_the_server(gate, provider, desk):
     for overrides, said in [({"aud": [CLIENT_ID, "wiki"]}, "not for this client alone"),
-                            ({"nonce": "old"}, "not the answer"), ({"iss": "https://a.test"}, "another issuer")]:
+                            ({"nonce": "old"}, "not the answer"),
+                            ({"iss": "https://a.test"}, "another issuer")]:
         provider.overrides = overrides
         assert said in desk.log_in(ANN, status=1)
     provider.overrides = {}
@@ -132,3 +133,15 @@ def test_a_token_that_is_not_this_logins_never_reaches_the_server(gate, provider
     assert not desk.saved()
     gate.stop()
     assert len(gate.audit.lines(action="login.refuse")) == 1
+
+
+def test_no_jail_sees_a_login_even_with_another_home(laptop):
+    laptop.env["KEYGATE_HOME"] = str(laptop.home)
+    laptop.env["XDG_STATE_HOME"] = str(laptop.project / "state")
+    laptop.env["KEYGATE_TOKEN_FILE"] = str(laptop.write("project/token"))
+    laptop.cli("init")
+    laptop.open()
+    with laptop.jail() as jail:
+        later = laptop.write("project/state/keygate/logins/https_a.test_443.json")
+        assert not jail.can_read(later) and jail.can_read(laptop.write("project/state/other"))
+        assert jail.attempt("env | grep KEYGATE_TOKEN") == (1, "")
