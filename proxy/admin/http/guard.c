@@ -87,7 +87,8 @@ static struct shown_token shown_by(const struct web_request *request)
 
 static bool bears_identity(const struct web_request *request)
 {
-    return oidc_looks_like_token(slice_of(request->bearer)) || strlen(request->bearer) > OIDC_TOKEN_MAX;
+    struct slice text = slice_of(request->bearer);
+    return oidc_looks_like_token(text) || text.len > OIDC_TOKEN_MAX;
 }
 
 static bool is_still_admitted(const struct web *web, const struct web_request *request, struct token *token)
