@@ -161,7 +161,7 @@ def test_one_that_stops_nothing_first_is_carried_out_after_its_connection_is_clo
             connection.send_request("POST", path, admin.headers(), json.dumps(inputs))
         assert Admin(gate, address=admin.address).get("/v1/status").status == 401  # so it has read both
         crowd = []
-        for _ in range(100):  # for which the server closes its oldest connections
+        for _ in range(300):  # for which the server closes its oldest connections
             crowd.append(connection := admin.connect())
             connection.send_request("GET", "/v1/whoami", admin.headers())
         assert all(connection.ends() for connection in waiting)
