@@ -11,7 +11,7 @@ from harness.manual_policies import CONTEXT, policy_in
 
 # A block in any other language fails, so that a policy or a command cannot go untested under another label.
 # A systemd unit is therefore never `ini`: label it `systemd`, and add that here.
-TESTED = {"ini", "sh", "console"}
+TESTED = {"ini", "sh", "console", "haproxy"}
 ONLY_SHOWN = {"text", "json", "http", "python", "js", "sql", "nft"}
 
 

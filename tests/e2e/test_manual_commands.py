@@ -18,7 +18,8 @@ from harness.certificates import private_pem
 from harness.company import developer_token
 from harness.githost import GitHost
 from harness.manual import (APPROVALS, AUDIT_LOG, CHECKOUT, CONDITIONS, CONTAINERS, JAIL, KEYS, KUBERNETES,
-                            LAPTOPS, PAGES, RULES, SCALE, SERVER, START, Reader, sections, steady)
+                            LAPTOPS, PAGES, ROLLOUT, RULES, SCALE, SERVER, START, Reader, sections,
+                            steady)
 from harness.manual_policies import CONTEXT, STARTER, first_policy, mended, narrowed, policy_in
 from harness.oauth import browse
 
@@ -35,6 +36,8 @@ NOT_RUN = [
     (START, "cpack ", "needs a build; test_install.py makes the package"),
     (START, "sudo", "needs root, and changes the machine; test_install.py installs the package"),
     (AUDIT_LOG, "sudo", "needs root, and changes the machine; test_log_shipping.py has such a folder"),
+    (ROLLOUT, "sudo", "needs root; test_rollout.py gives each keygatectl command to a node"),
+    (ROLLOUT, "keygate ", "needs a company; test_rollout.py types it"),
     (KUBERNETES, "podman ", "builds an image"),
     (KUBERNETES, "cd conf/deploy", "for kubectl"),
     (KUBERNETES, "kubectl ", "needs a cluster; test_kubernetes.py applies the manifests"),

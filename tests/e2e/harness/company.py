@@ -45,10 +45,15 @@ def developer_token(gate, owner):
     return new_token(gate, owner, "--role", "developer", "--owner", owner, "--profile", "default")
 
 
-def point(laptop, url, token, authority=None):
-    """Takes away all that `keygate init` gave the laptop, and has its commands use that server."""
+def forget_init(laptop):
+    """Takes away all that `keygate init` gave the laptop."""
     for folder in laptop.home, laptop.policy_file.parent:
         shutil.rmtree(folder, ignore_errors=True)
+
+
+def point(laptop, url, token, authority=None):
+    """Has the laptop's commands use that server, and none of its own."""
+    forget_init(laptop)
     laptop.env.update(KEYGATE_SERVER=url, KEYGATE_TOKEN=token)
     if authority:
         roots = laptop.write(laptop.disk / "company.pem", authority.root_file.read_text())

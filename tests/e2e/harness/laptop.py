@@ -14,7 +14,7 @@ from pathlib import Path
 
 import pytest
 
-from . import hygiene
+from . import hygiene, namespace
 from .audit import Audit
 from .gate import Gate
 from .jail import Jail, Terminal
@@ -29,9 +29,11 @@ def unused_uid():
     return next(uid for uid in range(61000, 65000) if uid not in taken)
 
 
-IS_ROOT = os.geteuid() == 0
+IS_ROOT = os.geteuid() == 0 and not namespace.inside()
 UID = unused_uid() if IS_ROOT else os.geteuid()
 AS_USER = ["setpriv", f"--reuid={UID}", f"--regid={UID}", "--clear-groups"] if IS_ROOT else []
+if namespace.inside():
+    AS_USER = namespace.AS_ORDINARY_USER
 
 
 @functools.cache
@@ -66,12 +68,13 @@ class Laptop(Gate):
         self.audit = Audit(self.home / "audit.jsonl")
         del self.env["KEYGATE_HOME"], self.env["SSL_CERT_FILE"]
         self.env["PATH"] = f"{SYSTEM_PATH}:{self.program.parent}"
+        self.prefix = list(AS_USER)  # of every command
         self._started = []
         self.project.mkdir(parents=True)
         self.hand_over(self.project)
 
     def command(self, *arguments):
-        return [*AS_USER, *super().command(*arguments)]
+        return [*self.prefix, *super().command(*arguments)]
 
     def open(self, policy=API):
         """The usual opening: writes the policy, serves, and stores the key of `api`."""
@@ -107,7 +110,7 @@ class Laptop(Gate):
     # The user's commands
 
     def execute(self, command, cwd=None, stdin="", status=0, seconds=PATIENCE):
-        done = subprocess.run([*AS_USER, *map(str, command)], cwd=cwd or self.project, env=self.env,
+        done = subprocess.run([*self.prefix, *map(str, command)], cwd=cwd or self.project, env=self.env,
                               input=stdin, capture_output=True, text=True, errors="replace",
                               start_new_session=True, timeout=seconds)
         self.outputs.append(done.stdout + done.stderr)
@@ -123,7 +126,7 @@ class Laptop(Gate):
 
     def start(self, *command, cwd=None, **options):
         """Starts a process of the user's, which ends with the test at the latest."""
-        self._started.append(subprocess.Popen([*AS_USER, *map(str, command)], cwd=cwd or self.project,
+        self._started.append(subprocess.Popen([*self.prefix, *map(str, command)], cwd=cwd or self.project,
                                               env=self.env, **options))
         return self._started[-1]
 

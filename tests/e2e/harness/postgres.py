@@ -12,6 +12,7 @@ import tempfile
 import threading
 from pathlib import Path
 
+from . import namespace
 from .acceptor import Acceptor
 from .waiting import PATIENCE, wait_for
 
@@ -41,8 +42,9 @@ class Postgres:
     def start(self):
         if self.process:
             return
-        self.process = subprocess.Popen([self.script, self.folder, str(self.port), "-c", "fsync=off"],
-                                        stdin=subprocess.DEVNULL, stdout=self.log, stderr=self.log)
+        prefix = namespace.AS_ORDINARY_USER if namespace.inside() else []
+        command = [*prefix, self.script, self.folder, str(self.port), "-c", "fsync=off"]
+        self.process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=self.log, stderr=self.log)
         ready = ["pg_isready", "--quiet", "--dbname", self.url()]
         wait_for(lambda: self.process.poll() is not None or subprocess.run(ready).returncode == 0,
                  "PostgreSQL")
