@@ -62,7 +62,7 @@ bool master_key_parse(struct slice text, const char *name, struct digest *key, s
     bool ok = (base64_decode(slice_first_line(text), &bytes) && bytes.len == DIGEST_SIZE) ||
               FAIL(error, "%s is not a master key: 32 bytes in base64", name);
     if (ok)
-        memcpy(key->bytes, buffer_slice(&bytes).ptr, DIGEST_SIZE);
+        memcpy(key->bytes, bytes.data, DIGEST_SIZE);
     buffer_free(&bytes);
     return ok;
 }

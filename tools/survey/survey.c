@@ -23,7 +23,8 @@ static void print_find(void *context, const struct shape_find *find)
 {
     struct survey *survey = context;
     struct slice fingerprint = { (const char *)&find->fingerprint, sizeof find->fingerprint };
-    if (slice_find(buffer_slice(&survey->seen), fingerprint) < survey->seen.len)
+    struct slice seen = { survey->seen.data, survey->seen.len };
+    if (slice_find(seen, fingerprint) < seen.len)
         return;
     buffer_add(&survey->seen, fingerprint);
     survey->finds++;
