@@ -1,5 +1,6 @@
 #include "keygate/audit/writer.h"
 
+#include "head_file.h"
 #include "recent.h"
 #include "sink.h"
 
@@ -19,6 +20,7 @@ enum { KEPT_LINES_SIZE = 256 * 1024, BATCH_MAX = 256 * 1024 * 1024, BACKLOG_MAX 
 struct audit {
     pthread_mutex_t mutex;
     struct sink sink;
+    struct head_file head_file;
     struct digest key;
     struct hmac_key prepared_key; /* the same */
     struct checkpoint head, synced;
@@ -43,6 +45,7 @@ struct audit *audit_open(const char *path, int stream_fd, const struct digest *k
     *audit = (struct audit){
         .mutex = PTHREAD_MUTEX_INITIALIZER,
         .sink = { .path = file_path_join("", path ? path : ""), .fd = path ? -1 : stream_fd, .size = -1 },
+        .head_file.fd = -1,
         .key = *key,
         .head = *checkpoint,
         .synced = *checkpoint,
@@ -62,6 +65,7 @@ void audit_close(struct audit *audit)
     if (!audit)
         return;
     sink_close(&audit->sink);
+    head_file_close(&audit->head_file);
     buffer_free(&audit->sink.torn);
     buffer_free(&audit->node_field);
     buffer_free(&audit->backlog);
@@ -125,6 +129,8 @@ static bool recover(struct audit *audit, struct error *error)
     struct buffer tail = { 0 };
     if (!sink_recover_head(&audit->sink, &audit->key, &audit->head))
         return FAIL_ERRNO(error, "cannot read the end of %s", audit->sink.path.text);
+    if (audit->sink.size < 0)
+        head_file_load(&audit->head_file, &audit->prepared_key, &audit->head);
     recent_free(&audit->recent);
     recent_add(&audit->recent, sink_last_lines(&audit->sink, &tail));
     buffer_free(&tail);
@@ -196,6 +202,8 @@ static bool write_locked(struct audit *audit, struct slice piles[PILES], struct 
     bool ok = (!audit->lines.failed || FAIL(error, "there is no memory for the audit log")) &&
               sink_write(&audit->sink, buffer_slice(&audit->lines), &taken, error);
     note_written(audit, slice_head(buffer_slice(&audit->lines), taken), piles);
+    if (taken > 0)
+        head_file_save(&audit->head_file, &audit->prepared_key, &audit->head);
     if (!ok)
         audit->indexed_opening = 0;
     else if (taken > 0)
@@ -266,6 +274,11 @@ void audit_let_group_read(struct audit *audit, bool may)
     pthread_mutex_lock(&audit->mutex);
     audit->sink.group_reads = may;
     pthread_mutex_unlock(&audit->mutex);
+}
+
+void audit_set_head_file(struct audit *audit, const char *path)
+{
+    audit->head_file.path = file_path_join("", path);
 }
 
 void audit_note_new_path(struct audit *audit)

@@ -44,13 +44,16 @@ static bool open_log(struct control *control, bool serving, struct error *error)
     control->audit = audit_open(is_stream ? NULL : control->log_path.text,
                                 serving ? STDOUT_FILENO : STDERR_FILENO, &key, &checkpoint);
     explicit_bzero(&key, sizeof key);
-    if (control->audit && control->state.policy)
+    if (!control->audit)
+        return FAIL(error, "out of memory");
+    audit_set_head_file(control->audit, home_file(&control->home, HOME_LOG_HEAD).text);
+    if (control->state.policy)
         audit_let_group_read(control->audit, control->state.policy->settings.audit_group_read);
-    if (control->audit && last.text[0] && strcmp(last.text, control->log_path.text) != 0)
+    if (last.text[0] && strcmp(last.text, control->log_path.text) != 0)
         audit_note_new_path(control->audit);
-    if (control->audit && control->fleet.overlap.is_on)
+    if (control->fleet.overlap.is_on)
         audit_share(control->audit, true);
-    return control->audit || FAIL(error, "out of memory");
+    return true;
 }
 
 static bool open_store(struct control *control, struct error *error)

@@ -276,3 +276,17 @@ def test_a_reader_that_stalls_in_mid_batch_does_not_fork_the_chain(gate):
     os.close(pipe)
     (gate.folder / "copy").write_bytes(copy)
     assert "intact" in gate.cli("log", "verify", "--file", "copy").output
+
+
+def test_a_killed_server_goes_on_with_its_chain_on_standard_output(gate):
+    agent = gate.launch(audit="stdout")
+    killed = gate.server
+    assert agent.call().status == 200
+    wait_for(lambda: '"event":"response"' in killed.stdout, "the response's line")
+    gate.cli("sandbox", "renew", "agent", "--ttl", "1h")  # When this returns, no write is under way.
+    gate.crash_and_restart()
+    successor = gate.server
+    gate.cli("sandbox", "renew", "agent", "--ttl", "1h")
+    gate.stop()
+    (gate.folder / "copy").write_text(killed.stdout + successor.stdout)
+    assert "intact" in gate.cli("log", "verify", "--file", "copy").output

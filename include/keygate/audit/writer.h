@@ -39,6 +39,8 @@ MUST_USE bool audit_write_batch(struct audit *audit, struct audit_batch batch, s
 void audit_keep(struct audit *audit, struct slice report);
 /* Sets whether the files that are opened from now on are made readable by their group. */
 void audit_let_group_read(struct audit *audit, bool may);
+/* Before the first write: names the file that keeps the end of the chain, if the log is a stream. */
+void audit_set_head_file(struct audit *audit, const char *path);
 /* Says that the lines so far are in a file of another name, so that an empty log is no sign of a wipe. */
 void audit_note_new_path(struct audit *audit);
 

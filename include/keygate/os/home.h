@@ -15,6 +15,7 @@
 #define HOME_CA_CERT "ca.crt"
 #define HOME_CA_KEY "ca.key"
 #define HOME_AUDIT "audit.jsonl"
+#define HOME_LOG_HEAD "log.head"
 #define HOME_SOCKET "admin.sock"
 #define HOME_RUN_SOCKET "run.sock"
 #define HOME_RESTART_SOCKET "restart.sock"
