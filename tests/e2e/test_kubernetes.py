@@ -135,12 +135,12 @@ def test_the_manifests_commands_give_a_pod_a_sandbox_for_its_life(site):
     site.live_a_pods_life(site.agent(AGENT["spec"], jwt.encode(claims, key, "RS256", {"kid": "one"})))
     for probe in ["startupProbe", "livenessProbe", "readinessProbe"]:
         path = containers(NODE["spec"])["keygate"][probe]["httpGet"]["path"]
-        site.pods[-1].run("agent", "curl", "-fk", "--noproxy", "*",
+        site.pods[-1].run("agent", "curl", "-fk", "--noproxy", "*", "-H", "Host: 10.244.1.7:8081",
                           site.localise(f"https://127.0.0.1:8081{path}"))
 
     assert site.node.stop(site.server) == 0
     (site.node.folder / "scratch/log").write_text(site.server.stdout)
-    checked = json.loads(site.admin("log", "verify", "--file", "/tmp/log", "--json"))
+    checked = json.loads(site.admin("log", "verify", "--shipped", "--file", "/tmp/log", "--json"))
     assert [(row["node"], row["result"]) for row in checked["nodes"]] == [(site.node.name, "intact")]
 
 

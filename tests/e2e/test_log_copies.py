@@ -39,7 +39,8 @@ def nodes(fleet):
 
 
 def results(node, *flags, status=0):
-    return {row["node"]: row["result"] for row in node.json("log", "verify", *flags, status=status)["nodes"]}
+    rows = node.json("log", "verify", "--shipped", *flags, status=status)["nodes"]
+    return {row["node"]: row["result"] for row in rows}
 
 
 def test_any_arrangement_of_the_lines_gives_the_same_answers(nodes):
@@ -78,7 +79,8 @@ def test_a_partial_answer_says_so(nodes, fleet):
     assert "only this node's log" in a.cli("log", "verify").stderr
     assert results(a, *only_a, status=1) == {"a": "intact", "b": "lost"}
     assert results(a, *only_a, "--node", "a") == {"a": "intact"}
-    assert "a node c" in a.cli("log", "verify", *only_a, "--node", "c", status=1).stderr
+    assert "a node c" in a.cli("log", "verify", "--shipped", *only_a, "--node", "c", status=1).stderr
+    assert "only this node's log" in a.cli("log", "verify", *only_a).stderr
 
     both = *only_a, "--file", b.audit.path
     assert "only a node can tell" in a.cli("report", "--home", "nowhere", *both).stderr
@@ -97,8 +99,8 @@ def test_a_fault_in_one_chain_is_laid_at_that_node(nodes):
         copy = save(a, "collected", lines_of(a) + lines)
         assert results(a, "--file", copy, status=1) == {"a": "intact", "b": result}
     ancient = save(a, "ancient", [*lines_of(a), *good, good[2].replace(b'"time":"2', b'"time":"1')])
-    assert a.json("log", "verify", "--file", ancient, status=1)["result"] == "edited"
-    said = a.cli("log", "verify", "--file", copy, status=1).stdout
+    assert a.json("log", "verify", "--shipped", "--file", ancient, status=1)["result"] == "edited"
+    said = a.cli("log", "verify", "--shipped", "--file", copy, status=1).stdout
     assert f"Node b: {copy}:{len(lines_of(a)) + len(lines)}: this line was edited" in said
 
     copy = save(a, "collected", lines_of(a) + good[2:])
@@ -115,6 +117,29 @@ def test_chains_are_told_apart_by_their_links_and_not_their_names(fleet):
     a.sandbox()
     assert results(a, "--file", a.audit.path, "--file", b.audit.path) == {"a": "intact", "renamed": "intact"}
     assert results(a, "--file", a.audit.path, status=1)["a"] == "lost"
+
+
+def test_only_a_shipped_copy_may_be_out_of_order(gate):
+    gate.sandbox("one"), gate.sandbox("two")
+    lines = lines_of(gate)
+    for changed in [lines[::-1], lines + lines[:1]]:
+        copy = "--file", save(gate, "copy", changed)
+        said = gate.cli("log", "verify", "--json", *copy, status=1)
+        assert json.loads(said.stdout)["result"] == "moved" and "--shipped" in said.stderr
+        assert list(results(gate, *copy).values()) == ["intact"]
+    assert "need --shipped" in gate.cli("log", "verify", *copy, *copy, status=2).stderr
+
+
+def test_a_forged_copy_cannot_reach_the_terminal_or_flood_it(gate):
+    gate.sandbox()
+    line = lines_of(gate)[0]
+    forged = [line.replace(b'"node":"', b'"node":"' + name)
+              for name in [b"\x1b[2J", b"\\u001b[2J", b"\xc2\x9b", *(b"%d" % n for n in range(500))]]
+    copy = "--file", save(gate, "\x1b[2Jcopy", [line, *forged, b"x" * (2 << 20) + b"\n"])
+    verified = gate.cli("log", "verify", "--shipped", *copy, status=1)
+    assert len(verified.stdout.splitlines()) == 102  # 100 made-up names, the rest as one, and the real node
+    for said in [verified, gate.cli("log", *copy), gate.cli("log", "--json", *copy)]:
+        assert not {"\x1b", "\x9b"} & set(said.output)
 
 
 def test_a_copy_that_is_no_log_is_not_taken_for_an_empty_one(gate):

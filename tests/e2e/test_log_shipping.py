@@ -144,7 +144,7 @@ def test_every_line_arrives_byte_for_byte(node, ends):
     assert {path.name: (mode(path), path.stat().st_gid) for path in node.audit.path.parent.iterdir()} == {
         f"audit.jsonl{end}": (0o640, copy.stat().st_gid) for end in ["", ".1", ".2.gz"]}
     saved = node.write("saved.jsonl", copy.read_text())
-    [checked] = node.json("log", "verify", "--file", saved)["nodes"]
+    [checked] = node.json("log", "verify", "--shipped", "--file", saved)["nodes"]
     assert (checked["result"], checked["lines"]) == ("intact", len(written(node)))
 
     node.tampered = True

@@ -132,6 +132,14 @@ static bool read_tree(const char *path, const struct copies_reading *reading, st
     return ok && (logs > 0 || FAIL(error, "there is no log in %s", path));
 }
 
+bool copies_are_many(const struct invocation *invocation)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < invocation->option_count; i++)
+        count += strcmp(invocation->options[i].name, "file") == 0;
+    return count > 1 || (count == 1 && file_is_folder(option_value(invocation, "file")));
+}
+
 bool copies_read(const struct invocation *invocation, const struct copies_reading *reading,
                  struct error *error)
 {

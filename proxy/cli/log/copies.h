@@ -12,6 +12,8 @@ struct copies_reading {
     void *context;
 };
 
+/* Whether --file names a folder, or is given more than once. */
+bool copies_are_many(const struct invocation *invocation);
 /* A file with no log line at all is an error, or in a folder a warning. */
 MUST_USE bool copies_read(const struct invocation *invocation, const struct copies_reading *reading,
                           struct error *error);

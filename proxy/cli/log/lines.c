@@ -8,7 +8,10 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-enum { DAMAGED_LINES_NAMED = 10 };
+enum {
+    DAMAGED_LINES_NAMED = 10,
+    NODES_MAX = 20000, /* that are kept track of, since whoever can write to a copy can make up names */
+};
 
 /* A copy may be this far behind a node before that is worth a warning. */
 #define SHIPPING_DELAY ((millis)60 * 1000)
@@ -47,8 +50,11 @@ static void set_number(json_t *object, const char *name, long long number)
 /* Gives the time to sort the line by. A node's lines keep their order even where its clock went back. */
 static millis note_line(struct merge *merge, const struct copied_line *copied)
 {
-    if (!json_object_get(merge->nodes, copied->node.text))
+    if (!json_object_get(merge->nodes, copied->node.text)) {
+        if (json_object_size(merge->nodes) >= NODES_MAX)
+            return copied->time;
         json_object_set_new_nocheck(merge->nodes, copied->node.text, json_object());
+    }
     json_t *node = json_object_get(merge->nodes, copied->node.text);
     millis time = copied->time;
     if (copied->seq > (uint64_t)number_at(node, "seq") && number_at(node, "time") > time)
@@ -192,10 +198,7 @@ static bool open_own_log(struct log_lines *lines, const struct home *home, const
 static bool open_to_follow(struct log_lines *lines, const struct invocation *invocation, struct error *error)
 {
     const char *path = option_value(invocation, "file");
-    size_t count = 0;
-    for (size_t i = 0; i < invocation->option_count; i++)
-        count += strcmp(invocation->options[i].name, "file") == 0;
-    if (count > 1 || file_is_folder(path))
+    if (copies_are_many(invocation))
         return FAIL(error, "--follow reads one file, such as a collector's");
     if (!file_exists(path))
         return FAIL_ERRNO(error, "cannot read %s", path);

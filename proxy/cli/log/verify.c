@@ -1,4 +1,5 @@
 #include "cli/print.h"
+#include "copies.h"
 #include "filter.h"
 #include "verify_copies.h"
 
@@ -6,15 +7,20 @@
 #include "keygate/audit/verify.h"
 #include "keygate/os/notice.h"
 
-static bool verify_own_log(const struct log_source *source, json_t **report, struct error *error)
+/* This node's log, or `copy` of it. The lines must be in order, and none repeated. */
+static bool verify_own_log(const struct log_source *source, const char *copy, json_t **report,
+                           struct error *error)
 {
     static const char *const results[] = {
         [LOG_INTACT] = "intact", [LOG_EDITED] = "edited",  [LOG_REMOVED] = "removed",
         [LOG_MOVED] = "moved",   [LOG_TAIL_LOST] = "lost",
     };
     struct verification found;
-    if (!log_source_has_file(source, error) ||
-        !log_verify(source->path.text, &source->key, &source->checkpoint, &found, error))
+    if (copy && !file_exists(copy))
+        return FAIL_ERRNO(error, "cannot read %s", copy);
+    if (!copy && !log_source_has_file(source, error))
+        return false;
+    if (!log_verify(copy ? copy : source->path.text, &source->key, &source->checkpoint, &found, error))
         return false;
     *report = json_pack("{sb ss sI sI}", "ok", found.result == LOG_INTACT, "result", results[found.result],
                         "first_seq", (json_int_t)found.first_seq, "last_seq", (json_int_t)found.last_seq);
@@ -22,8 +28,10 @@ static bool verify_own_log(const struct log_source *source, json_t **report, str
         json_object_update_new(*report, json_pack("{so sI so}", "file", view_text(slice_of(found.file.text)),
                                                   "line", (json_int_t)found.line, "detail",
                                                   view_text(slice_of(found.account.text))));
-    if (source->heads.count > 1)
-        notice("warning: this is only this node's log; use --file to check the whole fleet's");
+    if (copy && found.result != LOG_INTACT)
+        notice("if the file has other nodes' lines, or a shipper may have repeated some, add --shipped");
+    else if (source->heads.count > 1)
+        notice("warning: this is only this node's log; use --shipped --file to check the whole fleet's");
     return true;
 }
 
@@ -85,20 +93,23 @@ static enum status run(const struct invocation *invocation)
     struct host host;
     struct error error;
     const char *only = option_value(invocation, "node");
-    bool has_copies = option_value(invocation, "file") != NULL;
+    const char *copy = option_value(invocation, "file");
+    bool is_shipped = option_value(invocation, "shipped") != NULL;
     if (!log_filter_parse(invocation, &filter, &host, &error))
         return usage_error(invocation, "%s", error.text);
-    if (!has_copies && (only || option_value(invocation, "since")))
-        return usage_error(invocation, "--node and --since apply only to --file");
+    if (is_shipped && !copy)
+        return usage_error(invocation, "--shipped needs --file");
+    if (!is_shipped && (only || option_value(invocation, "since") || copies_are_many(invocation)))
+        return usage_error(invocation, "--node, --since, a folder and a second --file need --shipped");
 
     struct log_source source;
     json_t *report = NULL;
     bool ok = log_source_find(&invocation->home, &source, &error);
-    if (ok && has_copies)
+    if (ok && is_shipped)
         ok =
             verify_copies(invocation, &source, filter.since, &report, &error) && sum_up(report, only, &error);
     else if (ok)
-        ok = verify_own_log(&source, &report, &error);
+        ok = verify_own_log(&source, copy, &report, &error);
     log_source_free(&source);
     if (ok && invocation->json)
         print_json(report);
@@ -116,13 +127,14 @@ const struct command log_verify_command = {
     .summary = "Check that the audit log is unaltered",
     .details =
         "It names the first line that was edited, removed or moved, or a lost tail, and then exits 1.\n"
-        "With --file it checks each node's chain, and lines may come in any order and more than once.",
+        "With --shipped it checks each node's chain, and lines may come in any order and more than once.",
     .example = "keygate log verify",
     .options =
         (const struct option[]){
             LOG_FILE_OPTION,
-            { "node", "NAME", "With --file, report only on this node", false },
-            { "since", "WHEN", "With --file, older lines and nodes may be missing", false },
+            { "shipped", NULL, "The files came through a log shipper, or are of several nodes", false },
+            { "node", "NAME", "With --shipped, report only on this node", false },
+            { "since", "WHEN", "With --shipped, older lines and nodes may be missing", false },
             { 0 },
         },
     .run = run,

@@ -7,6 +7,8 @@
 
 #include <inttypes.h>
 
+enum { FORGED_NAMES_MAX = 100 };
+
 /*
  * The authentic lines are sorted by `seq`, and each is matched with the line before it by its link. So
  * chains are told apart even if a node was renamed, or two nodes had one name.
@@ -54,6 +56,13 @@ static void blame(json_t *row, const char *result, const struct entry *place, js
     json_decref(detail);
 }
 
+/* Its node's name may be made up. Past a few such names, the fault is reported with no node. */
+static json_t *row_of_forgery(struct check *check, const char *node)
+{
+    bool has_room = json_object_size(check->rows) < FORGED_NAMES_MAX;
+    return row_of(check, has_room || json_object_get(check->rows, node) ? node : "");
+}
+
 static void take_line(void *context, const struct copied_line *copied)
 {
     struct check *check = context;
@@ -65,7 +74,7 @@ static void take_line(void *context, const struct copied_line *copied)
     if (!chain_parse(copied->line.text, &chained) ||
         !chain_is_authentic(&check->source->key, copied->line.text) ||
         !slice_to_string(chained.link, entry.link, sizeof entry.link)) {
-        blame(row_of(check, copied->node.text), "edited", &entry,
+        blame(row_of_forgery(check, copied->node.text), "edited", &entry,
               json_string("this line was edited, rewritten by a shipper, or not written by this keygate"));
         return;
     }
@@ -106,7 +115,7 @@ static void check_link(struct check *check, const struct entry *entry, json_t *r
         blame(
             row, "edited", entry,
             json_string(
-                "the chain forks here: this line is from another copy of the log, or a node that logs to standard output has crashed"));
+                "the chain forks here: this line is from another copy of the log, or its node was killed in mid-write"));
     else if (last + 2 >= seq)
         blame(row, "removed", entry,
               json_sprintf("the line with seq %" PRIu64 " was removed from here", seq - 1));
