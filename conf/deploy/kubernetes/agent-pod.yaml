@@ -1,4 +1,4 @@
-# An agent with a sandbox of its own. Change the last container's image and args, and keep the rest.
+# An agent with a sandbox of its own. Change the images and the last container's args, and keep the rest.
 apiVersion: v1
 kind: Pod
 metadata:
@@ -16,6 +16,7 @@ spec:
     - {ip: 10.96.0.80, hostnames: [keygate.keygate.svc]}
   dnsPolicy: None
   dnsConfig: {nameservers: [127.0.0.1]}
+  # For another user, change it here and not in one container: only its owner can read /keygate/with-env.
   securityContext:
     runAsNonRoot: true
     runAsUser: 10001
@@ -24,7 +25,7 @@ spec:
   initContainers:
     # Turns the pod's token into /keygate/with-env and /keygate/bundle.pem. Run again, it gets the same sandbox.
     - name: sandbox
-      image: keygate
+      image: images.example.com/keygate:TAG
       args: [sandbox, create, $(POD_NAME), --ttl, 15m, --proxy-host, "keygate.keygate.svc:8080", --save, /keygate]
       env: &env
         - {name: KEYGATE_SERVER, value: "https://keygate.keygate.svc:8081"}
@@ -42,7 +43,7 @@ spec:
         - {name: environment, mountPath: /keygate}
     # Runs beside the agent. It renews the sandbox, and revokes it when the pod ends.
     - name: hold
-      image: keygate
+      image: images.example.com/keygate:TAG
       restartPolicy: Always
       args: [sandbox, hold, $(POD_NAME), --ttl, 15m]
       env: *env
@@ -53,7 +54,7 @@ spec:
         - {name: identity, mountPath: /run/keygate, readOnly: true}
   containers:
     - name: agent
-      image: your-agent
+      image: images.example.com/your-agent:TAG
       command: [/keygate/with-env]
       args: [curl, -sS, "http://keygate.internal/"]
       workingDir: /work

@@ -30,6 +30,16 @@ def containers(spec):
     return {each["name"]: each for each in spec.get("initContainers", []) + spec["containers"]}
 
 
+def project(folder, files, mode):
+    """Lays out a Secret or ConfigMap as a kubelet does: each name is a link through `..data`."""
+    (folder / "..2030_01_01").mkdir()
+    (folder / "..data").symlink_to("..2030_01_01")
+    for name, text in files.items():
+        (folder / "..data" / name).write_text(text)
+        (folder / "..data" / name).chmod(mode)
+        (folder / name).symlink_to(f"..data/{name}")
+
+
 class Pod:
     """`files` gives the files of each volume that has any. `localise` puts the test's addresses into text."""
 
@@ -39,8 +49,10 @@ class Pod:
         for volume in spec["volumes"]:
             (folder / volume["name"]).mkdir(parents=True)
             (folder / volume["name"]).chmod(0o777)
-            for file, text in files.get(volume["name"], {}).items():
-                (folder / volume["name"] / file).write_text(localise(text))
+            if volume["name"] in files:
+                project(folder / volume["name"],
+                        {file: localise(text) for file, text in files[volume["name"]].items()},
+                        volume.get("secret", {}).get("defaultMode", 0o644))
         aliases = "".join(f"{each['ip']} {' '.join(each['hostnames'])}\n"
                           for each in spec.get("hostAliases", []))
         (folder / "hosts").write_text(localise(f"127.0.0.1 localhost\n{aliases}"))

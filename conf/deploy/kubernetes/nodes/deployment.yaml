@@ -32,7 +32,7 @@ spec:
             matchLabels: {app.kubernetes.io/name: keygate}
       initContainers:
         - name: init
-          image: keygate
+          image: images.example.com/keygate:TAG
           args: [init, --config, /etc/keygate/keygate.ini]
           env: &env
             # No pod of a Deployment has an earlier one's name, so each name in the log is one chain.
@@ -51,7 +51,7 @@ spec:
             - {name: admin-tls, mountPath: /run/keygate/admin-tls, readOnly: true}
       containers:
         - name: keygate
-          image: keygate
+          image: images.example.com/keygate:TAG
           args: [serve, --config, /etc/keygate/keygate.ini]
           env: *env
           securityContext: *confined
