@@ -104,25 +104,6 @@ static bool may_mislead(const struct invocation *invocation)
            !option_value(invocation, "config");
 }
 
-static bool choose_local(struct invocation *invocation, struct error *error)
-{
-    const struct command *command = invocation->command;
-    for (const struct option *option = remote_options; option->name; option++) {
-        if (!option_value(invocation, option->name))
-            continue;
-        return command->is_remote ? FAIL(error, "--%s goes with --server", option->name)
-                                  : FAIL(error, "%s works only on this machine, so it takes no --%s",
-                                         command->name, option->name);
-    }
-    if (may_mislead(invocation))
-        return FAIL(error,
-                    "%s works only on this machine, but " SERVER_VARIABLE
-                    " is set; unset it, or give --home or --config",
-                    command->name);
-    return home_locate(option_value(invocation, "home"), option_value(invocation, "config"),
-                       &invocation->home, error);
-}
-
 /* On a machine with a store of its own, a command that names no server means that store. */
 static bool may_use_default(const struct invocation *invocation)
 {
@@ -138,6 +119,36 @@ static bool may_use_default(const struct invocation *invocation)
            !home_check(&home, &ignored);
 }
 
+/* The latest login, if a command that names no server would use it. Otherwise NULL. */
+static json_t *default_login(const struct invocation *invocation)
+{
+    return may_use_default(invocation) ? saved_login_default() : NULL;
+}
+
+static bool choose_local(struct invocation *invocation, struct error *error)
+{
+    const struct command *command = invocation->command;
+    for (const struct option *option = remote_options; option->name; option++) {
+        if (!option_value(invocation, option->name))
+            continue;
+        return command->is_remote ? FAIL(error, "--%s goes with --server", option->name)
+                                  : FAIL(error, "%s works only on this machine, so it takes no --%s",
+                                         command->name, option->name);
+    }
+    if (may_mislead(invocation))
+        return FAIL(error,
+                    "%s works only on this machine, but " SERVER_VARIABLE
+                    " is set; unset it, or give --home or --config",
+                    command->name);
+    if (!home_locate(option_value(invocation, "home"), option_value(invocation, "config"), &invocation->home,
+                     error))
+        return false;
+    json_t *login = default_login(invocation);
+    invocation->home.uses_login = login != NULL;
+    json_decref(login);
+    return true;
+}
+
 /* The URL of the server that the command is aimed at, or NULL. `room` may come to hold it. */
 static const char *find_server(const struct invocation *invocation, struct file_path *room)
 {
@@ -146,7 +157,7 @@ static const char *find_server(const struct invocation *invocation, struct file_
     if (option_value(invocation, "server") ||
         (variable(SERVER_VARIABLE) && !option_value(invocation, "home")))
         return option_or_variable(invocation, "server", SERVER_VARIABLE);
-    json_t *login = may_use_default(invocation) ? saved_login_default() : NULL;
+    json_t *login = default_login(invocation);
     snprintf(room->text, sizeof room->text, "%s", text_at(login, "server"));
     json_decref(login);
     return room->text[0] ? room->text : NULL;

@@ -36,7 +36,12 @@ const char *revoked_owners_refuse(struct revoked_owners *owners, const char *nam
     struct revoked_owner owner = revoked_owners_find(owners, name);
     if (owner_is_barred(&owner))
         return "its owner is barred";
-    return owner.revoked > 0 && logged_in <= owner.revoked ? "its owner was revoked after this login" : NULL;
+    if (owner.revoked == 0 || logged_in > owner.revoked)
+        return NULL;
+    if (logged_in == LOGIN_UNDATED)
+        return "its owner was once revoked, and it has no 'auth_time' to show a later login; log in again, or "
+               "ask an admin about the issuer's 'trust_iat'";
+    return "its owner was revoked after this login";
 }
 
 bool revoked_owners_merge(struct control *control, const struct revoked_owner *record)

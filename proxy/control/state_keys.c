@@ -38,23 +38,18 @@ bool secret_is_in(const struct stored_secret *secret, struct buffer *text)
            material_shows_private_key(secret->fetcher.material, buffer_slice(text));
 }
 
-bool state_mask_keys_of(const struct state *state, const char *owner, char *text, size_t len)
+bool state_mask_keys(const struct state *state, const char *owner, char *text, size_t len)
 {
     bool found = false;
     LIST_EACH(each, &state->secrets) {
         const struct stored_secret *secret = CONTAINER_OF(each, struct stored_secret, link);
-        if (len == 0 || (owner && secret->record.owner[0] && strcmp(secret->record.owner, owner) != 0))
+        if (len == 0 || (secret->record.owner[0] && strcmp(secret->record.owner, owner) != 0))
             continue;
         found |= secret_mask_keys(secret, text, len);
         LIST_EACH(link, &secret->retired)
             found |= secret_mask_in(CONTAINER_OF(link, struct retired_key, secret_link)->key, text, len);
     }
     return found;
-}
-
-bool state_mask_keys(const struct state *state, char *text, size_t len)
-{
-    return state_mask_keys_of(state, NULL, text, len);
 }
 
 static void drop_retired(struct state *state, struct retired_key *retired)

@@ -75,6 +75,10 @@ bool home_check(const struct home *home, struct error *error)
         return true;
     if (errno != ENOENT)
         return FAIL_ERRNO(error, "cannot look into %s", home->folder.text);
+    if (home->uses_login)
+        return FAIL(
+            error,
+            "this command does not work through `keygate login`; run it on the server, or give --home");
     return FAIL(error, "there is no store in %s; run `keygate init` first", home->folder.text);
 }
 

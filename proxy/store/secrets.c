@@ -42,16 +42,17 @@ bool store_each_secret(struct store *store, const char *only, secret_visitor *vi
     return database_end_read(store, error);
 }
 
-/* If one key was stored more than once, the copy that still works matters most. */
+/* If one key was stored more than once, the copy that still works matters most, and then a shared one. */
 bool store_find_key(struct store *store, struct slice key, struct key_history *history, struct error *error)
 {
     struct digest fingerprint = hmac(&store->fingerprint_key, "key", key);
     *history = (struct key_history){ 0 };
-    struct rows *row = database_query(store,
-                                      "SELECT name, version, revoked, last_use FROM key_history"
-                                      " LEFT JOIN secrets USING (name, version) WHERE fingerprint = ?"
-                                      " ORDER BY sealed_key IS NULL, version DESC, name LIMIT 1",
-                                      VALUES(BYTES(digest_slice(&fingerprint))));
+    struct rows *row =
+        database_query(store,
+                       "SELECT name, version, revoked, last_use FROM key_history"
+                       " LEFT JOIN secrets USING (name, version) WHERE fingerprint = ?"
+                       " ORDER BY sealed_key IS NULL, name LIKE '%/%', version DESC, name LIMIT 1",
+                       VALUES(BYTES(digest_slice(&fingerprint))));
     while (database_next(store, row)) {
         column_text(store, row, 0, history->label.text, sizeof history->label.text);
         history->version = column_count(row, 1);

@@ -1,5 +1,7 @@
 """The role `developer`, which reaches only one owner's sandboxes, keys and requests."""
 
+import base64
+
 import pytest
 
 from harness import api_with
@@ -87,6 +89,7 @@ def test_only_their_own_keys(gate, ann):
     assert ann.post("/v1/secrets", name="api", value="a-key-of-anns-own").json()["owner"] == "ann"
     assert [each["owner"] for each in ann.get("/v1/secrets").json()["secrets"]] == ["ann"]
     assert ann.post("/v1/secrets/api/revoke").json()["owner"] == "ann"
+    assert ann.post("/v1/secrets", name="api", value="k" * 2**21).status == 413
 
 
 def test_approving_their_own_requests_is_a_choice(gate, origin, ann):
@@ -102,3 +105,40 @@ def test_approving_their_own_requests_is_a_choice(gate, origin, ann):
     assert state(gate, items["ann"]) == "waiting"
     assert ann.post(f"/v1/pending/{items['ann']}/reject").status == 200
     assert bob.post(f"/v1/pending/{items['bob']}/approve").status == 200
+
+
+def test_text_that_is_stored_as_a_key_hides_nothing_from_an_approver(gate, origin, ann):
+    address = "someone@elsewhere.test"
+    assert ann.post("/v1/secrets", name="api", value=address).status == 200
+    gate.add_secret("api", "--owner", "bob")
+    items = [queue(gate.sandbox("bobs", "--owner", "bob"), f'{{"to": "{address}"}}')]
+    assert ann.post("/v1/secrets/api/rotate", value=gate.new_key()).status == 200
+    items.append(queue(gate.sandbox("anns", "--owner", "ann"), f'{{"to": "{address}"}}'))
+    for item in items:
+        shown = gate.cli("pending", "show", item).stdout
+        assert address in shown and "real key" not in shown
+    assert address.encode() in base64.b64decode(ann.post(f"/v1/pending/{items[1]}/body").json()["body"])
+
+
+@pytest.mark.either_store
+def test_text_that_is_stored_as_a_key_does_not_mislead_identify(gate, ann):
+    gate.add_secret("shared")
+    shared, bobs, token = gate.keys["shared"], gate.new_key(), new_token(gate, "leaked", "--role", "viewer")
+    gate.cli("secret", "add", "api", "--owner", "bob", stdin=bobs)
+    assert ann.post("/v1/secrets", name="api", value="Authorization:").status == 200
+    for decoy in "Bearer", shared:
+        assert ann.post("/v1/secrets/api/rotate", value=decoy).status == 200
+    for leaked, name, owner in (shared, "shared", None), (bobs, "api", "bob"), (token, "leaked", None):
+        found = gate.json("identify", stdin=f"Authorization: Bearer {leaked}")
+        assert (found["name"], found["owner"]) == (name, owner)
+
+
+def test_ending_a_paused_sandbox_does_not_end_its_pause(gate, ann):
+    assert ann.post("/v1/sandboxes", name="job").status == 200
+    assert "--bar" in gate.cli("pause", "job.ann").stderr
+    assert ann.post("/v1/sandboxes", name="job").json()["state"] == "paused"
+    assert ann.post("/v1/sandboxes/job/revoke").status == 200
+    for path in "/v1/sandboxes", "/v1/runs":
+        assert "is paused" in ann.post(path, name="job").json()["error"]
+    gate.cli("resume", "job.ann")
+    assert ann.post("/v1/sandboxes", name="job").json()["state"] == "active"

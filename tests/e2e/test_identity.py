@@ -4,6 +4,7 @@ import base64
 import hashlib
 import hmac
 import json
+import resource
 import shutil
 import time
 
@@ -12,6 +13,7 @@ import pytest
 from harness import API, wait_for
 from harness.admin import ANY_PORT, Admin, new_token
 from harness.certificates import Authority
+from harness.oauth import CLIENT_ID
 from harness.oidc import KEY_KINDS, person
 
 PEOPLE = """
@@ -271,7 +273,8 @@ def test_revoking_ends_earlier_logins_and_a_bar_later_ones_even_with_an_old_stor
     assert "--bar" in gate.cli("revoke", "--owner", "ann").stdout
     refreshed = provider.token(**ANN, iat=soon, auth_time=soon - 60)
     assert [whoami(port, token).status for token in (named, old, refreshed)] == [401] * 3
-    new = provider.token(**ANN, iat=soon)
+    assert "no 'auth_time'" in whoami(port, provider.token(**ANN, iat=soon)).json()["error"]
+    new = provider.token(**ANN, iat=soon, auth_time=soon)
     assert whoami(port, new).status == 200
 
     gate.cli("revoke", "--owner", "ann", "--bar")
@@ -291,10 +294,33 @@ def test_revoking_ends_earlier_logins_and_a_bar_later_ones_even_with_an_old_stor
     assert [whoami(port, token).status for token in (new, old, named)] == [200, 401, 401]
 
 
+def test_a_token_with_no_login_time_passes_a_revocation_only_for_a_program_or_by_choice(gate, provider):
+    port, soon = serve(gate, provider, "audience = for-programs\n"), int(time.time()) + 20
+    gate.cli("revoke", "--owner", "ann")
+    tokens = [provider.token(**ANN, iat=soon, **claims)
+              for claims in ({}, {"aud": "for-programs", "azp": CLIENT_ID}, {"aud": "for-programs"})]
+    assert [whoami(port, token).status for token in tokens] == [401, 401, 200]
+    gate.reload(API + provider.section() + "trust_iat = yes\n" + PEOPLE)
+    assert whoami(port, tokens[0]).status == 200
+
+
+def test_a_bar_outlasts_a_full_disk_and_is_not_lifted_on_one(gate, provider):
+    port, soon = serve(gate, provider), int(time.time()) + 20
+    token = provider.token(**ANN, iat=soon, auth_time=soon)
+    assert whoami(port, token).status == 200
+    gate.server.limit(resource.RLIMIT_FSIZE, 100)  # Only the start of `revocations` can still be written.
+    gate.cli("revoke", "--owner", "ann", "--bar", status=1)
+    gate.cli("bar", "lift", "ann", status=1)
+    assert "barred" in whoami(port, token).json()["error"]
+    gate.crash_and_restart()
+    assert "barred" in whoami(Admin(gate), token).json()["error"]
+
+
 def test_a_bar_holds_on_every_node(fleet, provider):
     fleet.launch(API + provider.section() + PEOPLE)
     first, second = fleet.nodes
-    port, token = Admin(second), provider.token(**ANN, iat=int(time.time()) + 20)
+    soon = int(time.time()) + 20
+    port, token = Admin(second), provider.token(**ANN, iat=soon, auth_time=soon)
     assert whoami(port, token).status == 200
     first.cli("revoke", "--owner", "ann", "--bar")
     assert whoami(port, token).status == 401

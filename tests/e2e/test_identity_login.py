@@ -70,6 +70,8 @@ def test_a_login_is_saved_used_refreshed_and_ended(gate, provider, desk):
     assert json.loads(file.read_text())["id_token"] not in said
     desk.cli("sandbox", "create", "job")
     assert gate.listed("sandbox", "job.ann")["owner"] == "ann"
+    for command in "log", "stop":
+        assert "run it on the server" in desk.cli(command, status=1).stderr
 
     desk.age()
     together = [subprocess.Popen(desk.command("whoami"), env=desk.env) for _ in range(3)]
@@ -106,6 +108,8 @@ def test_an_approver_logs_in_with_a_code(gate, desk):
 @pytest.mark.parametrize("keeps_auth_time", [True, False])
 def test_a_revoked_laptop_does_not_come_back_by_refreshing(gate, provider, desk, keeps_auth_time):
     provider.keeps_auth_time = keeps_auth_time
+    if not keeps_auth_time:
+        gate.reload(API + provider.section() + "trust_iat = yes\n" + POLICY)
     desk.log_in(ANN)
     gate.cli("revoke", "--owner", "ann")
     provider.overrides = {"iat": int(time.time()) + 10}

@@ -6,6 +6,8 @@
 
 #include <pthread.h>
 
+#define LOGIN_UNDATED ((millis)0) /* the time of a login that may be of any age */
+
 struct control;
 struct change;
 

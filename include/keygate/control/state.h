@@ -154,10 +154,12 @@ struct held_keys secret_keys(const struct stored_secret *secret);
 bool secret_mask_keys(const struct stored_secret *secret, char *text, size_t len);
 /* Whether `text` has one of the secret's present keys, which is then masked, or a part of its private key. */
 bool secret_is_in(const struct stored_secret *secret, struct buffer *text);
-/* Masks every present or retired key in `text`. True if there was one. */
-bool state_mask_keys(const struct state *state, char *text, size_t len);
-/* As state_mask_keys(), but leaves the keys of other owners than `owner`. */
-bool state_mask_keys_of(const struct state *state, const char *owner, char *text, size_t len);
+/*
+ * Masks the present and retired keys that are shared or are `owner`'s. True if there was one. A developer can
+ * store any text as a key, so use NO_OWNER for what an approver must be able to read.
+ */
+#define NO_OWNER ""
+bool state_mask_keys(const struct state *state, const char *owner, char *text, size_t len);
 
 /* Takes over a key that is no longer used, and goes on masking it for a day. `key` may be NULL. */
 void state_retire(struct state *state, struct stored_secret *secret, struct secret *key);

@@ -34,6 +34,7 @@ struct home {
     struct file_path policy;
     struct file_path settings;   /* keygate's own folder for the policy, if that is another; or empty */
     const struct remote *remote; /* the server that a command is aimed at, and then the paths lead nowhere */
+    bool uses_login;             /* there is no store here, and other commands go to a saved login's server */
 };
 
 /* `folder` and `policy` are what the user gave, or NULL for KEYGATE_HOME and the XDG folders. */

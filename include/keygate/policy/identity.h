@@ -22,7 +22,7 @@ struct issuer {
     const char *name, *url;
     struct strings audiences;
     struct claim_tests tenant; /* empty if the issuer is private */
-    bool trusts_email;
+    bool trusts_email, trusts_iat;
     const char *jwks_url, *jwks_file, *ca; /* each may be NULL */
     millis refresh, outage;
 

@@ -125,6 +125,8 @@ MUST_USE bool scope_shape_sandbox(struct call *call, struct sandbox_record *want
 /* Fails unless the caller could have made this sandbox, and so may have its login or prolong it. */
 MUST_USE bool scope_check_use(struct call *call, const struct sandbox *sandbox);
 MUST_USE bool scope_check_ttl(struct call *call, millis ttl);
+/* Whether the owner has a developer's token, or could get one from an issuer. */
+bool owner_may_have_logins(struct call *call, const char *owner);
 /* Holds the secret that the call is about to the caller's rights. A developer's gets their owner. */
 MUST_USE bool scope_shape_secret(struct call *call);
 /* Fails unless the caller may put a key in force for that secret. */

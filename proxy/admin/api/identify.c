@@ -5,8 +5,16 @@
 
 enum { WORDS_MAX = 256 };
 
+/*
+ * A developer can store any text as a key, such as "Bearer". So of several finds the highest rank counts, and
+ * the rank of an owner's key is only its length.
+ */
+#define RANK_TOP SIZE_MAX
+enum { RANK_OF_MINTED = 31 }; /* below a real key of the usual length, whose leak matters more */
+
 struct finding {
     const char *kind; /* NULL if it is unknown */
+    size_t rank;
     struct sandbox *sandbox;
     char credential[NAME_SIZE];
     const struct stored_secret *secret;  /* that a key belongs to, unless it was captured */
@@ -40,14 +48,15 @@ static bool find_placeholder(const struct state *state, struct slice text, struc
 static void find_minted(const struct state *state, struct slice text, struct finding *finding)
 {
     struct slice minted;
-    enum minted_kind kind = minted_find(text, &minted);
-    finding->sandbox = kind != MINTED_NONE ? state_sandbox_by_code(state, minted) : NULL;
-    if (finding->sandbox && minted_equal(&finding->sandbox->token, minted))
-        finding->kind = "token";
-    else if (finding->sandbox && find_placeholder(state, minted, finding))
-        finding->kind = "placeholder";
-    else
-        finding->sandbox = NULL;
+    if (finding->rank >= RANK_OF_MINTED || minted_find(text, &minted) == MINTED_NONE)
+        return;
+    struct finding found = { .rank = RANK_OF_MINTED, .sandbox = state_sandbox_by_code(state, minted) };
+    if (found.sandbox && minted_equal(&found.sandbox->token, minted))
+        found.kind = "token";
+    else if (found.sandbox && find_placeholder(state, minted, &found))
+        found.kind = "placeholder";
+    if (found.kind)
+        *finding = found;
 }
 
 static bool find_admin_token(struct call *call, struct slice text, struct finding *finding)
@@ -58,45 +67,62 @@ static bool find_admin_token(struct call *call, struct slice text, struct findin
         [TOKEN_SESSION] = "console_session",
     };
     struct slice minted;
-    if (finding->kind || minted_find(text, &minted) != MINTED_ADMIN_TOKEN)
+    if (finding->rank == RANK_TOP || minted_find(text, &minted) != MINTED_ADMIN_TOKEN)
         return true;
     const struct tokens *tokens = require_tokens(call);
-    if (tokens && (finding->admin_token = tokens_find(tokens, call->control->store, minted)))
-        finding->kind = kinds[finding->admin_token->kind];
+    struct token *token = tokens ? tokens_find(tokens, call->control->store, minted) : NULL;
+    if (token)
+        *finding = (struct finding){ .kind = kinds[token->kind], .rank = RANK_TOP, .admin_token = token };
     return tokens != NULL;
 }
 
-static void note_key(struct finding *finding, const struct stored_secret *secret, bool is_current)
+/* False if what was found before ranks as high. */
+static bool note_key(struct finding *finding, const struct stored_secret *secret, size_t len, bool is_current)
 {
-    finding->kind = "key";
-    finding->secret = secret;
-    finding->current = is_current ? secret : NULL;
+    size_t rank = secret->record.owner[0] ? len : RANK_TOP;
+    if (rank <= finding->rank)
+        return false;
+    *finding = (struct finding){
+        .kind = "key", .rank = rank, .secret = secret, .current = is_current ? secret : NULL
+    };
     memcpy(finding->credential, secret->record.name, NAME_SIZE);
+    return true;
 }
 
 static bool find_key(struct call *call, struct slice text, struct finding *finding)
 {
-    if (finding->kind || text.len == 0)
+    struct key_history key;
+    if (finding->rank == RANK_TOP || text.len == 0)
         return true;
-    if (!store_find_key(call->control->store, text, &finding->key, &call->change.error)) {
+    if (!store_find_key(call->control->store, text, &key, &call->change.error)) {
         call->change.result = CHANGE_FAILED;
         return false;
     }
-    const struct stored_secret *secret = state_secret(call->state, finding->key.label.text);
-    if (secret)
-        note_key(finding, secret, secret->record.version == finding->key.version);
+    const struct stored_secret *secret = state_secret(call->state, key.label.text);
+    if (secret && note_key(finding, secret, text.len, secret->record.version == key.version))
+        finding->key = key;
     return true;
 }
 
-static void find_captured(const struct state *state, struct buffer *text, struct finding *finding)
+/* Keys are found by masking them in a copy. Counts the bytes that were masked, and puts them back. */
+static size_t unmask(struct buffer *copy, struct slice text)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < copy->len; i++)
+        count += copy->data[i] != text.ptr[i];
+    memcpy(copy->data, text.ptr, copy->len);
+    return count;
+}
+
+static void find_captured(const struct state *state, struct buffer *copy, struct finding *finding)
 {
     LIST_EACH(holder, &state->capturing) {
         struct sandbox *sandbox = CONTAINER_OF(holder, struct sandbox, capturing_link);
         LIST_EACH(link, &sandbox->captured) {
             const struct captured *captured = CONTAINER_OF(link, struct captured, link);
-            if (!finding->kind && captured->token && secret_mask_in(captured->token, text->data, text->len)) {
-                finding->kind = "key";
-                finding->sandbox = sandbox;
+            if (finding->rank < RANK_TOP && captured->token &&
+                secret_mask_in(captured->token, copy->data, copy->len)) {
+                *finding = (struct finding){ .kind = "key", .rank = RANK_TOP, .sandbox = sandbox };
                 memcpy(finding->credential, captured->credential, NAME_SIZE);
             }
         }
@@ -105,22 +131,24 @@ static void find_captured(const struct state *state, struct buffer *text, struct
 
 /* Sourced, minted and captured keys leave no trace in the store's history, and are known only while they are
  * held. */
-static void find_held(const struct state *state, struct buffer *text, struct finding *finding)
+static void find_held(const struct state *state, struct slice text, struct buffer *copy,
+                      struct finding *finding)
 {
     LIST_EACH(link, &state->secrets) {
         const struct stored_secret *secret = CONTAINER_OF(link, struct stored_secret, link);
-        if (!finding->kind && secret->fetcher.is_used && secret_is_in(secret, text))
-            note_key(finding, secret, true);
+        if (finding->rank == RANK_TOP || !secret->fetcher.is_used || !secret_is_in(secret, copy))
+            continue;
+        size_t len = unmask(copy, text); /* 0 for a line of a private key */
+        note_key(finding, secret, len > 0 ? len : text.len, true);
     }
-    find_captured(state, text, finding);
+    find_captured(state, copy, finding);
     LIST_EACH(each, &state->secrets) {
         const struct stored_secret *secret = CONTAINER_OF(each, struct stored_secret, link);
         LIST_EACH(link, &secret->retired) {
-            if (!finding->kind && secret_mask_in(CONTAINER_OF(link, struct retired_key, secret_link)->key,
-                                                 text->data, text->len)) {
-                note_key(finding, secret, false);
+            const struct secret *key = CONTAINER_OF(link, struct retired_key, secret_link)->key;
+            if (finding->rank < RANK_TOP && secret_mask_in(key, copy->data, copy->len) &&
+                note_key(finding, secret, unmask(copy, text), false))
                 finding->key.revoked = secret_is_revoked(secret);
-            }
         }
     }
 }
@@ -152,11 +180,10 @@ static bool find(struct call *call, struct slice text, struct finding *finding)
         finding->current = finding->secret;
     struct buffer copy = { .cap = SIZE_MAX, .sensitive = true };
     buffer_add(&copy, text);
-    if (!finding->kind && copy.len > 0)
-        find_held(call->state, &copy, finding);
+    if (copy.len > 0)
+        find_held(call->state, text, &copy, finding);
     buffer_free(&copy);
-    if (!finding->kind)
-        find_minted(call->state, text, finding);
+    find_minted(call->state, text, finding);
     return ok && find_admin_token(call, text, finding);
 }
 
@@ -167,14 +194,13 @@ bool identify_in_memory(const struct state *state, struct slice text, struct lea
     buffer_add(&copy, text);
     LIST_EACH(link, &state->secrets) {
         const struct stored_secret *secret = CONTAINER_OF(link, struct stored_secret, link);
-        if (!finding.kind && copy.len > 0 && secret_mask_keys(secret, copy.data, copy.len))
-            note_key(&finding, secret, true);
+        if (finding.rank < RANK_TOP && secret_mask_keys(secret, copy.data, copy.len))
+            note_key(&finding, secret, unmask(&copy, text), true);
     }
-    if (!finding.kind && copy.len > 0)
+    if (copy.len > 0)
         find_captured(state, &copy, &finding);
     buffer_free(&copy);
-    if (!finding.kind)
-        find_minted(state, text, &finding);
+    find_minted(state, text, &finding);
     *leak = (struct leak){ .sandbox = finding.sandbox, .secret = finding.current };
     memcpy(leak->credential, finding.credential, NAME_SIZE);
     return finding.kind != NULL;

@@ -13,21 +13,21 @@ static bool has_developer_token(const struct tokens *tokens, const char *owner, 
 }
 
 /* With no valid policy, nobody can tell whether it trusts an issuer. */
-static bool may_have_logins(struct call *call)
+bool owner_may_have_logins(struct call *call, const char *owner)
 {
     const struct policy *policy = call->state->policy;
     struct change before = call->change;
     const struct tokens *tokens = require_tokens(call);
-    call->change = before; /* the revocation goes ahead without them */
+    call->change = before; /* the call goes ahead without them */
     return !policy || policy->identities.mappings.count > 0 ||
-           (tokens && has_developer_token(tokens, call->name, call->now));
+           (tokens && has_developer_token(tokens, owner, call->now));
 }
 
 /* It reports those that had not ended already. */
 bool handle_owner_revoke(struct call *call)
 {
     struct owner_revoking how = { .bars = flag_at(call->input, "bar"),
-                                  .may_have_logins = may_have_logins(call) };
+                                  .may_have_logins = owner_may_have_logins(call, call->name) };
     if (how.bars && role_of(call) != ROLE_ADMIN)
         return CALL_FAIL(call, 403, "--bar needs an admin's token");
     json_t *secrets = json_array();

@@ -97,7 +97,7 @@ bool handle_pending_body(struct call *call)
     struct buffer packed_request = { 0 }, encoded = { .cap = SIZE_MAX };
     struct slice body;
     bool ok = require_record(call, &record) && read_packed_request(call, &record, &packed_request);
-    state_mask_keys(call->state, packed_request.data, packed_request.len);
+    state_mask_keys(call->state, NO_OWNER, packed_request.data, packed_request.len);
     struct request *request = ok ? packed_request_read(buffer_slice(&packed_request), &body) : NULL;
     if (request) {
         base64_encode(body, &encoded);

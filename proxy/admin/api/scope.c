@@ -134,6 +134,17 @@ static bool check_room(struct call *call, const char *name)
                        "you have %d live sandboxes, which is the most; revoke some", DEVELOPER_SANDBOXES_MAX);
 }
 
+/* Only an admin ends a pause, so ending the sandbox must not free its name. */
+static bool check_not_paused(struct call *call, const char *name)
+{
+    const struct sandbox *known = state_sandbox(call->state, name);
+    if (!scope_has_sandbox(call, known) || sandbox_is_live(known, call->now))
+        return true;
+    return !(known->record.paused || known->is_quarantined) ||
+           CHANGE_FAIL(&call->change, CHANGE_REFUSED,
+                       "sandbox '%s' is paused; an admin can end that with `keygate resume %s`", name, name);
+}
+
 static bool shape_for_developer(struct call *call, struct sandbox_record *wanted)
 {
     struct slice profiles = slice_of(rights_of(call)->profiles);
@@ -151,7 +162,8 @@ static bool shape_for_developer(struct call *call, struct sandbox_record *wanted
         return false;
     if (!wanted->is_run)
         wanted->ttl = millis_min(wanted->ttl, max_ttl(call));
-    return impose_owner(call, wanted->owner) && impose_values(call, wanted) && check_room(call, wanted->name);
+    return impose_owner(call, wanted->owner) && impose_values(call, wanted) &&
+           check_not_paused(call, wanted->name) && check_room(call, wanted->name);
 }
 
 bool scope_shape_sandbox(struct call *call, struct sandbox_record *wanted)

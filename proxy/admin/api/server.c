@@ -128,6 +128,15 @@ bool handle_reload(struct call *call)
     return ok;
 }
 
+static void warn_of_developer(struct call *call, const char *owner)
+{
+    if (owner[0] && !call->change.warning.text[0] && owner_may_have_logins(call, owner))
+        error_format(
+            &call->change.warning,
+            "a developer can make another sandbox; to stop its owner, run `keygate revoke --owner %s --bar`",
+            owner);
+}
+
 static bool set_paused(struct call *call, bool paused)
 {
     const char *name = input_text(call, "sandbox"), *credential = input_text(call, "credential");
@@ -135,7 +144,7 @@ static bool set_paused(struct call *call, bool paused)
     if ((name != NULL) + (credential != NULL) + all != 1)
         return CHANGE_FAIL(&call->change, CHANGE_INVALID, "name one target: a sandbox, a credential, or all");
 
-    struct sandbox *sandbox;
+    struct sandbox *sandbox = NULL;
     bool ok = name ? require_sandbox(call, name, &sandbox) &&
                          change_sandbox_pause(call->control, &call->change, sandbox, paused)
               : all ? change_credential_pause(call->control, &call->change, PAUSE_ALL, paused)
@@ -146,6 +155,8 @@ static bool set_paused(struct call *call, bool paused)
     if (ok && !paused && !all && named_link_find(&call->state->paused, PAUSE_ALL))
         error_format(&call->change.warning,
                      "all traffic is still paused; lift that with `keygate resume --all`");
+    if (ok && paused && name)
+        warn_of_developer(call, sandbox->record.owner);
     return ok;
 }
 

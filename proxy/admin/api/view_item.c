@@ -16,7 +16,7 @@ static bool mask_string(const struct state *state, json_t *string, bool with_pla
 {
     struct buffer text = { .cap = SIZE_MAX, .sensitive = true };
     buffer_add(&text, slice_of_json(string));
-    bool holds_key = state_mask_keys(state, text.data, text.len);
+    bool holds_key = state_mask_keys(state, NO_OWNER, text.data, text.len);
     if ((with_placeholders && minted_mask_in(text.data, text.len)) || holds_key || text.failed)
         json_string_setn_nocheck(string, buffer_slice(&text).ptr, text.len);
     buffer_free(&text);
@@ -81,7 +81,7 @@ static json_t *view_request(const struct state *state, const struct request *req
     struct buffer content = { .sensitive = true };
     bool is_whole =
         coding_decode(coding_of(request->fields, SLICE("content-encoding")), body, BODY_SHOWN, &content);
-    *holds_key |= state_mask_keys(state, content.data, content.len);
+    *holds_key |= state_mask_keys(state, NO_OWNER, content.data, content.len);
     minted_mask_in(content.data, content.len);
     json_t *view = json_pack("{so}", "headers", headers);
     inbox_set_body(view, buffer_slice(&content), !is_whole);
@@ -97,7 +97,7 @@ static json_t *view_written(const struct state *state, text_writer *write, const
     struct buffer text = { .cap = SIZE_MAX, .sensitive = true };
     bool ok =
         state->policy && write(request, body, state->policy->settings.max_inspect, &text) && !text.failed;
-    state_mask_keys(state, text.data, text.len);
+    state_mask_keys(state, NO_OWNER, text.data, text.len);
     json_t *view = ok ? view_text(buffer_slice(&text)) : json_null();
     buffer_free(&text);
     return view;

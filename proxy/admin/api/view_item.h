@@ -1,4 +1,4 @@
-/* Items and grants as the admin API shows them. A real key that an agent has come by is masked. */
+/* Items and grants as the admin API shows them. A shared key that an agent has come by is masked. */
 #pragma once
 
 #include "handlers.h"

@@ -7,7 +7,12 @@
 
 #include <stdio.h>
 
-enum { STRANGER_BODY_MAX = 1024, CONNECT_BODY_MAX = 16 * 1024, MEMBER_BODY_MAX = 96 * 1024 * 1024 };
+enum {
+    STRANGER_BODY_MAX = 1024,
+    CONNECT_BODY_MAX = 16 * 1024,
+    DEVELOPER_BODY_MAX = 2 * 1024 * 1024,
+    MEMBER_BODY_MAX = 96 * 1024 * 1024,
+};
 
 static struct slice value_of(struct fields fields, const char *name)
 {
@@ -119,6 +124,12 @@ bool web_copy_bearer(struct web *web, const struct web_request *request, struct 
                : tokens_copy_live(&web->tokens, web->control->store, slice_of(request->bearer), copy);
 }
 
+static void take_token(struct web_request *request, const struct token *token)
+{
+    request->has_token = true;
+    request->body_max = token->record.rights.role == ROLE_DEVELOPER ? DEVELOPER_BODY_MAX : MEMBER_BODY_MAX;
+}
+
 static struct http_error screen_identity(struct web *web, struct fields fields, struct web_request *request)
 {
     struct slice role = value_of(fields, ROLE_FIELD), login_time = value_of(fields, LOGIN_TIME_FIELD);
@@ -133,9 +144,10 @@ static struct http_error screen_identity(struct web *web, struct fields fields, 
     shown.awaited_fetch = &request->awaited_fetch;
     shown.peer = request->peer.text;
     enum token_verdict verdict = issuers_admit(web->control, &shown, &token, &request->cause);
-    request->has_token = verdict == TOKEN_TAKEN;
-    if (verdict == TOKEN_TAKEN)
+    if (verdict == TOKEN_TAKEN) {
+        take_token(request, &token);
         return NO_HTTP_ERROR;
+    }
     if (verdict == TOKEN_AWAITS_KEYS)
         return AWAITS_KEYS;
     error_format(&request->cause, IDENTITY_REFUSED "%s", request->cause.text);
@@ -151,7 +163,8 @@ static struct http_error screen_bearer(struct web *web, struct fields fields, st
     snprintf(request->bearer, sizeof request->bearer, "%.*s", SLICE_ARG(slice_trim(login)));
     if (bears_identity(request))
         return screen_identity(web, fields, request);
-    request->has_token = web_copy_bearer(web, request, &token);
+    if (web_copy_bearer(web, request, &token))
+        take_token(request, &token);
     return NO_HTTP_ERROR;
 }
 
@@ -205,9 +218,9 @@ static struct http_error screen_remote(struct web *web, struct fields fields, st
 struct http_error web_screen(struct web *web, const struct request_parts *head, struct web_request *request)
 {
     struct http_error http_error = read_request_line(head, request);
+    request->body_max = request->local ? MEMBER_BODY_MAX : STRANGER_BODY_MAX;
     if (!http_error.status && !request->local)
         http_error = screen_remote(web, head->fields, request);
-    request->body_max = request->has_token || request->local ? MEMBER_BODY_MAX : STRANGER_BODY_MAX;
     if (strcmp(request->path, RUN_CONNECT_PATH) == 0)
         request->body_max = CONNECT_BODY_MAX;
     return !http_error.status && head->length > (int64_t)request->body_max

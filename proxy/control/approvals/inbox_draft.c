@@ -140,7 +140,7 @@ static bool fill(struct control *control, struct change *change, struct own_requ
                            change->error.text);
     struct buffer finding = { 0 };
     struct refusal refusal = foresee(&control->state, own_request, &finding);
-    state_mask_keys(&control->state, finding.data, finding.len);
+    state_mask_keys(&control->state, NO_OWNER, finding.data, finding.len);
     bool ok = !refusal.code || CHANGE_FAIL(change, CHANGE_REFUSED,
                                            "%s is refused: %s (%s). Nothing was sent, and it still waits%s%s",
                                            own_request->is_edited ? "the edited request" : "the request",

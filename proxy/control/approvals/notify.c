@@ -31,11 +31,11 @@ static bool may_tell(const struct control *control, struct notification_count *t
     return true;
 }
 
-static json_t *view_safely(const struct control *control, struct slice text)
+static json_t *view_safely(const struct control *control, const struct item *item, struct slice text)
 {
     struct buffer masked = { .sensitive = true }, safe = { 0 };
     buffer_add(&masked, text);
-    state_mask_keys(&control->state, masked.data, masked.len);
+    state_mask_keys(&control->state, item->sandbox->record.owner, masked.data, masked.len);
     minted_mask_in(masked.data, masked.len);
     shapes_mask(&control->state.policy->shapes, masked.data, masked.len);
     terminal_escape(slice_head(buffer_slice(&masked), SHOWN_MAX), &safe);
@@ -117,9 +117,9 @@ void notify_of_item(struct control *control, const struct item *item)
     json_t *facts = json_pack("{ss ss ss ss sO? sO? so so so so}", "event", "pending", "id", id, "kind",
                               item->record.is_queued ? "queue" : "ask", "sandbox", name, "rule",
                               json_object_get(summary, "rule"), "effect", json_object_get(summary, "effect"),
-                              "request", view_safely(control, slice_at(summary, "subject")), "audience",
-                              view_safely(control, slice_at(summary, "audience")), "impact",
-                              view_safely(control, slice_at(summary, "impact")), "url",
+                              "request", view_safely(control, item, slice_at(summary, "subject")), "audience",
+                              view_safely(control, item, slice_at(summary, "audience")), "impact",
+                              view_safely(control, item, slice_at(summary, "impact")), "url",
                               view_link(&control->state, "pending/", id));
     struct buffer headline = { 0 };
     buffer_printf(&headline, "Sandbox `%s` has a request that waits for approval (%.*s).", name,

@@ -80,7 +80,8 @@ void attempt_ended(struct control *control, struct stored_secret *secret, struct
         return;
     }
     attempts->problem = *error;
-    state_mask_keys(&control->state, attempts->problem.text, strlen(attempts->problem.text));
+    state_mask_keys(&control->state, secret->record.owner, attempts->problem.text,
+                    strlen(attempts->problem.text));
     if (attempts->failures == 0 && control->workers)
         notice("credential '%s': %s", secret->label.text, attempts->problem.text);
     attempts->due = clock_steady() + millis_min(SECOND << size_min(attempts->failures++, 6),

@@ -41,7 +41,8 @@ static void on_recalled(struct control *control, struct control_task *control_ta
     bool ok = provider_call_answer(&job->call, &answer, &recall->problem) &&
               ((job->call.status / 100 == 2 && !json_object_get(answer, "error")) ||
                mint_read_failure(job->call.status, answer, &recall->problem));
-    state_mask_keys(&control->state, recall->problem.text, strlen(recall->problem.text));
+    state_mask_keys(&control->state, job->secret->record.owner, recall->problem.text,
+                    strlen(recall->problem.text));
     recall->outcome = ok && recall->outcome != RECALL_FAILED ? RECALL_DONE : RECALL_FAILED;
     recall->calls_open--;
     json_decref(answer);

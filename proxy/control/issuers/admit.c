@@ -71,12 +71,23 @@ static bool is_for_us(const struct issuer *issuer, const struct oidc_token *jwt)
     return false;
 }
 
-/* A refreshed token has a new `iat`, but keeps the `auth_time` of the login that it came from. */
-static millis time_of_login(const struct oidc_token *jwt, const struct shown_token *shown)
+/* Whether it was given to the client of `keygate login`, whose tokens can be refreshed. */
+static bool is_of_login_client(const struct issuer *issuer, const struct oidc_token *jwt)
+{
+    const char *client = issuer->client_id;
+    return client && (oidc_token_is_for(jwt, client) || text_is(jwt->claims, "azp", client) ||
+                      text_is(jwt->claims, "client_id", client));
+}
+
+/* A refreshed token has a new `iat`. Only its `auth_time` tells of the login that it came from. */
+static millis time_of_login(const struct issuer *issuer, const struct oidc_token *jwt,
+                            const struct shown_token *shown)
 {
     millis authenticated = oidc_token_time(jwt, "auth_time");
     millis earliest = millis_min(oidc_token_time(jwt, "iat"), shown->logged_in);
-    return authenticated ? millis_min(authenticated, earliest) : earliest;
+    if (authenticated)
+        return millis_min(authenticated, earliest);
+    return is_of_login_client(issuer, jwt) && !issuer->trusts_iat ? LOGIN_UNDATED : earliest;
 }
 
 static enum token_verdict check_claims(struct control *control, const struct identities *identities,
@@ -93,7 +104,7 @@ static enum token_verdict check_claims(struct control *control, const struct ide
         return refuse(cause, fault);
     if (!identities_map(identities, issuer, jwt->claims, shown->role, &bearer, cause))
         return TOKEN_REFUSED;
-    identity->logged_in = time_of_login(jwt, shown);
+    identity->logged_in = time_of_login(issuer, jwt, shown);
     fault = revoked_owners_refuse(&control->revoked_owners, bearer.owner, identity->logged_in);
     if (fault)
         return refuse(cause, fault);

@@ -14,7 +14,7 @@ static const struct recording *recording_of(const struct exchange *exchange)
 
 static void mask(const struct exchange *exchange, struct buffer *text)
 {
-    state_mask_keys_of(exchange->gateway->state, exchange->sandbox->record.owner, text->data, text->len);
+    state_mask_keys(exchange->gateway->state, exchange->sandbox->record.owner, text->data, text->len);
     minted_mask_in(text->data, text->len);
     shapes_mask(&exchange->gateway->state->policy->shapes, text->data, text->len);
 }

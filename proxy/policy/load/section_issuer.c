@@ -92,6 +92,8 @@ static const struct key keys[] = {
       "The laptop's port for the redirect, if the provider wants a fixed one." },
     { "trust_email", KEY_SINGLE, read_flag, AT(trusts_email), "`no`",
       "Believe `email` in a token that has no `email_verified`. Only if users cannot set their own address." },
+    { "trust_iat", KEY_SINGLE, read_flag, AT(trusts_iat), "`no`",
+      "Take a token with no `auth_time` for a new login. An owner who was revoked then gets back in with such a token, and so does a thief of their refresh token." },
     { "jwks", KEY_SINGLE, read_jwks, 0, "what discovery says",
       "Where its keys are: an https:// URL, or `file:PATH`." },
     { "ca", KEY_SINGLE, read_path, AT(ca), "the system's roots and `upstream_ca`",
