@@ -118,6 +118,17 @@ class System:
         roots.chmod(0o644)
         gate.write_policy(API, upstream_ca=roots.name)
 
+    def pretend_systemd_runs(self):
+        """Returns the file where stand-ins for its commands note their arguments. They always succeed."""
+        (self.root / "run/systemd/system").mkdir(parents=True)
+        for name in ["systemctl", "deb-systemd-invoke"]:
+            self.write_script(f"usr/bin/{name}", 'echo "$*" >> /run/calls')
+        return self.root / "run/calls"
+
+    def write_script(self, path, text):
+        (self.root / path).write_text(f"#!/bin/sh\n{text}\n")
+        (self.root / path).chmod(0o755)
+
     def start_service(self, gate):
         run(*self.as_unit("ExecStartPre"))
         gate.server = Server(self.as_unit("ExecStart"), {"PATH": PATH}, gate.folder)
@@ -204,6 +215,39 @@ def test_the_installed_service_swaps_a_key_across_a_rotation_and_an_upgrade(syst
     system.run("dpkg", "--install", "--no-triggers", package)
     system.start_service(gate)
     assert_swaps(gate, agent, origin)
+
+
+def test_an_upgrade_restarts_the_running_service(system, package, gate, origin):
+    system.manage(gate)
+    system.start_service(gate)
+    gate.add_secret()
+    feed, agent, calls = origin.feed(), gate.sandbox(), system.pretend_systemd_runs()
+    stream, first = agent.listen(), gate.server.pid
+
+    def configure():
+        return system.run("/var/lib/dpkg/info/keygate.postinst", "configure", "0.1")
+
+    system.write_script("usr/sbin/policy-rc.d", "exit 101")  # Forbidden.
+    configure()
+    system.write_script("usr/sbin/policy-rc.d", "exit 104")  # Allowed, as is 0.
+    policy = gate.policy_file.read_text()
+    gate.policy_file.write_text("[no such section]")
+    assert "not in force" in configure() and gate.json("status")["pid"] == first
+
+    gate.policy_file.write_text(policy)
+    system.run("dpkg", "--install", "--no-triggers", package)
+    status = gate.json("status")
+    gate.server.follow(status["pid"])
+    assert status["old_processes"] == [first] and os.readlink(f"/proc/{status['pid']}/exe") == "/usr/bin/keygate"
+    feed.send(b"the rest")
+    feed.finish()
+    assert stream.body == b"the rest" and "restart" not in calls.read_text()
+    assert_swaps(gate, agent, origin)
+
+    (gate.home / "restart.sock").unlink()  # A version from before `keygate restart` has none.
+    assert "stopped and started" in configure()
+    assert calls.read_text().endswith("try-restart keygate.service\n")
+    gate.stop()
 
 
 def test_other_users_can_read_only_the_public_files_of_the_service(system):
