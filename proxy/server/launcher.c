@@ -109,14 +109,17 @@ static bool has_ended(int channel)
     return poll(&(struct pollfd){ channel, 0, 0 }, 1, 0) > 0;
 }
 
-/* Returns how it ended. */
-static int kill_new(struct launch *launch)
+/*
+ * Returns how it ended. Once it has been named to systemd as the main process, its status is left for systemd
+ * to collect, which would otherwise see no failure and start no other.
+ */
+static siginfo_t kill_new(struct launch *launch)
 {
-    int status = 0;
+    siginfo_t end = { 0 };
     if (launch->pid > 0 && kill(launch->pid, SIGKILL) == 0)
-        waitpid(launch->pid, &status, 0);
+        waitid(P_PID, (id_t)launch->pid, &end, WEXITED | (launch->has_stopped_old ? WNOWAIT : 0));
     launch->pid = 0;
-    return status;
+    return end;
 }
 
 static bool explain_failure(struct launch *launch, const struct message *message)
@@ -126,10 +129,10 @@ static bool explain_failure(struct launch *launch, const struct message *message
     if (!has_ended(launch->new))
         return FAIL(&launch->error, "the new program was not ready within %s",
                     duration_format(launch->patience).text);
-    int status = kill_new(launch);
-    return WIFEXITED(status)
-               ? FAIL(&launch->error, "the new program exited with status %d", WEXITSTATUS(status))
-               : FAIL(&launch->error, "the new program was ended by signal %d", WTERMSIG(status));
+    siginfo_t end = kill_new(launch);
+    return end.si_code == CLD_EXITED
+               ? FAIL(&launch->error, "the new program exited with status %d", end.si_status)
+               : FAIL(&launch->error, "the new program was ended by signal %d", end.si_status);
 }
 
 /* An old one that has died is no obstacle, and one that hangs is killed. One that was told to stop refuses.
@@ -183,7 +186,7 @@ _Noreturn void launcher_main(const struct starter *starter, int command)
     bool ok = read_order(&launch) && call_old(&launch) && start_new(&launch) && pass_listeners(&launch) &&
               await_new(&launch) && put_new_in_charge(&launch);
     if (!ok)
-        IGNORE_RESULT(kill_new(&launch));
+        kill_new(&launch);
     enum restart_report report = ok ? RESTART_DONE : launch.has_stopped_old ? RESTART_LOST : RESTART_FAILED;
     IGNORE_RESULT(
         message_send(command, (enum message_kind)report, ok ? launch.pid_text : launch.error.text, -1));

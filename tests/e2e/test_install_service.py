@@ -8,11 +8,13 @@ import shutil
 import signal
 import socket
 import subprocess
+import sys
 import time
 from pathlib import Path
 
 import pytest
 from harness import PATIENCE, wait_for
+from harness.server import Server
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 
@@ -69,6 +71,26 @@ def test_the_server_names_its_successor(gate, supervisor):
     assert [supervisor.hear(), supervisor.hear()] == [{"MAINPID": str(gate.server.pid)}, {"READY": "1"}]
     gate.stop()
     assert supervisor.hear()["STOPPING"] == "1" and supervisor.heard_nothing()
+
+
+def test_a_successor_that_fails_after_it_was_named_leaves_its_status_to_the_supervisor(gate):
+    # Like systemd, this adopts orphans. It prints the status of each child that ends, until none is left.
+    adopter = """if True:
+        import contextlib, ctypes, os, sys
+        PR_SET_CHILD_SUBREAPER = 36
+        ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+        os.spawnv(os.P_NOWAIT, sys.argv[1], sys.argv[1:])
+        with contextlib.suppress(ChildProcessError):
+            while True:
+                print(os.waitstatus_to_exitcode(os.wait()[1]), flush=True)"""
+    server = gate.server = Server([sys.executable, "-c", adopter, *gate.command("serve")], gate.env, gate.folder)
+    server.wait_until_ready()
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        gate.write_policy("", audit=gate.home / "moved.jsonl", listen=f"127.0.0.1:{taken.getsockname()[1]}")
+        assert "none is running" in gate.cli("restart", status=1).stderr
+    gate.wait_for_exit()
+    assert "1" in server.stdout.split()
+    gate.write_policy("", audit=gate.audit.path)
 
 
 def test_a_server_that_cannot_start_is_never_ready(gate, supervisor):
