@@ -148,3 +148,11 @@ int home_socket_connect(const struct home *home, enum home_socket which)
 {
     return open_socket(home, which, false);
 }
+
+bool home_has_server(const struct home *home)
+{
+    int fd = home_socket_connect(home, SOCKET_FOR_ADMIN);
+    if (fd >= 0)
+        close(fd);
+    return fd >= 0;
+}

@@ -104,6 +104,15 @@ struct roster_entry *roster_next(const struct roster_entry *last)
     return NULL;
 }
 
+bool roster_has_successor(void)
+{
+    ROSTER_EACH(other) {
+        if (other->stage == PROCESS_STARTING || other->stage == PROCESS_IN_CHARGE)
+            return true;
+    }
+    return false;
+}
+
 bool roster_end_others(void)
 {
     for (millis deadline = clock_steady() + ROSTER_PATIENCE; clock_steady() < deadline; usleep(RETRY_US)) {

@@ -38,15 +38,6 @@ static void follow_reload(void *context, struct policy_reading *reading)
         roster_self()->reloads = server->handover.reloads;
 }
 
-static bool can_be_administered(void)
-{
-    ROSTER_EACH(other) {
-        if (other->stage == PROCESS_STARTING || other->stage == PROCESS_IN_CHARGE)
-            return true;
-    }
-    return false;
-}
-
 static bool has_finished(struct server *server)
 {
     struct handover_state *handover = &server->handover;
@@ -59,7 +50,7 @@ static bool has_finished(struct server *server)
 
 static void attend_to_retirement(struct server *server)
 {
-    if (roster_self()->must_end || !can_be_administered())
+    if (roster_self()->must_end || !roster_has_successor())
         end_now(server, "a revocation could no longer reach it");
     else if (clock_steady() >= server->handover.deadline)
         end_now(server, "restart_timeout has passed");

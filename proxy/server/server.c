@@ -215,11 +215,8 @@ static bool take_lock(const struct home *home, int *lock, struct error *error)
         enum lock_result result = home_lock(home, lock, error);
         if (result != LOCK_BUSY)
             return result == LOCK_TAKEN;
-        int socket = home_socket_connect(home, SOCKET_FOR_ADMIN);
-        if (socket >= 0) {
-            close(socket);
+        if (home_has_server(home))
             break;
-        }
     }
     return FAIL(error, "keygate is already running in %s", home->folder.text);
 }

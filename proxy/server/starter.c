@@ -1,6 +1,7 @@
 #include "starter.h"
 #include "protocol.h"
 
+#include "keygate/os/clock.h"
 #include "keygate/os/roster.h"
 #include "keygate/os/supervisor.h"
 
@@ -49,10 +50,22 @@ static void leave_signals_to_server(void)
     sigprocmask(SIG_BLOCK, &signals, NULL);
 }
 
+/* A retired server with no successor ends by itself. If it hangs, its lock keeps out all commands and
+ * servers. */
+static bool is_left_hanging(millis *deadline)
+{
+    if (roster_self()->stage != PROCESS_RETIRED || roster_has_successor())
+        *deadline = NEVER;
+    else
+        *deadline = millis_min(*deadline, clock_steady() + ROSTER_PATIENCE);
+    return clock_steady() >= *deadline;
+}
+
 static _Noreturn void starter_main(const struct starter *starter)
 {
     leave_signals_to_server();
     prctl(PR_SET_NAME, "keygate-starter");
+    millis deadline = NEVER;
     for (bool is_at_root = chdir("/") == 0; is_at_root;) {
         bool is_in_charge = roster_self()->stage == PROCESS_IN_CHARGE;
         struct pollfd watched[] = { { starter->channel, 0, 0 },
@@ -60,7 +73,7 @@ static _Noreturn void starter_main(const struct starter *starter)
         poll(watched, COUNT_OF(watched), is_in_charge ? -1 : WATCH_MS);
         if (watched[0].revents || getppid() != starter->server)
             break;
-        if (roster_self()->must_end)
+        if (roster_self()->must_end || is_left_hanging(&deadline))
             kill(starter->server, SIGKILL);
         else if (watched[1].revents)
             take_order(starter);

@@ -1,7 +1,7 @@
 /*
  * A process that does for a server what its confinement forbids: it starts the next program at a restart, and
- * kills its own server when the roster says so. It takes orders only on restart.sock, to which no confined
- * server can connect. It ends when its server does.
+ * kills its own server when the roster says so, or when that hangs with no successor. It takes orders only on
+ * restart.sock, to which no confined server can connect. It ends when its server does.
  */
 #pragma once
 

@@ -13,6 +13,7 @@ import signal
 import socket
 import subprocess
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -22,6 +23,7 @@ from harness.approvals import ASK, ask
 from harness.h2_client import H2Client
 from harness.laptop import has_user_namespaces
 from harness.oauth import CREDENTIAL, Provider
+from harness.rules import profile, rule
 from harness.server import Server, has_ended
 from harness.stores import STORES, load_dump
 from harness.usage import Model, budgeted, call
@@ -164,6 +166,7 @@ def test_a_jail_does_not_notice_and_its_summary_is_whole(laptop, origin, thoroug
     with laptop.jail("--name", "agent") as jail:
         jail.sh("curl -sSN https://api.test/events > events 2>&1 &")
         feed.wait_until_open(1)
+        assert (laptop.home / "restart.sock").exists() and jail.attempt(f"test -e {laptop.home}/restart.sock")[0] == 1
         load = Load(jail=jail_client(jail))
         restart_under(load, laptop, 20 if thorough else 2)
         feed.send(b"the rest")
@@ -205,6 +208,59 @@ def test_a_revocation_and_a_reload_cut_the_streams_of_each_old_process(gate, ori
     wait_until_alone(gate)
 
 
+def test_each_kind_of_restriction_reaches_the_old_process(gate, origin):
+    origin.feed()
+    asking = rule("asking", "action = ask", "credential = api") + profile("asking", "rules = asking")
+    gate.launch(TWO_APIS + asking + profile("default", "rules = api, other", "quarantine = 1/m"),
+                admin_listen="127.0.0.1:0")
+    local = LocalAdmin(gate)
+
+    def sandbox(name, *flags):
+        return gate.sandbox(name, *flags, program=gate.quick_program)
+
+    agents = {name: sandbox(name) for name in ["revoked", "stripped", "paused", "offender", "last"]}
+    agents |= {"owned": sandbox("owned", "--owner", "ann"), "granted": sandbox("granted", "--profile", "asking")}
+    asked, item = ask(agents["granted"])
+    grant = gate.json("approve", item, "--for", "1h")["grant"]["id"]
+    assert asked.response().status == 200
+    streams = {name: agent.listen() for name, agent in agents.items()}
+    streams["rotated"] = agents["last"].listen("other")
+    admins = [Admin(gate, new_token(gate, name)) for name in ["revoked", "kept"]]
+    ports = [admin.connect() for admin in admins]
+    for admin, port in zip(admins, ports):
+        assert port.request("GET", "/v1/status", admin.headers()).status == 200
+    gate.hand_over_server()
+
+    def create_in_old_process(number):
+        body = json.dumps({"name": "late", "owner": "ann"})
+        return ports[number].request("POST", "/v1/sandboxes", admins[number].headers(), body)
+
+    assert local.post("/v1/tokens/revoked/revoke").status == 200 and create_in_old_process(0).status == 401
+    agents["offender"].get("https://denied.test/")
+    assert streams["offender"].ends_with_error()
+
+    # The old process counts what it cuts, so a count in the answer shows that the cut came first.
+    for name, path, inputs in [
+            ("revoked", "/v1/sandboxes/revoked/revoke", {}),
+            ("stripped", "/v1/sandboxes/stripped/revoke", {"credential": "api"}),
+            ("paused", "/v1/pause", {"sandbox": "paused"}),
+            ("owned", "/v1/owners/ann/revoke", {"bar": True}),
+            ("granted", f"/v1/grants/{grant}/revoke", {}),
+            ("rotated", "/v1/secrets/other/rotate", {"value": gate.new_key(), "cut": True}),
+            ("last", "/v1/pause", {"all": True})]:
+        assert json.loads(local.post(path, **inputs).body)["streams_cut"] == 1, name
+        assert streams[name].ends_with_error()
+    assert b"barred" in create_in_old_process(1).body
+
+
+def test_a_sandbox_expires_in_the_old_process_when_the_new_one_says(gate, origin):
+    origin.feed()
+    stream = gate.launch().listen()
+    gate.hand_over_server()
+    gate.cli("sandbox", "renew", "agent", "--ttl", "1s")
+    assert stream.ends_with_error()
+
+
 def test_the_old_process_takes_up_the_policy_that_the_new_one_started_with(gate, origin):
     origin.feed()
     stream = gate.launch(TWO_APIS).listen("other")
@@ -225,14 +281,32 @@ def test_a_revocation_that_cannot_be_stored_ends_the_old_process(gate, origin):
     gate.kill()
 
 
-def test_an_old_process_that_does_not_confirm_is_ended(gate, origin):
+@pytest.mark.parametrize("new_is_killed", [False, True])
+def test_a_frozen_old_process_is_ended_before_a_restriction_returns(gate, origin, new_is_killed):
     origin.feed()
     stream, old = gate.launch().listen(), gate.server.pid
     gate.hand_over_server()
     os.kill(old, signal.SIGSTOP)
+    if new_is_killed:
+        gate.server.signal(signal.SIGKILL)
     gate.cli("pause", "--all")
-    assert gate.json("status")["old_processes"] == [] and stream.ends_with_error()
+    assert not gate.json("status").get("old_processes") and stream.ends_with_error()
     gate.kill()
+
+
+@pytest.mark.parametrize("command, reads_the_call, status", [
+    (["status"], False, 0), (["status"], True, 0), (["pause", "--all"], False, 0), (["pause", "--all"], True, 1)])
+def test_a_command_that_meets_the_servers_exit_goes_on_if_that_is_safe(gate, command, reads_the_call, status):
+    with socket.socket(socket.AF_UNIX) as listener, ThreadPoolExecutor() as pool:
+        with contextlib.chdir(gate.home):
+            listener.bind("admin.sock")
+        listener.listen()
+        listener.settimeout(PATIENCE)
+        done = pool.submit(gate.cli, *command, status=status)
+        with listener.accept()[0] as call:
+            listener.close()
+            call.recv(65536, 0 if reads_the_call else socket.MSG_PEEK)
+        assert ("may not have taken effect" in done.result().stderr) == bool(status)
 
 
 @pytest.mark.either_store
@@ -429,7 +503,13 @@ def test_a_store_and_log_of_the_released_format_are_taken_over_whole(gate, origi
     assert {name: Agent(gate, name, env).call().refusal for name, env in known["sandboxes"].items()} == {
         "live": None, "paused": (403, "paused"), "revoked": (403, "sandbox_revoked"),
         "stripped": (403, "credential_revoked")}
+    assert origin.last.holds(known["keys"]["api"])
+    assert gate.json("identify", stdin=known["keys"]["other"])["name"] == "other"
+    assert gate.listed("secret", "other")["state"] == "revoked"
+    gate.stop()
     assert gate.audit.path.read_bytes().startswith((STORES / "format-6.jsonl").read_bytes())
+    verdict = gate.json("log", "verify")
+    assert (verdict["result"], verdict["last_seq"]) == ("intact", len(gate.audit.lines()))
 
 
 def test_a_server_that_cannot_hand_over_is_stopped_and_started(gate):

@@ -13,6 +13,7 @@ from harness.jail import Reader, python
 from harness.ports import closed_port
 from harness.rules import profile, rule
 from harness.tcp import Listener, read_exactly
+from harness.waiting import let_time_pass
 
 STREAM = 'curl -sSN --http1.1 -H "Authorization: Bearer $API" https://api.test/events'
 
@@ -78,6 +79,22 @@ def test_a_run_goes_on_through_a_restart_of_its_server(gate, laptop, origin, aut
         feed.finish()
         wait_for(lambda: (laptop.project / "events").read_text().endswith("the rest"), "the stream's end")
     assert len(gate.audit.lines(action="sandbox.end")) == 1
+
+
+def test_a_stream_in_the_old_process_lasts_as_long_as_the_lease(gate, laptop, origin, authority):
+    serve(gate, laptop, authority, run_lease="1s")
+    feed = origin.feed()
+    with laptop.jail() as jail:
+        start_stream(jail)
+        gate.hand_over_server()
+        let_time_pass(2.2)  # A lease, and the old process's next look at it.
+        feed.send(b"data: later\n\n")
+        jail.output.expect("data: later")
+        jail.process.send_signal(signal.SIGSTOP)
+        feed.wait_until_open(0)
+        jail.process.send_signal(signal.SIGCONT)
+        assert jail.receive()[0] != 0
+        assert jail.call() == "200"
 
 
 def test_the_jail_reaches_neither_the_admin_api_nor_the_servers_loopback(gate, laptop, authority):

@@ -68,3 +68,5 @@ MUST_USE int home_socket_listen(const struct home *home, enum home_socket which)
 void home_sockets_remove(const struct home *home);
 /* Connects to one of the home's sockets. Returns -1 with errno set on failure. */
 MUST_USE int home_socket_connect(const struct home *home, enum home_socket which);
+/* Whether a server listens on the admin socket. */
+bool home_has_server(const struct home *home);

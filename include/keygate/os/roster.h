@@ -58,6 +58,9 @@ struct roster_entry *roster_self(void);
 struct roster_entry *roster_next(const struct roster_entry *last);
 #define ROSTER_EACH(other) for (struct roster_entry * (other) = NULL; ((other) = roster_next(other));)
 
+/* Whether another process is in charge, or about to be. Without one, no command can reach a retired process.
+ */
+bool roster_has_successor(void);
 /* Has all others killed but the one in charge, and waits for that. True if no other is left. */
 MUST_USE bool roster_end_others(void);
 

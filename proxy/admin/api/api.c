@@ -27,12 +27,21 @@ static bool check_token(struct call *call, const struct digest *as_shown)
                "this node has lost touch with the store, and takes no token until it has caught up; try another");
 }
 
+/* Streams that old processes have cut since the last command, as for a quarantine, are not this one's. */
+static void start_counting_cuts(const struct call *call, const struct route_entry *route)
+{
+    bool may_cut = (route->traits & CHANGES) || route->handle == handle_reload;
+    if (may_cut && call->control->fleet.confirmations.count == 0)
+        roster_shared()->streams_cut = 0;
+}
+
 static bool run_handler(struct call *call, const struct route_entry *route)
 {
     const struct token *token = call->requester->token;
     struct digest as_shown = token ? token->record.fingerprint : (struct digest){ { 0 } };
     if (route->traits & CHANGES)
         fleet_lock(call->control);
+    start_counting_cuts(call, route);
     timekeeping_check(call->control);
     call->now = clock_wall();
     bool ok = check_token(call, &as_shown) && route->handle(call);
