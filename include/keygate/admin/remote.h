@@ -19,6 +19,7 @@ struct remote_limits {
     const struct tls *tls; /* made from the roots once, and not for each call */
     millis patience;       /* for connecting, for TLS, and for the answer */
     size_t answer_max;
+    size_t first_address; /* which of the server's addresses is tried first, modulo their number */
 };
 
 struct remote {

@@ -63,8 +63,9 @@ static bool dial(struct admin_connection *connection, const struct remote *remot
     if (!remote_find_addresses(remote, &addresses, error))
         return false;
     for (size_t i = 0; i < addresses.count; i++) {
-        int fd =
-            socket_connect_within(&addresses.items[i], (int)(patience_of(remote) / (millis)addresses.count));
+        const struct endpoint *address =
+            &addresses.items[(remote->limits.first_address + i) % addresses.count];
+        int fd = socket_connect_within(address, (int)(patience_of(remote) / (millis)addresses.count));
         if (fd >= 0)
             return (connection->stream = stream_new(&connection->loop, fd)) || FAIL(error, "out of memory");
         if (i == 0)

@@ -263,7 +263,8 @@ json_t *run_link_end(struct run_link *link)
         hang_up(link);
     }
     collect_old_tallies(link, true);
-    tallies_add(tally, link->old_tally);
+    if (json_object_get(tally, "allowed"))
+        tallies_add(tally, link->old_tally);
     return tally;
 }
 

@@ -2,5 +2,8 @@
 
 #include <jansson.h>
 
-/* Adds to `sum` the requests and the usage in `earlier`. Each is a server's answer to the end of one run. */
-void tallies_add(json_t *sum, const json_t *earlier);
+/*
+ * Adds a server's answer to the end of a run to `sum`, which is another such answer or an empty object. Of
+ * what cannot be added, such as the budgets, `sum` keeps its own. The answer is not trusted, and may be NULL.
+ */
+void tallies_add(json_t *sum, const json_t *answer);

@@ -14,9 +14,9 @@ from .wire import Wire
 class Balancer(Acceptor):
     """Gives each connection to the next of `nodes`, which are addresses. It passes a reset on as one."""
 
-    def __init__(self, nodes):
+    def __init__(self, nodes, host="127.0.0.1", port=0):
         self.nodes, self._turns = list(nodes), itertools.count()
-        super().__init__()
+        super().__init__(host, port)
 
     def _serve(self, wire, _number):
         try:

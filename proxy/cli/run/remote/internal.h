@@ -15,22 +15,24 @@ struct tally_ids {
 };
 
 struct remote_run {
+    /* While the renewer runs, only it makes calls with these. */
+    struct remote *user;  /* with the user's token */
+    struct remote server; /* with none */
+
     /* These do not change once the threads have started. */
-    const struct remote *user; /* with the user's token; then only the keeper uses it */
-    struct remote server;      /* with none */
-    struct tls *tls;           /* NULL for plain HTTP */
+    struct tls *tls; /* NULL for plain HTTP */
     struct minted login;
     json_t *background;
     struct file_path ca_folder;
     struct run_ports ports;
     int listener;
 
-    /* These are the keeper's. Times are on the clock since boot, which counts sleep. */
+    /* These are the renewer's. Times are on the clock since boot, which counts sleep. */
     json_t *ca;
     millis lease, renewed_at, next_renewal;
     long long newest_waiting;
 
-    /* This is the carrier's, until it has stopped: the tallies of the nodes that served the run. */
+    /* This is the acceptor's, until it has stopped: the tallies of the nodes that served the run. */
     struct tally_ids tallies;
 
     pthread_mutex_t mutex; /* for the next two */
@@ -44,30 +46,28 @@ struct remote_run {
     atomic_bool wants_addresses; /* none of them answered */
     _Atomic millis last_sent;    /* when the jail last sent anything */
 
-    pthread_t keeper;
-    int keeper_bell; /* an eventfd, or -1 */
-    bool has_keeper, has_ended;
-    struct carrier *carrier;
+    pthread_t renewer;
+    int renewer_wakeup; /* an eventfd, or -1 */
+    bool has_renewer, has_ended;
+    struct acceptor *acceptor;
 };
 
 /* remote.c. Sends the run's login to `path`, as `remote`. False if no answer came. */
-MUST_USE bool remote_run_call(const struct remote_run *run, const struct remote *remote, const char *path,
+MUST_USE bool remote_run_call(const struct remote_run *run, struct remote *remote, const char *path,
                               struct admin_reply *reply, struct error *error);
 
-/* keeper.c */
-MUST_USE bool keeper_start(struct remote_run *run, struct error *error);
-void keeper_stop(struct remote_run *run);
-/* Has the keeper look at what is wanted of it. Any thread may call it. */
-void keeper_wake(const struct remote_run *run);
+/* renewer.c */
+MUST_USE bool renewer_start(struct remote_run *run, struct error *error);
+void renewer_stop(struct remote_run *run);
+/* Has the renewer look at what is wanted of it. Any thread may call it. */
+void renewer_wake(const struct remote_run *run);
 /* Takes up an answer to a beginning or a renewal that was asked for at `asked_at`. */
-void keeper_note_renewal(struct remote_run *run, const json_t *answer, millis asked_at);
+void renewer_note_renewal(struct remote_run *run, const json_t *answer, millis asked_at);
 
-/* carrier.c */
-MUST_USE bool carrier_start(struct remote_run *run, struct error *error);
+/* acceptor.c */
+MUST_USE bool acceptor_start(struct remote_run *run, struct error *error);
 /* Resets the connections that are still open. */
-void carrier_stop(struct remote_run *run);
+void acceptor_stop(struct remote_run *run);
 
-/* answers.c. The first gives what a server elsewhere may decide of a sandbox, or NULL. */
+/* answers.c. Gives what a server elsewhere may decide of a sandbox, or NULL. */
 MUST_USE json_t *answer_take_sandbox(const json_t *answer, struct error *error);
-/* Adds one node's tally to `sum`, which starts as an empty object. */
-void answer_add_tally(json_t *sum, const json_t *answer);

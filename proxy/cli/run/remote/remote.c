@@ -2,6 +2,7 @@
 #include "internal.h"
 
 #include "cli/print.h"
+#include "cli/run/tallies.h"
 
 #include "keygate/base/encoding.h"
 #include "keygate/os/notice.h"
@@ -100,7 +101,7 @@ enum status remote_run_begin(const struct home *home, json_t *input, struct remo
         *run = (struct remote_run){ .user = user,
                                     .background = json_incref(json_object_get(input, "background")),
                                     .mutex = PTHREAD_MUTEX_INITIALIZER,
-                                    .keeper_bell = -1 };
+                                    .renewer_wakeup = -1 };
     json_object_del(input, "background");
     json_object_del(input, "jailed");
     millis asked_at = clock_since_boot();
@@ -111,7 +112,7 @@ enum status remote_run_begin(const struct home *home, json_t *input, struct remo
     if (ok) {
         user->limits.patience = CALL_PATIENCE;
         run->newest_waiting = number_at(reply.body, "newest_waiting");
-        keeper_note_renewal(run, reply.body, asked_at);
+        renewer_note_renewal(run, reply.body, asked_at);
     }
     if (ok && flag_at(reply.body, "has_local_settings"))
         notice(
@@ -142,7 +143,7 @@ bool remote_run_start(struct remote_run *run, int listener, const struct run_por
 {
     run->listener = listener;
     run->ports = *ports;
-    return check_ports(run, error) && keeper_start(run, error) && carrier_start(run, error);
+    return check_ports(run, error) && renewer_start(run, error) && acceptor_start(run, error);
 }
 
 bool remote_run_has_news(struct remote_run *run)
@@ -150,17 +151,19 @@ bool remote_run_has_news(struct remote_run *run)
     return atomic_exchange(&run->has_news, false);
 }
 
-bool remote_run_call(const struct remote_run *run, const struct remote *remote, const char *path,
+bool remote_run_call(const struct remote_run *run, struct remote *remote, const char *path,
                      struct admin_reply *reply, struct error *error)
 {
     json_t *input = json_pack("{ss}", "login", run->login.text);
     *reply = (struct admin_reply){ 0 };
     bool ok = remote_send(remote, &(struct admin_call){ "POST", path, input, NULL }, reply, error);
     json_decref(input);
+    if (!ok || reply->status >= 500) /* a node that is frozen or cut off still accepts connections */
+        remote->limits.first_address++;
     return ok;
 }
 
-static void cross_off(struct tally_ids *ids, const char *id)
+static void remove_id(struct tally_ids *ids, const char *id)
 {
     for (size_t i = 0; i < ids->count; i++) {
         if (strcmp(ids->items[i], id) == 0)
@@ -182,8 +185,8 @@ static json_t *collect(struct remote_run *run)
         if (remote_run_call(run, &run->server, RUN_LINK_PREFIX "end", &reply, &ignored) &&
             reply.status == 200) {
             sum = sum ? sum : json_object();
-            answer_add_tally(sum, reply.body);
-            cross_off(&run->tallies, text_at(reply.body, "tally"));
+            tallies_add(sum, reply.body);
+            remove_id(&run->tallies, text_at(reply.body, "tally"));
         }
         json_decref(reply.body);
         if (reply.status == 410 || (sum && run->tallies.count == 0))
@@ -197,8 +200,8 @@ static json_t *collect(struct remote_run *run)
 json_t *remote_run_finish(struct remote_run *run)
 {
     run->is_stopping = true;
-    carrier_stop(run);
-    keeper_stop(run);
+    acceptor_stop(run);
+    renewer_stop(run);
     run->has_ended = true;
     if (run->denial.text[0])
         notice("warning: the sandbox's lease was not renewed: %s", run->denial.text);
@@ -211,7 +214,7 @@ void remote_run_free(struct remote_run *run)
         return;
     if (!run->has_ended)
         json_decref(remote_run_finish(run));
-    ((struct remote *)run->user)->limits.tls = NULL;
+    run->user->limits.tls = NULL;
     tls_free(run->tls);
     json_decref(run->background);
     json_decref(run->ca);

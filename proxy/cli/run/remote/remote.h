@@ -1,6 +1,6 @@
 /*
  * A run whose server is elsewhere. Two threads stand in for the local channel, so that the terminal never
- * waits for the network: the keeper renews the lease, and the carrier takes the jail's connections to the
+ * waits for the network: the renewer renews the lease, and the acceptor takes the jail's connections to the
  * server. Nothing that the server sends is trusted.
  */
 #pragma once

@@ -37,12 +37,12 @@ static void note_status(struct remote_run *run, const json_t *answer)
         run->newest_waiting = number_at(answer, "newest_waiting");
         run->has_news = true;
     }
-    /* One that has only lapsed is about to be renewed, or refused that. */
-    if (!text_is(answer, "state", "ended"))
+    /* One that is asleep is about to be renewed, or refused that. */
+    if (!text_is(answer, "state", "asleep"))
         run->is_cut_off = !text_is(answer, "state", "active");
 }
 
-void keeper_note_renewal(struct remote_run *run, const json_t *answer, millis asked_at)
+void renewer_note_renewal(struct remote_run *run, const json_t *answer, millis asked_at)
 {
     millis lease = number_at(answer, "lease_ms");
     run->lease = lease < RUN_LEASE_MIN ? RUN_LEASE_MIN : millis_min(lease, RUN_LEASE_MAX);
@@ -74,7 +74,7 @@ static void renew(struct remote_run *run, millis now)
     millis pause = run->lease / RENEWALS_EACH_LEASE;
     run->next_renewal = now + (is_refused || !can_ask ? pause : millis_min(pause, RETRY_PAUSE));
     if (is_answered && reply.status == 200)
-        keeper_note_renewal(run, reply.body, now);
+        renewer_note_renewal(run, reply.body, now);
     else if (is_refused)
         set_denial(run, text_at(reply.body, "error"));
     if ((is_refused || !can_ask) &&
@@ -104,7 +104,7 @@ static void find_addresses(struct remote_run *run)
     pthread_mutex_unlock(&run->mutex);
 }
 
-static void *keep(void *context)
+static void *keep_renewing(void *context)
 {
     struct remote_run *run = context;
     millis tried_at = 0, asked_at = 0, looked_up_at = 0;
@@ -122,30 +122,30 @@ static void *keep(void *context)
             asked_at = now;
             ask_for_news(run);
         }
-        if (poll(&(struct pollfd){ run->keeper_bell, POLLIN, 0 }, 1, TICK_MS) > 0)
-            eventfd_read(run->keeper_bell, &(eventfd_t){ 0 });
+        if (poll(&(struct pollfd){ run->renewer_wakeup, POLLIN, 0 }, 1, TICK_MS) > 0)
+            eventfd_read(run->renewer_wakeup, &(eventfd_t){ 0 });
     }
     return NULL;
 }
 
-void keeper_wake(const struct remote_run *run)
+void renewer_wake(const struct remote_run *run)
 {
-    eventfd_write(run->keeper_bell, 1);
+    eventfd_write(run->renewer_wakeup, 1);
 }
 
-bool keeper_start(struct remote_run *run, struct error *error)
+bool renewer_start(struct remote_run *run, struct error *error)
 {
-    run->keeper_bell = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
-    run->has_keeper = run->keeper_bell >= 0 && thread_start(&run->keeper, keep, run);
-    return run->has_keeper || FAIL_ERRNO(error, "cannot start renewing the sandbox's lease");
+    run->renewer_wakeup = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
+    run->has_renewer = run->renewer_wakeup >= 0 && thread_start(&run->renewer, keep_renewing, run);
+    return run->has_renewer || FAIL_ERRNO(error, "cannot start renewing the sandbox's lease");
 }
 
-void keeper_stop(struct remote_run *run)
+void renewer_stop(struct remote_run *run)
 {
-    if (run->has_keeper) {
-        keeper_wake(run);
-        pthread_join(run->keeper, NULL);
+    if (run->has_renewer) {
+        renewer_wake(run);
+        pthread_join(run->renewer, NULL);
     }
-    if (run->keeper_bell >= 0)
-        close(run->keeper_bell);
+    if (run->renewer_wakeup >= 0)
+        close(run->renewer_wakeup);
 }
