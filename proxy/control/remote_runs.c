@@ -32,9 +32,9 @@ bool remote_run_renew(struct control *control, struct change *change, struct san
 {
     const struct sandbox_record *record = &sandbox->record;
     millis now = clock_wall(), until = now + control->state.policy->settings.run_lease;
-    if (record->revoked || now >= record->expires)
+    if (record->revoked || sandbox->lease_until == 0 || now >= record->expires)
         return CHANGE_FAIL(change, CHANGE_REFUSED, "sandbox '%s' %s", record->name,
-                           record->revoked ? "has been revoked" : "has expired");
+                           record->revoked ? "has been revoked" : "has ended");
     if (!store_lease(control, change, sandbox, until, sandbox_awaits_renewal(sandbox, now)))
         return false;
     sandbox_set_lease(sandbox, until);

@@ -59,6 +59,12 @@ bool create_sandbox(struct control *control, struct change *change, const struct
         return CHANGE_FAIL(change, CHANGE_REFUSED,
                            "sandbox '%s' is running on another node; revoke it, or choose another name",
                            record.name);
+    /* Once revived, it would work where no command could name it. */
+    if (namesake && sandbox_awaits_renewal(namesake, record.created))
+        return CHANGE_FAIL(
+            change, CHANGE_REFUSED,
+            "sandbox '%s' is asleep, and its laptop may come back; revoke it, or choose another name",
+            record.name);
     if (namesake && sandbox_is_live(namesake, record.created))
         return is_same_call(&namesake->record, &record) ||
                CHANGE_FAIL(
@@ -144,7 +150,7 @@ bool change_sandbox_budget(struct control *control, struct change *change, struc
     struct budget raised = *budget;
     raised.is_raised = true;
     bool may_run_again = record.is_run && !record.revoked && !name_is_made_up(slice_of(record.name));
-    if (!sandbox_is_live(sandbox, now) && !sandbox_runs_elsewhere(sandbox, now)) {
+    if (!sandbox_is_live_or_revivable(sandbox, now) && !sandbox_runs_elsewhere(sandbox, now)) {
         if (!may_run_again)
             return CHANGE_FAIL(change, CHANGE_REFUSED, "sandbox '%s' is %s; start a new one", record.name,
                                sandbox_state_name(&control->state, sandbox, now));

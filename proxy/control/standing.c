@@ -21,6 +21,11 @@ bool sandbox_is_live(const struct sandbox *sandbox, millis now)
     return !sandbox->record.revoked && !has_ended(sandbox, now) && now < sandbox->record.expires;
 }
 
+bool sandbox_is_live_or_revivable(const struct sandbox *sandbox, millis now)
+{
+    return sandbox_is_live(sandbox, now) || sandbox_awaits_renewal(sandbox, now);
+}
+
 bool sandbox_runs_elsewhere(const struct sandbox *sandbox, millis now)
 {
     return sandbox->record.is_elsewhere && !sandbox->record.revoked && now < sandbox->record.expires;
@@ -200,6 +205,8 @@ const char *sandbox_state_name(const struct state *state, const struct sandbox *
 {
     if (sandbox_runs_elsewhere(sandbox, now))
         return standing_of_drafts(state, sandbox).code == REFUSAL_PAUSED ? "paused" : "active";
+    if (sandbox_awaits_renewal(sandbox, now))
+        return "asleep";
     enum refusal_code code = standing_of_sandbox(state, sandbox, now).code;
     return code == REFUSAL_SANDBOX_REVOKED   ? "revoked"
            : has_ended(sandbox, now)         ? "ended"

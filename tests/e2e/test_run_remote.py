@@ -4,7 +4,8 @@ import contextlib
 import json
 import re
 import signal
-import time
+
+import pytest
 
 from harness import API, api_with, wait_for
 from harness.admin import ANY_PORT, Admin, admin_address, new_token
@@ -18,6 +19,13 @@ from harness.waiting import let_time_pass
 STREAM = 'curl -sSN --http1.1 -H "Authorization: Bearer $API" https://api.test/events'
 
 
+@pytest.fixture
+def balancers():
+    """Starts one more balancer a call."""
+    with contextlib.ExitStack() as stack:
+        yield lambda *arguments: stack.enter_context(contextlib.closing(Balancer(*arguments)))
+
+
 def serve(gate, laptop, authority, policy=API, **settings):
     pair = authority.mint(["127.0.0.1"], 30)
     gate.write_policy(policy, admin_listen=ANY_PORT, admin_cert=pair, admin_key=pair, **settings)
@@ -26,12 +34,11 @@ def serve(gate, laptop, authority, policy=API, **settings):
     return gate.add_secret()
 
 
-def serve_fleet(fleet, laptop, authority, **settings):
+def serve_fleet(fleet, laptop, authority, balancers, **settings):
     pair = authority.mint(["127.0.0.1"], 30)
     nodes = fleet.launch(admin_cert=pair, admin_key=pair, **settings)
-    balancer = Balancer(node.admin_address for node in nodes)
+    balancer = balancers(node.admin_address for node in nodes)
     point(laptop, f"https://{balancer.address}", developer_token(nodes[0], "ann"), authority)
-    return contextlib.closing(balancer)
 
 
 def start_stream(jail):
@@ -67,20 +74,6 @@ def test_a_run_from_start_to_end(gate, laptop, origin, authority):
     assert [path.name for path in laptop.home.rglob("*") if path.is_file()] == []
 
 
-def test_a_run_goes_on_through_a_restart_of_its_server(gate, laptop, origin, authority):
-    serve(gate, laptop, authority)
-    feed = origin.feed()
-    with laptop.jail() as jail:
-        jail.sh(f"{STREAM} > events 2>&1 &")
-        feed.wait_until_open(1)
-        gate.hand_over_server()
-        assert jail.call() == "200"
-        feed.send(b"the rest")
-        feed.finish()
-        wait_for(lambda: (laptop.project / "events").read_text().endswith("the rest"), "the stream's end")
-    assert len(gate.audit.lines(action="sandbox.end")) == 1
-
-
 def test_a_stream_in_the_old_process_lasts_as_long_as_the_lease(gate, laptop, origin, authority):
     serve(gate, laptop, authority, run_lease="1s")
     feed = origin.feed()
@@ -94,15 +87,21 @@ def test_a_stream_in_the_old_process_lasts_as_long_as_the_lease(gate, laptop, or
         feed.wait_until_open(0)
         jail.process.send_signal(signal.SIGCONT)
         assert jail.receive()[0] != 0
-        assert jail.call() == "200"
+
+        start_stream(jail)
+        gate.hand_over_server()
+        feed.send(b"data: last\n\n")
+        feed.finish()
+        assert jail.receive() == (0, "data: last") and jail.call() == "200"
+    assert len(gate.audit.lines(action="sandbox.end")) == 1
 
 
 def test_the_jail_reaches_neither_the_admin_api_nor_the_servers_loopback(gate, laptop, authority):
     serve(gate, laptop, authority, API + rule("any", "host = *") + profile("default", "rules = api, any"))
     token = laptop.env.pop("KEYGATE_TOKEN")
-    laptop.env["KEYGATE_TOKEN_FILE"] = str(laptop.write("project/token", token))
+    laptop.env["KEYGATE_TOKEN_FILE"] = str(file := laptop.write("tokens/token", token))
     with contextlib.closing(Listener()) as service, laptop.jail() as jail:
-        assert not jail.can_read("token")
+        assert not jail.can_read(file)
         assert jail.curl("http://127.0.0.1:3128/v1/status").startswith("4")
         for target in [laptop.env["KEYGATE_SERVER"], f"https://host.keygate.internal:{service.port}",
                        f"https://jail.keygate.internal:{service.port}"]:
@@ -110,6 +109,12 @@ def test_the_jail_reaches_neither_the_admin_api_nor_the_servers_loopback(gate, l
         assert not service.has_caller
     laptop.env["COPY"] = token
     assert "your admin token" in laptop.run("--env", "COPY", "true", status=1).stderr
+
+    assert "its next version" in laptop.run("--ro", file.parent, "true", status=1).stderr
+    assert "keygate's own" in laptop.run("--ro", file, "true", status=1).stderr
+    for flag, variable in ("--token-file", "KEYGATE_TOKEN_FILE"), ("--server-ca", "KEYGATE_SERVER_CA"):
+        (laptop.project / variable).symlink_to(laptop.env[variable])
+        assert "the jail could replace" in laptop.run(flag, variable, "true", status=1).stderr
 
 
 def test_ports_are_shared_on_the_laptop_until_a_revocation(gate, laptop, authority):
@@ -211,33 +216,34 @@ def test_a_runs_login_serves_only_that_run(gate):
         assert state(gate, run["name"]) == name
 
 
-def test_a_run_outlasts_a_restart_and_ends_with_its_users_token(gate, laptop, origin, authority):
+def test_a_run_outlasts_a_stop_and_ends_with_its_users_token(gate, laptop, origin, authority, balancers):
     serve(gate, laptop, authority, run_lease="1s")
     origin.feed()
-    with contextlib.closing(Balancer([admin_address(gate)])) as balancer:
-        with laptop.jail("--server", f"https://{balancer.address}") as jail:
-            assert jail.call() == "200"
-            gate.stop()
-            jail.send(STREAM)
-            gate.serve()
-            balancer.nodes = [admin_address(gate)]
-            jail.output.expect("data: first")
-            gate.cli("token", "revoke", "ann")
-            assert jail.receive()[0] != 0
-            assert "keygate login" in jail.sh("curl -sS http://api.test/")
+    balancer = balancers([admin_address(gate)])
+    with laptop.jail("--server", f"https://{balancer.address}") as jail:
+        assert jail.call() == "200"
+        gate.stop()
+        jail.send(STREAM)
+        gate.serve()
+        balancer.nodes = [admin_address(gate)]
+        jail.output.expect("data: first")
+        gate.cli("token", "revoke", "ann")
+        assert jail.receive()[0] != 0
+        assert "keygate login" in jail.sh("curl -sS http://api.test/")
     assert "lack the requests of a node" in jail.messages and "was not renewed" in jail.messages
 
 
-def test_a_fleet_behind_a_balancer_through_sleep_and_revocation(fleet, laptop, origin, authority):
+def test_a_fleet_behind_a_balancer_through_sleep_and_revocation(fleet, laptop, origin, authority, balancers):
     feed = origin.feed()
-    with serve_fleet(fleet, laptop, authority, run_lease="1500ms"), laptop.jail("--name", "app") as jail:
+    serve_fleet(fleet, laptop, authority, balancers, run_lease="1500ms")
+    with laptop.jail("--name", "app") as jail:
         name = jail.variables()["KEYGATE_SANDBOX"]
         calls = 0
         while not all(node.audit.lines(event="request") for node in fleet.nodes):
             assert jail.call() == "200" and (calls := calls + 1) < 20
         start_stream(jail)
         jail.process.send_signal(signal.SIGSTOP)
-        wait_for(lambda: {state(node, name) for node in fleet.nodes} == {"ended"}, "the lease to run out")
+        wait_for(lambda: {state(node, name) for node in fleet.nodes} == {"asleep"}, "the lease to run out")
         feed.wait_until_open(0)
         jail.process.send_signal(signal.SIGCONT)
         assert jail.receive()[0] != 0
@@ -252,12 +258,61 @@ def test_a_fleet_behind_a_balancer_through_sleep_and_revocation(fleet, laptop, o
     actions = [line["action"] for node in fleet.nodes for line in node.audit.lines(target=name)]
     assert {*actions} == {"sandbox.create", "sandbox.revive", "sandbox.end"} and len(actions) < 6
 
-
-def test_a_run_goes_on_when_a_node_is_lost(fleet, laptop, authority):
-    with serve_fleet(fleet, laptop, authority), laptop.jail() as jail:
+    laptop.env["KEYGATE_TOKEN"] = developer_token(fleet.nodes[0], "bob")
+    with laptop.jail() as jail:
         assert jail.call() == "200"
         fleet.nodes[0].kill()
         assert [jail.call() for _ in range(3)] == ["200"] * 3
+
+
+def test_a_run_leaves_a_frozen_node_for_the_next_address(gate, laptop, authority, balancers, thorough):
+    pair = authority.mint(["localhost"], 30)
+    gate.launch(admin_listen=ANY_PORT, admin_cert=pair, admin_key=pair)
+    first = balancers([admin_address(gate)])
+    balancers([admin_address(gate)], "::1", first.port)
+    point(laptop, f"https://localhost:{first.port}", developer_token(gate, "ann"), authority)
+    with contextlib.closing(Listener()) as frozen:
+        with laptop.jail() as jail:
+            name = jail.variables()["KEYGATE_SANDBOX"]
+            first.nodes = [("127.0.0.1", frozen.port)]
+            if thorough:  # Two that fail together must not each move on, and so come back to the first.
+                call = "curl -sS -m 8 -o /dev/null -w %{http_code} https://denied.test/"
+                assert jail.sh(f"{call} & {call}; wait") == "403403"
+        assert frozen.has_caller
+    assert "has ended" in jail.messages and state(gate, name) == "ended"
+
+
+def test_a_jails_new_connections_reach_the_server_at_a_bounded_rate(gate, laptop):
+    gate.launch(admin_listen=ANY_PORT)
+    point(laptop, f"http://127.0.0.1:{admin_address(gate)[1]}", developer_token(gate, "ann"))
+    with laptop.jail() as jail:
+        seconds = jail.sh(python("""
+            import socket, time
+            began = time.monotonic()
+            for _ in range(128 + 40):
+                with socket.create_connection(("127.0.0.1", 3128)) as each:
+                    each.sendall(b"CONNECT api.test:443 HTTP/1.1\\r\\nHost: api.test\\r\\n\\r\\n")
+                    assert b" 200 " in each.recv(100)
+            print(time.monotonic() - began)"""))
+    assert float(seconds) >= 39 / 50
+
+
+def test_a_revocation_holds_for_a_laptop_that_is_asleep(gate):
+    gate.launch(admin_listen=ANY_PORT, run_lease="1s")
+    ann = Admin(gate, developer_token(gate, "ann"))
+    runs = one, other = [ann.post("/v1/runs", name=name).json() for name in ["one", "run-0123456789"]]
+    wait_for(lambda: state(gate, other["name"]) == "asleep", "the leases to run out")
+    assert other["name"] in gate.cli("sandbox", "list").stdout
+    # A namesake would take the revocation in its place.
+    assert ann.post("/v1/sandboxes", name=one["name"]).status == 409
+    gate.cli("sandbox", "revoke", one["name"])
+    assert ann.post("/v1/runs/renew", login=one["login"]).status == 409
+    assert gate.json("revoke", "--owner", "ann")["sandboxes"] == 1
+    gate.crash_and_restart()
+    ops = Admin(gate, new_token(gate))
+    for run in runs:
+        assert ops.post("/v1/runs/renew", login=run["login"]).status == 409
+        assert state(gate, run["name"]) == "revoked"
 
 
 def test_a_renewal_reads_the_token_file_again(gate, laptop, authority):
@@ -270,22 +325,10 @@ def test_a_renewal_reads_the_token_file_again(gate, laptop, authority):
         assert token not in jail.attempt("cat .env")[1]
         name = jail.variables()["KEYGATE_SANDBOX"]
         file.unlink()
-        wait_for(lambda: state(gate, name) == "ended", "the lease to run out")
+        wait_for(lambda: state(gate, name) == "asleep", "the lease to run out")
         assert "keygate login" in jail.sh("curl -sS http://api.test/")
         flags = ["--role", "developer", "--owner", "ann", "--profile", "default"]
         laptop.write(file, new_token(gate, "next", *flags))
         gate.cli("token", "revoke", "ann")
         wait_for(lambda: state(gate, name) == "active", "the new token to be used")
         assert jail.call() == "200"
-
-
-def test_a_stream_outlasts_its_lease_in_a_server_that_was_replaced(gate, laptop, origin, authority):
-    serve(gate, laptop, authority, run_lease="1s")
-    feed = origin.feed()
-    with laptop.jail() as jail:
-        start_stream(jail)
-        gate.hand_over_server()
-        time.sleep(1.5)  # The old process must hear of the renewals.
-        feed.send(b"data: second\n\n")
-        feed.finish()
-        assert jail.receive() == (0, "data: second") and jail.call() == "200"

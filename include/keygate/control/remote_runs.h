@@ -8,7 +8,7 @@
 
 /*
  * Starts the lease anew. Only a lease that had run out is logged. Make it under fleet_lock(). It fails for a
- * sandbox that is revoked or has expired.
+ * sandbox that is revoked, has expired, or was ended by its run.
  */
 MUST_USE bool remote_run_renew(struct control *control, struct change *change, struct sandbox *sandbox);
 /* Ends the run's sandbox, unless it has ended. Make it under fleet_lock(). */

@@ -11,6 +11,8 @@ struct sandbox *standing_identify(const struct state *state, struct slice login,
 struct sandbox *standing_identify_run(const struct state *state, struct slice login);
 /* Whether it is a remote run's, and would be live if its lease had not run out. */
 bool sandbox_awaits_renewal(const struct sandbox *sandbox, millis now);
+/* Whether it is live, or its laptop can revive it. */
+bool sandbox_is_live_or_revivable(const struct sandbox *sandbox, millis now);
 
 /* The max_connections of the sandbox's profile. */
 unsigned sandbox_connection_limit(const struct state *state, const struct sandbox *sandbox);

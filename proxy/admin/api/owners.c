@@ -39,7 +39,8 @@ bool handle_owner_revoke(struct call *call)
     }
     LIST_EACH(link, &call->state->sandboxes) {
         const struct sandbox *sandbox = CONTAINER_OF(link, struct sandbox, link);
-        sandboxes += strcmp(sandbox->record.owner, call->name) == 0 && sandbox_is_live(sandbox, call->now);
+        sandboxes += strcmp(sandbox->record.owner, call->name) == 0 &&
+                     sandbox_is_live_or_revivable(sandbox, call->now);
     }
     bool ok = change_owner_revoke(call->control, &call->change, call->name, how);
     call_providers_alone(call);

@@ -126,7 +126,7 @@ static bool check_room(struct call *call, const char *name)
     size_t others = 0;
     LIST_EACH(link, &call->state->sandboxes) {
         const struct sandbox *sandbox = CONTAINER_OF(link, struct sandbox, link);
-        others += scope_has_sandbox(call, sandbox) && sandbox_is_live(sandbox, call->now) &&
+        others += scope_has_sandbox(call, sandbox) && sandbox_is_live_or_revivable(sandbox, call->now) &&
                   strcmp(sandbox->record.name, name) != 0;
     }
     return others < DEVELOPER_SANDBOXES_MAX ||

@@ -23,6 +23,7 @@ const STANDINGS = {
   active: ['Active', 'good'],
   paused: ['Paused', 'warn'],
   quarantined: ['Quarantined', 'bad'],
+  asleep: ['Asleep', 'neutral'],
   expired: ['Expired', 'neutral'],
   ended: ['Ended', 'neutral'],
   unavailable: ['Unavailable', 'bad'],

@@ -9,7 +9,7 @@ import { trafficAddress } from './traffic-filters.js';
 import { button, facts } from './widgets.js';
 
 const STILL_VALID = 'It may still be valid at its provider: revoke it there too.';
-const WORKING = ['active', 'paused', 'unavailable'];
+const WORKING = ['active', 'paused', 'asleep', 'unavailable'];
 
 // What it is, and what revoking it does.
 function describe({ kind, name, credential, owner, sandbox }) {

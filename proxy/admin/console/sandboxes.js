@@ -10,7 +10,7 @@ import { line } from './text.js';
 import { toast } from './toast.js';
 import { badge, button, emptyState, pageHead } from './widgets.js';
 
-const isLive = ({ state }) => state === 'active' || state === 'paused';
+const isLive = ({ state }) => ['active', 'paused', 'asleep'].includes(state);
 
 const stateOf = ({ state, paused_by: by }) => (state === 'paused' && by === 'quarantine' ? 'quarantined' : state);
 

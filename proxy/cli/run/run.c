@@ -101,16 +101,28 @@ static bool publish_ca(void *context, const char *folder, struct error *error)
     return remote_run_publish_ca(run->link.remote, folder, error);
 }
 
-/* The jail must not read the user's token, nor choose whom the next run trusts with it. */
+/* With its links left in it, so that planning sees those that the jail could replace. */
+static const char *absolute_path(struct run *run, const char *path)
+{
+    struct file_path whole = file_path_join(run->jail.layout.work.text, path);
+    return arena_string(&run->arena, slice_of(whole.text));
+}
+
+/* The jail must not read the user's token, nor the next in its file, nor choose whom a run trusts with it. */
 static void guard_remote_files(struct run *run)
 {
-    const char *token = run->invocation->home.remote->token_file,
-               *roots = run->invocation->home.remote->roots;
+    const struct remote *remote = run->invocation->home.remote;
+    const struct layout *layout = &run->jail.layout;
+    const char *token = remote->token_file ? absolute_path(run, remote->token_file) : NULL;
+    const char *roots = remote->roots ? absolute_path(run, remote->roots) : NULL;
     struct file_path real;
-    if (token && path_resolve(token, &real))
-        ARENA_PUSH(&run->arena, &run->order.hidden, arena_string(&run->arena, slice_of(real.text)));
-    if (roots && path_resolve(roots, &real) && layout_lets_write(&run->jail.layout, real.text))
-        ARENA_PUSH(&run->arena, &run->order.hidden, arena_string(&run->arena, slice_of(real.text)));
+    if (token) {
+        ARENA_PUSH(&run->arena, &run->order.hidden, token);
+        ARENA_PUSH(&run->arena, &run->order.source_files, token);
+    }
+    if (roots && path_resolve(roots, &real) &&
+        (layout_lets_write(layout, real.text) || layout_can_redirect(layout, roots)))
+        ARENA_PUSH(&run->arena, &run->order.hidden, roots);
 }
 
 static bool plan(struct run *run, struct error *error)

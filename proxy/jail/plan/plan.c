@@ -176,7 +176,7 @@ static bool check_source_file(const struct layout *layout, const char *path, str
     return !is_shown ||
            FAIL(
                error,
-               "%s is a credential's source, and the jail would see its folder, and so its next version; keep it elsewhere",
+               "%s holds a key or a token, and the jail would see its folder, and so its next version; keep it elsewhere",
                path);
 }
 
