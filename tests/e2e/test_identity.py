@@ -14,25 +14,8 @@ from harness import API, wait_for
 from harness.admin import ANY_PORT, Admin, new_token
 from harness.certificates import Authority
 from harness.oauth import CLIENT_ID
-from harness.oidc import KEY_KINDS, person
+from harness.oidc import KEY_KINDS, PEOPLE, person
 
-PEOPLE = """
-    [identity leads]
-    issuer = corp
-    domain = example.com
-    claim = groups = leads
-    role = approver
-    owner = {user}
-
-    [identity engineers]
-    issuer = corp
-    domain = example.com
-    claim = groups = eng, ops
-    role = developer
-    owner = {user}
-    profile = default
-    max_ttl = 2h
-"""
 WORKLOADS = """
     [rule repo]
     host = other.test

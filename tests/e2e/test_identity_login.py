@@ -11,24 +11,8 @@ from harness import API
 from harness.admin import ANY_PORT, Admin
 from harness.gate import Gate
 from harness.oauth import CLIENT_ID
-from harness.oidc import person
+from harness.oidc import PEOPLE, person
 
-POLICY = """
-    [identity leads]
-    issuer = corp
-    domain = example.com
-    claim = groups = leads
-    role = approver
-    owner = {user}
-
-    [identity engineers]
-    issuer = corp
-    domain = example.com
-    claim = groups = eng
-    role = developer
-    owner = {user}
-    profile = default
-"""
 ANN = person("ann", "eng")
 
 
@@ -58,7 +42,7 @@ class Desk(Gate):
 
 @pytest.fixture
 def desk(gate, provider):
-    gate.write_policy(API + provider.section() + POLICY, admin_listen=ANY_PORT)
+    gate.write_policy(API + provider.section() + PEOPLE, admin_listen=ANY_PORT)
     gate.serve()
     return Desk(gate, provider)
 
@@ -109,7 +93,7 @@ def test_an_approver_logs_in_with_a_code(gate, desk):
 def test_a_revoked_laptop_does_not_come_back_by_refreshing(gate, provider, desk, keeps_auth_time):
     provider.keeps_auth_time = keeps_auth_time
     if not keeps_auth_time:
-        gate.reload(API + provider.section() + "trust_iat = yes\n" + POLICY)
+        gate.reload(API + provider.section() + "trust_iat = yes\n" + PEOPLE)
     desk.log_in(ANN)
     gate.cli("revoke", "--owner", "ann")
     provider.overrides = {"iat": int(time.time()) + 10}

@@ -26,6 +26,23 @@ from .waiting import PATIENCE
 KEY_KINDS = {"RS256": ("RSA", 2048), "PS256": ("RSA", 2048), "ES256": ("EC", "P-256"),
              "ES384": ("EC", "P-384"), "ES512": ("EC", "P-521"), "EdDSA": ("OKP", "Ed25519")}
 ENDPOINTS = {"/device": "device_authorization", "/revoke": "revocation"}
+PEOPLE = """
+    [identity leads]
+    issuer = corp
+    domain = example.com
+    claim = groups = leads
+    role = approver
+    owner = {user}
+
+    [identity engineers]
+    issuer = corp
+    domain = example.com
+    claim = groups = eng, ops
+    role = developer
+    owner = {user}
+    profile = default
+    max_ttl = 2h
+"""
 
 
 def person(name, *groups, domain="example.com"):
