@@ -41,7 +41,7 @@ static bool make_absolute(struct file_path *path, struct error *error)
 
 bool home_locate(const char *folder, const char *policy, struct home *home, struct error *error)
 {
-    *home = (struct home){ .remote = NULL };
+    home->uses_login = false;
     if ((folder && !folder[0]) || (policy && !policy[0]))
         return FAIL(error, "--home and --config need a path");
     if (!folder)

@@ -37,7 +37,8 @@ struct home {
     bool uses_login;             /* there is no store here, and other commands go to a saved login's server */
 };
 
-/* `folder` and `policy` are what the user gave, or NULL for KEYGATE_HOME and the XDG folders. */
+/* `folder` and `policy` are what the user gave, or NULL for KEYGATE_HOME and the XDG folders. It leaves
+ * `remote` as it is. */
 MUST_USE bool home_locate(const char *folder, const char *policy, struct home *home, struct error *error);
 /* Where `keygate login` keeps its logins. They are the user's, so neither --home nor KEYGATE_HOME moves it.
  */
