@@ -48,7 +48,7 @@ struct builder {
     bool failed; /* for want of memory */
 };
 
-/* brief_builder.c */
+/* builder.c */
 
 /* Starts an inspection that has the whole body. */
 void brief_inspect(struct inspection *inspection, const struct request *request, struct slice body,
@@ -63,12 +63,12 @@ const char *builder_quote(struct builder *builder, struct slice text);
 /* The origin, with its port if that is unusual. */
 const char *builder_host(struct builder *builder);
 
-/* brief_data.c */
+/* data.c */
 void builder_read_data(struct builder *builder);
 /* Adds the values of a checked document that lies inside the body. */
 void builder_read_json(struct builder *builder, struct slice root);
 
-/* brief_select.c */
+/* select.c */
 
 /* Writes a pointer in a form that is the same for all the spellings that some server takes alike. */
 void pointer_fold(struct slice pointer, struct buffer *out);
@@ -79,16 +79,16 @@ void builder_show(struct builder *builder, struct datum *datum);
 /* The same for all that have not been shown. */
 void builder_show_rest(struct builder *builder);
 
-/* brief_phrase.c. Each adds what the rule's key gives, and is false if that is nothing. */
+/* phrase.c. Each adds what the rule's key gives, and is false if that is nothing. */
 bool builder_write_audience(struct builder *builder, const struct strings *sources);
 bool builder_write_content(struct builder *builder, const struct strings *sources);
 bool builder_write_impact(struct builder *builder, const char *sentence);
 
-/* brief_money.c. `amount` is in the currency's smallest unit, and `currency` may be empty. */
+/* money.c. `amount` is in the currency's smallest unit, and `currency` may be empty. */
 MUST_USE bool money_write(struct slice amount, struct slice currency, struct buffer *out);
 
 /*
- * brief_protocols.c and brief_mail.c. Each is false unless the request is of its kind. Otherwise it adds what
+ * protocols.c and mail.c. Each is false unless the request is of its kind. Otherwise it adds what
  * a person must see whatever the rule says, and writes a sentence on what the request does.
  */
 bool builder_describe_push(struct builder *builder, struct buffer *impact);

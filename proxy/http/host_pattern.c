@@ -172,6 +172,17 @@ bool host_pattern_names_overlap(const struct host_pattern *a, const struct host_
     return host_pattern_names_span(a, b) || host_pattern_names_span(b, a);
 }
 
+bool host_patterns_share_a_name(const struct host_patterns *a, const struct host_patterns *b)
+{
+    for (size_t i = 0; i < a->count; i++) {
+        for (size_t j = 0; j < b->count; j++) {
+            if (host_pattern_names_overlap(&a->items[i], &b->items[j]))
+                return true;
+        }
+    }
+    return false;
+}
+
 bool host_patterns_overlap(const struct host_patterns *a, const struct host_patterns *b)
 {
     for (size_t i = 0; i < a->count; i++) {

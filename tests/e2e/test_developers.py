@@ -92,6 +92,20 @@ def test_only_their_own_keys(gate, ann):
     assert ann.post("/v1/secrets", name="api", value="k" * 2**21).status == 413
 
 
+@pytest.mark.parametrize("host", ["api.test", "api.test:8443", "*.test"])
+def test_they_choose_no_key_that_is_masked_beside_a_shared_one(gate, ann, host):
+    assert ann.post("/v1/secrets", name="api", value=gate.new_key()).status == 200
+    gate.write_policy(POLICY.replace("host = other.test", f"host = {host}"), admin_listen=ANY_PORT)
+    gate.cli("reload")
+    for path, inputs in ("secrets/api/rotate", {}), ("secrets", {"name": "api"}):
+        answer = ann.post(f"/v1/{path}", value='f","next', **inputs)
+        assert answer.status == 403 and "shared credential 'shared'" in answer.json()["error"]
+    gate.cli("secret", "rotate", "api", "--owner", "ann", stdin=gate.new_key())
+
+    narrow = Admin(gate, new_token(gate, "bob", "--role", "developer", "--owner", "bob", "--profile", "default"))
+    assert narrow.post("/v1/secrets", name="api", value=gate.new_key()).status == 200
+
+
 def test_approving_their_own_requests_is_a_choice(gate, origin, ann):
     bob = developer(gate, "bob", "--self-approve")
     items = {}

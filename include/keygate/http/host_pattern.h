@@ -39,5 +39,7 @@ bool host_pattern_names_overlap(const struct host_pattern *a, const struct host_
 bool host_pattern_names_span(const struct host_pattern *wide, const struct host_pattern *narrow);
 /* What is written before the dot of a HOST_BELOW. */
 const char *host_pattern_wildcard(const struct host_pattern *pattern);
+/* Whether some host fits a pattern of each, on any port and scheme. */
+bool host_patterns_share_a_name(const struct host_patterns *a, const struct host_patterns *b);
 /* Whether some origin matches both. */
 bool host_patterns_overlap(const struct host_patterns *a, const struct host_patterns *b);

@@ -232,7 +232,24 @@ bool scope_shape_secret(struct call *call)
            CALL_FAIL(call, 403, "an issuer's token is only for secrets that have an --owner");
 }
 
-/* Adding a key that comes from a source takes no key, so it would only undo an admin's revocation. */
+/* A credential of the caller's profiles that has one key for all, and a host in common with `own`; or NULL.
+ */
+static const struct credential *shared_neighbour(const struct call *call, const struct credential *own)
+{
+    struct credentials all = call->state->policy->credentials;
+    for (size_t i = 0; i < all.count; i++) {
+        const struct credential *other = all.items[i];
+        if (!other->is_per_owner && !credential_is_captured(other) && is_in_own_profile(call, other) &&
+            host_patterns_share_a_name(&own->hosts, &other->hosts))
+            return other;
+    }
+    return NULL;
+}
+
+/*
+ * A host's keys are all masked in its responses. Whoever chooses one of them can make it overlap the echo of
+ * another, and learn from the mask's length whether a guess at the next character is right.
+ */
 bool scope_check_new_key(struct call *call)
 {
     if (role_of(call) != ROLE_DEVELOPER)
@@ -240,7 +257,10 @@ bool scope_check_new_key(struct call *call)
     const struct credential *credential = own_credential(call);
     if (!credential)
         return refuse_credential(call);
-    return credential->sourcing.from == FROM_STORE ||
-           CALL_FAIL(call, 403, "the policy says where the keys of '%s' come from, so ask an admin",
-                     call->name);
+    const struct credential *shared = shared_neighbour(call, credential);
+    return !shared ||
+           CALL_FAIL(call, 403,
+                     "'%s' has a host in common with the shared credential '%s', which you can also "
+                     "use; an admin must store your key, or take one of the two out of your profiles",
+                     call->name, shared->name);
 }

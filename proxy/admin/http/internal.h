@@ -100,7 +100,7 @@ struct http_error {
 /* web.c. Opens a loopback port, unless some port is open already. */
 MUST_USE bool web_ensure_open(struct web *web, struct error *error);
 
-/* web_thread.c. `base` is the control thread's. The second starts the thread, and the third ends it. */
+/* thread.c. `base` is the control thread's. The second starts the thread, and the third ends it. */
 MUST_USE bool web_prepare_thread(struct web *web, struct event_base *base, struct error *error);
 MUST_USE bool web_start_thread(struct web *web, struct error *error);
 void web_stop_thread(struct web *web);
@@ -110,11 +110,13 @@ void web_accept_on(struct web *web, enum web_entrance entrance, int fd);
 void web_retire(struct web *web);
 void web_ring(const struct web_bell *bell);
 
-/* web_calls.c: requests on their way to the control thread and back. */
+/* calls.c: requests on their way to the control thread and back. */
 struct web_call;
 typedef void web_answer_taker(void *context, struct buffer *response, struct passed_stream joined);
-/* Takes over `body`. `answer` is later called with the whole response, which it takes over, and with an
- * passed whose tag is set if the connection is to become that sandbox's. NULL without memory. */
+/*
+ * Takes over `body`. `answer` is later called with the whole response, which it takes over. The tag of
+ * `joined` is set if the connection is to become that sandbox's. NULL without memory.
+ */
 MUST_USE struct web_call *web_call_start(struct web *web, const struct web_request *request,
                                          struct buffer *body, web_answer_taker *answer, void *context);
 /* Nobody waits for its answer any more. A revocation or a pause is still carried out. It takes NULL. */
@@ -130,13 +132,13 @@ void web_calls_end_uninformed(struct web *web);
 void web_calls_handle_one(struct web *web);
 void web_calls_finish(struct web *web);
 
-/* web_connection.c. The first takes over `fd`. */
+/* connection.c. The first takes over `fd`. */
 void web_connection_open(struct web *web, enum web_entrance entrance, int fd, const struct endpoint *peer);
 void web_connections_close_overdue(struct web *web, millis now);
 /* Has those that wait for an issuer's keys try again. */
 void web_connections_resume(struct web *web);
 
-/* web_guard.c. Judges a request by its head alone, before any of its body is kept. */
+/* guard.c. Judges a request by its head alone, before any of its body is kept. */
 MUST_USE struct http_error web_screen(struct web *web, const struct request_parts *head,
                                       struct web_request *request);
 /* Whether it is a call that bears a console's code or a run's login in place of a token. */
@@ -149,7 +151,7 @@ struct token *web_bearer(const struct web *web, const struct web_request *reques
 /* The same for any thread, which gets a copy of its kind and rights. */
 MUST_USE bool web_copy_bearer(struct web *web, const struct web_request *request, struct token *copy);
 
-/* web_answer.c. Whether it is a call that needs a reading of the policy, from someone who may make it. */
+/* answer.c. Whether it is a call that needs a reading of the policy, from someone who may make it. */
 bool web_reloads(const struct web *web, const struct web_request *request);
 /* The first is for the API. The rest write a whole response, and the second takes over the
  * reply. */
@@ -160,7 +162,7 @@ void web_write_reply(const struct web_request *request, struct admin_reply reply
 void web_write_page(struct web *web, const struct web_request *request, bool keep_alive, struct buffer *out);
 void web_send_error(const struct web_request *request, struct http_error http_error, struct buffer *out);
 
-/* web_pages.c. The paths outside /v1 that are for programs. */
+/* pages.c. The paths outside /v1 that are for programs. */
 struct web_page {
     const char *path, *type;
     bool needs_token;
@@ -171,7 +173,7 @@ struct web_page {
 /* NULL if the path is none of them. */
 const struct web_page *web_page_find(const char *path);
 
-/* web_files.c */
+/* files.c */
 struct web_file {
     const char *name;
     struct slice content;
@@ -181,7 +183,7 @@ struct web_file {
 const struct web_file *web_file_find(const char *path);
 const char *web_file_type(const struct web_file *file);
 
-/* web_tls.c */
+/* tls.c */
 MUST_USE SSL_CTX *web_tls_new(const struct admin_settings *settings, struct error *error);
 bool web_tls_covers(SSL_CTX *tls, const struct host *host);
 /* Sets `host` to the certificate's first name that is no wildcard, if it has one. */

@@ -87,7 +87,7 @@ bool client_is_dismissed(const struct client *client, millis now);
 /* Starts the clock: on a head that has begun to arrive, or on idleness. */
 void client_expect_request(struct client *client, bool begun);
 
-/* client_login.c */
+/* login.c */
 /* Counts the connection against the sandbox. False if it is too far past the limit even for a refusal in TLS.
  */
 MUST_USE bool client_seat(struct client *client, struct sandbox *sandbox);
@@ -97,17 +97,17 @@ MUST_USE struct refusal client_lack_of_room(const struct client *client);
 MUST_USE struct refusal client_log_in(struct client *client, struct slice login);
 MUST_USE struct refusal client_log_in_by_header(struct client *client, struct fields fields, bool *offered);
 
-/* client_intercept.c */
+/* intercept.c */
 void client_enter_tunnel(struct client *client);
 void client_check_handshake(struct client *client);
 
-/* client_h1.c */
+/* h1.c */
 void client_h1_init(struct client *client);
 void client_h1_pump(struct client *client);
 /* Answers a head that did not arrive in time. */
 void client_h1_time_out(struct client *client);
 
-/* client_h2.c. After starting, whatever the outcome, call client_h2_stop(), which takes any client. */
+/* h2.c. After starting, whatever the outcome, call client_h2_stop(), which takes any client. */
 MUST_USE bool client_h2_start(struct client *client);
 void client_h2_pump(struct client *client);
 void client_h2_tick(struct client *client, millis now);
@@ -116,13 +116,13 @@ void client_h2_tick(struct client *client, millis now);
 bool client_h2_has_backlog(struct client *client);
 void client_h2_stop(struct client *client, enum end end);
 
-/* client_relay.c */
+/* relay.c */
 MUST_USE struct downstream *client_relay_start(struct client *client);
 void client_relay_pump(struct client *client);
 
-/* client_tls.c */
+/* tls.c */
 void client_tls_begin(struct client *client);
 void client_tls_check(struct client *client);
 
-/* client_socks.c. Takes at most one message. */
+/* socks.c. Takes at most one message. */
 void client_socks_pump(struct client *client);

@@ -45,7 +45,7 @@ MUST_USE bool git_check_whole(const struct git_return *back, struct slice commit
  * one. */
 bool git_setting_is_harmless(const struct setting *setting, bool is_new_repository);
 
-/* git_disarm.c */
+/* disarm.c */
 /* The folders in which git keeps a rebase, `am` or cherry-pick that is under way. It ends with NULL. */
 extern const char *const git_sequences[];
 bool git_sequence_runs_programs(const char *folder);

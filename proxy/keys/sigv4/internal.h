@@ -13,7 +13,7 @@ enum {
     SIGV4_HEX_LEN = 2 * DIGEST_SIZE,
 };
 
-/* sigv4_claim.c: how a request is to be signed. */
+/* claim.c: how a request is to be signed. */
 
 enum sigv4_payload {
     PAYLOAD_DECLARED,           /* a header stands for the body, which passes untouched */
@@ -31,7 +31,7 @@ struct sigv4_plan {
 
 MUST_USE struct refusal sigv4_plan(const struct request *request, struct sigv4_plan *plan);
 
-/* sigv4_key.c: hashes and signatures. These return false only if there is no memory. */
+/* key.c: hashes and signatures. These return false only if there is no memory. */
 
 /* A hash or a signature. */
 struct sigv4_hex {
@@ -53,17 +53,17 @@ MUST_USE bool sigv4_key_derive(const struct secret *secret, const struct sigv4_c
 MUST_USE bool sigv4_key_sign(const struct sigv4_key *key, const char *algorithm, const char *lines,
                              struct slice message, struct sigv4_hex *signature);
 
-/* sigv4_canonical.c */
+/* canonical.c */
 
 /* Appends the canonical request to `out`, and the value of SignedHeaders to `names`. */
 void sigv4_write_canonical(const struct request *request, const struct sigv4_plan *plan,
                            struct slice payload_hash, struct buffer *out, struct buffer *names);
 
-/* sigv4_sign.c: sigv4_sign_again(), once the plan is made. */
+/* sign.c: sigv4_sign_again(), once the plan is made. */
 MUST_USE bool sigv4_sign(const struct aws_keys *keys, const struct request *request,
                          const struct sigv4_plan *plan, struct slice body, millis now,
                          struct swapped *swapped, struct chunk_signer **signer);
 
-/* sigv4_chunks.c: `seed` is the signature of the head. NULL if there is no memory. */
+/* chunks.c: `seed` is the signature of the head. NULL if there is no memory. */
 MUST_USE struct chunk_signer *chunk_signer_new(const struct sigv4_key *key, const struct sigv4_hex *seed,
                                                bool has_trailer);
