@@ -6,6 +6,7 @@
 
 #include "keygate/os/channel.h"
 #include "keygate/os/command.h"
+#include "keygate/os/spawn.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -107,17 +108,6 @@ static bool start_request(const struct allowed_commands *allowed, size_t under_w
     }
     send_report(socket, RUNNER_FAILED, error.text, -1);
     return false;
-}
-
-/* A service manager signals all of a service's processes, and a server that stops still reads sources. */
-static void leave_signals_to_server(void)
-{
-    sigset_t signals;
-    sigemptyset(&signals);
-    sigaddset(&signals, SIGHUP);
-    sigaddset(&signals, SIGINT);
-    sigaddset(&signals, SIGTERM);
-    sigprocmask(SIG_BLOCK, &signals, NULL);
 }
 
 _Noreturn void runner_main(void)

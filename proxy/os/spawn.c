@@ -22,6 +22,16 @@ bool thread_is_main(void)
     return gettid() == getpid();
 }
 
+void leave_signals_to_server(void)
+{
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGHUP);
+    sigaddset(&signals, SIGINT);
+    sigaddset(&signals, SIGTERM);
+    sigprocmask(SIG_BLOCK, &signals, NULL);
+}
+
 /* They go through spare numbers first, since one's target may be another's source. */
 static int arrange(posix_spawn_file_actions_t *actions, const int descriptors[], size_t count)
 {

@@ -3,6 +3,7 @@
 
 #include "keygate/os/clock.h"
 #include "keygate/os/roster.h"
+#include "keygate/os/spawn.h"
 #include "keygate/os/supervisor.h"
 
 #include <poll.h>
@@ -37,17 +38,6 @@ static void take_order(const struct starter *starter)
         waitpid(launcher, NULL, 0);
     else
         poll(NULL, 0, WATCH_MS); /* or the loop would spin */
-}
-
-/* A service manager, or a terminal, signals all of a service's processes. */
-static void leave_signals_to_server(void)
-{
-    sigset_t signals;
-    sigemptyset(&signals);
-    sigaddset(&signals, SIGHUP);
-    sigaddset(&signals, SIGINT);
-    sigaddset(&signals, SIGTERM);
-    sigprocmask(SIG_BLOCK, &signals, NULL);
 }
 
 /* A retired server with no successor ends by itself. If it hangs, its lock keeps out all commands and
