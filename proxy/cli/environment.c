@@ -81,7 +81,8 @@ bool environment_save(const struct home *home, json_t *variables, const char *fo
     struct buffer script = { .sensitive = true };
     buffer_add_text(&script, "#!/bin/sh\n");
     write_variables(variables, FORMAT_SHELL, &script);
-    buffer_add_text(&script, "exec \"$@\"\n");
+    /* With no command, a container would end at once, as a success. */
+    buffer_add_text(&script, ": \"${1:?name the command to run}\"\nexec \"$@\"\n");
     bool ok = (!script.failed || FAIL(error, "out of memory")) && folder_make(folder, 0700, error) &&
               save_bundle(home, folder, error) &&
               file_replace(file_path_join(folder, SAVED_SCRIPT).text, buffer_slice(&script), 0700, error);

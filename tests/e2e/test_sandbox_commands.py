@@ -120,6 +120,8 @@ def test_a_saved_environment_runs_a_command(gate):
     assert variables.items() >= {"A": "b c", **env_of(gate, "--ca-dir", folder)}.items()
     assert (folder / "bundle.pem").read_bytes() == (gate.home / "public/bundle.pem").read_bytes()
     assert (folder / "with-env").stat().st_mode & 0o077 == 0
+    idle = subprocess.run([folder / "with-env"], capture_output=True, text=True)
+    assert idle.returncode != 0 and "name the command" in idle.stderr
     for flags in [["relative"], [folder, "--format", "docker"]]:
         assert "--save takes" in gate.cli("sandbox", "create", "other", "--save", *flags, status=2).stderr
 
