@@ -43,15 +43,15 @@ static bool is_valid(const char *policy_path)
     return ok;
 }
 
-/* The server's policy is the one that counts, whichever this command was given. */
-static struct home home_of_server(const struct home *home)
+/* Never start a server with it: one that was taken over could name a policy that it has written. */
+static struct file_path policy_claimed_by_server(const struct home *home)
 {
-    struct home found = *home;
+    struct file_path found = home->policy;
     struct admin_reply reply = { 0 };
     struct error ignored;
     if (admin_send(home, &(struct admin_call){ .method = "GET", .path = "/v1/status" }, &reply, &ignored) &&
         text_at(reply.body, "policy")[0])
-        found.policy = file_path_join("", text_at(reply.body, "policy"));
+        found = file_path_join("", text_at(reply.body, "policy"));
     json_decref(reply.body);
     return found;
 }
@@ -70,7 +70,7 @@ static enum status hand_over(const struct invocation *invocation, int socket, mi
     if (report == RESTART_DONE)
         return report_success(invocation, strtol(text.text, NULL, 10), has_overlapped);
     bool has_bad_policy = report == RESTART_FAILED && strcmp(text.text, RESTART_BAD_POLICY) == 0 &&
-                          !is_valid(home_of_server(&invocation->home).policy.text);
+                          !is_valid(policy_claimed_by_server(&invocation->home).text);
     if (report == RESTART_FAILED)
         error_format(&error, "%s. Nothing was restarted, and the server goes on as it was", text.text);
     else if (report == RESTART_LOST)
@@ -98,8 +98,16 @@ static enum status stop_and_start(const struct invocation *invocation, int admin
     struct error error = { "this server cannot hand over its listeners; use `systemctl restart keygate`" };
     if (is_system_service(peer_of(admin_socket)))
         return failure(&error);
-    struct home home = home_of_server(&invocation->home);
-    if (!is_valid(home.policy.text))
+    const struct home *home = &invocation->home;
+    struct file_path claimed = policy_claimed_by_server(home);
+    if (strcmp(claimed.text, home->policy.text) != 0) {
+        error_format(&error,
+                     "this server cannot hand over its listeners, and says that its policy is %s. If that is "
+                     "the one to start with, name it with --config",
+                     claimed.text);
+        return failure(&error);
+    }
+    if (!is_valid(home->policy.text))
         return STATUS_USAGE;
     notice(
         "this server cannot hand over its listeners, so it is stopped and started; connections are refused "
@@ -107,7 +115,7 @@ static enum status stop_and_start(const struct invocation *invocation, int admin
     if (!server_stop(admin_socket, &error))
         return failure(&error);
     int channel = -1;
-    enum status status = server_connect(&home, &channel);
+    enum status status = server_connect(home, &channel);
     if (status != STATUS_DONE)
         return status;
     pid_t pid = peer_of(channel);

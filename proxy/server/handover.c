@@ -44,7 +44,7 @@ static bool has_finished(struct server *server)
     if (clock_steady() < handover->next_census)
         return false;
     handover->next_census = clock_steady() + CENSUS_EVERY;
-    return web_is_deserted(server->web) && server->control.fleet.confirmations.count == 0 &&
+    return admin_server_is_deserted(server->admin) && server->control.fleet.confirmations.count == 0 &&
            workers_census(server->control.workers).connections == 0;
 }
 
@@ -128,6 +128,8 @@ static void on_launcher(evutil_socket_t fd, short events, void *context)
                      slice_to_number(slice_of(message.text.text), INT_MAX, &successor);
     if (makes_way && server->control.state.draining) {
         IGNORE_RESULT(message_send(fd, MESSAGE_ERROR, IS_STOPPING, -1));
+    } else if (makes_way && message.kind == MESSAGE_READY && !roster_has_successor()) {
+        IGNORE_RESULT(message_send(fd, MESSAGE_ERROR, "the new program ended before it could take over", -1));
     } else if (makes_way) {
         server->handover.has_successor = true;
         supervisor_follow((pid_t)successor);

@@ -16,10 +16,13 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+/* For each answer of the old server. A short --timeout must not have a busy one killed. */
+enum { OLD_PATIENCE_MS = 60 * 1000 };
+
 struct launch {
     const struct starter *starter;
     int command, old, new; /* channels */
-    int patience;          /* for each step, in milliseconds */
+    int patience;          /* for the new server to get ready, in milliseconds */
     pid_t pid;
     char pid_text[16];
     bool has_stopped_old;
@@ -91,7 +94,7 @@ static bool start_new(struct launch *launch)
 static bool pass_listeners(struct launch *launch)
 {
     for (;;) {
-        struct message message = message_receive(launch->old, launch->patience);
+        struct message message = message_receive(launch->old, OLD_PATIENCE_MS);
         if (message.kind == MESSAGE_ERROR)
             return FAIL(&launch->error, "%s", message.text.text);
         if (message.kind != MESSAGE_LISTENER && message.kind != MESSAGE_TERMS)
@@ -140,7 +143,7 @@ static bool explain_failure(struct launch *launch, const struct message *message
 static bool make_way(struct launch *launch, enum message_kind how)
 {
     bool is_told = message_send(launch->old, how, launch->pid_text, -1);
-    struct message message = message_receive(launch->old, is_told ? launch->patience : 0);
+    struct message message = message_receive(launch->old, is_told ? OLD_PATIENCE_MS : 0);
     if (message.kind == MESSAGE_ERROR)
         return FAIL(&launch->error, "%s", message.text.text);
     if (message.kind != MESSAGE_DONE && !has_ended(launch->starter->channel))

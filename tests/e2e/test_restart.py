@@ -8,10 +8,12 @@ import os
 import random
 import re
 import resource
+import select
 import shutil
 import signal
 import socket
 import subprocess
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -208,6 +210,7 @@ def test_a_revocation_and_a_reload_cut_the_streams_of_each_old_process(gate, ori
     wait_until_alone(gate)
 
 
+@pytest.mark.either_store
 def test_each_kind_of_restriction_reaches_the_old_process(gate, origin):
     origin.feed()
     asking = rule("asking", "action = ask", "credential = api") + profile("asking", "rules = asking")
@@ -226,6 +229,7 @@ def test_each_kind_of_restriction_reaches_the_old_process(gate, origin):
     streams = {name: agent.listen() for name, agent in agents.items()}
     streams["rotated"] = agents["last"].listen("other")
     admins = [Admin(gate, new_token(gate, name)) for name in ["revoked", "kept"]]
+    admins.append(admins[1])
     ports = [admin.connect() for admin in admins]
     for admin, port in zip(admins, ports):
         assert port.request("GET", "/v1/status", admin.headers()).status == 200
@@ -238,6 +242,8 @@ def test_each_kind_of_restriction_reaches_the_old_process(gate, origin):
     assert local.post("/v1/tokens/revoked/revoke").status == 200 and create_in_old_process(0).status == 401
     agents["offender"].get("https://denied.test/")
     assert streams["offender"].ends_with_error()
+    # The thread that answers this has by then counted that cut, which the next command must not report.
+    assert ports[2].request("GET", "/v1/status", admins[2].headers()).status == 200
 
     # The old process counts what it cuts, so a count in the answer shows that the cut came first.
     for name, path, inputs in [
@@ -251,6 +257,19 @@ def test_each_kind_of_restriction_reaches_the_old_process(gate, origin):
         assert json.loads(local.post(path, **inputs).body)["streams_cut"] == 1, name
         assert streams[name].ends_with_error()
     assert b"barred" in create_in_old_process(1).body
+
+
+@pytest.mark.either_store
+def test_marks_from_any_process_hold_in_the_others(gate, origin):
+    exposures = ["private", "untrusted", "outbound"]
+    rules = "".join(rule(name, f"path = /{name}", f"exposes = {name}") for name in exposures)
+    agent = gate.launch(rules + profile("default", f"rules = {', '.join(exposures)}", "trifecta = deny"))
+    oldest = agent.tunnel()
+    gate.hand_over_server()
+    old = [agent.tunnel() for _ in range(2)]
+    gate.hand_over_server()
+    assert old[0].get("/private").status == agent.get("https://api.test/untrusted").status == 200
+    assert {each.get("/outbound").refusal for each in [oldest, old[1], agent.tunnel()]} == {(403, "trifecta")}
 
 
 def test_a_sandbox_expires_in_the_old_process_when_the_new_one_says(gate, origin):
@@ -310,9 +329,12 @@ def test_a_command_that_meets_the_servers_exit_goes_on_if_that_is_safe(gate, com
 
 
 @pytest.mark.either_store
-def test_a_request_that_waits_in_the_old_process_can_be_approved(gate, origin):
-    connection, item = ask(gate.launch(ASK))
+def test_a_request_that_waits_in_the_old_process_can_be_decided(gate, origin):
+    agent = gate.launch(ASK)
+    (connection, item), (rejected, rejected_item) = ask(agent), ask(agent, path="/other")
     gate.hand_over_server()
+    gate.cli("reject", rejected_item)
+    assert rejected.response().status == 403
     gate.cli("approve", item)
     response = connection.response()
     assert (response.status, response.headers["Connection"], len(origin.requests)) == (200, "close", 1)
@@ -369,6 +391,46 @@ def test_a_run_with_no_jail_is_never_refused(gate, origin):
     assert running.returncode == 0 and not gate.audit.lines(decision="deny")
 
 
+def test_a_run_that_is_making_its_jail_outlasts_the_old_process(laptop, origin):
+    laptop.open()
+    go = laptop.disk / "go"
+    laptop.write(laptop.disk / "slow/bwrap", f"""#!/bin/sh
+        until [ -e {go} ] || [ ! -e $0 ]; do /bin/sleep 0.02; done
+        exec {shutil.which("bwrap")} "$@"\n""", 0o755)
+    laptop.env["PATH"] = f"{laptop.disk}/slow:{laptop.env['PATH']}"
+    running = laptop.start(laptop.program, "run", "--", "curl", "-fsS", "https://api.test/", text=True,
+                           stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
+    wait_for(lambda: laptop.audit.lines(action="sandbox.create"), "the run to begin")
+    laptop.hand_over_server()
+    wait_for(lambda: running.poll() is not None or not laptop.json("status")["old_processes"], "the old one to end")
+    go.touch()
+    assert "Requests: 1 allowed, 0 blocked" in running.communicate(timeout=PATIENCE)[1]
+
+
+def test_a_run_that_had_only_connected_begins_in_the_old_process_and_moves(gate, origin):
+    gate.launch()
+    with contextlib.ExitStack() as stack:
+        old, listener = (stack.enter_context(socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)) for _ in range(2))
+        stack.enter_context(contextlib.chdir(gate.home))
+        old.connect("run.sock")
+        gate.hand_over_server()
+        let_time_pass(1.1)  # An old process with nothing to do would end.
+
+        # The run is put through to that connection.
+        os.rename("run.sock", "real.sock")
+        listener.bind("run.sock")
+        listener.listen()
+        listener.settimeout(PATIENCE)
+        done = stack.enter_context(ThreadPoolExecutor()).submit(
+            gate.cli, "run", "--no-jail", "--", "curl", "-fsS", "https://api.test/")
+        run = stack.enter_context(listener.accept()[0])
+        os.rename("real.sock", "run.sock")
+        with contextlib.suppress(ConnectionError), run:
+            while message := (source := select.select([old, run], [], [], PATIENCE)[0][0]).recv(1 << 20):
+                (run if source is old else old).send(message)
+    assert done.result() and len(origin.requests) == 1
+
+
 def test_process_1_of_a_container_is_not_restarted(release_gate):
     if not has_user_namespaces():
         pytest.skip("needs unprivileged user namespaces, which are not available")
@@ -399,10 +461,24 @@ def test_the_old_server_goes_on_if_the_new_one_cannot_start(gate, origin):
     gate.write_policy(API, listen="127.0.0.1:0")
     path.unlink()
     assert "cannot run" in failure()
-    for script, cause in [("kill -9 $$", "signal 9"), ("exec sleep 600", "not ready within")]:
-        path.write_text(f"#!/bin/sh\n{script}\n")
-        path.chmod(0o755)
-        assert cause in failure("--timeout", "1s")
+    path.touch(0o755)
+    path.write_text("#!/bin/sh\nkill -9 $$\n")
+    assert "signal 9" in failure()
+    # It takes the listeners, says that it is ready, and ends.
+    path.write_text(f"#!{sys.executable}\nimport os\nwhile os.read(3, 999)[:1] == b'L': pass\nos.write(3, b'R')\n")
+    assert "ended before it could take over" in failure()
+
+    # The timeout is not for the old server, which is held up for longer.
+    path.write_text("#!/bin/sh\n: > $0.started\nexec sleep 600\n")
+    with ThreadPoolExecutor() as pool:
+        os.kill(old, signal.SIGSTOP)
+        try:
+            message = pool.submit(failure, "--timeout", "100ms")
+            wait_for(lambda: message.done() or os.path.exists(f"{path}.started"), "the program to start")
+            let_time_pass(0.2)
+        finally:
+            os.kill(old, signal.SIGCONT)
+        assert "not ready within" in message.result()
     assert gate.json("status")["pid"] == old
     path.unlink()
     path.symlink_to(real)
@@ -521,3 +597,11 @@ def test_a_server_that_cannot_hand_over_is_stopped_and_started(gate):
     assert "stopped and started" in done.stderr
     assert json.loads(done.stdout)["pid"] == gate.json("status")["pid"]
     gate.cli("stop")
+
+
+def test_a_server_that_removes_its_restart_socket_cannot_choose_the_next_policy(gate):
+    planted = shutil.copy(gate.policy_file, gate.home / "planted.ini")
+    gate.serve("--config", planted)  # So it names that one in its status.
+    (gate.home / "restart.sock").unlink()
+    assert "--config" in gate.cli("restart", status=1).stderr
+    assert gate.json("status")["pid"] == gate.server.pid

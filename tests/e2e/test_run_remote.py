@@ -74,26 +74,36 @@ def test_a_run_from_start_to_end(gate, laptop, origin, authority):
     assert [path.name for path in laptop.home.rglob("*") if path.is_file()] == []
 
 
-def test_a_stream_in_the_old_process_lasts_as_long_as_the_lease(gate, laptop, origin, authority):
-    serve(gate, laptop, authority, run_lease="1s")
+def test_a_run_goes_on_through_a_restart_of_its_server(gate, laptop, origin, authority, thorough):
+    serve(gate, laptop, authority, run_lease="6s" if thorough else "90s")
     feed = origin.feed()
     with laptop.jail() as jail:
         start_stream(jail)
         gate.hand_over_server()
-        let_time_pass(2.2)  # A lease, and the old process's next look at it.
-        feed.send(b"data: later\n\n")
-        jail.output.expect("data: later")
-        jail.process.send_signal(signal.SIGSTOP)
-        feed.wait_until_open(0)
-        jail.process.send_signal(signal.SIGCONT)
-        assert jail.receive()[0] != 0
-
-        start_stream(jail)
-        gate.hand_over_server()
+        let_time_pass(7.2 if thorough else 0)  # A lease, and the old process's next look at it.
         feed.send(b"data: last\n\n")
         feed.finish()
         assert jail.receive() == (0, "data: last") and jail.call() == "200"
     assert len(gate.audit.lines(action="sandbox.end")) == 1
+    assert "Requests: 1 allowed" in jail.messages and "lack the requests of a node that has restarted" in jail.messages
+
+
+def test_the_old_process_goes_by_the_lease_that_the_new_one_renews(gate, origin):
+    origin.feed()
+    agent = gate.launch(admin_listen=ANY_PORT, run_lease="1h")
+    ann = Admin(gate, developer_token(gate, "ann"))
+    login, link = ann.post("/v1/runs", name="app").json()["login"], ann.connect()
+    link.send_request("POST", "/v1/link/connect", ann.headers(), json.dumps({"login": login}))
+    assert " 101 " in link.read_line()
+    link.read_fields()
+    link.host = "api.test"
+    assert link.request("CONNECT", "api.test:443", {"Host": "api.test:443"}).status == 200
+    link.start_tls(agent.tls, "api.test")
+    stream = link.request("GET", "/events", stream=True)
+    gate.hand_over_server()
+    gate.reload(API, run_lease="1s")
+    assert stream.status == ann.post("/v1/runs/renew", login=login).status == 200
+    assert stream.ends_with_error()
 
 
 def test_the_jail_reaches_neither_the_admin_api_nor_the_servers_loopback(gate, laptop, authority):

@@ -65,6 +65,8 @@ MUST_USE struct admin_server *admin_server_start(struct control *control, struct
                                                  struct web *web, struct error *error);
 /* Leaves new calls and runs to a newer process, and has each run join that one too. */
 void admin_server_retire(struct admin_server *server);
+/* Whether it has retired, and no caller would fail if it stopped. */
+bool admin_server_is_deserted(const struct admin_server *server);
 /* Leaves new runs waiting for the next process. */
 void admin_server_defer_runs(struct admin_server *server);
 /* Closes the sockets, and frees the server. */

@@ -153,6 +153,15 @@ void run_server_retire(struct run_server *server)
     }
 }
 
+bool run_server_has_newcomer(const struct run_server *server)
+{
+    LIST_EACH(link, &server->channels) {
+        if (!CONTAINER_OF(link, struct channel, link)->slot.is_watching)
+            return true;
+    }
+    return false;
+}
+
 void run_server_stop(struct run_server *server)
 {
     if (!server)

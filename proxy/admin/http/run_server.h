@@ -12,3 +12,6 @@ void run_server_stop(struct run_server *server);
 void run_server_stop_accepting(struct run_server *server);
 /* The same, and tells each run to join that process too. It is sent its tally when this one stops. */
 void run_server_retire(struct run_server *server);
+/* Whether a run is part of the way through beginning or rejoining, and so cannot yet move to another server.
+ */
+bool run_server_has_newcomer(const struct run_server *server);

@@ -41,6 +41,11 @@ void admin_server_retire(struct admin_server *server)
     run_server_retire(server->runs);
 }
 
+bool admin_server_is_deserted(const struct admin_server *server)
+{
+    return web_is_deserted(server->web) && !run_server_has_newcomer(server->runs);
+}
+
 void admin_server_defer_runs(struct admin_server *server)
 {
     run_server_stop_accepting(server->runs);

@@ -128,6 +128,12 @@ static void watch(struct run_link *link)
     json_decref(call(link, "/v1/run/watch", NULL, -1).body);
 }
 
+/* Joins the next server if a restart has replaced this one meanwhile. */
+static void catch_up(struct run_link *link)
+{
+    run_link_tend(link, poll(&(struct pollfd){ link->channel, POLLIN, 0 }, 1, 0) > 0);
+}
+
 static bool succeeded(struct admin_reply reply, struct error *error)
 {
     return reply.status == 200 ||
@@ -170,8 +176,10 @@ enum status run_link_begin(struct run_link *link, json_t *input)
     link->budget = json_incref(json_object_get(input, "budget"));
     struct admin_reply reply = call(link, "/v1/run/begin", input, -1);
     link->sandbox = reply.body;
-    if (reply.status == 200)
+    if (reply.status == 200) {
         watch(link);
+        catch_up(link);
+    }
     return report(reply);
 }
 
@@ -191,6 +199,8 @@ static bool hand_over_listener(struct run_link *link, struct error *error)
 
 bool run_link_listen(struct run_link *link, int listener, json_t *ports, struct error *error)
 {
+    if (!link->remote)
+        catch_up(link);
     link->listener = listener;
     link->ports = ports;
     return link->remote || hand_over_listener(link, error);
@@ -250,7 +260,7 @@ json_t *run_link_end(struct run_link *link)
 {
     if (link->remote)
         return remote_run_finish(link->remote);
-    run_link_tend(link, poll(&(struct pollfd){ link->channel, POLLIN, 0 }, 1, 0) > 0);
+    catch_up(link);
     json_t *tally = link->channel >= 0 ? call(link, "/v1/run/end", NULL, -1).body : NULL;
     hang_up(link);
     while (link->is_retired) { /* it was replaced just now, and has left the ending to the next */
