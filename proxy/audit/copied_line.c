@@ -1,6 +1,5 @@
 #include "keygate/audit/copied_line.h"
 
-#include "keygate/audit/chain.h"
 #include "keygate/base/view.h"
 
 /* No string can hold the member's start, since its quotes are escaped. */
@@ -21,7 +20,7 @@ static bool describe_as_written(struct copied_line *copied)
     struct chained chained;
     if (!chain_parse(text, &chained) || !slice_skip(&text, SLICE("{\"time\":\"")))
         return false;
-    copied->seq = chained.self.seq;
+    copied->self = chained.self;
     return time_parse(slice_next(&text, '"'), &copied->time) &&
            slice_to_string(node_as_written(text), copied->node.text, sizeof copied->node.text);
 }
@@ -30,7 +29,10 @@ static bool describe_as_written(struct copied_line *copied)
 static bool describe_by_parsing(struct copied_line *copied)
 {
     json_t *parsed = view_parse(copied->line.text, JSON_ALLOW_NUL, NULL);
-    copied->seq = (uint64_t)number_at(parsed, "seq");
+    struct slice mac = slice_from(slice_at(parsed, "chain"), CHAIN_LINK_LEN);
+    copied->self.seq = (uint64_t)number_at(parsed, "seq");
+    if (mac.len == CHAIN_MAC_LEN)
+        memcpy(copied->self.mac, mac.ptr, mac.len);
     bool ok = text_at(parsed, "event")[0] && time_parse(slice_at(parsed, "time"), &copied->time) &&
               slice_to_string(slice_of(text_at(parsed, "node")), copied->node.text, sizeof copied->node.text);
     json_decref(parsed);

@@ -278,8 +278,9 @@ def test_a_reader_that_stalls_in_mid_batch_does_not_fork_the_chain(gate):
     assert "intact" in gate.cli("log", "verify", "--file", "copy").output
 
 
-def test_a_killed_server_goes_on_with_its_chain_on_standard_output(gate):
+def test_the_chain_on_standard_output_outlasts_a_restart_and_a_kill(gate):
     agent = gate.launch(audit="stdout")
+    gate.hand_over_server()
     killed = gate.server
     assert agent.call().status == 200
     wait_for(lambda: '"event":"response"' in killed.stdout, "the response's line")

@@ -5,10 +5,11 @@ import json
 import os
 import random
 import subprocess
+import time
 
 import pytest
 
-from harness import API
+from harness import API, wait_for
 from harness.fleet import through
 
 
@@ -60,6 +61,10 @@ def test_any_arrangement_of_the_lines_gives_the_same_answers(nodes):
         assert [(row["completed"], row["denied"]) for row in a.json("report", *flags)] == [(0, 1), (6, 0)]
         assert results(a, *flags) == {"a": "intact", "b": "intact"}
 
+    exported = [json.dumps({"received": 1, **json.loads(line)}).encode() + b"\n" for line in every]
+    flags = "--file", "folder", "--file", save(a, "exported", exported)
+    assert [(row["completed"], row["denied"]) for row in a.json("report", *flags)] == [(0, 1), (6, 0)]
+
     flags = "--file", "collected"
     assert a.cli("log", "--json", "--host", "api.test", *flags).stdout.count('"event":"response"') == 6
     known = a.json("identify", *flags, stdin=a.keys["api"])
@@ -102,6 +107,7 @@ def test_a_fault_in_one_chain_is_laid_at_that_node(nodes):
     assert a.json("log", "verify", "--shipped", "--file", ancient, status=1)["result"] == "edited"
     said = a.cli("log", "verify", "--shipped", "--file", copy, status=1).stdout
     assert f"Node b: {copy}:{len(lines_of(a)) + len(lines)}: this line was edited" in said
+    assert results(a, "--file", copy, "--node", "a", status=1) == {"a": "intact", "b": "edited"}
 
     copy = save(a, "collected", lines_of(a) + good[2:])
     assert results(a, "--file", copy, "--since", json.loads(good[-1])["time"])["b"] == "intact"
@@ -128,6 +134,33 @@ def test_only_a_shipped_copy_may_be_out_of_order(gate):
         assert json.loads(said.stdout)["result"] == "moved" and "--shipped" in said.stderr
         assert list(results(gate, *copy).values()) == ["intact"]
     assert "need --shipped" in gate.cli("log", "verify", *copy, *copy, status=2).stderr
+
+
+def test_a_shipped_copy_may_start_at_a_rotation_only_before_since(gate):
+    gate.sandbox("one")
+    gate.audit.path.rename(f"{gate.audit.path}.1")
+    gate.sandbox("two")
+    [first] = lines_of(gate)
+    assert json.loads(first)["opens_file"]
+    copy = "--file", save(gate, "copy", [first])
+    assert list(results(gate, *copy, "--since", "1d", status=1).values()) == ["removed"]
+    *_, flag, when = gate.cli("log", "verify", "--shipped", *copy, status=1).stdout.split()
+    assert list(results(gate, *copy, flag, when).values()) == ["intact"]
+
+
+def test_a_line_cannot_be_hidden_behind_the_index_of_a_collectors_file(gate):
+    tunnel = gate.launch().tunnel("denied.test")
+    for _ in range(13):
+        tunnel.get("/" + "p" * 6000)
+    gate.stop()
+    indexed = next(line for line in lines_of(gate) if b'"index"' in line)
+    _, end, _, latest, *_ = json.loads(indexed)["index"]
+    wait_for(lambda: int(time.strftime("%Y%m%d%H%M%S", time.gmtime())) > latest + 1, "a later second")
+    gate.sandbox("hidden")
+    *others, hidden = lines_of(gate)
+    copy = "--file", save(gate, "copy", [hidden.ljust(end, b"\n"), indexed, *others])
+    assert list(results(gate, *copy).values()) == ["intact"]
+    assert gate.cli("log", "--json", "--since", json.loads(hidden)["time"], *copy).stdout == hidden.decode()
 
 
 def test_a_forged_copy_cannot_reach_the_terminal_or_flood_it(gate):

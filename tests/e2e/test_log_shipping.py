@@ -34,7 +34,9 @@ class Rsyslog:
             assert theirs in text
             text = text.replace(theirs, str(ours))
         self.settings, self.process = folder / f"{name}.conf", None
-        self.settings.write_text(f'global(workDirectory="{folder}")\n{text}')
+        self.syslog = folder / f"{name}.syslog"  # Stands for the machine's other logs.
+        self.settings.write_text(f'global(workDirectory="{folder}" processInternalMessages="on")\n{text}'
+                                 f"*.* {self.syslog}\n")
 
     def start(self):
         self.process = subprocess.Popen(
@@ -122,7 +124,12 @@ def test_every_line_arrives_byte_for_byte(node, ends):
         wait_for(lambda: arrived() == written(node),
                  lambda: [line[:200] for line in arrived() ^ written(node)])
 
-    shipper.start()  # Before there is a collector.
+    # While there is no collector, other logs go on, and a restart loses nothing.
+    log_more()
+    shipper.start()
+    wait_for(lambda: shipper.syslog.exists() and "suspended" in shipper.syslog.read_text(), "the complaint")
+    shipper.stop()
+    shipper.start()
     log_more()
     collector.start()
     wait_for_all()

@@ -154,7 +154,7 @@ static void check_copy(struct slice input)
     audit_line_text(written, "node", "gate-1");
     chain_append(&prepared, &head, false, 0, written);
     HOLDS(copied_line_parse((struct log_line){ .text = slice_first_line(buffer_slice(written)) }, &copied));
-    HOLDS(copied.is_log_line && copied.seq == 1 && strcmp(copied.node.text, "gate-1") == 0);
+    HOLDS(copied.is_log_line && copied.self.seq == 1 && strcmp(copied.node.text, "gate-1") == 0);
 }
 
 void fuzz_log(struct slice input)

@@ -1,6 +1,7 @@
 /* A line of a copy of the log, which a shipper or an editor may have touched. */
 #pragma once
 
+#include "keygate/audit/chain.h"
 #include "keygate/audit/reader.h"
 #include "keygate/os/node.h"
 
@@ -9,7 +10,7 @@ struct copied_line {
     bool is_log_line;     /* if not, the rest is empty */
     millis time;
     struct node_name node;
-    uint64_t seq; /* 0 if it has none */
+    struct checkpoint self; /* as the line claims; zeros for what it lacks */
 };
 
 /* False for a blank line. */

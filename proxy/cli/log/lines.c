@@ -57,9 +57,9 @@ static millis note_line(struct merge *merge, const struct copied_line *copied)
     }
     json_t *node = json_object_get(merge->nodes, copied->node.text);
     millis time = copied->time;
-    if (copied->seq > (uint64_t)number_at(node, "seq") && number_at(node, "time") > time)
+    if (copied->self.seq > (uint64_t)number_at(node, "seq") && number_at(node, "time") > time)
         time = number_at(node, "time");
-    set_number(node, "seq", (long long)copied->seq);
+    set_number(node, "seq", (long long)copied->self.seq);
     set_number(node, "time", time);
     if (copied->time > number_at(node, "latest"))
         set_number(node, "latest", copied->time);
@@ -88,8 +88,8 @@ static void take_line(void *context, const struct copied_line *copied)
     buffer_truncate(&merge->value, 0);
     copies_add_sortable(&merge->key, (uint64_t)time);
     buffer_add(&merge->key, (struct slice){ copied->node.text, strlen(copied->node.text) + 1 });
-    copies_add_sortable(&merge->key, copied->seq);
-    if (copied->seq > 0)
+    copies_add_sortable(&merge->key, copied->self.seq);
+    if (copied->self.seq > 0)
         copies_add_identity(&merge->identity, copied);
     buffer_add(&merge->value, (struct slice){ (const char *)&copied->line, sizeof copied->line });
     buffer_add(&merge->value, copied->line.text);

@@ -29,10 +29,16 @@ static bool verify_own_log(const struct log_source *source, const char *copy, js
                                                   "line", (json_int_t)found.line, "detail",
                                                   view_text(slice_of(found.account.text))));
     if (copy && found.result != LOG_INTACT)
-        notice("if the file has other nodes' lines, or a shipper may have repeated some, add --shipped");
+        notice("if the file has other nodes' lines, or came through a shipper or an editor, add --shipped");
     else if (source->heads.count > 1)
         notice("warning: this is only this node's log; use --shipped --file to check the whole fleet's");
     return true;
+}
+
+/* An edited line counts against every node, since the name in it proves nothing. */
+static bool concerns(const json_t *row, const char *node)
+{
+    return !text_at(row, "node")[0] || text_is(row, "node", node) || text_is(row, "result", "edited");
 }
 
 /* Keeps the rows that were asked for, and puts the first fault, or else the first row, at the top. */
@@ -41,7 +47,7 @@ static bool sum_up(json_t *report, const char *only, struct error *error)
     json_t *rows = json_object_get(report, "nodes"), *top = NULL;
     for (size_t i = json_array_size(rows); i-- > 0;) {
         json_t *row = json_array_get(rows, i);
-        if (only && text_at(row, "node")[0] && !text_is(row, "node", only))
+        if (only && !concerns(row, only))
             json_array_remove(rows, i);
         else if (!top || text_is(top, "result", "intact") || !text_is(row, "result", "intact"))
             top = row;
@@ -67,7 +73,7 @@ static void print_finding(const char *lead, const json_t *found)
     else
         say("%sThe log is intact. Lines checked: %lld.", lead, lines);
     if (first > 1 && text_is(found, "result", "intact"))
-        say("%sIt starts at seq %lld; the rotated files before that are gone.", lead, first);
+        say("%sIt starts at seq %lld; the lines before that are gone.", lead, first);
 }
 
 static void print_report(const json_t *report)

@@ -19,7 +19,6 @@ struct entry {
     millis time;
     struct checkpoint self;
     char link[CHAIN_LINK_LEN + 1];
-    bool opens_file;
     struct node_name node;
 };
 
@@ -80,7 +79,6 @@ static void take_line(void *context, const struct copied_line *copied)
     }
     entry.time = copied->time;
     entry.self = chained.self;
-    entry.opens_file = chained.opens_file;
     entry.node = copied->node;
     buffer_truncate(&check->key, 0);
     buffer_truncate(&check->identity, 0);
@@ -108,14 +106,18 @@ static void check_link(struct check *check, const struct entry *entry, json_t *r
     uint64_t seq = entry->self.seq, last = (uint64_t)number_at(row, "last_seq");
     if (before)
         json_object_set_new(check->earlier_links, entry->link, json_false());
-    /* Old rotated files may have been deleted, but then the log starts where a file did. */
-    if (json_is_true(before) || seq == 1 || (last == 0 && entry->opens_file) || entry->time < check->since)
+    if (json_is_true(before) || seq == 1 || entry->time < check->since)
         return;
     if (before)
         blame(
             row, "edited", entry,
             json_string(
                 "the chain forks here: this line is from another copy of the log, or its node was killed in mid-write"));
+    else if (last == 0)
+        blame(row, "removed", entry,
+              json_sprintf("the lines before seq %" PRIu64
+                           " are missing; if they were deleted for their age, add --since %s",
+                           seq, time_format(entry->time + 1).text));
     else if (last + 2 >= seq)
         blame(row, "removed", entry,
               json_sprintf("the line with seq %" PRIu64 " was removed from here", seq - 1));
