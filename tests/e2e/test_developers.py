@@ -7,6 +7,7 @@ import pytest
 from harness import api_with
 from harness.admin import ANY_PORT, Admin, new_token
 from harness.approvals import queue, state
+from harness.company import developer_token
 
 POLICY = api_with("per_owner = yes", "action = queue") + """
     [credential shared]
@@ -95,14 +96,14 @@ def test_only_their_own_keys(gate, ann):
 @pytest.mark.parametrize("host", ["api.test", "api.test:8443", "*.test"])
 def test_they_choose_no_key_that_is_masked_beside_a_shared_one(gate, ann, host):
     assert ann.post("/v1/secrets", name="api", value=gate.new_key()).status == 200
-    gate.write_policy(POLICY.replace("host = other.test", f"host = {host}"), admin_listen=ANY_PORT)
-    gate.cli("reload")
+    policy = POLICY.replace("path = /{team}/{repo}", "credential = shared")
+    gate.reload(policy.replace("host = other.test", f"host = {host}"))
     for path, inputs in ("secrets/api/rotate", {}), ("secrets", {"name": "api"}):
         answer = ann.post(f"/v1/{path}", value='f","next', **inputs)
         assert answer.status == 403 and "shared credential 'shared'" in answer.json()["error"]
     gate.cli("secret", "rotate", "api", "--owner", "ann", stdin=gate.new_key())
 
-    narrow = Admin(gate, new_token(gate, "bob", "--role", "developer", "--owner", "bob", "--profile", "default"))
+    narrow = Admin(gate, developer_token(gate, "bob"))
     assert narrow.post("/v1/secrets", name="api", value=gate.new_key()).status == 200
 
 

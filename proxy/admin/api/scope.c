@@ -232,8 +232,7 @@ bool scope_shape_secret(struct call *call)
            CALL_FAIL(call, 403, "an issuer's token is only for secrets that have an --owner");
 }
 
-/* A credential of the caller's profiles that has one key for all, and a host in common with `own`; or NULL.
- */
+/* A shared credential of the caller's profiles that has a host in common with `own`; or NULL. */
 static const struct credential *shared_neighbour(const struct call *call, const struct credential *own)
 {
     struct credentials all = call->state->policy->credentials;
