@@ -275,6 +275,32 @@ def test_a_fleet_behind_a_balancer_through_sleep_and_revocation(fleet, laptop, o
         assert [jail.call() for _ in range(3)] == ["200"] * 3
 
 
+def test_a_crowd_of_laptops_through_restarts_and_a_revocation(fleet, release_laptop, origin, authority,
+                                                              balancers, thorough):
+    laptop, feed, jails = release_laptop, origin.feed(), []
+    serve_fleet(fleet, laptop, authority, balancers)
+    tokens = [developer_token(fleet.nodes[0], f"user{number}") for number in range(200 if thorough else 2)]
+    for token in tokens:
+        laptop.env["KEYGATE_TOKEN"] = token
+        jails.append(laptop.jail())
+        jails[-1].send(STREAM)
+    for jail in jails:
+        jail.output.expect("data: first")
+    for node in fleet.nodes:
+        node.hand_over_server()
+    fleet.nodes[1].cli("revoke", "--owner", "user0")
+    revoked, *others = jails
+    assert revoked.receive()[0] != 0
+
+    let_time_pass(95 if thorough else 0)  # Longer than a lease.
+    feed.send(b"data: last\n\n")
+    feed.finish()
+    for jail in others:
+        assert jail.receive() == (0, "data: last") and jail.call() == "200"
+    for jail in jails:
+        assert "has ended" in jail.end() or jail is revoked
+
+
 def test_a_run_leaves_a_frozen_node_for_the_next_address(gate, laptop, authority, balancers, thorough):
     pair = authority.mint(["localhost"], 30)
     gate.launch(admin_listen=ANY_PORT, admin_cert=pair, admin_key=pair)

@@ -32,7 +32,9 @@ class Reader:
         self.file, self.text, self._matched = file, "", 0
 
     def _read(self, deadline):
-        ready, _, _ = select.select([self.file], [], [], max(0, deadline - time.monotonic()))
+        poller = select.poll()
+        poller.register(self.file, select.POLLIN)
+        ready = poller.poll(max(0, deadline - time.monotonic()) * 1000)
         assert ready, f"nothing more came after {self.text[-2000:]!r}"
         try:
             piece = os.read(self.file.fileno(), 1 << 16)
