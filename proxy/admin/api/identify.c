@@ -108,9 +108,10 @@ static bool find_key(struct call *call, struct slice text, struct finding *findi
 static size_t unmask(struct buffer *copy, struct slice text)
 {
     size_t count = 0;
-    for (size_t i = 0; i < copy->len; i++)
+    for (size_t i = 0; i < copy->len; i++) {
         count += copy->data[i] != text.ptr[i];
-    memcpy(copy->data, text.ptr, copy->len);
+        copy->data[i] = text.ptr[i];
+    }
     return count;
 }
 
