@@ -109,6 +109,15 @@ bool socket_is_inherited(const char *purpose, const struct endpoint *endpoint)
     return listeners_have_inherited(name_for(purpose, endpoint).name);
 }
 
+bool socket_reserve(const char *purpose, struct endpoint endpoint)
+{
+    struct listener_entry entry = name_for(purpose, &endpoint);
+    if (listeners_have_inherited(entry.name))
+        return true;
+    int fd = socket_listen(&endpoint);
+    return fd >= 0 && listeners_inherit(slice_of(entry.name), fd);
+}
+
 int socket_listen_lasting(const char *purpose, struct endpoint *endpoint)
 {
     struct listener_entry entry = name_for(purpose, endpoint);

@@ -203,12 +203,21 @@ static bool prepare_worker(struct worker *worker, void *shared, struct error *er
            FAIL(error, "cannot set up a worker: out of memory");
 }
 
+static bool cannot_listen(const struct endpoint *address, struct error *error)
+{
+    return FAIL_ERRNO(error, "cannot listen on %s ('listen' under [proxy])", endpoint_format(address).text);
+}
+
+bool workers_reserve(const struct endpoint *address, struct error *error)
+{
+    return socket_reserve("proxy", *address) || cannot_listen(address, error);
+}
+
 static bool add_listener(struct workers *workers, struct endpoint *address, struct error *error)
 {
     int fd = socket_listen_lasting("proxy", address);
     if (fd < 0)
-        return FAIL_ERRNO(error, "cannot listen on %s ('listen' under [proxy])",
-                          endpoint_format(address).text);
+        return cannot_listen(address, error);
     return workers_add_listener(workers, fd, NULL) || FAIL(error, "out of memory");
 }
 

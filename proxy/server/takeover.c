@@ -1,6 +1,7 @@
 #include "takeover.h"
 #include "protocol.h"
 
+#include "keygate/admin/web.h"
 #include "keygate/control/notify.h"
 #include "keygate/net/parent.h"
 #include "keygate/os/listeners.h"
@@ -53,6 +54,15 @@ static bool try_store(const struct home *home, const struct policy *policy, stru
     return ok;
 }
 
+static bool reserve_ports(const struct settings *settings, struct error *error)
+{
+    for (size_t i = 0; i < settings->listen.count; i++) {
+        if (!workers_reserve(&settings->listen.items[i], error))
+            return false;
+    }
+    return web_reserve(&settings->admin, error);
+}
+
 static bool wait_for_go(int launcher, enum message_kind kind, struct error *error)
 {
     return (message_send(launcher, kind, "", -1) && message_receive(launcher, -1).kind == MESSAGE_GO) ||
@@ -63,7 +73,8 @@ static bool wait_for_turn(int launcher, const struct home *home, const struct po
                           struct error *error)
 {
     if (!server_check_confinement(home, policy, error) || !try_files(home, policy, error) ||
-        !try_store(home, policy, error) || !wait_for_go(launcher, MESSAGE_WAITING, error))
+        !try_store(home, policy, error) || !reserve_ports(&policy->settings, error) ||
+        !wait_for_go(launcher, MESSAGE_WAITING, error))
         return false;
     roster_self()->reloads = roster_shared()->reloads; /* the policy is read again */
     return roster_end_others() || FAIL(error, "the old server has not ended");

@@ -238,7 +238,8 @@ def test_an_upgrade_restarts_the_running_service(system, package, gate, origin):
     system.run("dpkg", "--install", "--no-triggers", package)
     status = gate.json("status")
     gate.server.follow(status["pid"])
-    assert status["old_processes"] == [first] and os.readlink(f"/proc/{status['pid']}/exe") == "/usr/bin/keygate"
+    assert status["old_processes"] == [first]
+    assert os.readlink(f"/proc/{status['pid']}/exe") == "/usr/bin/keygate"
     feed.send(b"the rest")
     feed.finish()
     assert stream.body == b"the rest" and "restart" not in calls.read_text()

@@ -10,6 +10,7 @@ import socket
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -73,7 +74,7 @@ def test_the_server_names_its_successor(gate, supervisor):
     assert supervisor.hear()["STOPPING"] == "1" and supervisor.heard_nothing()
 
 
-def test_a_successor_that_fails_after_it_was_named_leaves_its_status_to_the_supervisor(gate):
+def test_a_successor_that_fails_after_it_was_named_leaves_its_status_to_the_supervisor(gate, origin):
     # Like systemd, this adopts orphans. It prints the status of each child that ends, until none is left.
     adopter = """if True:
         import contextlib, ctypes, os, sys
@@ -83,14 +84,22 @@ def test_a_successor_that_fails_after_it_was_named_leaves_its_status_to_the_supe
         with contextlib.suppress(ChildProcessError):
             while True:
                 print(os.waitstatus_to_exitcode(os.wait()[1]), flush=True)"""
-    server = gate.server = Server([sys.executable, "-c", adopter, *gate.command("serve")], gate.env, gate.folder)
+    command = [sys.executable, "-c", adopter, *gate.command("serve")]
+    server = gate.server = Server(command, gate.env, gate.folder)
     server.wait_until_ready()
-    with socket.create_server(("127.0.0.1", 0)) as taken:
-        gate.write_policy("", audit=gate.home / "moved.jsonl", listen=f"127.0.0.1:{taken.getsockname()[1]}")
-        assert "none is running" in gate.cli("restart", status=1).stderr
+    origin.feed()
+    gate.launch().listen()
+    gate.write_policy("", audit=gate.home / "moved.jsonl")
+    with ThreadPoolExecutor() as pool:
+        done = pool.submit(gate.cli, "restart", status=1)
+        wait_for(lambda: "waiting up to" in server.stderr, "the old one to begin stopping")
+        gate.write_policy("[no such section]")
+        gate.hang_up()
+    assert "none is running" in done.result().stderr
     gate.wait_for_exit()
-    assert "1" in server.stdout.split()
     gate.write_policy("", audit=gate.audit.path)
+    # Once it has said why, it is killed, unless it has exited by then.
+    assert set(server.stdout.split()) - {"0"} in ({"2"}, {"-9"})
 
 
 def test_a_server_that_cannot_start_is_never_ready(gate, supervisor):

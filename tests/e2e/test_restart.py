@@ -28,7 +28,7 @@ from harness.oauth import CREDENTIAL, Provider
 from harness.rules import profile, rule
 from harness.server import Server, has_ended
 from harness.stores import STORES, load_dump
-from harness.usage import Model, budgeted, call
+from harness.usage import JSON, Model, budgeted, call
 from harness.waiting import PATIENCE, let_time_pass
 
 
@@ -168,7 +168,8 @@ def test_a_jail_does_not_notice_and_its_summary_is_whole(laptop, origin, thoroug
     with laptop.jail("--name", "agent") as jail:
         jail.sh("curl -sSN https://api.test/events > events 2>&1 &")
         feed.wait_until_open(1)
-        assert (laptop.home / "restart.sock").exists() and jail.attempt(f"test -e {laptop.home}/restart.sock")[0] == 1
+        assert (laptop.home / "restart.sock").exists()
+        assert jail.attempt(f"test -e {laptop.home}/restart.sock")[0] == 1
         load = Load(jail=jail_client(jail))
         restart_under(load, laptop, 20 if thorough else 2)
         feed.send(b"the rest")
@@ -222,7 +223,8 @@ def test_each_kind_of_restriction_reaches_the_old_process(gate, origin):
         return gate.sandbox(name, *flags, program=gate.quick_program)
 
     agents = {name: sandbox(name) for name in ["revoked", "stripped", "paused", "offender", "last"]}
-    agents |= {"owned": sandbox("owned", "--owner", "ann"), "granted": sandbox("granted", "--profile", "asking")}
+    agents |= {"owned": sandbox("owned", "--owner", "ann"),
+               "granted": sandbox("granted", "--profile", "asking")}
     asked, item = ask(agents["granted"])
     grant = gate.json("approve", item, "--for", "1h")["grant"]["id"]
     assert asked.response().status == 200
@@ -314,7 +316,8 @@ def test_a_frozen_old_process_is_ended_before_a_restriction_returns(gate, origin
 
 
 @pytest.mark.parametrize("command, reads_the_call, status", [
-    (["status"], False, 0), (["status"], True, 0), (["pause", "--all"], False, 0), (["pause", "--all"], True, 1)])
+    (["status"], False, 0), (["status"], True, 0),
+    (["pause", "--all"], False, 0), (["pause", "--all"], True, 1)])
 def test_a_command_that_meets_the_servers_exit_goes_on_if_that_is_safe(gate, command, reads_the_call, status):
     with socket.socket(socket.AF_UNIX) as listener, ThreadPoolExecutor() as pool:
         with contextlib.chdir(gate.home):
@@ -361,6 +364,17 @@ def test_a_budget_is_shared_and_is_whole_again_afterwards(gate, origin):
     assert model.spent == 1500
 
 
+@pytest.mark.either_store
+def test_a_lowered_budget_holds_in_the_old_process(gate, origin):
+    model, agent = Model(origin), gate.launch(budgeted("budget = 100000 tokens"))
+    old = agent.tunnel()
+    assert call(agent).status == 200
+    gate.hand_over_server()
+    gate.cli("sandbox", "budget", "agent", "150 tokens")
+    late = old.request("POST", "/v1/messages", agent.auth() | JSON, '{"model": "small", "max_tokens": 100}')
+    assert late.refusal == (403, "budget_exhausted") and model.spent == 150
+
+
 def test_a_refresh_token_that_the_old_process_is_spending_is_not_spent_again(gate, origin):
     provider = Provider(gate, origin)
     gate.write_policy(api_with(f"{CREDENTIAL}grant = refresh_token"))
@@ -402,7 +416,8 @@ def test_a_run_that_is_making_its_jail_outlasts_the_old_process(laptop, origin):
                            stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
     wait_for(lambda: laptop.audit.lines(action="sandbox.create"), "the run to begin")
     laptop.hand_over_server()
-    wait_for(lambda: running.poll() is not None or not laptop.json("status")["old_processes"], "the old one to end")
+    wait_for(lambda: running.poll() is not None or not laptop.json("status")["old_processes"],
+             "the old one to end")
     go.touch()
     assert "Requests: 1 allowed, 0 blocked" in running.communicate(timeout=PATIENCE)[1]
 
@@ -410,7 +425,8 @@ def test_a_run_that_is_making_its_jail_outlasts_the_old_process(laptop, origin):
 def test_a_run_that_had_only_connected_begins_in_the_old_process_and_moves(gate, origin):
     gate.launch()
     with contextlib.ExitStack() as stack:
-        old, listener = (stack.enter_context(socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)) for _ in range(2))
+        old, listener = (stack.enter_context(socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET))
+                         for _ in range(2))
         stack.enter_context(contextlib.chdir(gate.home))
         old.connect("run.sock")
         gate.hand_over_server()
@@ -465,7 +481,8 @@ def test_the_old_server_goes_on_if_the_new_one_cannot_start(gate, origin):
     path.write_text("#!/bin/sh\nkill -9 $$\n")
     assert "signal 9" in failure()
     # It takes the listeners, says that it is ready, and ends.
-    path.write_text(f"#!{sys.executable}\nimport os\nwhile os.read(3, 999)[:1] == b'L': pass\nos.write(3, b'R')\n")
+    path.write_text(f"#!{sys.executable}\nimport os\n"
+                    "while os.read(3, 999)[:1] == b'L': pass\nos.write(3, b'R')\n")
     assert "ended before it could take over" in failure()
 
     # The timeout is not for the old server, which is held up for longer.
@@ -488,12 +505,18 @@ def test_the_old_server_goes_on_if_the_new_one_cannot_start(gate, origin):
 
 def test_connections_queue_while_processes_that_cannot_overlap_take_turns(gate, origin):
     feed, agent = origin.feed(), gate.launch()
-    stream, roots = agent.listen(), gate.settings["upstream_ca"]
-    gate.write_policy(API, audit=gate.home / "moved.jsonl", upstream_ca=gate.policy_file)
-    assert "goes on as it was" in gate.cli("restart", status=1).stderr
+    stream, sound = agent.listen(), gate.settings | {"audit": gate.home / "moved.jsonl"}
+    with socket.create_server(("127.0.0.1", 0)) as other:
+        taken, garbage = f"127.0.0.1:{other.getsockname()[1]}", gate.policy_file
+        for fault in [dict(upstream_ca=garbage), dict(listen=taken), dict(admin_listen=taken),
+                      dict(admin_listen="127.0.0.1:0", admin_cert=garbage, admin_key=garbage)]:
+            gate.settings = sound | fault
+            gate.write_policy(API)
+            assert "goes on as it was" in gate.cli("restart", status=1, program=gate.quick_program).stderr
     assert agent.call().status == 200 and not has_ended(gate.server.pid)
 
-    gate.write_policy(API, upstream_ca=roots)
+    gate.settings = sound
+    gate.write_policy(API, admin_listen="127.0.0.1:0")
     with subprocess.Popen(gate.command("restart", "--json"), env=gate.env, stdout=subprocess.PIPE) as command:
         wait_for(lambda: "waiting up to" in gate.server.stderr, "the old one to begin stopping")
         queued = agent.connect()
@@ -569,13 +592,20 @@ def test_an_old_process_is_bounded_in_time_and_stops_with_the_server(gate, origi
 
 def test_a_store_and_log_of_the_released_format_are_taken_over_whole(gate, origin):
     known = json.loads((STORES / "format-6.json").read_text())
-    (gate.home / "store.db").unlink()
-    (gate.home / "master.key").write_text("A" * 43 + "=\n")
-    gate.write_policy(TWO_APIS)
-    load_dump("format-6", gate.home / "store.db")
-    shutil.copy(STORES / "format-6.jsonl", gate.audit.path)
+    # This version cannot serve that store without migrating it. So the old server has another store and log,
+    # and the restart is what migrates. The link keeps the two stores' journals apart.
+    store = gate.home / "store.db"
+    store.symlink_to(store.rename(gate.home / "other.db"))
+    gate.write_policy(TWO_APIS, audit=gate.home / "other.jsonl")
     gate.serve()
-    gate.hand_over_server()
+    store.unlink()
+    load_dump("format-6", store)
+    (gate.home / "master.key").write_text("A" * 43 + "=\n")
+    shutil.copy(STORES / "format-6.jsonl", gate.audit.path)
+    gate.write_policy(TWO_APIS, audit=gate.audit.path)
+    report = gate.json("restart", program=gate.quick_program)
+    gate.server.follow(report["pid"])
+    assert not report["overlapped"]
     assert {name: Agent(gate, name, env).call().refusal for name, env in known["sandboxes"].items()} == {
         "live": None, "paused": (403, "paused"), "revoked": (403, "sandbox_revoked"),
         "stripped": (403, "credential_revoked")}

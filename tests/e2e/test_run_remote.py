@@ -85,7 +85,8 @@ def test_a_run_goes_on_through_a_restart_of_its_server(gate, laptop, origin, aut
         feed.finish()
         assert jail.receive() == (0, "data: last") and jail.call() == "200"
     assert len(gate.audit.lines(action="sandbox.end")) == 1
-    assert "Requests: 1 allowed" in jail.messages and "lack the requests of a node that has restarted" in jail.messages
+    assert "Requests: 1 allowed" in jail.messages
+    assert "lack the requests of a node that has restarted" in jail.messages
 
 
 def test_the_old_process_goes_by_the_lease_that_the_new_one_renews(gate, origin):

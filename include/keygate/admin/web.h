@@ -6,6 +6,8 @@
 
 struct web;
 
+/* Tries the certificate and binds the port for a later web_start(), so that a failure shows early. */
+MUST_USE bool web_reserve(const struct admin_settings *settings, struct error *error);
 /*
  * Opens `admin_listen`, if the policy has one. Call it before control_start(), so that no worker ever judges
  * an address without knowing this one.

@@ -10,6 +10,8 @@ MUST_USE int socket_listen(struct endpoint *endpoint);
 MUST_USE int socket_listen_lasting(const char *purpose, struct endpoint *endpoint);
 /* Whether socket_listen_lasting() would take over a socket of the last process. */
 bool socket_is_inherited(const char *purpose, const struct endpoint *endpoint);
+/* Listens ahead of need, unless that socket is inherited, and keeps it for socket_listen_lasting(). */
+MUST_USE bool socket_reserve(const char *purpose, struct endpoint endpoint);
 /* False if the address is known to be none of this machine's. */
 bool socket_may_bind(const struct ip *ip);
 MUST_USE int socket_accept(int listener, struct endpoint *peer);

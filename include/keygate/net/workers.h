@@ -36,6 +36,8 @@ struct worker_callbacks {
 
 struct workers;
 
+/* Binds an address for a later workers_start(), so that a failure shows early. */
+MUST_USE bool workers_reserve(const struct endpoint *address, struct error *error);
 /* Binds each address, filling in ports that were 0, and starts `count` threads, or one a core for 0. */
 MUST_USE struct workers *workers_start(struct endpoint *addresses, size_t address_count, size_t count,
                                        const struct worker_callbacks *callbacks, void *shared,

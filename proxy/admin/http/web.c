@@ -26,12 +26,28 @@ static void publish(struct web *web, struct endpoint bound)
     web->control->state.console = origin_for_browsers(web, &bound);
 }
 
+static bool cannot_open(const struct endpoint *endpoint, struct error *error)
+{
+    return FAIL_ERRNO(error, "cannot open the admin port %s", endpoint_format(endpoint).text);
+}
+
+bool web_reserve(const struct admin_settings *settings, struct error *error)
+{
+    SSL_CTX *tls = NULL;
+    if (settings->cert && !(tls = web_tls_new(settings, error)))
+        return false;
+    SSL_CTX_free(tls);
+    if (settings->listen.count == 0)
+        return true;
+    return socket_reserve("admin", settings->listen.items[0]) || cannot_open(settings->listen.items, error);
+}
+
 /* The workers stand still from before the port exists until they know to refuse it. */
 static bool open_port(struct web *web, struct endpoint endpoint, struct error *error)
 {
     workers_suspend(web->control->workers);
     int fd = socket_listen_lasting("admin", &endpoint);
-    bool ok = fd >= 0 || FAIL_ERRNO(error, "cannot open the admin port %s", endpoint_format(&endpoint).text);
+    bool ok = fd >= 0 || cannot_open(&endpoint, error);
     if (ok) {
         publish(web, endpoint);
         web_accept_on(web, WEB_PORT, fd);
