@@ -37,7 +37,7 @@ struct log_reader {
     struct buffer spans;  /* those that follow, the next one last */
     bool ends_with_span;  /* after log_reader_step_back() */
     bool starts_within_line;
-    bool is_narrowed;
+    bool is_narrowed, ignores_index;
     struct log_range wanted;
     uint64_t line_number; /* of the next line, or 0 */
     uint64_t offset;      /* of the start of `unread` */
@@ -206,6 +206,11 @@ void log_reader_narrow(struct log_reader *reader, struct log_range wanted)
     reader->wanted = wanted;
 }
 
+void log_reader_ignore_index(struct log_reader *reader)
+{
+    reader->ignores_index = true;
+}
+
 static void begin_span(struct log_reader *reader, struct log_span span)
 {
     buffer_truncate(&reader->unread, 0);
@@ -231,7 +236,7 @@ static bool take_span(struct log_reader *reader, struct log_span *span)
 static bool can_skip_file(const struct log_reader *reader)
 {
     const struct log_file *file = &reader->files.items[reader->current];
-    if (!reader->is_narrowed || reader->current + 1 == reader->files.count)
+    if (!reader->is_narrowed || reader->ignores_index || reader->current + 1 == reader->files.count)
         return false;
     const struct log_span *whole = &file[1].previous;
     uint64_t size = file->compressed ? whole->end & UINT32_MAX : whole->end;
@@ -243,7 +248,7 @@ static void begin_file(struct log_reader *reader, uint64_t start)
 {
     const struct log_file *file = &reader->files.items[reader->current];
     buffer_truncate(&reader->spans, 0);
-    if (reader->is_narrowed && !file->compressed)
+    if (reader->is_narrowed && !reader->ignores_index && !file->compressed)
         log_index_select(file->fd, file->size, &reader->wanted, &reader->spans);
     if (reader->spans.failed)
         buffer_truncate(&reader->spans, 0);

@@ -142,7 +142,8 @@ def test_past_a_few_thousand_rows_paths_are_folded_and_every_request_is_still_co
     gate.launch(API).call(path="/item/0")
     line, saved = gate.audit.last(event="request"), gate.folder / "saved.jsonl"
     lines = [{**line, "id": f"{number:016x}", "path": f"/item/{number}"} for number in range(4500)]
-    saved.write_text("".join(json.dumps(each) + "\n" for each in [*lines, {**line, "method": "PUT"}]))
+    lines.append({**line, "method": "PUT"})
+    saved.write_text("".join(json.dumps({**each, "seq": seq}) + "\n" for seq, each in enumerate(lines, 1)))
     report = gate.json("diff", propose(gate, API + "method = POST\n"), "--file", saved)
     assert len(report["changed"]) < 3000 and sum(each["count"] for each in report["changed"]) == 4501
     folded = [(each["method"], each["url"]) for each in report["changed"] if each["sandbox"] == "*"]

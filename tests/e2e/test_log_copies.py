@@ -64,6 +64,8 @@ def test_any_arrangement_of_the_lines_gives_the_same_answers(nodes):
     exported = [json.dumps({"received": 1, **json.loads(line)}).encode() + b"\n" for line in every]
     flags = "--file", "folder", "--file", save(a, "exported", exported)
     assert [(row["completed"], row["denied"]) for row in a.json("report", *flags)] == [(0, 1), (6, 0)]
+    spaced = save(a, "spaced", [json.dumps(json.loads(line)).encode() + b"\n" for line in every])
+    assert a.cli("log", "--json", "--host", "api.test", "--file", spaced).stdout.count('"response"') == 6
 
     flags = "--file", "collected"
     assert a.cli("log", "--json", "--host", "api.test", *flags).stdout.count('"event":"response"') == 6
@@ -158,9 +160,22 @@ def test_a_line_cannot_be_hidden_behind_the_index_of_a_collectors_file(gate):
     wait_for(lambda: int(time.strftime("%Y%m%d%H%M%S", time.gmtime())) > latest + 1, "a later second")
     gate.sandbox("hidden")
     *others, hidden = lines_of(gate)
-    copy = "--file", save(gate, "copy", [hidden.ljust(end, b"\n"), indexed, *others])
-    assert list(results(gate, *copy).values()) == ["intact"]
-    assert gate.cli("log", "--json", "--since", json.loads(hidden)["time"], *copy).stdout == hidden.decode()
+    copy = save(gate, "folder/copy", [hidden.ljust(end, b"\n"), indexed, *others])
+    assert list(results(gate, "--file", copy).values()) == ["intact"]
+    for path in [copy, copy.parent]:
+        shown = gate.cli("log", "--json", "--since", json.loads(hidden)["time"], "--file", path)
+        assert shown.stdout == hidden.decode()
+
+
+def test_a_forged_line_cannot_displace_a_real_one_unnoticed(gate):
+    gate.sandbox("real")
+    real = lines_of(gate)[-1]
+    copy = "--file", save(gate, "copy", [real.replace(b'"real"', b'"fake"'), real, real])
+    for command in ["log", "report"]:
+        said = gate.cli(command, *copy).stderr
+        assert "their text differs: 2;" in said and f"{copy[1]}:2, which repeats {copy[1]}:1" in said
+    verified = gate.cli("log", "verify", "--shipped", *copy, status=1)
+    assert f"{copy[1]}:1: this line was edited" in verified.stdout
 
 
 def test_a_forged_copy_cannot_reach_the_terminal_or_flood_it(gate):

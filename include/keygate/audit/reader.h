@@ -30,6 +30,8 @@ MUST_USE bool log_reader_knows_all_files(const struct log_reader *reader, struct
 void log_reader_skip_old(struct log_reader *reader);
 /* From now on, leaves out most lines that are outside the range, and reads little of them. */
 void log_reader_narrow(struct log_reader *reader, struct log_range wanted);
+/* Has a narrowed reader look at every line. In a copy, lines may have been moved behind an index entry. */
+void log_reader_ignore_index(struct log_reader *reader);
 
 /* A position in the log that stays valid when its file is renamed or compressed. All zeros is the log's end.
  */

@@ -13,8 +13,13 @@ struct sorter_record {
 };
 
 MUST_USE struct sorter *sorter_open(struct error *error);
-/* A failure sticks, for sorter_is_sound(). */
-void sorter_add(struct sorter *sorter, struct sorter_record record);
+/* False if the record was dropped as a repeat, or on a failure, which sticks for sorter_is_sound(). */
+bool sorter_add(struct sorter *sorter, struct sorter_record record);
+/*
+ * Call it once after sorter_add() has returned false, with that record's identity. It gives the value that
+ * was kept instead, valid until the next call. False on a failure.
+ */
+MUST_USE bool sorter_repeated_value(struct sorter *sorter, struct slice identity, struct slice *value);
 /* Gives the next value, valid until the next call. Nothing may be added afterwards. False at the end, or on a
  * failure. */
 MUST_USE bool sorter_next(struct sorter *sorter, struct slice *value);

@@ -7,14 +7,12 @@
 
 #define NO_LOG_LINE "has no log line; keygate reads one JSON object on each line, in UTF-8, plain or gzipped"
 
-/* `wanted` may be NULL. */
-static enum log_read next_line(struct log_reader *reader, const struct log_range *wanted,
-                               struct copied_line *copied, struct error *error)
+static enum log_read next_line(struct log_reader *reader, struct copied_line *copied, struct error *error)
 {
     struct log_line line;
     enum log_read read;
     while ((read = log_reader_next(reader, &line, error)) == LOG_LINE) {
-        if ((!wanted || log_range_may_have(wanted, line.text)) && copied_line_parse(line, copied))
+        if (copied_line_parse(line, copied))
             return read;
     }
     return read;
@@ -31,7 +29,7 @@ static bool probe(const char *path, enum content *content, struct error *error)
     enum log_read read = reader ? LOG_LINE : LOG_FAILED;
     bool has_text = false;
     while (read == LOG_LINE && !copied.is_log_line) {
-        read = next_line(reader, NULL, &copied, error);
+        read = next_line(reader, &copied, error);
         has_text |= read == LOG_LINE;
     }
     if (read == LOG_END && log_reader_unended_line(reader, &rest))
@@ -52,19 +50,19 @@ static void hand_over(const struct copies_reading *reading, struct copied_line *
 }
 
 /* The file and its rotations. */
-static bool read_log(const char *path, bool trusts_index, const struct copies_reading *reading,
-                     struct error *error)
+static bool read_log(const char *path, const struct copies_reading *reading, struct error *error)
 {
     struct log_reader *reader = log_reader_open(path, error);
     if (!reader)
         return false;
-    if (reading->wanted && trusts_index)
+    log_reader_ignore_index(reader);
+    if (reading->wanted)
         log_reader_narrow(reader, *reading->wanted);
     const char *file = "";
     struct copied_line copied;
     struct log_line rest;
     enum log_read read;
-    while ((read = next_line(reader, reading->wanted, &copied, error)) == LOG_LINE)
+    while ((read = next_line(reader, &copied, error)) == LOG_LINE)
         hand_over(reading, &copied, &file);
     /* A line with no end counts only if it is whole, since the rest may be on its way. */
     if (read == LOG_END && log_reader_unended_line(reader, &rest) && copied_line_parse(rest, &copied) &&
@@ -112,9 +110,7 @@ static bool read_entry(const FTSENT *entry, const struct copies_reading *reading
         return true;
     }
     ++*logs;
-    /* A collector's file has no index that fits it, unless someone has moved lines to hide them behind one.
-     */
-    return read_log(path, !is_named, reading, error);
+    return read_log(path, reading, error);
 }
 
 static int compare_entries(const FTSENT **a, const FTSENT **b)

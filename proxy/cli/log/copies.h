@@ -19,5 +19,5 @@ MUST_USE bool copies_read(const struct invocation *invocation, const struct copi
                           struct error *error);
 /* Appends a number so that bytes sort as numbers do. */
 void copies_add_sortable(struct buffer *key, uint64_t number);
-/* Appends what a repeat of this line has too, even one that a collector has written anew. */
+/* Appends what a repeat of this line has too, even one that a collector has written anew, or a forgery. */
 void copies_add_identity(struct buffer *identity, const struct copied_line *copied);

@@ -28,6 +28,8 @@ struct merge {
     const struct log_filter *filter;
     json_t *nodes; /* by name: the `seq` and `time` of its line that was read last, and its `latest` time */
     uint64_t damaged;
+    uint64_t altered;           /* repeats whose text is not that of the line that was kept */
+    struct error first_altered; /* where the first of those is, and that line */
     struct buffer key, identity, value;
 };
 
@@ -72,6 +74,28 @@ static bool may_be_wanted(const struct log_filter *filter, struct slice text)
            (!filter->id && slice_find(text, SLICE("\"response\"")) < text.len);
 }
 
+static bool unpack_line(struct slice value, struct log_line *line)
+{
+    if (value.len < sizeof *line)
+        return false;
+    memcpy(line, value.ptr, sizeof *line);
+    line->text = slice_from(value, sizeof *line);
+    return true;
+}
+
+/* A collector may have rewritten one of the two. But the one that was kept may also be a forgery. */
+static void compare_repeat(struct merge *merge, const struct log_line *repeat)
+{
+    struct slice value;
+    struct log_line kept;
+    if (!sorter_repeated_value(merge->sorter, buffer_slice(&merge->identity), &value) ||
+        !unpack_line(value, &kept))
+        return;
+    if (!slice_equal(kept.text, repeat->text) && merge->altered++ == 0)
+        error_format(&merge->first_altered, "%s:%" PRIu64 ", which repeats %s:%" PRIu64, repeat->file,
+                     repeat->number, kept.file, kept.number);
+}
+
 static void take_line(void *context, const struct copied_line *copied)
 {
     struct merge *merge = context;
@@ -93,9 +117,10 @@ static void take_line(void *context, const struct copied_line *copied)
         copies_add_identity(&merge->identity, copied);
     buffer_add(&merge->value, (struct slice){ (const char *)&copied->line, sizeof copied->line });
     buffer_add(&merge->value, copied->line.text);
-    sorter_add(merge->sorter,
-               (struct sorter_record){ buffer_slice(&merge->key), buffer_slice(&merge->identity),
-                                       buffer_slice(&merge->value) });
+    struct sorter_record record = { buffer_slice(&merge->key), buffer_slice(&merge->identity),
+                                    buffer_slice(&merge->value) };
+    if (!sorter_add(merge->sorter, record))
+        compare_repeat(merge, &copied->line);
 }
 
 static bool was_writing(const struct log_head *head, const struct log_filter *filter)
@@ -167,6 +192,10 @@ static bool merge_copies(struct log_lines *lines, const struct invocation *invoc
         lines->sorter && copies_read(invocation, &reading, error) && sorter_is_sound(lines->sorter, error);
     if (merge.damaged > DAMAGED_LINES_NAMED)
         notice("warning: %" PRIu64 " more lines are not log lines", merge.damaged - DAMAGED_LINES_NAMED);
+    if (merge.altered > 0)
+        notice("warning: lines left out as repeats, though their text differs: %" PRIu64
+               "; run `keygate log verify --shipped`. The first is %s",
+               merge.altered, merge.first_altered.text);
     if (ok)
         find_shortfall(invocation, &merge, &lines->shortfall);
     json_decref(merge.nodes);
@@ -203,6 +232,8 @@ static bool open_to_follow(struct log_lines *lines, const struct invocation *inv
     if (!file_exists(path))
         return FAIL_ERRNO(error, "cannot read %s", path);
     lines->reader = log_reader_open(path, error);
+    if (lines->reader)
+        log_reader_ignore_index(lines->reader);
     return lines->reader != NULL;
 }
 
@@ -233,11 +264,9 @@ enum log_read log_lines_next(struct log_lines *lines, struct log_line *line, str
     if (lines->reader)
         return log_reader_next(lines->reader, line, error);
     struct slice value;
-    if (!sorter_next(lines->sorter, &value) || value.len < sizeof *line)
-        return sorter_is_sound(lines->sorter, error) ? LOG_END : LOG_FAILED;
-    memcpy(line, value.ptr, sizeof *line);
-    line->text = slice_from(value, sizeof *line);
-    return LOG_LINE;
+    if (sorter_next(lines->sorter, &value) && unpack_line(value, line))
+        return LOG_LINE;
+    return sorter_is_sound(lines->sorter, error) ? LOG_END : LOG_FAILED;
 }
 
 const char *log_lines_shortfall(const struct log_lines *lines)

@@ -31,7 +31,7 @@ static bool passes(struct scan *scan, const json_t *line)
 /* A line that does not look like keygate's is parsed, so that damage is reported under any filter. */
 static bool is_worth_parsing(const struct scan *scan, struct slice text)
 {
-    if (log_filter_may_pass(&scan->filter, text) || !slice_starts_with(text, SLICE("{\"time\":")) ||
+    if (log_filter_may_pass(&scan->filter, text) || !slice_starts_with(text, SLICE("{\"time\":\"")) ||
         !slice_ends_with(text, SLICE("\"}")))
         return true;
     return json_object_size(scan->open_ids) > 0 && json_object_get(scan->open_ids, logged_id(text).text);
