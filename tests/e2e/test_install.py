@@ -173,10 +173,15 @@ def test_the_installed_program_swaps_a_key(built, gate, origin):
 def test_installing_puts_the_manuals_and_completions_under_the_prefix(built):
     for name in ["man/man1/keygate.1", "man/man5/keygate.ini.5", "man/man8/keygatectl.8",
                  "bash-completion/completions/keygate", "zsh/site-functions/_keygate",
-                 "keygate/keygate.ini", "keygate/keygate.logrotate", "doc/keygate/docs/policy.md",
-                 "doc/keygate/conf/deploy/rsyslog/node.conf"]:
+                 "keygate/keygate.ini", "keygate/keygate.logrotate", "doc/keygate/docs/policy.md"]:
         assert (built / "prefix/share" / name).stat().st_size > 0
     assert f"{built}/prefix/bin/keygate" in (built / "prefix/sbin/keygatectl").read_text()
+
+
+def test_the_files_for_deployment_are_installed_and_nothing_beside_them(built):
+    docs = built / "prefix/share/doc/keygate"
+    installed = {str(path.relative_to(docs)) for path in docs.glob("conf/**/*") if path.is_file()}
+    assert installed == set(run("git", "-C", CHECKOUT, "ls-files", "conf/deploy").split())
 
 
 def test_systemd_accepts_the_unit_and_rates_it_well_confined(built):

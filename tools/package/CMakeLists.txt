@@ -39,7 +39,9 @@ install(FILES keygatectl.8 DESTINATION ${CMAKE_INSTALL_MANDIR}/man8)
 install(FILES ${PROJECT_SOURCE_DIR}/README.md DESTINATION ${CMAKE_INSTALL_DOCDIR})
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs ${PROJECT_SOURCE_DIR}/certs DESTINATION ${CMAKE_INSTALL_DOCDIR}
     FILES_MATCHING PATTERN *.md PATTERN *.png PATTERN *.cnf)
-install(DIRECTORY ${conf}/deploy DESTINATION ${CMAKE_INSTALL_DOCDIR}/conf)
+# By pattern, so that a key that was left beside the manifests does not get into a package or an image.
+install(DIRECTORY ${conf}/deploy DESTINATION ${CMAKE_INSTALL_DOCDIR}/conf
+    FILES_MATCHING PATTERN Containerfile PATTERN *.conf PATTERN *.ini PATTERN *.yaml)
 
 install_filled(FILES ${conf}/keygate.service lib/systemd/system)
 install_filled(PROGRAMS ${CMAKE_CURRENT_SOURCE_DIR}/keygatectl ${CMAKE_INSTALL_SBINDIR})
