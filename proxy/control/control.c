@@ -288,6 +288,7 @@ void control_drain(struct control *control, bool has_successor)
     else
         workers_refuse_connections(control->workers);
     control->state.draining = true;
+    control->state.has_successor = has_successor;
     workers_resume(control->workers);
 }
 

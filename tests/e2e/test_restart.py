@@ -513,12 +513,20 @@ def test_connections_queue_while_processes_that_cannot_overlap_take_turns(gate, 
             gate.settings = sound | fault
             gate.write_policy(API)
             assert "goes on as it was" in gate.cli("restart", status=1, program=gate.quick_program).stderr
-    assert agent.call().status == 200 and not has_ended(gate.server.pid)
+    with contextlib.closing(agent.tunnel()) as tunnel:
+        assert tunnel.get("/", agent.auth()).status == 200 and not has_ended(gate.server.pid)
 
     gate.settings = sound
     gate.write_policy(API, admin_listen="127.0.0.1:0")
+    opening = agent.connect()
+    assert opening.request("CONNECT", "api.test:443", {"Host": "api.test:443", **agent.login}).status == 200
     with subprocess.Popen(gate.command("restart", "--json"), env=gate.env, stdout=subprocess.PIPE) as command:
         wait_for(lambda: "waiting up to" in gate.server.stderr, "the old one to begin stopping")
+        opening.host = "api.test"
+        opening.start_tls(agent.tls, "api.test")
+        let_time_pass(0.3)  # A tick, which would close it as idle.
+        assert says_close(opening, opening.get("/", agent.auth()))
+        opening.close()
         queued = agent.connect()
         queued.send_request("CONNECT", "api.test:443", {"Host": "api.test:443", **agent.login})
         feed.send(b"the rest")

@@ -73,6 +73,7 @@ struct state {
     struct endpoint admin_listener; /* port 0 while there is none */
     struct origin console;          /* the same, as a browser reaches it */
     bool draining;
+    bool has_successor;         /* while draining: a newer process will serve the clients that leave */
     bool is_retired;            /* a newer process takes the new connections */
     _Atomic millis lease_until; /* since boot; NEVER unless the store is shared */
     struct pulse pulse;

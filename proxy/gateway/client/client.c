@@ -273,14 +273,19 @@ void client_review(struct client *client, millis wall_time)
         client_abort(client, END_CUT);
 }
 
+/* It is short, since a successor that cannot overlap waits meanwhile. */
+#define IDLE_BEFORE_SUCCESSOR (2 * SECOND)
+
 /* To close a connection that was used a moment ago would race with its next request. */
 bool client_is_dismissed(const struct client *client, millis now)
 {
     const struct state *state = client->caller.gateway->state;
     if (!client->idle)
         return false;
-    return state->draining ||
-           (state->is_retired && now - client->idle_since >= state->policy->settings.shutdown_timeout);
+    millis idle_for = now - client->idle_since;
+    if (state->draining)
+        return !state->has_successor || idle_for >= IDLE_BEFORE_SUCCESSOR;
+    return state->is_retired && idle_for >= state->policy->settings.shutdown_timeout;
 }
 
 void client_tick(struct client *client, millis now)

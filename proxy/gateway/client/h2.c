@@ -356,10 +356,11 @@ void client_h2_tick(struct client *client, millis now)
 {
     if (client->h2->connection.finished && stream_made_progress(client->stream))
         client_expect_request(client, true);
-    if (client->caller.gateway->state->draining || now >= client->deadline ||
+    const struct state *state = client->caller.gateway->state;
+    if ((state->draining && !state->has_successor) || now >= client->deadline ||
         client_is_dismissed(client, now))
         say_goodbye(client->h2);
-    else if (client->caller.gateway->state->is_retired)
+    else if (state->draining || state->is_retired)
         give_notice(client->h2);
     LIST_EACH(link, &client->h2->connection.streams) {
         struct served *served = CONTAINER_OF(link, struct served, stream.link);
