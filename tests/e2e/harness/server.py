@@ -96,7 +96,8 @@ class Server:
             self.signal(signal.SIGKILL)
             self.process.wait()
         for reader in self._readers:
-            reader.join()
+            reader.join(PATIENCE)
+            assert not reader.is_alive(), "a process that the server started is still running"
         return self.process.returncode
 
     def memory(self, field):
