@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import lzma
 import os
 import random
 import subprocess
@@ -202,6 +203,8 @@ def test_a_copy_that_is_no_log_is_not_taken_for_an_empty_one(gate):
     save(gate, "folder/good", [line, b"cut short\n", line[:40]])
     shown = gate.cli("log", "--json", "--file", "folder")
     assert shown.stdout == line.decode() and shown.stderr.count("warning") == 2 and "good:2 " in shown.stderr
+    save(gate, "folder/good.1.xz", [lzma.compress(line)])
+    assert "good.1.xz has no log line" in gate.cli("log", "--file", "folder/good").stderr
 
 
 def test_memory_does_not_grow_with_the_copy(release_gate, thorough):

@@ -41,11 +41,27 @@ static bool probe(const char *path, enum content *content, struct error *error)
     return read != LOG_FAILED;
 }
 
-static void hand_over(const struct copies_reading *reading, struct copied_line *copied, const char **file)
+struct current_file {
+    const char *name;
+    bool has_log_line;
+};
+
+/* A rotated file may be in another format than its neighbours, such as xz. */
+static void leave_file(const struct current_file *file)
 {
-    if (strcmp(*file, copied->line.file) != 0)
-        *file = arena_string(reading->arena, slice_of(copied->line.file));
-    copied->line.file = *file;
+    if (file->name[0] && !file->has_log_line)
+        notice("warning: %s " NO_LOG_LINE, file->name);
+}
+
+static void hand_over(const struct copies_reading *reading, struct copied_line *copied,
+                      struct current_file *file)
+{
+    if (strcmp(file->name, copied->line.file) != 0) {
+        leave_file(file);
+        *file = (struct current_file){ .name = arena_string(reading->arena, slice_of(copied->line.file)) };
+    }
+    file->has_log_line |= copied->is_log_line;
+    copied->line.file = file->name;
     reading->visit(reading->context, copied);
 }
 
@@ -58,7 +74,7 @@ static bool read_log(const char *path, const struct copies_reading *reading, str
     log_reader_ignore_index(reader);
     if (reading->wanted)
         log_reader_narrow(reader, *reading->wanted);
-    const char *file = "";
+    struct current_file file = { .name = "" };
     struct copied_line copied;
     struct log_line rest;
     enum log_read read;
@@ -68,6 +84,7 @@ static bool read_log(const char *path, const struct copies_reading *reading, str
     if (read == LOG_END && log_reader_unended_line(reader, &rest) && copied_line_parse(rest, &copied) &&
         copied.is_log_line)
         hand_over(reading, &copied, &file);
+    leave_file(&file);
     log_reader_close(reader);
     return read == LOG_END;
 }
