@@ -8,6 +8,7 @@
 #include "keygate/server/confine.h"
 #include "keygate/server/restart.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -44,6 +45,14 @@ static bool try_files(const struct home *home, const struct policy *policy, stru
     secret_free(login);
     tls_free(tls);
     return ok;
+}
+
+/* A server does start with a log that it cannot write, but only to refuse every request. */
+static bool try_log(const char *path, struct error *error)
+{
+    return strcmp(path, "stdout") == 0 || access(path, W_OK) == 0 ||
+           (errno == ENOENT && access(file_path_folder(path).text, W_OK) == 0) ||
+           FAIL_ERRNO(error, "cannot write %s", path);
 }
 
 static bool try_store(const struct home *home, const struct policy *policy, struct error *error)
@@ -94,7 +103,7 @@ bool takeover_prepare(int launcher, const struct home *home, diagnostics_printer
         struct file_path log = control_log_path(home, policy, &(struct file_path){ "" });
         struct terms own = terms_of_overlap(policy->settings.store.url, log.text);
         bool can_overlap = roster_is_inherited() && strcmp(own.text, theirs.text.text) == 0;
-        ok = can_overlap || wait_for_turn(launcher, home, policy, error);
+        ok = can_overlap || (try_log(log.text, error) && wait_for_turn(launcher, home, policy, error));
     } else {
         print_diagnostics(&diagnostics);
         *end = SERVER_BAD_POLICY;

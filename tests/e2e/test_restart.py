@@ -509,6 +509,7 @@ def test_connections_queue_while_processes_that_cannot_overlap_take_turns(gate, 
     with socket.create_server(("127.0.0.1", 0)) as other:
         taken, garbage = f"127.0.0.1:{other.getsockname()[1]}", gate.policy_file
         for fault in [dict(upstream_ca=garbage), dict(listen=taken), dict(admin_listen=taken),
+                      dict(audit=gate.folder / "missing/log"),
                       dict(admin_listen="127.0.0.1:0", admin_cert=garbage, admin_key=garbage)]:
             gate.settings = sound | fault
             gate.write_policy(API)
