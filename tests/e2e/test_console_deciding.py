@@ -72,6 +72,7 @@ def test_a_rejection_that_comes_too_late_says_so(page, gate, console_agent):
     item = queue(console_agent, "Contested")
     sign_in(page, gate)
     page.click("Reject…")
+    page.hold_polls()
     gate.cli("approve", item)
     page.click("Reject")
     page.sees("Your rejection came too late.", ".result")

@@ -54,6 +54,18 @@ FIND_CRAMPED = """
         .map((each) => each.ariaLabel ?? each.innerText);
 """
 
+HOLD_POLLS = """
+    const send = window.fetch, held = [];
+    window.fetch = async (url, options) => {
+        if (options.method === 'GET') {
+            window.isPollHeld = true;
+            await new Promise((release) => held.push(release));
+            return send(url, options);
+        }
+        window.fetch = send;
+        return send(url, options).finally(() => held.forEach((release) => release()));
+    };"""
+
 
 def find_programs():
     """(browser, driver), or None if either is missing."""
@@ -151,6 +163,11 @@ class Browser:
     def select_text(self, field, part):
         self.script("""const [field, part] = arguments, at = field.value.indexOf(part);
                        field.focus(); field.setSelectionRange(at, at + part.length);""", field, part)
+
+    def hold_polls(self):
+        """The page learns nothing new until it next asks for a change."""
+        self.script(HOLD_POLLS)
+        wait_for(lambda: self.script("return window.isPollHeld"), "the page's next poll")
 
     # What happened since these were last called
 
