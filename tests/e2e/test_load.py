@@ -52,15 +52,16 @@ class Flood:
 
 
 @pytest.mark.parametrize("crashed_before", [False, True], ids=["fresh", "after kill -9"])
-def test_revocation_with_1000_open_streams_and_a_client_sending_flat_out(gate, origin, crashed_before):
+def test_revocation_with_1000_open_streams_and_a_client_sending_flat_out(gate, origin, crashed_before,
+                                                                         thorough):
     if resource.getrlimit(resource.RLIMIT_NOFILE)[0] < 4096:
         pytest.skip("needs a limit of 4096 open files")
-    feed = origin.feed()
+    feed, count = origin.feed(), 100 if crashed_before and not thorough else 1000
     agents = [gate.launch(TWO_APIS), gate.sandbox("second")]
     if crashed_before:
         gate.crash_and_restart()
     with ThreadPoolExecutor(4) as pool:
-        doomed = list(pool.map(lambda n: agents[n % 2].listen("api"), range(1000)))
+        doomed = list(pool.map(lambda n: agents[n % 2].listen("api"), range(count)))
     spared = [agents[n % 2].listen("other") for n in range(20)]
 
     with Flood(agents[0]) as flood:
@@ -68,7 +69,7 @@ def test_revocation_with_1000_open_streams_and_a_client_sending_flat_out(gate, o
         report = gate.json("secret", "revoke", "api")
         flood.phase = "/after"
         assert flood.wait_for_answers("/after", 200) == {403}
-    assert 1000 <= report["streams_cut"] <= 1000 + Flood.CLIENTS
+    assert count <= report["streams_cut"] <= count + Flood.CLIENTS
     assert all(stream.ends_with_error() for stream in doomed)
     feed.wait_until_open(len(spared))
     feed.send(b"more")

@@ -171,7 +171,7 @@ def test_a_command_says_the_right_thing_or_fails(gate, faults, command):
     right = gate.cli(*command.split(), status=status).stdout
     gate.program = faults.program
     gate.env.update(faults.env)
-    for done in faults.sweep(lambda: gate.cli(*command.split(), status=None), brief=29):
+    for done in faults.sweep(lambda: gate.cli(*command.split(), status=None), brief=59):
         assert has_failed(done) or (done.returncode, done.stdout) == (status, right), faults.number
 
 

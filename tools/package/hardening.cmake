@@ -3,7 +3,9 @@ include(CheckCCompilerFlag)
 
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 add_compile_options(-fstack-protector-strong -fstack-clash-protection)
-add_link_options(-pie LINKER:-z,relro,-z,now,-z,noexecstack,-z,separate-code)
+add_link_options(LINKER:-z,relro,-z,now,-z,noexecstack,-z,separate-code)
+# The sanitizers' tables have a quarter of a million addresses, which would be relocated at each start.
+add_link_options($<IF:$<BOOL:${KEYGATE_SANITIZE}>,-no-pie,-pie>)
 
 # Marks for the processor's checks on calls and returns: one flag for x86, another for ARM.
 foreach(flag -fcf-protection=full -mbranch-protection=standard)
