@@ -276,6 +276,7 @@ def test_a_fleet_behind_a_balancer_through_sleep_and_revocation(fleet, laptop, o
         assert [jail.call() for _ in range(3)] == ["200"] * 3
 
 
+@pytest.mark.timeout(900)
 def test_a_crowd_of_laptops_through_restarts_and_a_revocation(fleet, release_laptop, origin, authority,
                                                               balancers, thorough):
     laptop, feed, jails = release_laptop, origin.feed(), []
@@ -284,9 +285,7 @@ def test_a_crowd_of_laptops_through_restarts_and_a_revocation(fleet, release_lap
     for token in tokens:
         laptop.env["KEYGATE_TOKEN"] = token
         jails.append(laptop.jail())
-        jails[-1].send(STREAM)
-    for jail in jails:
-        jail.output.expect("data: first")
+        start_stream(jails[-1])
     for node in fleet.nodes:
         node.hand_over_server()
     fleet.nodes[1].cli("revoke", "--owner", "user0")
