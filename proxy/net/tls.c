@@ -1,6 +1,7 @@
 #include "keygate/net/tls.h"
 
 #include "keygate/base/recycle.h"
+#include "keygate/keys/client_certificate.h"
 #include "keygate/os/clock.h"
 
 #include <malloc.h>

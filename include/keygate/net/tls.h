@@ -2,10 +2,11 @@
 #pragma once
 
 #include "keygate/base/cache.h"
-#include "keygate/keys/client_certificate.h"
 #include "keygate/net/ca.h"
 #include "keygate/os/home.h"
 #include "keygate/policy/policy.h"
+
+struct client_certificate;
 
 /* Shared by all workers, and replaced on reload. Connections that were made from it outlive it. */
 struct tls {
