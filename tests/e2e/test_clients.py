@@ -102,24 +102,25 @@ def git_host(gate, origin, tmp_path):
     shutil.rmtree(tmp_path / "agent-home", ignore_errors=True)
 
 
-def test_git_pushes_100_mb_and_clones_150(gate, origin, git_host):
+def test_git_pushes_and_clones_large_files(gate, origin, git_host, thorough):
     agent = gate.launch(API)
-    done = agent.run("sh", "-ec", """
+    large, smaller = (100, 50) if thorough else (20, 10)
+    done = agent.run("sh", "-ec", f"""
         git config --global user.name Agent
         git config --global user.email agent@api.test
         git config --global core.compression 0
         git config --global core.bigFileThreshold 1m
         git clone --quiet "https://git:$API@api.test/project.git" first
         cd first
-        for megabytes in 100 50; do
-            head -c "${megabytes}000000" /dev/urandom > "random-$megabytes"
+        for megabytes in {large} {smaller}; do
+            head -c "${{megabytes}}000000" /dev/urandom > "random-$megabytes"
             git add .
             git commit --quiet -m "Add $megabytes MB"
             git push --quiet origin HEAD:main
         done
         git clone --quiet "https://git:$API@api.test/project.git" ../second
-        cmp random-100 ../second/random-100
-        cmp random-50 ../second/random-50
+        cmp random-{large} ../second/random-{large}
+        cmp random-{smaller} ../second/random-{smaller}
         git rev-parse HEAD
     """)
     assert done.stdout == git_host.git("rev-parse", "main")
