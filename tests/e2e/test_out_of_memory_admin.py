@@ -10,6 +10,7 @@ from harness.agent import Agent
 from harness.approvals import QUEUE, queue
 from harness.bodies import JSON
 from harness.faults import NUMBERS, has_failed, or_none, sweeps
+from harness.oidc import PEOPLE, person
 from harness.rules import rule
 
 pytestmark = sweeps
@@ -116,6 +117,28 @@ def test_an_admin_token_works_until_its_revocation_is_acknowledged(gate, faults)
         if response and response.status == 200:
             assert admin.post("/v1/login", code=codes[-1]).status != 200, faults.number
         codes.append(new_login(gate))
+
+
+def test_an_issuers_token_gets_no_more_than_its_claims_say_and_a_bar_holds(gate, faults, provider):
+    def whoami(claims):
+        return Admin(gate, provider.token(**claims), admin.address).get("/v1/whoami")
+
+    def bar():
+        owners.append(f"user{next(NUMBERS)}")
+        return admin.post(f"/v1/owners/{owners[-1]}/revoke", bar=True)
+
+    admin, owners = faults.serve(gate, API + provider.section() + PEOPLE), []
+    assert whoami(person("ann", "eng")).status == 200
+    for response in faults.sweep(or_none(lambda: whoami(person("ann", "eng"))), brief=7):
+        if response and response.status == 200:
+            assert response.json().items() >= {"role": "developer", "owner": "ann"}.items(), faults.number
+    for outsider in person("eve"), person("ann", "eng", domain="elsewhere.example"):
+        for response in faults.sweep(or_none(lambda: whoami(outsider)), brief=7):
+            assert not response or response.status != 200, faults.number
+    for response in faults.sweep(or_none(bar), brief=7):
+        if response and response.status == 200:
+            assert "barred" in whoami(person(owners[-1], "eng")).json()["error"], faults.number
+    assert response.status == 200
 
 
 def test_a_grant_covers_no_more_than_was_approved(gate, faults, origin):
