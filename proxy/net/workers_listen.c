@@ -22,8 +22,10 @@ void workers_watch_listeners(struct workers *workers, bool watch)
     workers->is_deaf = !watch;
     LIST_EACH(link, &workers->listeners) {
         const struct listener *listener = CONTAINER_OF(link, struct listener, link);
-        bool is_watched = watch && (listener->tag || workers->is_open);
-        (void)(is_watched ? event_add(listener->event, NULL) : event_del(listener->event));
+        if (watch && (listener->tag || workers->is_open))
+            workers->is_deaf |= event_add(listener->event, NULL) != 0; /* the next tick tries again */
+        else
+            event_del(listener->event);
     }
 }
 
