@@ -201,6 +201,7 @@ def test_a_country_is_judged_by_a_database_that_was_loaded_whole(gate, faults, o
     agent, admin = faults.launch(gate, rule("no", "action = deny", "country = SE") + API, geo="map.mmdb")
     for _ in faults.sweep(or_none(lambda: admin.post("/v1/reload")), brief=7):
         assert agent.call().refusal == (403, "denied"), faults.number
+        gate.hang_up()
 
 
 def test_a_graphql_scope_holds_and_a_field_stays_masked(gate, faults, origin):
