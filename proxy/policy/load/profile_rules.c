@@ -54,7 +54,8 @@ static bool add_group(struct loader *loader, struct profile *profile, const stru
     bool exists = false;
     for (size_t i = 0; i < service->rules.count; i++) {
         const struct rule *rule = service->rules.items[i];
-        bool is_member = slice_equal(slice_from(slice_of(rule->name), strlen(service->name) + 1), group);
+        size_t prefix = strlen(service->name) + 1; /* a name is empty if memory ran short */
+        bool is_member = strlen(rule->name) >= prefix && slice_equal(slice_of(rule->name + prefix), group);
         exists |= is_member;
         if ((is_member || rule->action == DECISION_DENY) && !has_rule(profile, rule))
             add_rule(loader, profile, rule, until);
