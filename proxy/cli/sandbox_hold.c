@@ -2,6 +2,7 @@
 #include "print.h"
 
 #include "keygate/os/clock.h"
+#include "keygate/os/spawn.h"
 
 #include <signal.h>
 #include <stdio.h>
@@ -35,12 +36,7 @@ static enum status run(const struct invocation *invocation)
     millis ttl;
     if (!duration_parse(slice_of(option_value(invocation, "ttl")), &ttl) || ttl < SECOND)
         return usage_error(invocation, "hold needs a --ttl of 1s or more, such as 15m");
-    sigset_t endings;
-    sigemptyset(&endings);
-    sigaddset(&endings, SIGTERM);
-    sigaddset(&endings, SIGINT);
-    sigaddset(&endings, SIGHUP);
-    sigprocmask(SIG_BLOCK, &endings, NULL);
+    sigset_t endings = block_ending_signals();
 
     enum status status = renew(invocation);
     if (status != STATUS_DONE)

@@ -172,25 +172,29 @@ bool host_pattern_names_overlap(const struct host_pattern *a, const struct host_
     return host_pattern_names_span(a, b) || host_pattern_names_span(b, a);
 }
 
-bool host_patterns_share_a_name(const struct host_patterns *a, const struct host_patterns *b)
+static bool any_pair(const struct host_patterns *a, const struct host_patterns *b,
+                     bool (*holds)(const struct host_pattern *, const struct host_pattern *))
 {
     for (size_t i = 0; i < a->count; i++) {
         for (size_t j = 0; j < b->count; j++) {
-            if (host_pattern_names_overlap(&a->items[i], &b->items[j]))
+            if (holds(&a->items[i], &b->items[j]))
                 return true;
         }
     }
     return false;
 }
 
+bool host_patterns_share_a_name(const struct host_patterns *a, const struct host_patterns *b)
+{
+    return any_pair(a, b, host_pattern_names_overlap);
+}
+
+static bool share_an_origin(const struct host_pattern *a, const struct host_pattern *b)
+{
+    return a->tls == b->tls && a->port == b->port && host_pattern_names_overlap(a, b);
+}
+
 bool host_patterns_overlap(const struct host_patterns *a, const struct host_patterns *b)
 {
-    for (size_t i = 0; i < a->count; i++) {
-        for (size_t j = 0; j < b->count; j++) {
-            const struct host_pattern *one = &a->items[i], *other = &b->items[j];
-            if (one->tls == other->tls && one->port == other->port && host_pattern_names_overlap(one, other))
-                return true;
-        }
-    }
-    return false;
+    return any_pair(a, b, share_an_origin);
 }

@@ -114,7 +114,8 @@ _Noreturn void runner_main(void)
 {
     struct allowed_commands allowed = { 0 };
     struct buffer message = { 0 };
-    leave_signals_to_server();
+    /* A service manager signals all of a service's processes, and a stopping server still reads sources. */
+    block_ending_signals();
     prctl(PR_SET_NAME, "keygate-runner");
     if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 || !take_allowed(&allowed, &message))
         _exit(EXIT_FAILURE);

@@ -22,7 +22,7 @@ bool thread_is_main(void)
     return gettid() == getpid();
 }
 
-void leave_signals_to_server(void)
+sigset_t block_ending_signals(void)
 {
     sigset_t signals;
     sigemptyset(&signals);
@@ -30,6 +30,7 @@ void leave_signals_to_server(void)
     sigaddset(&signals, SIGINT);
     sigaddset(&signals, SIGTERM);
     sigprocmask(SIG_BLOCK, &signals, NULL);
+    return signals;
 }
 
 /* They go through spare numbers first, since one's target may be another's source. */

@@ -53,7 +53,7 @@ static bool is_left_hanging(millis *deadline)
 
 static _Noreturn void starter_main(const struct starter *starter)
 {
-    leave_signals_to_server();
+    block_ending_signals(); /* a service manager, or a terminal, signals all of a service's processes */
     prctl(PR_SET_NAME, "keygate-starter");
     millis deadline = NEVER;
     for (bool is_at_root = chdir("/") == 0; is_at_root;) {

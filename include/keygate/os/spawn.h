@@ -4,6 +4,7 @@
 #include "keygate/base/compiler.h"
 
 #include <pthread.h>
+#include <signal.h>
 #include <sys/types.h>
 
 /* Starts a thread with all signals blocked, so that they go to the main thread. False with errno set. */
@@ -11,8 +12,8 @@ MUST_USE bool thread_start(pthread_t *thread, void *(*run)(void *), void *contex
 /* Whether the caller is the thread that ran main(), and not one from thread_start(). In a server, that is the
  * control thread. */
 bool thread_is_main(void);
-/* For a server's helper process, which must outlast a signal that is sent to all of a service's processes. */
-void leave_signals_to_server(void);
+/* Blocks SIGHUP, SIGINT and SIGTERM, and gives that set. */
+sigset_t block_ending_signals(void);
 
 /*
  * Starts `program` in a session of its own, and in `folder` unless that is NULL. Its descriptors are
